@@ -1,0 +1,6 @@
+#ifndef CUDATRACE_VERSION_H
+#define CUDATRACE_VERSION_H
+
+#define CUDATRACE_VERSION "0.1.0"
+
+#endif

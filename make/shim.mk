@@ -1,0 +1,39 @@
+# libcudatrace.so. SANITIZE=address,undefined or SANITIZE=thread builds it for the tests.
+
+SHIM := $(BUILD)/libcudatrace.so
+PRODUCTS += $(SHIM)
+
+SHIM_SOURCES := $(sort $(shell find shim -path shim/arch -prune -o -name '*.c' -print) \
+	$(wildcard shim/arch/$(ARCH)/*.[cS]))
+SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/%.o)
+SHIM_CPPFLAGS := -D_GNU_SOURCE -Ishim -Ishim/arch/$(ARCH) -Iinclude $(SYSTEM_INCLUDES)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+# Fortified longjmp refuses to work on the report's own stack.
+SHIM_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -fno-plt -U_FORTIFY_SOURCE \
+	-ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS)
+SHIM_ARCHIVES := $(BUILD)/libbacktrace.a $(SYSTEM_LIBRARIES) -l:libiberty.a
+
+ifeq ($(wildcard shim/arch/$(ARCH)),)
+$(error cudatrace has no port for $(ARCH): see shim/arch/)
+endif
+
+# A decoder has its function's whole prototype, and reads only some of it.
+$(BUILD)/shim/hooks/decoders/%.o: SHIM_CFLAGS += -Wno-unused-parameter
+
+$(BUILD)/shim/%.o: shim/% | $(TOOLKIT_READY) $(LIBRARIES_READY)
+	@mkdir -p $(@D)
+	$(CC) $(SHIM_CPPFLAGS) $(SHIM_CFLAGS) -MMD -MP -c $< -o $@
+
+# GCC's own copy, made to read one module at a time: see shim/stack/symbols.c.
+$(BUILD)/libbacktrace.a:
+	@mkdir -p $(@D)
+	@test -f "$$($(CC) -print-file-name=libbacktrace.a)" || \
+		{ echo "libbacktrace.a is missing: install GCC's (Debian: libgcc-NN-dev)" >&2; exit 1; }
+	objcopy --redefine-sym dl_iterate_phdr=single_object_phdr \
+		"$$($(CC) -print-file-name=libbacktrace.a)" $@
+
+$(SHIM): $(SHIM_OBJECTS) $(BUILD)/libbacktrace.a shim/hooks/exports.map
+	$(CC) -shared $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $(SHIM_OBJECTS) \
+		-Wl,-soname,libcudatrace.so -Wl,--version-script=shim/hooks/exports.map \
+		-Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,nodelete,-z,now,-z,defs,-z,noexecstack \
+		-Wl,--as-needed $(SHIM_ARCHIVES) -ldl -lpthread

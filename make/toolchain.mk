@@ -1,0 +1,41 @@
+# Finds the compilers and libraries, and has scripts/setup.sh fetch what is missing.
+
+BUILD ?= build
+DEPS ?= $(CURDIR)/.deps
+export DEPS
+
+ARCH := $(shell uname -m)
+MULTIARCH := $(shell $(CC) -print-multiarch)
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 $(if $(WERROR),-Werror)
+
+.PRECIOUS: $(DEPS)/%.done
+$(DEPS)/%.done:
+	scripts/setup.sh $*
+$(DEPS)/python.done: scripts/requirements.txt
+
+# Only one set-up runs at a time where they share a folder.
+$(DEPS)/cuda.done: | $(DEPS)/python.done
+
+# CUDA 13's headers are needed to build; the result also traces CUDA 12 programs.
+is_cuda_13 = $(if $(wildcard $(1)/bin/nvcc),$(shell grep -qs 'define CUDA_VERSION 1[3-9]' $(1)/include/cuda.h && echo $(1)))
+NVCC_HOME := $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc)))
+TOOLKIT ?= $(firstword $(foreach home,$(CUDA_HOME) $(NVCC_HOME) /usr/local/cuda,$(call is_cuda_13,$(home))))
+ifeq ($(TOOLKIT),)
+override TOOLKIT := $(DEPS)/cuda13/nvidia/cu13
+TOOLKIT_READY := $(DEPS)/cuda.done
+endif
+NVCC := $(TOOLKIT)/bin/nvcc
+
+has_header = $(shell printf '\043include <$(1)>' | $(CC) -E - >/dev/null 2>&1 && echo yes)
+ifneq ($(call has_header,uthash.h)$(call has_header,libiberty/demangle.h),yesyes)
+LIBRARIES_READY := $(DEPS)/libraries.done
+endif
+
+# Packages that set-up unpacked come after the system's own.
+SYSTEM_INCLUDES := -isystem $(TOOLKIT)/include -idirafter $(DEPS)/system/usr/include \
+	-idirafter $(shell $(CC) -print-file-name=include)
+SYSTEM_LIBRARIES := -L$(DEPS)/system/usr/lib/$(MULTIARCH)
+
+VENV := $(DEPS)/venv/bin
+CUDA12 := $(DEPS)/cuda12/targets/$(ARCH)-linux

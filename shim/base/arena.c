@@ -1,0 +1,124 @@
+#include "base/arena.h"
+
+#include "base/hash.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { ALIGNMENT = 16, CHUNK_SIZE = 256 * 1024 };
+
+struct arena_chunk {
+    struct arena_chunk *older;
+    size_t size;
+};
+
+void *arena_alloc(struct arena *arena, size_t size) {
+    size = (size + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
+    if (size > arena->unused_size) {
+        size_t chunk_size = sizeof(struct arena_chunk) + size + CHUNK_SIZE;
+        struct arena_chunk *chunk = pages_alloc(chunk_size);
+        if (!chunk)
+            longjmp(arena->out_of_memory, 1);
+        *chunk = (struct arena_chunk){arena->chunks, chunk_size};
+        arena->chunks = chunk;
+        arena->unused = (char *)(chunk + 1);
+        arena->unused_size = size + CHUNK_SIZE;
+    }
+    arena->unused_size -= size;
+    arena->unused += size;
+    return arena->unused - size;
+}
+
+char *arena_copy(struct arena *arena, const char *text, size_t length) {
+    return memcpy(arena_alloc(arena, length + 1), text, length);
+}
+
+char *arena_text(struct arena *arena, const char *text) {
+    return text ? arena_copy(arena, text, strlen(text)) : NULL;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = arena_alloc(arena, size);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_release(struct arena *arena) {
+    while (arena->chunks) {
+        struct arena_chunk *chunk = arena->chunks;
+        arena->chunks = chunk->older;
+        pages_free(chunk, chunk->size);
+    }
+    arena->unused = NULL;
+    arena->unused_size = 0;
+}
+
+void *list_grow(struct arena *arena, void *list, size_t item_size) {
+    any_list grown;
+    memcpy(&grown, list, sizeof grown);
+    if (grown.count >= grown.capacity) {
+        grown.capacity = grown.count ? 2 * grown.count : 2;
+        void *items = arena_alloc(arena, grown.capacity * item_size);
+        grown.items = grown.count ? memcpy(items, grown.items, grown.count * item_size) : items;
+    }
+    void *item = (char *)grown.items + grown.count++ * item_size;
+    memcpy(list, &grown, sizeof grown);
+    return memset(item, 0, item_size);
+}
+
+static size_t at_most(size_t value, size_t limit) {
+    return value < limit ? value : limit;
+}
+
+void sort_items(struct arena *arena, void *items, size_t count, size_t item_size,
+                int (*compare)(const void *, const void *)) {
+    if (count < 2)
+        return;
+    size_t total = count * item_size;
+    char *from = items, *to = arena_alloc(arena, total);
+    for (size_t run = item_size; run < total; run *= 2) {
+        for (size_t out = 0; out < total;) {
+            size_t left = out, left_end = at_most(out + run, total);
+            size_t right = left_end, right_end = at_most(left_end + run, total);
+            for (; out < right_end; out += item_size) {
+                bool take_left = right == right_end ||
+                                 (left < left_end && compare(from + left, from + right) <= 0);
+                size_t *next = take_left ? &left : &right;
+                memcpy(to + out, from + *next, item_size);
+                *next += item_size;
+            }
+        }
+        char *merged = to;
+        to = from;
+        from = merged;
+    }
+    if (from != items)
+        memcpy(items, from, total);
+}
+
+/* A trie on the key's hash: it never needs to be resized. */
+struct arena_map_node {
+    struct arena_map_node *children[4];
+    uintptr_t value;
+    size_t key_size;
+    char key[];
+};
+
+uintptr_t *arena_map_at(struct arena *arena, struct arena_map *map, const void *key, size_t size) {
+    struct arena_map_node **place = &map->root;
+    for (uint64_t hash = hash_bytes(key, size); *place; hash >>= 2) {
+        if ((*place)->key_size == size && memcmp((*place)->key, key, size) == 0)
+            return &(*place)->value;
+        place = &(*place)->children[hash & 3];
+    }
+    *place = arena_alloc(arena, sizeof **place + size);
+    (*place)->key_size = size;
+    memcpy((*place)->key, key, size);
+    return &(*place)->value;
+}

@@ -1,0 +1,56 @@
+/* Memory for one job, such as a report, that is released all at once. Takes no lock and never
+ * calls malloc. When memory runs out it jumps to `out_of_memory`, so callers need no checks. */
+#pragma once
+
+#include "base/common.h"
+
+#include <setjmp.h>
+
+struct arena {
+    struct arena_chunk *chunks;
+    char *unused;
+    size_t unused_size;
+    jmp_buf out_of_memory;
+};
+
+/* Zeroed memory. */
+void *arena_alloc(struct arena *arena, size_t size);
+char *arena_copy(struct arena *arena, const char *text, size_t length);
+/* NULL stays NULL. */
+char *arena_text(struct arena *arena, const char *text);
+PRINTF_LIKE(2) char *arena_printf(struct arena *arena, const char *format, ...);
+void arena_release(struct arena *arena);
+
+/* An array that grows inside an arena. Adding may move the items. */
+#define LIST(type)       \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+typedef LIST(void) any_list;
+
+/* Appends a zeroed item and returns it. `list` points to any LIST. */
+void *list_grow(struct arena *arena, void *list, size_t item_size);
+#define LIST_ADD(arena, list) \
+    ((__typeof__((list).items))list_grow(arena, &(list), sizeof *(list).items))
+
+#define LIST_EACH(item, list)                            \
+    for (__typeof__(*(list).items) *item = (list).items; \
+         item && item < (list).items + (list).count; item++)
+
+/* A stable sort; qsort may call malloc. */
+void sort_items(struct arena *arena, void *items, size_t count, size_t item_size,
+                int (*compare)(const void *, const void *));
+#define LIST_SORT(arena, list, compare) \
+    sort_items(arena, (list).items, (list).count, sizeof *(list).items, compare)
+
+static inline int larger_first(int64_t a, int64_t b) {
+    return (a < b) - (a > b);
+}
+
+/* A map from byte strings, which it copies, to one word. A new key's word is zero. */
+struct arena_map {
+    struct arena_map_node *root;
+};
+uintptr_t *arena_map_at(struct arena *arena, struct arena_map *map, const void *key, size_t size);

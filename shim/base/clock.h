@@ -1,0 +1,14 @@
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND 1000LL
+#define MILLISECOND 1000000LL
+#define SECOND 1000000000LL
+
+static inline int64_t clock_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}

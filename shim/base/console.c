@@ -1,0 +1,109 @@
+#include "base/console.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* High, so that the program's own descriptors keep their numbers. */
+enum { PRIVATE_DESCRIPTOR = 700, PRIVATE_DESCRIPTOR_IF_LIMITED = 60 };
+enum { FULL_PIPE_PATIENCE_MS = 5000 };
+
+static struct {
+    bool identified, open;
+    dev_t device;
+    ino_t inode;
+    int held;
+} console = {.held = -1};
+
+void console_identify(void) {
+    struct stat status;
+    if (console.identified)
+        return;
+    console.identified = true;
+    if (fstat(STDERR_FILENO, &status) == 0) {
+        console.open = true;
+        console.device = status.st_dev;
+        console.inode = status.st_ino;
+    }
+}
+
+static bool is_console(int file) {
+    struct stat status;
+    return console.open && file >= 0 && fstat(file, &status) == 0 &&
+           status.st_dev == console.device && status.st_ino == console.inode;
+}
+
+void console_hold(void) {
+    if (console.held >= 0 || !is_console(STDERR_FILENO))
+        return;
+    console.held = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, PRIVATE_DESCRIPTOR);
+    if (console.held < 0)
+        console.held = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, PRIVATE_DESCRIPTOR_IF_LIMITED);
+}
+
+void console_release(void) {
+    if (is_console(console.held))
+        close(console.held);
+    console.held = -1;
+}
+
+static bool write_all(int file, const char *data, size_t length) {
+    while (length > 0) {
+        ssize_t written = write(file, data, length);
+        if (written >= 0) {
+            data += written;
+            length -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            if (poll(&(struct pollfd){file, POLLOUT, 0}, 1, FULL_PIPE_PATIENCE_MS) == 0)
+                return false;
+        } else if (errno != EINTR) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool write_quietly(int file, const char *data, size_t length) {
+    sigset_t fatal, previous;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &previous);
+    bool written = write_all(file, data, length);
+    int error = errno;
+    if (!written && (error == EPIPE || error == EFBIG))
+        sigtimedwait(&fatal, NULL, &(struct timespec){0, 0});
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    errno = error;
+    return written;
+}
+
+bool console_write(const char *data, size_t length) {
+    int file = is_console(STDERR_FILENO) ? STDERR_FILENO : console.held;
+    return is_console(file) && write_quietly(file, data, length);
+}
+
+static void write_warning(struct arena *arena, const char *message) {
+    if (setjmp(arena->out_of_memory))
+        return;
+    const char *line = arena_printf(arena, "cudatrace: %s\n", printable(arena, message, 600));
+    console_write(line, strlen(line));
+}
+
+void console_warn(const char *format, ...) {
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    struct arena arena = {0};
+    write_warning(&arena, message);
+    arena_release(&arena);
+}

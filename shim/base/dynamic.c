@@ -1,0 +1,148 @@
+#include "base/dynamic.h"
+
+bool object_contains(const struct dl_phdr_info *object, uintptr_t address) {
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr;
+         segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
+        if (segment->p_type == PT_LOAD &&
+            address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return true;
+    return false;
+}
+
+/* The loader relocates some entries in place and leaves others. */
+static const void *address_in(const struct dl_phdr_info *object, const ElfW(Dyn) * entry) {
+    uintptr_t value = entry->d_un.d_ptr;
+    return (const void *)(object_contains(object, value) ? value : value + object->dlpi_addr);
+}
+
+bool dynamic_read(const struct dl_phdr_info *object, struct dynamic *dynamic) {
+    const ElfW(Dyn) *entry = NULL, *soname = NULL;
+    for (size_t i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            entry = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+    *dynamic = (struct dynamic){.base = object->dlpi_addr};
+    for (; entry && entry->d_tag != DT_NULL; entry++) {
+        switch (entry->d_tag) {
+        case DT_STRTAB:
+            dynamic->strings = address_in(object, entry);
+            break;
+        case DT_STRSZ:
+            dynamic->strings_size = entry->d_un.d_val;
+            break;
+        case DT_SYMTAB:
+            dynamic->symbols = address_in(object, entry);
+            break;
+        case DT_GNU_HASH:
+            dynamic->gnu_hash = address_in(object, entry);
+            break;
+        case DT_HASH:
+            dynamic->old_hash = address_in(object, entry);
+            break;
+        case DT_VERSYM:
+            dynamic->versions = address_in(object, entry);
+            break;
+        case DT_VERDEF:
+            dynamic->defined_versions = address_in(object, entry);
+            break;
+        case DT_VERNEED:
+            dynamic->needed_versions = address_in(object, entry);
+            break;
+        case DT_SONAME:
+            soname = entry;
+            break;
+        default:
+            break;
+        }
+    }
+    if (!dynamic->strings || !dynamic->symbols)
+        return false;
+    dynamic->soname = soname ? dynamic->strings + soname->d_un.d_val : NULL;
+    return true;
+}
+
+static const void *after(const void *record, size_t offset) {
+    return offset ? (const char *)record + offset : NULL;
+}
+
+static bool has_version(const struct dynamic *dynamic, uint32_t symbol, const char *version) {
+    enum { INDEX_BITS = 0x7fff };
+    if (!dynamic->versions)
+        return false;
+    for (const ElfW(Verdef) *defined = dynamic->defined_versions; defined;
+         defined = after(defined, defined->vd_next)) {
+        const ElfW(Verdaux) *name = after(defined, defined->vd_aux);
+        if (name && defined->vd_ndx == (dynamic->versions[symbol] & INDEX_BITS))
+            return strcmp(dynamic->strings + name->vda_name, version) == 0;
+    }
+    return false;
+}
+
+static void *function_at(const struct dynamic *dynamic, uint32_t index, const char *name,
+                         const char *version) {
+    const ElfW(Sym) *symbol = &dynamic->symbols[index];
+    bool matches = symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+                   strcmp(dynamic->strings + symbol->st_name, name) == 0 &&
+                   (!version || has_version(dynamic, index, version));
+    return matches ? (void *)(dynamic->base + symbol->st_value) : NULL;
+}
+
+static void *find_by_gnu_hash(const struct dynamic *dynamic, const char *name,
+                              const char *version) {
+    uint32_t bucket_count = dynamic->gnu_hash[0], first_hashed = dynamic->gnu_hash[1];
+    const uint32_t *buckets =
+        dynamic->gnu_hash + 4 + dynamic->gnu_hash[2] * sizeof(ElfW(Addr)) / sizeof(uint32_t);
+    uint32_t hash = 5381;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0;
+    for (bool last = index == 0; !last; index++) {
+        void *function = function_at(dynamic, index, name, version);
+        if (function)
+            return function;
+        last = buckets[bucket_count + index - first_hashed] & 1;
+    }
+    return NULL;
+}
+
+static void *find_by_old_hash(const struct dynamic *dynamic, const char *name,
+                              const char *version) {
+    uint32_t bucket_count = dynamic->old_hash[0], hash = 0;
+    const uint32_t *buckets = dynamic->old_hash + 2;
+    for (const char *at = name; *at; at++) {
+        hash = (hash << 4) + (uint8_t)*at;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    void *function = NULL;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index && !function;
+         index = buckets[bucket_count + index])
+        function = function_at(dynamic, index, name, version);
+    return function;
+}
+
+void *dynamic_function(const struct dynamic *dynamic, const char *name, const char *version) {
+    if (dynamic->gnu_hash)
+        return find_by_gnu_hash(dynamic, name, version);
+    return dynamic->old_hash ? find_by_old_hash(dynamic, name, version) : NULL;
+}
+
+const char *dynamic_needed_for(const struct dynamic *dynamic, const char *version) {
+    for (const ElfW(Verneed) *file = dynamic->needed_versions; file;
+         file = after(file, file->vn_next))
+        for (const ElfW(Vernaux) *name = after(file, file->vn_aux); name;
+             name = after(name, name->vna_next))
+            if (strcmp(dynamic->strings + name->vna_name, version) == 0)
+                return dynamic->strings + file->vn_file;
+    return NULL;
+}
+
+bool dynamic_imports(const struct dynamic *dynamic, const char *name) {
+    /* Imports precede the symbols that the GNU table hashes, if it hashes any. Searching all
+     * the names would be slow in a large library. */
+    size_t count = dynamic->gnu_hash ? dynamic->gnu_hash[1] : 0;
+    if (count <= 1)
+        return memmem(dynamic->strings, dynamic->strings_size, name, strlen(name) + 1) != NULL;
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(dynamic->strings + dynamic->symbols[i].st_name, name) == 0)
+            return true;
+    return false;
+}

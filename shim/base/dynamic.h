@@ -1,0 +1,32 @@
+/* Reads loaded objects' dynamic sections in place. Unlike dlopen and dlsym, this runs no
+ * constructor, takes no reference and leaves dlerror alone, even while the process exits. */
+#pragma once
+
+#include "base/common.h"
+
+#include <link.h>
+
+struct dynamic {
+    uintptr_t base;
+    const char *strings, *soname;
+    const ElfW(Sym) * symbols;
+    const uint32_t *gnu_hash, *old_hash;
+    const ElfW(Versym) * versions;
+    const ElfW(Verdef) * defined_versions;
+    const ElfW(Verneed) * needed_versions;
+    size_t strings_size;
+};
+
+bool object_contains(const struct dl_phdr_info *object, uintptr_t address);
+
+/* False for an object without a symbol table. */
+bool dynamic_read(const struct dl_phdr_info *object, struct dynamic *dynamic);
+
+/* The function that the object defines under that name and, unless NULL, that version. */
+void *dynamic_function(const struct dynamic *dynamic, const char *name, const char *version);
+
+/* The soname of the library that the object was linked against for that version, or NULL. */
+const char *dynamic_needed_for(const struct dynamic *dynamic, const char *version);
+
+/* May be wrongly true, for a name that the object merely mentions. */
+bool dynamic_imports(const struct dynamic *dynamic, const char *name);

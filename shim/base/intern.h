@@ -1,0 +1,50 @@
+/* Tables that only grow, up to a stated size. Reading takes no lock, so they serve a launch's
+ * path and a signal handler alike. A record starts with its key, which must have no padding. */
+#pragma once
+
+#include "base/common.h"
+
+struct intern_entry;
+
+struct intern_state {
+    _Atomic(_Atomic(struct intern_entry *) *) buckets;
+    _Atomic(struct intern_entry *) oldest;
+    struct intern_entry *newest;
+    atomic_size_t bytes;
+    atomic_uint_least64_t refused;
+    const struct intern_table *next_full;
+};
+
+struct intern_table {
+    const char *contents; /* for the report's note when the table is full */
+    size_t most_bytes;    /* a power of two */
+    struct intern_state *state;
+};
+
+#define INTERN_TABLE(name, contents, most_bytes)         \
+    static PER_PROCESS struct intern_state name##_state; \
+    static const struct intern_table name = {contents, most_bytes, &name##_state}
+
+#define KIB ((size_t)1024)
+#define MIB (KIB * KIB)
+
+void *intern_find(const struct intern_table *table, const void *key, size_t key_size);
+
+/* The record with that key; a copy of `record` if there is none yet. NULL when full. */
+void *intern_add(const struct intern_table *table, const void *record, size_t key_size,
+                 size_t record_size);
+
+/* The same, but a new record is zeros after its key. */
+void *intern(const struct intern_table *table, const void *key, size_t key_size,
+             size_t record_size);
+
+const char *intern_text(const char *text);
+
+/* Records in the order they were added. */
+void *intern_first(const struct intern_table *table);
+void *intern_next(const void *record);
+#define INTERN_EACH(type, record, first) \
+    for (type *record = (first); record; record = intern_next(record))
+
+/* Tables that have refused a record, linked through state->next_full. */
+const struct intern_table *intern_full_tables(void);

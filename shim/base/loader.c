@@ -1,0 +1,51 @@
+#include "base/loader.h"
+
+#include "arch.h"
+
+#include <dlfcn.h>
+
+/* A sanitizer looks up its own functions through here, before it is ready to check anything. */
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread", "undefined")))
+
+BEFORE_SANITIZERS static dlsym_function *glibc_dlsym(void) {
+    static dlsym_function *_Atomic known;
+    dlsym_function *function = LOAD(known);
+    if (!function) {
+        function = dlvsym(RTLD_NEXT, "dlsym", ARCH_OLDEST_GLIBC);
+        STORE(known, function);
+    }
+    return function;
+}
+
+BEFORE_SANITIZERS dlsym_function *loader_next_dlsym(void) {
+    static dlsym_function *_Atomic known;
+    dlsym_function *function = LOAD(known);
+    if (!function) {
+        function = glibc_dlsym()(RTLD_NEXT, "dlsym");
+        STORE(known, function);
+    }
+    return function;
+}
+
+static void *without_message(void *address) {
+    if (!address)
+        dlerror();
+    return address;
+}
+
+void *loader_find(void *handle, const char *name) {
+    return without_message(glibc_dlsym()(handle, name));
+}
+
+void *loader_find_version(void *handle, const char *name, const char *version) {
+    return without_message(dlvsym(handle, name, version));
+}
+
+void *loader_next(_Atomic(void *) *cache, const char *name) {
+    void *function = LOAD(*cache);
+    if (!function) {
+        function = loader_find(RTLD_NEXT, name);
+        STORE(*cache, function);
+    }
+    return function;
+}

@@ -1,0 +1,17 @@
+/* The dynamic loader's own functions, behind the shim's exports of the same names. */
+#pragma once
+
+#include "base/common.h"
+
+typedef void *dlsym_function(void *handle, const char *name);
+
+/* Where the program's lookups would have gone: glibc, or another interposer. Safe before any
+ * constructor has run. */
+dlsym_function *loader_next_dlsym(void);
+
+/* The shim's own lookups. A failure leaves no message for the program's dlerror. */
+void *loader_find(void *handle, const char *name);
+void *loader_find_version(void *handle, const char *name, const char *version);
+
+/* The next definition of a glibc function that the shim exports, kept in `cache`. */
+void *loader_next(_Atomic(void *) *cache, const char *name);

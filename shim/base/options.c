@@ -1,0 +1,185 @@
+#include "base/options.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+struct options options;
+
+enum type { FLAG, NUMBER, CHOICE, PATH };
+enum { MOST_CHOICES = 4, LONGEST_WORD = 32, LONGEST_QUOTED = 60 };
+
+static const struct option {
+    const char *name;
+    enum type type;
+    size_t offset;
+    const char *initial;
+    const char *help;
+    const char *choices[MOST_CHOICES];
+    int smallest, largest;
+} table[] = {
+#define OPTION(name, type) #name, type, offsetof(struct options, name)
+    {OPTION(help, FLAG), "0", .help = "List these options."},
+    {OPTION(log, PATH), "", .help = "Write the text report here instead of to standard error."},
+    {OPTION(json, PATH), "", .help = "Also write the report as JSON."},
+    {OPTION(timing, CHOICE), "sample",
+     "Time the first launches and a random sample, every launch, or none.",
+     .choices = {"sample", "all", "off"}},
+    {OPTION(nvtx, FLAG), "1", .help = "Emit NVTX ranges when a profiler listens."},
+    {OPTION(rows, NUMBER), "10", "The most rows in each list of the text report.", .smallest = 1,
+     .largest = 1000000},
+};
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static size_t edit_distance(const char *typed, const char *valid) {
+    size_t length = strlen(valid), row[LONGEST_WORD + 1];
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (size_t i = 0; typed[i] && i < LONGEST_WORD; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (strncasecmp(typed + i, valid + j - 1, 1) != 0);
+            diagonal = row[j];
+            row[j] = smaller(replaced, smaller(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static const char *nearer(const char *typed, const char *best, const char *candidate) {
+    return best && edit_distance(typed, best) <= edit_distance(typed, candidate) ? best : candidate;
+}
+
+/* Each setter returns what it expected instead, or NULL. */
+
+static const char *set_flag(int *field, const char *value, struct arena *arena) {
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
+    const char *nearest = NULL;
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        if (strcasecmp(value, words[i]) == 0) {
+            *field = (int)(i % 2);
+            return NULL;
+        }
+        nearest = nearer(value, nearest, words[i]);
+    }
+    return arena_printf(arena, "it takes 0 or 1; did you mean '%s'?", nearest);
+}
+
+static const char *set_number(int *field, const struct option *option, const char *value,
+                              struct arena *arena) {
+    char *end;
+    long number = strtol(value, &end, 10);
+    if (end == value || *end || number < option->smallest || number > option->largest)
+        return arena_printf(arena, "it takes a whole number from %d to %d", option->smallest,
+                            option->largest);
+    *field = (int)number;
+    return NULL;
+}
+
+static const char *set_choice(int *field, const struct option *option, const char *value,
+                              struct arena *arena) {
+    const char *nearest = NULL;
+    for (int i = 0; i < MOST_CHOICES && option->choices[i]; i++) {
+        if (strcasecmp(value, option->choices[i]) == 0) {
+            *field = i;
+            return NULL;
+        }
+        nearest = nearer(value, nearest, option->choices[i]);
+    }
+    return arena_printf(arena, "did you mean '%s'?", nearest);
+}
+
+static const char *set_path(char *field, const char *value) {
+    char expanded[PATH_SIZE];
+    if (strlen(value) >= PATH_SIZE)
+        return "the path is longer than 4095 bytes";
+    const char *problem = expand_path(value, expanded);
+    if (!problem)
+        memcpy(field, value, strlen(value) + 1);
+    return problem;
+}
+
+static const char *set(struct options *parsed, const struct option *option, const char *value,
+                       struct arena *arena) {
+    void *field = (char *)parsed + option->offset;
+    switch (option->type) {
+    case FLAG:
+        return set_flag(field, value, arena);
+    case NUMBER:
+        return set_number(field, option, value, arena);
+    case CHOICE:
+        return set_choice(field, option, value, arena);
+    default:
+        return set_path(field, value);
+    }
+}
+
+/* `value` is NULL when the key stands alone. */
+static void apply(struct options *parsed, const char *key, const char *value,
+                  struct text *complaints) {
+    struct arena *arena = complaints->arena;
+    const char *nearest = NULL;
+    for (const struct option *option = table; option < table + LENGTH(table); option++) {
+        nearest = nearer(key, nearest, option->name);
+        if (strcmp(key, option->name) != 0)
+            continue;
+        const char *problem = value ? set(parsed, option, value, arena) : NULL;
+        if (!value)
+            text_printf(complaints, "cudatrace: option '%s' needs a value: write %s=%s\n", key, key,
+                        option->type == FLAG ? "1" : "VALUE");
+        else if (problem)
+            text_printf(complaints, "cudatrace: bad value '%s' for option '%s' ignored: %s\n",
+                        printable(arena, value, LONGEST_QUOTED), key, problem);
+        return;
+    }
+    text_printf(complaints, "cudatrace: unknown option '%s' ignored: did you mean '%s'?\n",
+                printable(arena, key, LONGEST_QUOTED), nearest);
+}
+
+#define SEPARATORS " :\t\r\n"
+
+void options_parse(struct options *parsed, const char *source, struct text *complaints) {
+    struct arena *arena = complaints->arena;
+    for (size_t i = 0; i < LENGTH(table); i++)
+        set(parsed, &table[i], table[i].initial, arena);
+
+    for (const char *at = source; *(at += strspn(at, SEPARATORS));) {
+        size_t length = strcspn(at, "=" SEPARATORS);
+        const char *key = arena_copy(arena, at, length), *value = NULL;
+        at += length;
+        if (*at == '=' && (at[1] == '"' || at[1] == '\'')) {
+            const char *closing = strchr(at + 2, at[1]);
+            if (!closing) {
+                text_printf(complaints,
+                            "cudatrace: option '%s' and the rest ignored: its quote never closes\n",
+                            printable(arena, key, LONGEST_QUOTED));
+                return;
+            }
+            value = arena_copy(arena, at + 2, (size_t)(closing - at - 2));
+            at = closing + 1;
+        } else if (*at == '=') {
+            length = strcspn(++at, SEPARATORS);
+            value = arena_copy(arena, at, length);
+            at += length;
+        }
+        apply(parsed, key, value, complaints);
+    }
+}
+
+void options_help(struct text *out) {
+    static const char *const forms[] = {
+        [FLAG] = "0|1", [NUMBER] = "N", [CHOICE] = "", [PATH] = "PATH"};
+    text_add(out, "cudatrace: CUDATRACE_OPTIONS takes key=value, separated by spaces or colons.\n"
+                  "Quote a value that holds either. Paths expand %p (process), %h (host), "
+                  "%r (rank) and %q{NAME}.\n");
+    for (const struct option *option = table; option < table + LENGTH(table); option++) {
+        text_printf(out, "  %s=%s", option->name, forms[option->type]);
+        for (size_t i = 0; i < MOST_CHOICES && option->choices[i]; i++)
+            text_printf(out, "%s%s", i ? "|" : "", option->choices[i]);
+        if (option->initial[0])
+            text_printf(out, "  (default %s)", option->initial);
+        text_printf(out, "\n      %s\n", option->help);
+    }
+}

@@ -1,0 +1,19 @@
+/* A report's file: it appears whole, replaces an earlier run's, and never replaces one that
+ * another process of this run wrote. */
+#pragma once
+
+#include "base/common.h"
+
+enum { PATH_SIZE = 4096 };
+
+struct output_file {
+    char path[PATH_SIZE];
+    bool claimed; /* this process has written it, and may again */
+};
+
+/* Expands %p, %h, %r, %q{VAR} and %%. Returns what is wrong with the pattern, or NULL. */
+const char *expand_path(const char *pattern, char path[PATH_SIZE]);
+
+/* `run_mark` is text near the start or end of every file of this run. Sets errno on failure. */
+bool output_file_write(struct output_file *file, const char *pattern, const char *run_mark,
+                       const char *data, size_t length);

@@ -1,0 +1,98 @@
+#include "base/process.h"
+
+#include "base/clock.h"
+#include "base/heap.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct process process;
+
+extern char __start_per_process[], __stop_per_process[];
+
+void process_start(void) {
+    if (process.started)
+        return;
+    process.started = true;
+    process.pid = getpid();
+    process.start_ns = clock_ns();
+    if (!getcwd(process.directory, sizeof process.directory))
+        process.directory[0] = '\0';
+}
+
+void process_forget(bool parent_used_cuda) {
+    memset(__start_per_process, 0, (uintptr_t)__stop_per_process - (uintptr_t)__start_per_process);
+    process.pid = getpid();
+    process.start_ns = clock_ns();
+    process.forked_from_cuda |= parent_used_cuda;
+}
+
+const char *process_variable(const char *name) {
+    size_t length = strlen(name);
+    for (char **entry = environ; entry && *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+int process_rank(void) {
+    /* Innermost launcher first: torchrun and mpirun both run inside Slurm jobs. */
+    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                            "SLURM_PROCID"};
+    for (size_t i = 0; i < LENGTH(variables); i++) {
+        const char *value = process_variable(variables[i]);
+        size_t digits = value ? strspn(value, "0123456789") : 0;
+        if (digits > 0 && digits < 10 && value[digits] == '\0')
+            return (int)strtol(value, NULL, 10);
+    }
+    return -1;
+}
+
+ssize_t read_small_file(const char *path, char *buffer, size_t size) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return -1;
+    size_t length = 0;
+    ssize_t got = 0;
+    while (length + 1 < size && (got = read(file, buffer + length, size - 1 - length)) > 0)
+        length += (size_t)got;
+    close(file);
+    buffer[length] = '\0';
+    return got < 0 ? -1 : (ssize_t)length;
+}
+
+static unsigned long long stat_field(pid_t pid, int field) {
+    char path[40], line[1024];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    /* The second field is the command's name, which may hold anything. */
+    const char *at = read_small_file(path, line, sizeof line) > 0 ? strrchr(line, ')') : NULL;
+    for (int skipped = 2; at && skipped < field; skipped++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+static bool preloads_the_shim(pid_t pid) {
+    enum { MOST_READ = 1 << 20 };
+    char path[40], *variables = pages_alloc(MOST_READ);
+    if (!variables)
+        return false;
+    snprintf(path, sizeof path, "/proc/%d/environ", pid);
+    ssize_t length = read_small_file(path, variables, MOST_READ);
+    bool found = false;
+    for (const char *at = variables; !found && at < variables + length; at += strlen(at) + 1)
+        found = starts_with(at, "LD_PRELOAD=") && strstr(at, "cudatrace");
+    pages_free(variables, MOST_READ);
+    return found;
+}
+
+struct run_id process_run_id(void) {
+    enum { PARENT_FIELD = 4, START_TIME_FIELD = 22 };
+    pid_t root = getpid(), parent;
+    while ((parent = (pid_t)stat_field(root, PARENT_FIELD)) > 0 && preloads_the_shim(parent))
+        root = parent;
+    struct run_id id;
+    snprintf(id.text, sizeof id.text, "%d-%llu", root, stat_field(root, START_TIME_FIELD));
+    return id;
+}

@@ -1,0 +1,36 @@
+/* Facts about this process that must be taken early, and its place in a larger run. */
+#pragma once
+
+#include "base/common.h"
+
+#include <sys/types.h>
+
+struct process {
+    bool started;
+    bool forked_from_cuda; /* an ancestor with the same memory had used CUDA */
+    pid_t pid;             /* differs from getpid() after vfork or a raw clone */
+    int64_t start_ns;
+    char directory[4096]; /* relative paths mean this, wherever the program goes */
+};
+extern struct process process;
+
+/* May be called more than once: other libraries' constructors can call the shim first. */
+void process_start(void);
+
+/* In a forked child: zeroes all PER_PROCESS state. */
+void process_forget(bool parent_used_cuda);
+
+/* Like getenv, which some programs replace. */
+const char *process_variable(const char *name);
+
+/* The rank that a launcher gave this process, or -1. */
+int process_rank(void);
+
+/* Names the run: the same in all descendants of the first process that had the shim. */
+struct run_id {
+    char text[48];
+};
+struct run_id process_run_id(void);
+
+/* Reads up to size - 1 bytes and terminates them. Returns their count, or -1. */
+ssize_t read_small_file(const char *path, char *buffer, size_t size);

@@ -1,0 +1,139 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static char *make_room(struct text *text, size_t length) {
+    if (text->length + length >= text->capacity) {
+        text->capacity = 2 * (text->length + length) + 64;
+        char *data = arena_alloc(text->arena, text->capacity);
+        text->data = text->length ? memcpy(data, text->data, text->length) : data;
+    }
+    char *end = text->data + text->length;
+    text->length += length;
+    end[length] = '\0';
+    return end;
+}
+
+void text_add_bytes(struct text *text, const char *bytes, size_t length) {
+    memcpy(make_room(text, length), bytes, length);
+}
+
+void text_add(struct text *text, const char *string) {
+    text_add_bytes(text, string, strlen(string));
+}
+
+void text_printf(struct text *text, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *end = make_room(text, length);
+    va_start(arguments, format);
+    vsnprintf(end, length + 1, format, arguments);
+    va_end(arguments);
+}
+
+size_t utf8_decode(const char *bytes, uint32_t *code_point) {
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint8_t first = (uint8_t)bytes[0];
+    *code_point = first;
+    if (first < 0x80)
+        return 1;
+    if (first < 0xc0 || first >= 0xf8)
+        return 0;
+    size_t length = 2 + (first >= 0xe0) + (first >= 0xf0);
+    uint32_t value = first & (0xffU >> (length + 1));
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (bytes[i] & 0x3f);
+    }
+    *code_point = value;
+    bool surrogate = value >= 0xd800 && value <= 0xdfff;
+    return value >= smallest[length] && value <= 0x10ffff && !surrogate ? length : 0;
+}
+
+static bool controls_a_terminal(uint32_t c) {
+    bool reorders_text = (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+    return c < 0x20 || (c >= 0x7f && c < 0xa0) || reorders_text;
+}
+
+const char *printable(struct arena *arena, const char *string, size_t most_characters) {
+    if (!string)
+        return "?";
+    uint32_t code_point;
+    size_t total = 0;
+    for (const char *at = string; *at; total++) {
+        size_t length = utf8_decode(at, &code_point);
+        at += length ? length : 1;
+    }
+    size_t kept_tail = most_characters / 4;
+    size_t cut_from = total > most_characters ? most_characters - kept_tail - 3 : total;
+    struct text out = {.arena = arena};
+    text_add(&out, "");
+    for (size_t index = 0; *string; index++) {
+        size_t length = utf8_decode(string, &code_point);
+        bool safe = length && !controls_a_terminal(code_point);
+        length = length ? length : 1;
+        if (index == cut_from)
+            text_add(&out, "...");
+        if (index < cut_from || index >= total - kept_tail) {
+            for (size_t i = 0; !safe && i < length; i++)
+                text_printf(&out, "\\x%02x", (uint8_t)string[i]);
+            text_add_bytes(&out, string, safe ? length : 0);
+        }
+        string += length;
+    }
+    return out.data;
+}
+
+static uint64_t magnitude(int64_t value) {
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
+struct figure format_count(int64_t count) {
+    char digits[24];
+    struct figure figure = {""};
+    char *out = figure.text;
+    int length = snprintf(digits, sizeof digits, "%llu", (unsigned long long)magnitude(count));
+    if (count < 0)
+        *out++ = '-';
+    for (int i = 0; i < length; i++) {
+        if (i > 0 && (length - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits[i];
+    }
+    return figure;
+}
+
+/* Three significant digits. %f would follow the program's locale. */
+static struct figure scaled(int64_t value, double step, const char *const *units, size_t count) {
+    double amount = (double)magnitude(value);
+    size_t unit = 0;
+    for (; amount >= step - 0.5 && unit + 1 < count; unit++)
+        amount /= step;
+    int decimals = unit == 0 ? 0 : (amount < 99.95) + (amount < 9.995);
+    unsigned long long scale = decimals == 2 ? 100 : 1 + 9 * (unsigned)decimals;
+    unsigned long long rounded = (unsigned long long)(amount * (double)scale + 0.5);
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%s%llu%s%.*u %s", value < 0 ? "-" : "",
+             rounded / scale, decimals ? "." : "", decimals, (unsigned)(rounded % scale),
+             units[unit]);
+    return figure;
+}
+
+struct figure format_bytes(int64_t bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    return scaled(bytes, 1024, units, LENGTH(units));
+}
+
+struct figure format_duration(int64_t nanoseconds) {
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    return scaled(nanoseconds, 1000, units, LENGTH(units));
+}
+
+struct figure format_rate(int64_t bytes_per_second) {
+    static const char *const units[] = {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"};
+    return scaled(bytes_per_second, 1000, units, LENGTH(units));
+}

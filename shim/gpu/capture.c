@@ -1,0 +1,57 @@
+#include "gpu/capture.h"
+
+#include "base/clock.h"
+#include "gpu/driver.h"
+
+#include <sched.h>
+
+static PER_PROCESS atomic_int under_way, beginning, forbidding;
+
+void capture_beginning(void) {
+    under_way++;
+    beginning++;
+    /* Bounded: the other thread's event may be waiting for room in a full queue. */
+    int64_t deadline = clock_ns() + 10 * MILLISECOND;
+    while (forbidding > 0 && clock_ns() < deadline)
+        sched_yield();
+}
+
+void capture_begun(bool succeeded) {
+    beginning--;
+    under_way -= !succeeded;
+}
+
+void capture_ended(void) {
+    under_way--;
+}
+
+bool capture_takes(CUstream stream) {
+    CUstreamCaptureStatus status;
+    return LOAD(under_way) != 0 && DRIVER_OK(cuStreamIsCapturing, stream, &status) &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool capture_forbid(CUstream stream) {
+    CUstreamCaptureStatus status;
+    forbidding++;
+    /* The query fails for the legacy stream while a blocking stream captures. */
+    if (beginning == 0 && DRIVER_OK(cuStreamIsCapturing, stream, &status) &&
+        status == CU_STREAM_CAPTURE_STATUS_NONE)
+        return true;
+    forbidding--;
+    return false;
+}
+
+void capture_permit(void) {
+    forbidding--;
+}
+
+CUstreamCaptureMode capture_relax(void) {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    DRIVER_CALL(cuThreadExchangeStreamCaptureMode, &mode);
+    return mode;
+}
+
+void capture_restore(CUstreamCaptureMode mode) {
+    DRIVER_CALL(cuThreadExchangeStreamCaptureMode, &mode);
+}

@@ -1,0 +1,22 @@
+/* Keeps the shim's own stream work out of the program's graph captures. */
+#pragma once
+
+#include "base/common.h"
+#include "gpu/cuda_api.h"
+
+/* Bracket the program's call that begins a capture. */
+void capture_beginning(void);
+void capture_begun(bool succeeded);
+void capture_ended(void);
+
+/* Whether work on the stream becomes a graph node. Free while no capture is under way. */
+bool capture_takes(CUstream stream);
+
+/* True if the shim may put work on the stream. No capture begins until capture_permit(). */
+bool capture_forbid(CUstream stream);
+void capture_permit(void);
+
+/* Querying even an unrelated event ruins another thread's global capture, unless this thread
+ * is in relaxed mode. Pass the result of the first to the second. */
+CUstreamCaptureMode capture_relax(void);
+void capture_restore(CUstreamCaptureMode mode);

@@ -1,0 +1,115 @@
+#include "gpu/contexts.h"
+
+#include "base/intern.h"
+#include "gpu/driver.h"
+#include "record/ledger.h"
+
+#include <stdio.h>
+
+/* The driver reuses handles, and a record is reused with them. */
+INTERN_TABLE(contexts, "contexts", 256 * KIB);
+
+static struct context *record_of(CUcontext handle) {
+    return handle ? intern(&contexts, &handle, sizeof handle, sizeof(struct context)) : NULL;
+}
+
+struct context *context_opened(CUcontext handle, int device, enum context_type type) {
+    struct context *context = record_of(handle);
+    if (context) {
+        context->device = device;
+        context->type = type;
+    }
+    return context;
+}
+
+struct context *context_known(CUcontext handle) {
+    return intern_find(&contexts, &handle, sizeof handle);
+}
+
+static struct context *context_of(CUcontext handle) {
+    struct context *context = record_of(handle);
+    CUdevice device;
+    if (context && context->type == CONTEXT_UNKNOWN) {
+        bool entered = context_enter(context);
+        context->device = entered && DRIVER_OK(cuCtxGetDevice, &device) ? device : NO_DEVICE;
+        if (entered)
+            context_leave();
+    }
+    return context;
+}
+
+struct context *context_current(void) {
+    CUcontext handle;
+    return DRIVER_OK(cuCtxGetCurrent, &handle) ? context_of(handle) : NULL;
+}
+
+struct context *context_of_stream(CUstream stream) {
+    CUcontext handle;
+    if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+        return context_current();
+    return DRIVER_OK(cuStreamGetCtx, stream, &handle) ? context_of(handle) : NULL;
+}
+
+struct context *contexts_first(void) {
+    return intern_first(&contexts);
+}
+
+struct context *context_primary(int device) {
+    INTERN_EACH (struct context, context, contexts_first())
+        if (context->type == CONTEXT_PRIMARY && context->device == device)
+            return context;
+    return NULL;
+}
+
+bool context_is_alive(const struct context *context) {
+    unsigned flags;
+    int active;
+    if (!context || context->type != CONTEXT_PRIMARY)
+        return context && context->type == CONTEXT_CREATED;
+    return DRIVER_OK(cuDevicePrimaryCtxGetState, context->device, &flags, &active) && active;
+}
+
+bool context_enter(const struct context *context) {
+    return DRIVER_OK(cuCtxPushCurrent_v2, context->handle);
+}
+
+void context_leave(void) {
+    CUcontext popped;
+    DRIVER_CALL(cuCtxPopCurrent_v2, &popped);
+}
+
+void context_measure_use(const struct context *context) {
+    size_t free_bytes, total_bytes;
+    if (!context_is_alive(context) || !context_enter(context))
+        return;
+    bool measured = DRIVER_OK(cuMemGetInfo_v2, &free_bytes, &total_bytes);
+    context_leave();
+    struct device *device = device_at(context->device);
+    if (measured && device)
+        ledger_note_device_use(device, (int64_t)(total_bytes - free_bytes));
+}
+
+static const char *uuid_text(const CUuuid *uuid) {
+    char text[48] = "GPU";
+    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
+        bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        size_t used = strlen(text);
+        snprintf(text + used, sizeof text - used, "%s%02x", starts_group ? "-" : "",
+                 (uint8_t)uuid->bytes[i]);
+    }
+    return intern_text(text);
+}
+
+struct device_identity device_identify(int device) {
+    struct device_identity identity = {.total_bytes = -1};
+    char name[256];
+    CUuuid uuid;
+    size_t total_bytes;
+    if (DRIVER_OK(cuDeviceGetName, name, (int)sizeof name, device))
+        identity.name = intern_text(name);
+    if (DRIVER_OK(cuDeviceGetUuid_v2, &uuid, device))
+        identity.uuid = uuid_text(&uuid);
+    if (DRIVER_OK(cuDeviceTotalMem_v2, &total_bytes, device))
+        identity.total_bytes = (int64_t)total_bytes;
+    return identity;
+}

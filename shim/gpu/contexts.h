@@ -1,0 +1,42 @@
+/* The program's contexts and their devices. The shim never creates or retains one. */
+#pragma once
+
+#include "gpu/cuda_api.h"
+#include "record/devices.h"
+
+enum context_type {
+    CONTEXT_UNKNOWN, /* a green context, or a destroyed one: the shim would miss its end */
+    CONTEXT_PRIMARY,
+    CONTEXT_CREATED,
+};
+
+struct context {
+    CUcontext handle;
+    atomic_int device;
+    _Atomic enum context_type type;
+};
+
+struct context *context_opened(CUcontext handle, int device, enum context_type type);
+
+/* Each may return NULL. None takes a lock for a context that was opened. */
+struct context *context_known(CUcontext handle);
+struct context *context_current(void);
+struct context *context_of_stream(CUstream stream);
+struct context *context_primary(int device);
+struct context *contexts_first(void);
+
+static inline int context_device(const struct context *context) {
+    return context ? LOAD(context->device) : NO_DEVICE;
+}
+
+bool context_is_alive(const struct context *context);
+
+/* Makes the context current for the shim's own calls. Leave only after a successful enter. */
+bool context_enter(const struct context *context);
+void context_leave(void);
+
+/* Asks the driver how much of the context's device is in use, and tells the ledger. */
+void context_measure_use(const struct context *context);
+
+/* The name, UUID and size of a device. */
+struct device_identity device_identify(int device);

@@ -1,0 +1,67 @@
+#include "gpu/driver.h"
+
+#include "base/dynamic.h"
+#include "record/threads.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#define DRIVER_SONAME "libcuda.so.1"
+
+struct driver driver;
+
+static struct dynamic exports;
+static atomic_bool found;
+static PER_PROCESS pthread_mutex_t filling;
+
+static int read_if_driver(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    struct dynamic *dynamic = data;
+    return dynamic_read(object, dynamic) && same_text(dynamic->soname, DRIVER_SONAME);
+}
+
+bool driver_find(void) {
+    struct dynamic loaded;
+    if (found)
+        return true;
+    if (!dl_iterate_phdr(read_if_driver, &loaded))
+        return false;
+    /* Never closed: the pointers must stay good. */
+    if (!dlopen(DRIVER_SONAME, RTLD_LAZY | RTLD_NOLOAD))
+        dlerror();
+    pthread_mutex_lock(&filling);
+    if (!found) {
+        exports = loaded;
+#define FILL(name) driver.name = dynamic_function(&exports, #name, NULL);
+        DRIVER_FUNCTIONS(FILL)
+        found = true;
+    }
+    pthread_mutex_unlock(&filling);
+    return true;
+}
+
+void *driver_export(const char *symbol) {
+    return driver_find() ? dynamic_function(&exports, symbol, NULL) : NULL;
+}
+
+static void on_log_line(void *data, CUlogLevel level, char *line, size_t length) {
+    (void)data, (void)level;
+    struct thread *thread = this_thread;
+    length = strnlen(line, length);
+    while (length > 0 && line[length - 1] == '\n')
+        length--;
+    /* "Returning 1 (CUDA_ERROR_INVALID_VALUE) from cuMemFree" explains nothing. */
+    if (!thread || !thread->call || length == 0 || memmem(line, length, "Returning ", 10) == line)
+        return;
+    size_t used = strlen(thread->log);
+    snprintf(thread->log + used, sizeof thread->log - used, "%s%.*s", used ? "; " : "", (int)length,
+             line);
+}
+
+void driver_listen_to_log(void) {
+    static atomic_bool listening;
+    CUlogsCallbackHandle handle;
+    if (!listening && !atomic_exchange(&listening, true))
+        listening = DRIVER_OK(cuLogsRegisterCallback, on_log_line, NULL, &handle);
+}

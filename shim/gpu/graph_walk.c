@@ -1,0 +1,54 @@
+#include "gpu/graph_walk.h"
+
+#include "base/arena.h"
+#include "base/heap.h"
+#include "gpu/driver.h"
+#include "record/graphs.h"
+
+typedef LIST(struct graph_step) step_list;
+
+/* Nodes come in the order they were added, which is one order in which they can run. */
+static void add_steps(struct arena *arena, CUgraph graph, step_list *steps) {
+    size_t count = 0;
+    if (!DRIVER_OK(cuGraphGetNodes, graph, NULL, &count) || count == 0)
+        return;
+    CUgraphNode *nodes = arena_alloc(arena, count * sizeof(CUgraphNode));
+    if (!DRIVER_OK(cuGraphGetNodes, graph, nodes, &count))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        CUgraphNodeType type;
+        CUDA_MEM_ALLOC_NODE_PARAMS allocation;
+        CUdeviceptr freed;
+        CUgraph child;
+        if (!DRIVER_OK(cuGraphNodeGetType, nodes[i], &type))
+            continue;
+        if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+            DRIVER_OK(cuGraphMemAllocNodeGetParams, nodes[i], &allocation))
+            *LIST_ADD(arena, *steps) = (struct graph_step){
+                allocation.dptr, (int64_t)allocation.bytesize, allocation.poolProps.location.id};
+        else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE &&
+                 DRIVER_OK(cuGraphMemFreeNodeGetParams, nodes[i], &freed))
+            *LIST_ADD(arena, *steps) = (struct graph_step){.address = freed};
+        else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+                 DRIVER_OK(cuGraphChildGraphNodeGetGraph, nodes[i], &child))
+            add_steps(arena, child, steps);
+    }
+}
+
+static void inspect(struct arena *arena, CUgraphExec executable, CUgraph graph,
+                    const struct stack *stack) {
+    if (setjmp(arena->out_of_memory)) {
+        STORE(heap_exhausted, true);
+        return;
+    }
+    step_list steps = {0};
+    if (graph_any_allocation())
+        add_steps(arena, graph, &steps);
+    graph_define((uintptr_t)executable, stack, steps.items, steps.count);
+}
+
+void graph_inspect(CUgraphExec executable, CUgraph graph, const struct stack *stack) {
+    struct arena arena = {0};
+    inspect(&arena, executable, graph, stack);
+    arena_release(&arena);
+}

@@ -1,0 +1,48 @@
+#include "gpu/kernels.h"
+
+#include "base/intern.h"
+#include "gpu/driver.h"
+
+INTERN_TABLE(handles, "kernel handles", 2 * MIB);
+
+struct known_handle {
+    CUfunction handle;
+    _Atomic(const char *) name;
+    atomic_bool is_library_kernel; /* a CUkernel, which launches accept in place of a function */
+    atomic_uint generation;
+};
+
+static PER_PROCESS atomic_uint unloads;
+
+static struct known_handle *look_up(CUfunction handle) {
+    struct known_handle *known = intern(&handles, &handle, sizeof handle, sizeof *known);
+    unsigned generation = unloads + 1;
+    if (!known || known->generation == generation)
+        return known;
+    const char *name = NULL;
+    bool is_function = handle && DRIVER_OK(cuFuncGetName, &name, handle);
+    known->is_library_kernel =
+        handle && !is_function && DRIVER_OK(cuKernelGetName, &name, (CUkernel)handle);
+    known->name = name && (is_function || known->is_library_kernel) ? intern_text(name) : NULL;
+    known->generation = generation;
+    return known;
+}
+
+const char *kernel_name(CUfunction handle) {
+    struct known_handle *known = look_up(handle);
+    const char *name = known ? LOAD(known->name) : NULL;
+    return name ? name : "(unnamed kernel)";
+}
+
+void kernel_load(CUfunction handle) {
+    struct known_handle *known = look_up(handle);
+    CUfunction loaded;
+    if (known && known->is_library_kernel)
+        DRIVER_CALL(cuKernelGetFunction, &loaded, (CUkernel)handle);
+    else if (known && known->name)
+        DRIVER_CALL(cuFuncLoad, handle);
+}
+
+void kernels_forget(void) {
+    unloads++;
+}

@@ -1,0 +1,13 @@
+/* From a launch's function handle to its kernel's name. */
+#pragma once
+
+#include "gpu/cuda_api.h"
+
+/* Interned, and mangled as in the module. Takes no lock for a handle that was seen before. */
+const char *kernel_name(CUfunction handle);
+
+/* Loads the kernel now, as its launch is about to: a timing must not include that. */
+void kernel_load(CUfunction handle);
+
+/* Call when handles may be reused: a module was unloaded, or a context destroyed. */
+void kernels_forget(void);

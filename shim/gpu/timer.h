@@ -1,0 +1,24 @@
+/* Times GPU work with a pair of events on the work's own stream. Never waits for either. */
+#pragma once
+
+#include "gpu/contexts.h"
+#include "record/work.h"
+
+struct timed_call {
+    struct work *work;
+    unsigned one_in;
+    CUstream stream;
+    bool may_block; /* the call can do its work before it returns, as copies do */
+};
+
+/* NULL if this call cannot be timed. Pass any other result to timer_stop, after the real call. */
+struct sample *timer_start(struct thread *thread, const struct timed_call *call);
+void timer_stop(struct sample *sample, bool call_succeeded);
+
+/* Reads this thread's finished samples. */
+void timer_collect(struct thread *thread);
+
+/* Bracket a call that may destroy the context, and our events with it. Suspending reads every
+ * thread's finished samples. */
+void timer_suspend(const struct context *context);
+void timer_resume(const struct context *context, bool destroyed);

@@ -1,0 +1,113 @@
+#include "hooks/lifecycle.h"
+
+#include "base/clock.h"
+#include "base/console.h"
+#include "base/options.h"
+#include "base/process.h"
+#include "gpu/nvtx.h"
+#include "gpu/timer.h"
+#include "hooks/hook.h"
+#include "report/publish.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
+
+static const char *initial_options;
+static PER_PROCESS pthread_mutex_t beginning;
+
+static void after_fork_in_child(void) {
+    process_forget(session.state != SESSION_IDLE);
+    thread_forget();
+    console_release();
+}
+
+static void start_process(void) {
+    process_start();
+    console_identify();
+}
+
+static void read_options(struct arena *arena) {
+    static bool already_read; /* a forked child keeps its parent's */
+    if (already_read || setjmp(arena->out_of_memory))
+        return;
+    already_read = true;
+    const char *source = process_variable("CUDATRACE_OPTIONS");
+    source = source ? source : initial_options;
+    struct text said = {.arena = arena};
+    options_parse(&options, source ? source : "", &said);
+    if (options.help)
+        options_help(&said);
+    console_write(said.data, said.length);
+}
+
+static void begin_session(void) {
+    struct arena arena = {0};
+    start_process();
+    console_hold();
+    read_options(&arena);
+    arena_release(&arena);
+    nvtx_start();
+    session.start_ns = clock_ns();
+    session.state = SESSION_RECORDING;
+}
+
+/* A forked child runs its parent's destructors and exit handlers. */
+static bool may_be_inherited_teardown(enum family family) {
+    return process.forked_from_cuda &&
+           (session.exiting || family == FAMILY_FREE || family == FAMILY_RELEASE ||
+            family == FAMILY_SYNCHRONIZE || family_is_trivial(family));
+}
+
+void lifecycle_note_call(const struct function *function) {
+    if (function->family == FAMILY_LOOKUP || may_be_inherited_teardown(function->family))
+        return;
+    pthread_mutex_lock(&beginning);
+    if (session.state == SESSION_IDLE)
+        begin_session();
+    pthread_mutex_unlock(&beginning);
+}
+
+static void before_cuda_exits(void *unused) {
+    (void)unused;
+    if (atomic_exchange(&session.exiting, true) || getpid() != process.pid)
+        return;
+    int saved_errno = errno;
+    INTERN_EACH (struct context, context, contexts_first()) {
+        if (!context_is_alive(context))
+            continue;
+        timer_suspend(context);
+        timer_resume(context, false);
+        context_measure_use(context);
+    }
+    errno = saved_errno;
+}
+
+/* Handlers run newest first, and each runtime in the process registers its own. */
+void lifecycle_watch_exit(void) {
+    enum { MOST_HANDLERS = 256 };
+    static atomic_int registered;
+    if (registered < MOST_HANDLERS && !session.exiting) {
+        registered++;
+        __cxa_atexit(before_cuda_exits, NULL, NULL);
+    }
+}
+
+/* Registered before main's start-up code registers the destructors, so it runs after them all. */
+static void after_everything(int status, void *unused) {
+    (void)unused;
+    report_publish(&(struct ending){.how = ENDED_BY_EXIT, .status = status & 0xff});
+}
+
+__attribute__((constructor)) static void start_shim(void) {
+    int saved_errno = errno;
+    start_process();
+    initial_options = process_variable("CUDATRACE_OPTIONS");
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+    on_exit(after_everything, NULL);
+    static_runtimes_patch();
+    errno = saved_errno;
+}

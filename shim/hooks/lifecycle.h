@@ -1,0 +1,11 @@
+/* The shim's life in a process: start-up, CUDA's first use, fork and exit. */
+#pragma once
+
+#include "hooks/table.h"
+
+/* For each call while CUDA has not been used yet: starts recording if this one is a use. */
+void lifecycle_note_call(const struct function *function);
+
+/* After a context was opened: arranges to read the GPU's figures at exit, before CUDA's own
+ * exit handlers tear it down. */
+void lifecycle_watch_exit(void);

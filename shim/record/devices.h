@@ -1,0 +1,37 @@
+/* One record for each device in use. */
+#pragma once
+
+#include "record/kinds.h"
+#include "stack/stack.h"
+
+#include <sys/types.h>
+
+/* For what belongs to no device, such as an address range. */
+enum { NO_DEVICE = -1 };
+
+struct device_identity {
+    const char *name, *uuid;
+    int64_t total_bytes;
+    const struct stack *first_context_stack;
+    const char *first_context_call;
+    pid_t first_context_thread;
+};
+
+struct device {
+    int64_t index;
+    _Atomic(const struct device_identity *) identity;
+
+    /* The rest is guarded by the ledger's lock. */
+    int64_t live[KIND_COUNT], peak[KIND_COUNT];
+    int64_t live_bytes, peak_bytes; /* of the kinds that are on the device */
+    int64_t peak_time_ns;
+    uint64_t peak_number; /* changes at each new peak */
+
+    /* The driver's latest figure, and the ledger's at that moment. */
+    bool use_known;
+    int64_t used_bytes, live_bytes_then;
+};
+
+/* NULL when memory has run out. */
+struct device *device_at(int index);
+struct device *devices_first(void);

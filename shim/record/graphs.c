@@ -1,0 +1,95 @@
+#include "record/graphs.h"
+
+#include "base/heap.h"
+#include "base/intern.h"
+
+#include <pthread.h>
+
+/* Records stay after their graph is destroyed: the driver reuses handles and addresses. */
+INTERN_TABLE(executables, "graphs", 4 * MIB);
+INTERN_TABLE(nodes, "graph allocations", 1 * MIB);
+
+struct executable {
+    uintptr_t handle;
+    _Atomic(const struct stack *) stack;
+    atomic_size_t step_count;
+    struct allocation *steps;
+};
+
+struct node {
+    uintptr_t address;
+    struct source source;
+};
+
+static PER_PROCESS pthread_mutex_t lock;
+
+void graph_note_allocation(uintptr_t address, struct source source) {
+    struct node *node = intern(&nodes, &address, sizeof address, sizeof *node);
+    pthread_mutex_lock(&lock);
+    if (node)
+        node->source = source;
+    pthread_mutex_unlock(&lock);
+}
+
+bool graph_any_allocation(void) {
+    return intern_first(&nodes) != NULL;
+}
+
+static struct executable *find(uintptr_t handle) {
+    return intern_find(&executables, &handle, sizeof handle);
+}
+
+static void set_steps(struct executable *executable, const struct graph_step *steps, size_t count) {
+    pthread_mutex_lock(&lock);
+    heap_free(executable->steps, executable->step_count * sizeof *executable->steps);
+    executable->steps = count ? heap_alloc(count * sizeof *executable->steps) : NULL;
+    executable->step_count = executable->steps ? count : 0;
+    for (size_t i = 0; executable->steps && i < count; i++) {
+        const struct node *node = intern_find(&nodes, &steps[i].address, sizeof steps[i].address);
+        struct allocation *step = &executable->steps[i];
+        *step = (struct allocation){.address = steps[i].address, .bytes = steps[i].bytes};
+        step->source = node ? node->source : (struct source){.stack = executable->stack};
+        step->source.kind = KIND_GRAPH;
+        step->source.device = steps[i].device;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void graph_define(uintptr_t handle, const struct stack *stack, const struct graph_step *steps,
+                  size_t step_count) {
+    struct executable *executable =
+        intern(&executables, &handle, sizeof handle, sizeof *executable);
+    if (!executable)
+        return;
+    if (stack)
+        executable->stack = stack;
+    set_steps(executable, steps, step_count);
+}
+
+void graph_destroy(uintptr_t handle) {
+    struct executable *executable = find(handle);
+    if (executable)
+        set_steps(executable, NULL, 0);
+}
+
+const struct stack *graph_stack(uintptr_t handle) {
+    struct executable *executable = find(handle);
+    return executable ? executable->stack : NULL;
+}
+
+void graph_launched(uintptr_t handle, int64_t time_ns) {
+    struct executable *executable = find(handle);
+    if (!executable || executable->step_count == 0)
+        return;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < executable->step_count; i++) {
+        struct allocation *step = &executable->steps[i];
+        struct block freed;
+        step->time_ns = time_ns;
+        if (step->bytes)
+            ledger_add(step);
+        else
+            ledger_take(SPACE_POINTER, step->address, executable->stack, time_ns, &freed);
+    }
+    pthread_mutex_unlock(&lock);
+}

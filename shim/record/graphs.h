@@ -1,0 +1,24 @@
+/* Executable graphs. Memory nodes allocate and free at each launch, not when they are built. */
+#pragma once
+
+#include "record/ledger.h"
+
+struct graph_step {
+    uintptr_t address;
+    int64_t bytes; /* 0 for a free */
+    int device;
+};
+
+/* Remembers which call built the allocation node for that address. */
+void graph_note_allocation(uintptr_t address, struct source source);
+bool graph_any_allocation(void);
+
+/* Copies `steps`. A NULL `stack` keeps the one that the graph already has. */
+void graph_define(uintptr_t executable, const struct stack *stack, const struct graph_step *steps,
+                  size_t step_count);
+void graph_destroy(uintptr_t executable);
+
+/* Where the graph was instantiated. Takes no lock. */
+const struct stack *graph_stack(uintptr_t executable);
+/* Applies its memory nodes to the ledger. Takes no lock if it has none. */
+void graph_launched(uintptr_t executable, int64_t time_ns);

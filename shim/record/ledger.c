@@ -1,0 +1,270 @@
+#include "record/ledger.h"
+
+#include "base/hash.h"
+#include "base/intern.h"
+#include "base/lock.h"
+
+struct entry {
+    struct block block;
+    UT_hash_handle hh;
+};
+
+INTERN_TABLE(groups, "allocation sites", 4 * MIB);
+/* Totals stay exact when that table is full: further sources lose only their stack. */
+INTERN_TABLE(unplaced_groups, "kinds of allocation", 512 * KIB);
+
+INTERN_TABLE(holders, "libraries and frameworks", 128 * KIB);
+
+static PER_PROCESS struct {
+    pthread_mutex_t lock;
+    struct entry *entries[SPACE_COUNT];
+    struct freed_block *freed;
+    size_t freed_count;
+    _Atomic(struct group *) first_group;
+    struct group *last_group;
+} ledger;
+
+void ledger_lock(void) {
+    pthread_mutex_lock(&ledger.lock);
+}
+
+bool ledger_lock_soon(void) {
+    return lock_within(&ledger.lock, 500 * MILLISECOND);
+}
+
+void ledger_unlock(void) {
+    pthread_mutex_unlock(&ledger.lock);
+}
+
+struct holder *holders_first(void) {
+    return intern_first(&holders);
+}
+
+struct group *groups_first(void) {
+    return ledger.first_group;
+}
+
+struct amount group_at_peak(const struct group *group) {
+    return group->peak_number == group->device->peak_number ? group->at_peak : group->live;
+}
+
+static struct group *group_of(struct source source) {
+    struct group *group = intern(&groups, &source, sizeof source, sizeof *group);
+    if (!group) {
+        source.stack = NULL;
+        group = intern(&unplaced_groups, &source, sizeof source, sizeof *group);
+    }
+    if (!group || group->device)
+        return group;
+    group->attribution = attribute(source.stack, source.by_library ? source.call : NULL);
+    struct device *device = device_at(source.device);
+    struct holder_key key = {intern_text(attribution_holder(group->attribution)), device};
+    group->holder = intern(&holders, &key, sizeof key, sizeof *group->holder);
+    if (!device || !group->holder)
+        return NULL;
+    group->device = device;
+    *(ledger.last_group ? &ledger.last_group->next : &ledger.first_group) = group;
+    ledger.last_group = group;
+    return group;
+}
+
+static void raise_to(int64_t *most, int64_t value) {
+    *most = value > *most ? value : *most;
+}
+
+/* `sign` is 1 or -1. */
+static void account(const struct block *block, int sign, int64_t time_ns) {
+    struct group *group = block->group;
+    struct device *device = group->device;
+    enum kind kind = group->source.kind;
+    int64_t bytes = sign * block->bytes;
+
+    /* A group notes its share of the peak at its first change since: no copy at each peak. */
+    group->at_peak = group_at_peak(group);
+    group->peak_number = device->peak_number;
+    series_advance(&group->history, time_ns, group_level(group));
+    group->live.bytes += bytes;
+    group->live.count += sign;
+    raise_to(&group->most_live.bytes, group->live.bytes);
+    raise_to(&group->most_live.count, group->live.count);
+
+    device->live[kind] += bytes;
+    raise_to(&device->peak[kind], device->live[kind]);
+    if (!kind_is_on_device(kind))
+        return;
+    group->holder->live_bytes += bytes;
+    raise_to(&group->holder->peak_bytes, group->holder->live_bytes);
+    device->live_bytes += bytes;
+    if (device->live_bytes > device->peak_bytes) {
+        device->peak_bytes = device->live_bytes;
+        device->peak_time_ns = time_ns;
+        device->peak_number++;
+    }
+}
+
+static struct entry *find(enum space space, uintptr_t address) {
+    struct entry *entry;
+    HASH_FIND(hh, ledger.entries[space], &address, sizeof address, entry);
+    return entry;
+}
+
+static void insert(enum space space, const struct block *block, int64_t time_ns) {
+    struct entry *entry = heap_alloc(sizeof *entry);
+    if (!entry)
+        return;
+    entry->block = *block;
+    HASH_ADD(hh, ledger.entries[space], block.address, sizeof block->address, entry);
+    if (entry->hh.tbl)
+        account(block, 1, time_ns);
+    else
+        heap_free(entry, sizeof *entry);
+}
+
+static void erase(enum space space, struct entry *entry, int64_t time_ns) {
+    account(&entry->block, -1, time_ns);
+    HASH_DELETE(hh, ledger.entries[space], entry);
+    heap_free(entry, sizeof *entry);
+}
+
+static void remember_freed(const struct freed_block *freed) {
+    if (freed->space != SPACE_POINTER && freed->space != SPACE_REGISTRATION &&
+        freed->space != SPACE_ARRAY)
+        return;
+    if (!ledger.freed)
+        ledger.freed = heap_alloc(FREED_HISTORY_LENGTH * sizeof *ledger.freed);
+    if (ledger.freed)
+        ledger.freed[ledger.freed_count++ % FREED_HISTORY_LENGTH] = *freed;
+}
+
+void ledger_add(const struct allocation *allocation) {
+    ledger_lock();
+    struct entry *existing = find(allocation->space, allocation->address);
+    if (existing && allocation->source.kind == KIND_IPC &&
+        existing->block.group->source.kind == KIND_IPC) {
+        existing->block.references++;
+    } else {
+        if (existing)
+            erase(allocation->space, existing, allocation->time_ns);
+        struct block block = {allocation->address,
+                              allocation->bytes,
+                              group_of(allocation->source),
+                              allocation->context,
+                              0,
+                              allocation->handle_number};
+        if (block.group) {
+            block.group->allocations++;
+            insert(allocation->space, &block, allocation->time_ns);
+        }
+    }
+    ledger_unlock();
+}
+
+bool ledger_take(enum space space, uintptr_t address, const struct stack *stack, int64_t time_ns,
+                 struct block *taken) {
+    ledger_lock();
+    struct entry *entry = find(space, address);
+    bool found = entry != NULL;
+    if (found) {
+        *taken = entry->block;
+        if (entry->block.references > 0) {
+            entry->block.references--;
+        } else {
+            taken->group->releases++;
+            remember_freed(&(struct freed_block){*taken, space, false, stack});
+            erase(space, entry, time_ns);
+        }
+    }
+    ledger_unlock();
+    return found;
+}
+
+void ledger_restore(enum space space, const struct block *taken, int64_t time_ns) {
+    ledger_lock();
+    struct entry *entry = find(space, taken->address);
+    if (!entry) {
+        taken->group->releases--;
+        insert(space, taken, time_ns);
+    } else if (taken->references > 0) {
+        entry->block.references++;
+    }
+    ledger_unlock();
+}
+
+void ledger_sweep(const void *context, const struct stack *stack, int64_t time_ns) {
+    struct entry *entry, *next;
+    ledger_lock();
+    for (enum space space = 0; space < SPACE_COUNT; space++) {
+        HASH_ITER (hh, ledger.entries[space], entry, next) {
+            if (entry->block.context != context)
+                continue;
+            entry->block.group->swept.bytes += entry->block.bytes;
+            entry->block.group->swept.count++;
+            remember_freed(&(struct freed_block){entry->block, space, true, stack});
+            erase(space, entry, time_ns);
+        }
+    }
+    ledger_unlock();
+}
+
+static void regroup(struct block *block, enum standing standing, int64_t time_ns) {
+    struct source source = block->group->source;
+    source.standing = (uint8_t)standing;
+    struct group *group = group_of(source);
+    if (!group)
+        return;
+    account(block, -1, time_ns);
+    block->group = group;
+    account(block, 1, time_ns);
+}
+
+bool ledger_set_standing(enum space space, uintptr_t address, enum standing standing,
+                         int64_t time_ns) {
+    ledger_lock();
+    struct entry *entry = find(space, address);
+    if (entry)
+        regroup(&entry->block, standing, time_ns);
+    ledger_unlock();
+    return entry != NULL;
+}
+
+void ledger_note_device_use(struct device *device, int64_t used_bytes) {
+    ledger_lock();
+    device->use_known = true;
+    device->used_bytes = used_bytes;
+    device->live_bytes_then = device->live_bytes;
+    ledger_unlock();
+}
+
+bool ledger_find(enum space space, uintptr_t address, struct block *found) {
+    ledger_lock();
+    struct entry *entry = find(space, address);
+    if (entry)
+        *found = entry->block;
+    ledger_unlock();
+    return entry != NULL;
+}
+
+static bool holds(const struct block *block, enum space space, uintptr_t address) {
+    bool has_extent = space != SPACE_ARRAY;
+    return address == block->address ||
+           (has_extent && address - block->address < (uintptr_t)block->bytes);
+}
+
+bool ledger_find_containing(enum space space, uintptr_t address, struct block *found) {
+    struct entry *entry = find(space, address);
+    if (!entry)
+        for (entry = ledger.entries[space]; entry && !holds(&entry->block, space, address);)
+            entry = entry->hh.next;
+    if (entry)
+        *found = entry->block;
+    return entry != NULL;
+}
+
+bool ledger_find_freed(enum space space, uintptr_t address, struct freed_block *found) {
+    for (size_t age = 1; age <= ledger.freed_count && age <= FREED_HISTORY_LENGTH; age++) {
+        *found = ledger.freed[(ledger.freed_count - age) % FREED_HISTORY_LENGTH];
+        if (found->space == space && holds(&found->block, space, address))
+            return true;
+    }
+    return false;
+}

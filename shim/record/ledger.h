@@ -1,0 +1,129 @@
+/* Every live block and handle, with exact totals by device and by stack. */
+#pragma once
+
+#include "record/devices.h"
+#include "record/series.h"
+#include "stack/attribution.h"
+
+/* Addresses and handles of different types may be equal. */
+enum space {
+    SPACE_POINTER,
+    SPACE_REGISTRATION,
+    SPACE_ARRAY,
+    SPACE_PHYSICAL,
+    SPACE_ADDRESS_RANGE,
+    SPACE_STREAM,
+    SPACE_EVENT,
+    SPACE_HANDLE,
+    SPACE_COUNT,
+};
+
+enum standing {
+    STANDING_ORDINARY,
+    STANDING_KEPT,          /* the program says that it keeps this on purpose */
+    STANDING_LIBRARY_CACHE, /* made for a library's handle, and outlived it */
+    STANDING_OF_HANDLE,     /* made for a library's handle, which is still open */
+};
+
+/* Where blocks come from. */
+struct source {
+    const struct stack *stack;
+    const char *call; /* the symbol of the outermost call */
+    int32_t device;
+    uint8_t kind, standing;
+    uint16_t by_library; /* that call was a library's */
+};
+
+struct amount {
+    int64_t bytes, count;
+};
+
+/* What the program, or one library or framework, has on one device. */
+struct holder {
+    struct holder_key {
+        const char *name; /* interned */
+        const struct device *device;
+    } key;
+    int64_t live_bytes, peak_bytes;
+};
+
+/* All blocks of one source. Guarded by the ledger's lock. */
+struct group {
+    struct source source;
+    _Atomic(struct group *) next;
+    struct device *device;
+    struct holder *holder;
+    struct attribution attribution;
+    struct amount live, swept, most_live;
+    int64_t allocations, releases;
+    struct series history; /* of bytes, or of the count for things without a size */
+    /* What it held at the device's peak number `peak_number`; see group_at_peak. */
+    struct amount at_peak;
+    uint64_t peak_number;
+};
+
+struct block {
+    uintptr_t address;
+    int64_t bytes;
+    struct group *group;
+    const void *context;    /* whose end destroys the block; NULL if it survives a reset */
+    uint32_t references;    /* beyond the first */
+    uint32_t handle_number; /* of the library handle that it was made for, or 0 */
+};
+
+struct allocation {
+    enum space space;
+    uintptr_t address;
+    int64_t bytes;
+    const void *context;
+    uint32_t handle_number;
+    struct source source;
+    int64_t time_ns;
+};
+
+/* Replaces any block at that address; IPC mappings gain a reference instead. */
+void ledger_add(const struct allocation *allocation);
+
+/* Drops a reference, and removes the block with the last. Call before the real free, since
+ * another thread can be given the address at once. False if there is no such block. */
+bool ledger_take(enum space space, uintptr_t address, const struct stack *stack, int64_t time_ns,
+                 struct block *taken);
+/* For when that free then failed. */
+void ledger_restore(enum space space, const struct block *taken, int64_t time_ns);
+
+/* Moves the context's blocks to their groups' `swept`. */
+void ledger_sweep(const void *context, const struct stack *stack, int64_t time_ns);
+
+bool ledger_set_standing(enum space space, uintptr_t address, enum standing standing,
+                         int64_t time_ns);
+
+void ledger_note_device_use(struct device *device, int64_t used_bytes);
+
+bool ledger_find(enum space space, uintptr_t address, struct block *found);
+/* Slow: for explaining a failure. The caller holds the lock. */
+bool ledger_find_containing(enum space space, uintptr_t address, struct block *found);
+
+enum { FREED_HISTORY_LENGTH = 4096 };
+struct freed_block {
+    struct block block;
+    enum space space;
+    bool by_reset;
+    const struct stack *stack;
+};
+/* The newest freed block that held the address. The caller holds the lock. */
+bool ledger_find_freed(enum space space, uintptr_t address, struct freed_block *found);
+
+/* For readers of groups and devices. A report from a signal handler may not get the lock, and
+ * reads without it: neither kind of record is ever freed. */
+void ledger_lock(void);
+bool ledger_lock_soon(void);
+void ledger_unlock(void);
+
+struct holder *holders_first(void);
+struct group *groups_first(void);
+#define GROUP_EACH(group) for (struct group *group = groups_first(); group; group = group->next)
+struct amount group_at_peak(const struct group *group);
+
+static inline int64_t group_level(const struct group *group) {
+    return kind_is_memory(group->source.kind) ? group->live.bytes : group->live.count;
+}

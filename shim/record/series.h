@@ -1,0 +1,22 @@
+/* A quantity over time in fixed space: its exact value at evenly spaced instants. The spacing
+ * doubles whenever the run outgrows them. */
+#pragma once
+
+#include "base/common.h"
+
+enum { SERIES_LENGTH = 64 };
+
+struct series {
+    int64_t *values; /* NULL while all are zero */
+    uint8_t doublings, filled;
+};
+
+/* Call before the quantity changes: it has been `value` since the last call. */
+void series_advance(struct series *series, int64_t time_ns, int64_t value);
+
+/* The same for a copy, which is `values`. Returns how many instants it holds. */
+size_t series_read(const struct series *series, int64_t time_ns, int64_t value,
+                   int64_t values[SERIES_LENGTH]);
+
+/* The spacing of the instants in any series advanced to that time; the first is at time 0. */
+int64_t series_spacing_ns(int64_t time_ns);

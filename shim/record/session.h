@@ -1,0 +1,38 @@
+/* Whether this process is being recorded, and how well the shim can see it. */
+#pragma once
+
+#include "base/intern.h"
+
+enum session_state {
+    SESSION_IDLE, /* CUDA has not been used: stay silent */
+    SESSION_RECORDING,
+    SESSION_PAUSED,
+};
+
+enum route {
+    ROUTE_DRIVER,
+    ROUTE_SHARED_RUNTIME,
+    ROUTE_STATIC_RUNTIME,
+    ROUTE_LIBRARY,
+    ROUTE_COUNT,
+};
+
+struct session {
+    _Atomic enum session_state state;
+    int64_t start_ns;
+    atomic_bool exiting;
+    atomic_bool route_used[ROUTE_COUNT];
+    atomic_bool runtime_did_work; /* which must have reached the driver too */
+    atomic_bool was_paused;
+};
+extern struct session session;
+
+static inline void session_note_route(enum route route) {
+    if (!LOAD(session.route_used[route]))
+        STORE(session.route_used[route], true);
+}
+
+/* Something the shim knows it cannot see. Such a run is never called clean. */
+PRINTF_LIKE(1) void blind_spot_add(const char *format, ...);
+/* A record is the text itself. */
+const char *blind_spots_first(void);

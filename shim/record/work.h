@@ -1,0 +1,60 @@
+/* Work given to the GPU. Counts and bytes are exact; time is measured on a sample.
+ *
+ * Each kernel or copy direction is split by size into strata that are sampled and extrapolated
+ * apart, so that a few huge launches neither hide among many small ones nor speak for them. */
+#pragma once
+
+#include "record/threads.h"
+#include "stack/stack.h"
+
+enum work_type { WORK_KERNEL, WORK_COPY, WORK_MEMSET, WORK_GRAPH };
+
+enum direction {
+    HOST_TO_HOST,
+    HOST_TO_DEVICE,
+    DEVICE_TO_HOST,
+    DEVICE_TO_DEVICE,
+    PEER_TO_PEER,
+    DIRECTION_COUNT,
+};
+
+const char *direction_name(enum direction direction);
+
+struct work_key {
+    /* An interned kernel name, a direction's name, or the stack that instantiated a graph. */
+    const void *subject;
+    uint32_t type;
+    uint32_t size_class;
+};
+
+/* For copies that share a batch with other directions, and cannot be timed apart. */
+enum { NEVER_TIMED_CLASS = 1000 };
+
+/* Two classes for each doubling. */
+static inline uint32_t size_class_of(uint64_t size) {
+    unsigned bits = size < 2 ? 0 : 63 - (unsigned)__builtin_clzll(size);
+    return bits ? 2 * bits + (uint32_t)(size >> (bits - 1) & 1) : 0;
+}
+
+struct work {
+    struct work_key key;
+    _Atomic(const struct stack *) first_stack;
+    atomic_int_least64_t calls;
+    atomic_int_least64_t extra_items; /* a batch is one call, but many copies */
+    atomic_int_least64_t bytes;
+    atomic_int_least64_t captured; /* put into a graph, not run: not among the calls */
+    atomic_int_least64_t timed, timed_ns;
+    /* A reading taken one time in n stands for n - 1 calls that were not timed. */
+    atomic_int_least64_t represented, represented_ns;
+};
+
+/* NULL once the table is full. Takes no lock for a known key. */
+struct work *work_at(struct work_key key);
+struct work *work_first(void);
+
+/* Whether to time the next call: 0 for no, or n when it was chosen one time in n. */
+unsigned work_draw(struct work *work, struct thread *thread);
+void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in);
+
+/* The GPU time of all its calls, or -1 without any reading. */
+int64_t work_estimate_ns(const struct work *work);

@@ -1,0 +1,55 @@
+#include "report/collect/collect.h"
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "record/session.h"
+#include "report/summary.h"
+
+#include <cudatrace/version.h>
+#include <errno.h>
+#include <unistd.h>
+
+static struct process_row *describe_process(struct arena *arena, const struct ending *ending) {
+    static const char *const endings[] = {[STILL_RUNNING] = "running",
+                                          [ENDED_BY_EXIT] = "exit",
+                                          [ENDED_BY_IMMEDIATE_EXIT] = "_exit",
+                                          [ENDED_BY_EXEC] = "exec",
+                                          [ENDED_BY_SIGNAL] = "signal"};
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    bool exited = ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT;
+    struct process_row *row = arena_alloc(arena, sizeof *row);
+    *row = (struct process_row){
+        .program = arena_text(arena, program_invocation_name),
+        .host = arena_text(arena, host),
+        .pid = process.pid,
+        .rank = process_rank() < 0 ? UNKNOWN : process_rank(),
+        .duration_ns = clock_ns() - process.start_ns,
+        .ending = endings[ending->how],
+        .exit_status = exited ? ending->status : UNKNOWN,
+        .signal = ending->how == ENDED_BY_SIGNAL ? ending->signal : UNKNOWN,
+    };
+    return row;
+}
+
+const struct report *report_collect(struct arena *arena, const struct ending *ending) {
+    static const char *const routes[ROUTE_COUNT] = {"driver", "shared-runtime", "static-runtime",
+                                                    "libraries"};
+    struct report *report = arena_alloc(arena, sizeof *report);
+    struct collector collector = {.arena = arena, .report = report, .ending = ending};
+    report->format = REPORT_FORMAT;
+    report->version = REPORT_VERSION;
+    report->tool_version = CUDATRACE_VERSION;
+    report->run = arena_text(arena, process_run_id().text);
+    report->process = describe_process(arena, ending);
+    for (enum route route = 0; route < ROUTE_COUNT; route++)
+        if (session.route_used[route])
+            *LIST_ADD(arena, report->routes) = routes[route];
+
+    collect_memory(&collector);
+    collect_errors(&collector);
+    collect_times(&collector);
+    collect_notes(&collector);
+    report_summarise(arena, report);
+    return report;
+}

@@ -1,0 +1,52 @@
+/* Turns what was recorded into a report. */
+#pragma once
+
+#include "record/ledger.h"
+#include "report/publish.h"
+#include "report/report.h"
+
+const struct report *report_collect(struct arena *arena, const struct ending *ending);
+
+/* The rest is shared by the files of this folder. */
+
+struct group_copy {
+    const struct group *original; /* for what never changes */
+    struct amount live, swept, most_live, at_peak;
+    int64_t allocations, releases;
+    int64_t *history;
+};
+
+struct collector {
+    struct arena *arena;
+    struct report *report;
+    const struct ending *ending;
+    int64_t now_ns; /* since CUDA's first use */
+    size_t history_length;
+    LIST(struct group_copy) groups;
+    struct arena_map locations_by_stack, locations_by_text, frames_by_place;
+    const char *module_without_lines;
+};
+
+/* Stacks that read the same, such as those of an unrolled loop, give the same pointer. */
+const struct location *locate(struct collector *collector, const struct stack *stack);
+
+const char *call_name(struct collector *collector, const char *symbol);
+
+/* The library call or the framework between the user's code and CUDA, or NULL. */
+const char *via_of(struct collector *collector, struct attribution attribution,
+                   const struct location *at, const char *library_call);
+
+/* With everything but the amount and `until`. */
+struct leak_row row_of_group(struct collector *collector, const struct group *group);
+
+PRINTF_LIKE(3)
+void add_note(struct collector *collector, const char *kind, const char *format, ...);
+
+static inline int64_t known_device(int64_t index) {
+    return index == NO_DEVICE ? UNKNOWN : index;
+}
+
+void collect_memory(struct collector *collector);
+void collect_errors(struct collector *collector);
+void collect_times(struct collector *collector);
+void collect_notes(struct collector *collector);

@@ -1,0 +1,184 @@
+/* From captured stacks to frames with names, and the site: the innermost of the user's own. */
+#include "base/hash.h"
+#include "base/text.h"
+#include "record/names.h"
+#include "report/collect/collect.h"
+#include "report/text/writer.h"
+#include "stack/modules.h"
+#include "stack/symbols.h"
+
+#include <ctype.h>
+
+typedef LIST(struct frame) frame_list;
+
+static bool is_launch_stub(const char *function) {
+    return function && strstr(function, "__device_stub_");
+}
+
+/* An entry point or inner function of a runtime that is linked into the user's module. */
+static bool is_static_runtime(const struct symbol *symbol) {
+    const char *name = symbol->function;
+    return name && (starts_with(name, "libcudart_static") || starts_with(name, "__cuda") ||
+                    (!symbol->file && starts_with(name, "cuda") && isupper((uint8_t)name[4])));
+}
+
+/* Without lines, the toolkit's and the C++ library's wrappers are known by name. */
+static bool is_wrapper_function(const char *name) {
+    static const char *const prefixes[] = {"std::",  "__gnu_cxx::", "thrust::",   "cub::",
+                                           "cuda::", "__cuda",      "cudatrace_", "cudatrace::"};
+    for (size_t i = 0; i < LENGTH(prefixes); i++)
+        if (starts_with(name, prefixes[i]))
+            return true;
+    return starts_with(name, "cuda") && isupper((uint8_t)name[4]);
+}
+
+static bool is_users(struct arena *arena, const struct module *module, const struct symbol *symbol,
+                     const char *function) {
+    if (!module || module->provenance.origin != ORIGIN_PROGRAM || is_static_runtime(symbol) ||
+        is_launch_stub(function))
+        return false;
+    if (symbol->file)
+        return !is_wrapper_source(symbol->file);
+    return !function || (!is_wrapper_function(short_function_name(arena, function)) &&
+                         strcmp(function, "_start") != 0);
+}
+
+static const frame_list *frames_at(struct collector *collector, code_place place) {
+    struct arena *arena = collector->arena;
+    uintptr_t *known = arena_map_at(arena, &collector->frames_by_place, &place, sizeof place);
+    if (*known)
+        return (const frame_list *)*known;
+    frame_list *frames = arena_alloc(arena, sizeof *frames);
+    const struct module *module = module_by_id(place_module(place));
+    symbol_list symbols = symbols_at(arena, place);
+    LIST_EACH (symbol, symbols) {
+        const char *function = demangle(arena, symbol->function);
+        *LIST_ADD(arena, *frames) = (struct frame){
+            .function = function,
+            .file = symbol->file,
+            .line = symbol->file ? symbol->line : UNKNOWN,
+            .module = module ? module->path : NULL,
+            .offset = (int64_t)place_offset(place) - 1, /* inside the call, as addr2line wants */
+            .inlined = symbol + 1 < symbols.items + symbols.count,
+            .user = is_users(arena, module, symbol, function),
+        };
+    }
+    *known = (uintptr_t)frames;
+    return frames;
+}
+
+/* nvcc's host wrapper has the kernel's name, which its stub's name holds in mangled form. Being
+ * the stub's caller is not enough: an optimised wrapper jumps to the stub and leaves no frame. */
+static bool is_host_wrapper(struct arena *arena, const struct frame *frame, const char *stub) {
+    if (!frame->function)
+        return false;
+    const char *name = short_function_name(arena, frame->function), *scope_end;
+    while ((scope_end = strstr(name, "::")))
+        name = scope_end + 2;
+    return strstr(stub, arena_printf(arena, "%zu%s", strlen(name), name)) != NULL;
+}
+
+static void hide_launch_wrappers(struct arena *arena, frame_list *frames) {
+    const char *stub = NULL;
+    LIST_EACH (frame, *frames) {
+        if (is_launch_stub(frame->function)) {
+            stub = stub ? stub : frame->function;
+        } else if (stub) {
+            frame->user &= !is_host_wrapper(arena, frame, stub);
+            return;
+        }
+    }
+}
+
+static size_t add_native_frames(struct collector *collector, const struct stack *stack,
+                                frame_list *frames) {
+    const struct module *first = module_by_id(place_module(stack->frames[0]));
+    /* Nameless frames at the start may be a stripped runtime's or the user's: no telling. */
+    bool may_be_runtime = stack->from_lookup && first && first->holds_runtime;
+    size_t kept = 0;
+    for (size_t i = 0; i < stack->native_count; i++) {
+        const struct module *module = module_by_id(place_module(stack->frames[i]));
+        const frame_list *found = frames_at(collector, stack->frames[i]);
+        LIST_EACH (frame, *found) {
+            may_be_runtime &= module == first && !(frame->function && frame->user);
+            *LIST_ADD(collector->arena, *frames) = *frame;
+            frames->items[frames->count - 1].user &= !may_be_runtime;
+        }
+        bool starts_thread = (module && module->provenance.origin == ORIGIN_SYSTEM) ||
+                             same_text(found->items[0].function, "_start");
+        kept = starts_thread && i > 0 ? kept : frames->count;
+        if (same_text(found->items[found->count - 1].function, "main"))
+            break;
+    }
+    return kept;
+}
+
+static struct text identity_of(struct arena *arena, const frame_list *frames) {
+    struct text identity = {.arena = arena};
+    text_add(&identity, "");
+    LIST_EACH (frame, *frames) {
+        const char *place = frame->file ? frame->file : frame->module;
+        uint64_t words[] = {place ? hash_bytes(place, strlen(place)) : 0,
+                            frame->function ? hash_bytes(frame->function, strlen(frame->function))
+                                            : 0,
+                            (uint64_t)(frame->file ? frame->line : frame->offset)};
+        text_add_bytes(&identity, (const char *)words, sizeof words);
+    }
+    return identity;
+}
+
+static const struct location *build_location(struct collector *collector,
+                                             const struct stack *stack) {
+    struct arena *arena = collector->arena;
+    frame_list frames = {0};
+    if (stack && stack->native_count)
+        frames.count = add_native_frames(collector, stack, &frames);
+    hide_launch_wrappers(arena, &frames);
+
+    struct text identity = identity_of(arena, &frames);
+    uintptr_t *known =
+        arena_map_at(arena, &collector->locations_by_text, identity.data, identity.length);
+    if (*known)
+        return (const struct location *)*known;
+    struct location *location = arena_alloc(arena, sizeof *location);
+    location->stack.items = frames.items;
+    location->stack.count = frames.count;
+    LIST_EACH (frame, frames)
+        location->site = !location->site && frame->user ? frame : location->site;
+    const struct module *first =
+        stack && stack->native_count ? module_by_id(place_module(stack->frames[0])) : NULL;
+    if (location->site && !location->site->file)
+        collector->module_without_lines = location->site->module;
+    else if (!location->site && first && first->provenance.origin == ORIGIN_PROGRAM &&
+             !frames.items[0].function)
+        collector->module_without_lines = first->path;
+    *known = (uintptr_t)location;
+    return location;
+}
+
+const struct location *locate(struct collector *collector, const struct stack *stack) {
+    uintptr_t key = (uintptr_t)stack;
+    uintptr_t *known =
+        arena_map_at(collector->arena, &collector->locations_by_stack, &key, sizeof key);
+    if (!*known)
+        *known = (uintptr_t)build_location(collector, stack);
+    return (const struct location *)*known;
+}
+
+const char *call_name(struct collector *collector, const char *symbol) {
+    return symbol ? arena_text(collector->arena, source_name(symbol).text) : NULL;
+}
+
+const char *via_of(struct collector *collector, struct attribution attribution,
+                   const struct location *at, const char *library_call) {
+    if (attribution.framework || !attribution.library)
+        return attribution.framework;
+    const char *entry_point = library_call;
+    LIST_EACH (frame, at->stack) {
+        if (frame->user)
+            break;
+        if (frame->module && module_provenance(frame->module).origin == ORIGIN_LIBRARY)
+            entry_point = frame->function;
+    }
+    return entry_point ? call_name(collector, entry_point) : attribution.library;
+}

@@ -1,0 +1,196 @@
+/* Leaks, and each device's figures. */
+#include "base/clock.h"
+#include "base/heap.h"
+#include "record/session.h"
+#include "report/collect/collect.h"
+
+enum { MOST_PEAK_HOLDERS = 64 };
+
+static void copy_groups(struct collector *collector) {
+    struct arena *arena = collector->arena;
+    int64_t history[SERIES_LENGTH];
+    GROUP_EACH (group) {
+        collector->history_length =
+            series_read(&group->history, collector->now_ns, group_level(group), history);
+        *LIST_ADD(arena, collector->groups) = (struct group_copy){
+            .original = group,
+            .live = group->live,
+            .swept = group->swept,
+            .most_live = group->most_live,
+            .at_peak = group_at_peak(group),
+            .allocations = group->allocations,
+            .releases = group->releases,
+            .history = memcpy(arena_alloc(arena, sizeof history), history, sizeof history),
+        };
+    }
+}
+
+static void copy_device(struct collector *collector, const struct device *device) {
+    struct arena *arena = collector->arena;
+    const struct device_identity *identity = device->identity;
+    struct device_row row = {
+        .index = known_device(device->index),
+        .name = identity ? identity->name : NULL,
+        .uuid = identity ? identity->uuid : NULL,
+        .total_bytes = identity && identity->total_bytes >= 0 ? identity->total_bytes : UNKNOWN,
+        .live_bytes = device->live_bytes,
+        .peak_bytes = device->peak_bytes,
+        .peak_time_ns = device->peak_bytes ? device->peak_time_ns : UNKNOWN,
+        .used_bytes = device->use_known ? device->used_bytes : UNKNOWN,
+        .unexplained_bytes =
+            device->use_known ? device->used_bytes - device->live_bytes_then : UNKNOWN,
+    };
+    bool has_memory = false;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        if (device->peak[kind] == 0)
+            continue;
+        has_memory |= kind_is_memory(kind);
+        *LIST_ADD(arena, row.kinds) =
+            (struct kind_row){kind_name(kind), device->live[kind], device->peak[kind]};
+    }
+    INTERN_EACH (struct holder, holder, holders_first())
+        if (holder->key.device == device && holder->peak_bytes > 0)
+            *LIST_ADD(arena, row.holders) = (struct holder_row){.name = holder->key.name,
+                                                                .live_bytes = holder->live_bytes,
+                                                                .peak_bytes = holder->peak_bytes};
+    if (device->index != NO_DEVICE || has_memory)
+        *LIST_ADD(arena, collector->report->devices) = row;
+}
+
+/* Only copying happens under the lock: reading symbols can take seconds. */
+static void copy_ledger(struct collector *collector) {
+    struct arena *arena = collector->arena;
+    jmp_buf outer;
+    memcpy(outer, arena->out_of_memory, sizeof outer);
+    bool locked = ledger_lock_soon();
+    bool out_of_memory = setjmp(arena->out_of_memory) != 0;
+    if (!out_of_memory) {
+        collector->now_ns = clock_ns() - session.start_ns;
+        copy_groups(collector);
+        INTERN_EACH (struct device, device, devices_first())
+            copy_device(collector, device);
+    }
+    if (locked)
+        ledger_unlock();
+    memcpy(arena->out_of_memory, outer, sizeof outer);
+    if (out_of_memory)
+        longjmp(arena->out_of_memory, 1);
+}
+
+static const char *owner_of(const struct group *group) {
+    if (group->attribution.framework)
+        return "framework";
+    return group->attribution.library && group->source.standing != STANDING_OF_HANDLE ? "library"
+                                                                                      : "program";
+}
+
+struct leak_row row_of_group(struct collector *collector, const struct group *group) {
+    const struct source *source = &group->source;
+    const struct location *at = locate(collector, source->stack);
+    return (struct leak_row){
+        .kind = kind_name(source->kind),
+        .owner = owner_of(group),
+        .via = via_of(collector, group->attribution, at, source->by_library ? source->call : NULL),
+        .call = call_name(collector, source->call),
+        .device = known_device(source->device),
+        .at = *at,
+    };
+}
+
+static void add_to_rows(struct collector *collector, leak_list *rows, struct arena_map *positions,
+                        const struct group *group, struct amount amount, const char *until) {
+    if (amount.count <= 0)
+        return;
+    struct leak_row row = row_of_group(collector, group);
+    uintptr_t key[] = {(uintptr_t)rows,      (uintptr_t)row.at.stack.items, (uintptr_t)row.kind,
+                       (uintptr_t)row.owner, (uintptr_t)row.device,         (uintptr_t)until};
+    uintptr_t *position = arena_map_at(collector->arena, positions, key, sizeof key);
+    if (*position == 0) {
+        row.until = until;
+        *LIST_ADD(collector->arena, *rows) = row;
+        *position = rows->count;
+    }
+    rows->items[*position - 1].bytes += amount.bytes;
+    rows->items[*position - 1].count += amount.count;
+}
+
+static void collect_leaks(struct collector *collector) {
+    struct report *report = collector->report;
+    struct arena_map positions = {0};
+    const char *until = collector->ending->how == STILL_RUNNING ? "now" : "exit";
+    LIST_EACH (group, collector->groups) {
+        leak_list *rows =
+            group->original->source.standing == STANDING_KEPT ? &report->kept : &report->leaks;
+        add_to_rows(collector, rows, &positions, group->original, group->live, until);
+        add_to_rows(collector, rows, &positions, group->original, group->swept, "reset");
+    }
+}
+
+static int by_share_of_peak(const void *left, const void *right) {
+    const struct group_copy *a = left, *b = right;
+    return larger_first(a->at_peak.bytes, b->at_peak.bytes);
+}
+
+static int by_bytes(const void *left, const void *right) {
+    const struct leak_row *a = left, *b = right;
+    return larger_first(a->bytes, b->bytes);
+}
+
+static int by_peak(const void *left, const void *right) {
+    const struct holder_row *a = left, *b = right;
+    return larger_first(a->peak_bytes, b->peak_bytes);
+}
+
+static int by_index(const void *left, const void *right) {
+    const struct device_row *a = left, *b = right;
+    return ((uint64_t)a->index > (uint64_t)b->index) - ((uint64_t)a->index < (uint64_t)b->index);
+}
+
+static void add_to_holder(struct collector *collector, struct holder_row *holder,
+                          const struct group_copy *group) {
+    while (holder->history.count < collector->history_length)
+        LIST_ADD(collector->arena, holder->history);
+    for (size_t i = 0; i < holder->history.count; i++)
+        holder->history.items[i] += group->history[i];
+    holder->bytes_at_device_peak += group->at_peak.bytes;
+}
+
+static void describe_device(struct collector *collector, struct device_row *row) {
+    struct arena_map positions = {0};
+    LIST_EACH (group, collector->groups) {
+        const struct group *original = group->original;
+        if (known_device(original->source.device) != row->index ||
+            !kind_is_on_device(original->source.kind))
+            continue;
+        LIST_EACH (holder, row->holders)
+            if (holder->name == original->holder->key.name)
+                add_to_holder(collector, holder, group);
+        if (row->at_peak.count < MOST_PEAK_HOLDERS)
+            add_to_rows(collector, &row->at_peak, &positions, original, group->at_peak, NULL);
+        else
+            row->at_peak_omitted_bytes += group->at_peak.bytes;
+    }
+    LIST_SORT(collector->arena, row->at_peak, by_bytes);
+    LIST_SORT(collector->arena, row->holders, by_peak);
+
+    INTERN_EACH (struct device, device, devices_first()) {
+        const struct device_identity *identity = device->identity;
+        if (!identity || device->index != row->index)
+            continue;
+        row->first_context = arena_alloc(collector->arena, sizeof *row->first_context);
+        *row->first_context = (struct context_row){
+            call_name(collector, identity->first_context_call), identity->first_context_thread,
+            *locate(collector, identity->first_context_stack)};
+    }
+}
+
+void collect_memory(struct collector *collector) {
+    struct report *report = collector->report;
+    copy_ledger(collector);
+    report->history_spacing_ns = series_spacing_ns(collector->now_ns);
+    collect_leaks(collector);
+    LIST_SORT(collector->arena, collector->groups, by_share_of_peak);
+    LIST_SORT(collector->arena, report->devices, by_index);
+    LIST_EACH (device, report->devices)
+        describe_device(collector, device);
+}

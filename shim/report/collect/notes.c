@@ -1,0 +1,91 @@
+/* What the shim could not see, and what the reader should know to judge the rest. */
+#include "base/heap.h"
+#include "base/text.h"
+#include "record/session.h"
+#include "report/collect/collect.h"
+#include "report/summary.h"
+#include "stack/modules.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void add_note(struct collector *collector, const char *kind, const char *format, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    *LIST_ADD(collector->arena, collector->report->notes) =
+        (struct note_row){.kind = kind, .text = arena_text(collector->arena, text)};
+}
+
+static void note_blind_spots(struct collector *collector) {
+    INTERN_EACH (const char, text, blind_spots_first())
+        add_note(collector, "blind-spot", "%s", text);
+    for (unsigned id = 1; id <= module_count(); id++) {
+        const struct module *module = module_by_id(id);
+        if (module->provenance.origin == ORIGIN_PROGRAM && module->holds_runtime &&
+            !module->runtime_watched)
+            add_note(collector, "blind-spot",
+                     "%s has its own CUDA runtime, which is stripped or was loaded after start-up. "
+                     "Only its driver calls were seen: not the errors that the runtime finds by "
+                     "itself, nor frees after it has shut down. Link with -cudart shared, or keep "
+                     "the symbols and load it at start-up, to see those too.",
+                     base_name(module->path));
+    }
+    if (session.runtime_did_work && !session.route_used[ROUTE_DRIVER])
+        add_note(collector, "blind-spot",
+                 "The runtime did work, but no driver call was seen, so memory and GPU time are "
+                 "missing. Another interposer or RTLD_DEEPBIND can cause this.");
+    if (heap_exhausted)
+        add_note(collector, "blind-spot",
+                 "cudatrace ran out of memory and stopped recording anything new. The figures "
+                 "leave out what came after.");
+    for (const struct intern_table *table = intern_full_tables(); table;
+         table = table->state->next_full)
+        add_note(collector, "blind-spot",
+                 "The table of %s reached its cap of %s, and refused %s entries.", table->contents,
+                 format_bytes((int64_t)table->most_bytes).text,
+                 format_count((int64_t)table->state->refused).text);
+    if (session.was_paused)
+        add_note(collector, "hint",
+                 "The program paused tracing: what it did meanwhile is left out.");
+}
+
+static void note_hints(struct collector *collector) {
+    const struct report *report = collector->report;
+    struct totals totals = report_totals(report);
+    bool has_leaks = totals.leaked_blocks + totals.leaked_handles > 0, has_framework = false;
+    if (collector->module_without_lines)
+        add_note(collector, "hint", "For files and lines, build %s with -g and do not strip it.",
+                 base_name(collector->module_without_lines));
+    if (has_leaks && collector->ending->how != ENDED_BY_EXIT &&
+        collector->ending->how != STILL_RUNNING)
+        add_note(collector, "hint",
+                 "The process ended without running its destructors and exit handlers, which might "
+                 "have freed some of the leaks.");
+    LIST_EACH (group, collector->groups)
+        has_framework |=
+            group->original->attribution.framework && kind_is_memory(group->original->source.kind);
+    if (has_framework)
+        add_note(collector, "hint",
+                 "A framework's memory shows as the segments that its allocator took from CUDA, at "
+                 "the line that made it take them, not as tensors.");
+    int64_t captured = 0, unmeasured = 0;
+    LIST_EACH (kernel, report->kernels) {
+        captured += kernel->captured;
+        unmeasured += kernel->gpu_ns == UNKNOWN ? 0 : kernel->unmeasured;
+    }
+    if (captured)
+        add_note(collector, "hint",
+                 "%s launch%s captured into graphs: their time counts under the graph's launches.",
+                 format_count(captured).text, captured == 1 ? " was" : "es were");
+    if (unmeasured)
+        add_note(collector, "hint", "%s launch%s too unlike any timed one to be estimated.",
+                 format_count(unmeasured).text, unmeasured == 1 ? " was" : "es were");
+}
+
+void collect_notes(struct collector *collector) {
+    note_blind_spots(collector);
+    note_hints(collector);
+}

@@ -1,0 +1,99 @@
+/* Host time by function, and GPU time by kernel, direction and graph. */
+#include "base/clock.h"
+#include "base/intern.h"
+#include "record/names.h"
+#include "record/work.h"
+#include "report/collect/collect.h"
+#include "stack/symbols.h"
+
+static void collect_calls(struct collector *collector) {
+    struct report *report = collector->report;
+    struct arena_map positions = {0};
+    THREAD_EACH (thread) {
+        for (size_t i = 0; i < thread->total_count; i++) {
+            const struct call_total *total = &thread->totals[i];
+            const char *symbol = LOAD(total->symbol);
+            if (!symbol)
+                continue;
+            struct source_name name = source_name(symbol);
+            uintptr_t *position =
+                arena_map_at(collector->arena, &positions, name.text, strlen(name.text));
+            if (*position == 0) {
+                LIST_ADD(collector->arena, report->calls)->name =
+                    arena_text(collector->arena, name.text);
+                *position = report->calls.count;
+            }
+            report->calls.items[*position - 1].count += LOAD(total->count);
+            report->calls.items[*position - 1].host_ns += LOAD(total->host_ns);
+        }
+    }
+}
+
+static struct work_row new_row(struct collector *collector, const struct work *work) {
+    struct work_row row = {.gpu_ns = UNKNOWN};
+    if (work->key.type == WORK_KERNEL) {
+        row.name = demangle(collector->arena, work->key.subject);
+        row.at = *locate(collector, work->first_stack);
+    } else if (work->key.type == WORK_GRAPH) {
+        row.at = *locate(collector, work->key.subject);
+    } else {
+        row.name = work->key.subject;
+    }
+    return row;
+}
+
+/* Until finish_rates, bytes_per_second holds the bytes that gpu_ns covers. */
+static void add_stratum(struct work_row *row, const struct work *work) {
+    int64_t calls = LOAD(work->calls), timed = LOAD(work->timed), gpu_ns = work_estimate_ns(work);
+    int64_t items = calls + LOAD(work->extra_items);
+    row->count += items;
+    row->bytes += LOAD(work->bytes);
+    row->captured += LOAD(work->captured);
+    row->timed += timed;
+    row->estimated |= timed < calls;
+    if (gpu_ns < 0) {
+        row->unmeasured += items;
+    } else {
+        row->gpu_ns = or_zero(row->gpu_ns) + gpu_ns;
+        row->bytes_per_second += LOAD(work->bytes);
+    }
+}
+
+static void finish_rates(work_list *rows) {
+    LIST_EACH (row, *rows) {
+        row->estimated &= row->gpu_ns != UNKNOWN;
+        row->bytes_per_second =
+            row->gpu_ns > 0 && row->bytes_per_second > 0
+                ? (int64_t)((double)row->bytes_per_second * SECOND / (double)row->gpu_ns)
+                : UNKNOWN;
+    }
+}
+
+static void collect_work(struct collector *collector) {
+    struct report *report = collector->report;
+    work_list *lists[] = {[WORK_KERNEL] = &report->kernels,
+                          [WORK_COPY] = &report->copies,
+                          [WORK_MEMSET] = &report->memsets,
+                          [WORK_GRAPH] = &report->graphs};
+    struct arena_map positions = {0};
+    INTERN_EACH (struct work, work, work_first()) {
+        if (LOAD(work->calls) + LOAD(work->captured) == 0)
+            continue;
+        work_list *rows = lists[work->key.type];
+        uintptr_t key[] = {work->key.type, (uintptr_t)work->key.subject};
+        uintptr_t *position = arena_map_at(collector->arena, &positions, key, sizeof key);
+        if (*position == 0) {
+            struct work_row row = new_row(collector, work);
+            *LIST_ADD(collector->arena, *rows) = row;
+            *position = rows->count;
+        }
+        add_stratum(&rows->items[*position - 1], work);
+    }
+    for (size_t i = 0; i < LENGTH(lists); i++)
+        finish_rates(lists[i]);
+}
+
+void collect_times(struct collector *collector) {
+    collect_calls(collector);
+    collect_work(collector);
+}

@@ -1,0 +1,102 @@
+#include "report/publish.h"
+
+#include "base/console.h"
+#include "base/lock.h"
+#include "base/options.h"
+#include "base/own_stack.h"
+#include "base/process.h"
+#include "record/session.h"
+#include "report/collect/collect.h"
+#include "report/json.h"
+#include "report/text/writer.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static PER_PROCESS pthread_mutex_t publishing;
+static PER_PROCESS struct output_file log_file, json_file, last_resort_file;
+
+struct job {
+    const struct ending *ending;
+    struct arena arena;
+    bool finished, has_problems;
+};
+
+/* strerror may load translations, which allocates. */
+static const char *reason(int error) {
+    static const struct {
+        int error;
+        const char *text;
+    } reasons[] = {
+        {ENOENT, "no such folder"},      {EACCES, "permission denied"},
+        {EPERM, "permission denied"},    {EROFS, "read-only file system"},
+        {ENOSPC, "no space left"},       {EDQUOT, "quota exceeded"},
+        {EISDIR, "it is a folder"},      {ENOTDIR, "part of the path is not a folder"},
+        {EFBIG, "file size limit"},      {ENAMETOOLONG, "the path is too long"},
+        {EMFILE, "too many open files"}, {ENXIO, "nothing reads from it"},
+    };
+    for (size_t i = 0; i < LENGTH(reasons); i++)
+        if (reasons[i].error == error)
+            return reasons[i].text;
+    return "input/output error";
+}
+
+static bool save(struct output_file *file, const char *pattern, const char *mark,
+                 const struct text *text) {
+    if (output_file_write(file, pattern, mark, text->data, text->length))
+        return true;
+    console_warn("cannot write %s: %s. The report goes to standard error instead.",
+                 file->path[0] ? file->path : pattern, reason(errno));
+    return false;
+}
+
+static void show(const struct text *text, const char *mark) {
+    if (!console_write(text->data, text->length) && !json_file.claimed && !log_file.claimed)
+        output_file_write(&last_resort_file, "cudatrace.%p.log", mark, text->data, text->length);
+}
+
+static void write_all_forms(struct job *job) {
+    struct arena *arena = &job->arena;
+    const struct report *report = report_collect(arena, job->ending);
+    struct text text = {.arena = arena}, json = {.arena = arena};
+    job->has_problems = same_text(report->verdict, "problems");
+    report_write_text(&text, report, (struct text_style){.most_rows = (size_t)options.rows});
+
+    if (options.json[0]) {
+        const char *mark = arena_printf(arena, "\"%s\"", report->run);
+        report_write_json(&json, report);
+        if (!save(&json_file, options.json, mark, &json))
+            show(&json, mark);
+    }
+    const char *mark = arena_printf(arena, "  - Run %s.\n", report->run);
+    if (options.log[0])
+        text_add(&text, mark);
+    if (!options.log[0] || !save(&log_file, options.log, mark, &text))
+        show(&text, mark);
+    job->finished = true;
+}
+
+static void run_job(void *argument) {
+    struct job *job = argument;
+    if (setjmp(job->arena.out_of_memory) == 0)
+        write_all_forms(job);
+    arena_release(&job->arena);
+}
+
+bool report_publish(const struct ending *ending) {
+    /* After vfork, this memory is the parent's. */
+    if (session.state == SESSION_IDLE || getpid() != process.pid)
+        return false;
+    int saved_errno = errno;
+    struct job job = {.ending = ending};
+    if (lock_within(&publishing, 10 * SECOND)) {
+        run_on_own_stack(run_job, &job);
+        pthread_mutex_unlock(&publishing);
+    }
+    if (!job.finished) {
+        static const char message[] = "cudatrace: out of memory, so there is no report.\n";
+        console_write(message, sizeof message - 1);
+    }
+    errno = saved_errno;
+    return job.has_problems;
+}

@@ -1,0 +1,185 @@
+/* A report as plain data in an arena. The shim collects one, the command reads one from JSON, and
+ * both hand it to the same writers. docs/json-format.md describes each field. */
+#pragma once
+
+#include "base/arena.h"
+
+#define REPORT_FORMAT "cudatrace-report"
+enum { REPORT_VERSION = 1 };
+
+/* An integer that is not known; null in JSON, as a NULL text is. */
+#define UNKNOWN INT64_MIN
+
+typedef LIST(const char *) text_list;
+typedef LIST(int64_t) integer_list;
+
+struct frame {
+    const char *function, *file, *module;
+    int64_t line, offset;
+    bool inlined;
+    bool user; /* the user's own code */
+};
+
+struct location {
+    struct frame *site; /* the innermost user frame, or NULL */
+    LIST(struct frame) stack;
+};
+
+struct related_row {
+    const char *role, *via;
+    int64_t bytes, count;
+    struct location at;
+};
+typedef LIST(struct related_row) related_list;
+
+/* In a merged report, each row's `processes` holds indices into the report's `processes`. */
+
+struct leak_row {
+    const char *kind, *until, *owner, *via, *call;
+    int64_t bytes, count, device;
+    struct location at;
+    integer_list processes;
+};
+typedef LIST(struct leak_row) leak_list;
+
+struct error_row {
+    const char *call, *name, *message, *cause, *explanation, *via;
+    int64_t code, count, time_ns;
+    int64_t retries_succeeded;
+    bool first;
+    related_list related;
+    struct location at;
+    integer_list processes;
+};
+typedef LIST(struct error_row) error_list;
+
+struct launch_row {
+    const char *kernel, *stream;
+    int64_t count;
+    struct location at;
+};
+typedef LIST(struct launch_row) launch_list;
+
+struct fault_row {
+    const char *name, *kernel, *seen_by, *message;
+    int64_t code, count, device, time_ns;
+    bool certain;
+    launch_list suspects;
+    int64_t suspects_omitted;
+    related_list related;
+    struct location at;
+    integer_list processes;
+};
+
+struct call_row {
+    const char *name;
+    int64_t count, host_ns;
+};
+
+/* A kernel, a copy direction, all memsets, or the graphs instantiated at one site. */
+struct work_row {
+    const char *name;
+    int64_t count, bytes, captured, timed, gpu_ns;
+    int64_t unmeasured; /* of `count`: not even estimated, so not in gpu_ns */
+    int64_t bytes_per_second;
+    bool estimated;
+    struct location at;
+};
+typedef LIST(struct work_row) work_list;
+
+struct kind_row {
+    const char *kind;
+    int64_t live_bytes, peak_bytes;
+};
+
+struct holder_row {
+    const char *name;
+    int64_t live_bytes, peak_bytes, bytes_at_device_peak;
+    integer_list history;
+};
+
+struct device_row {
+    const char *name, *uuid;
+    int64_t index, total_bytes, live_bytes, peak_bytes, peak_time_ns;
+    int64_t used_bytes, unexplained_bytes;
+    LIST(struct kind_row) kinds;
+    LIST(struct holder_row) holders;
+    leak_list at_peak;
+    int64_t at_peak_omitted_bytes;
+    struct context_row {
+        const char *call;
+        int64_t thread;
+        struct location at;
+    } *first_context;
+    integer_list processes;
+};
+
+struct growth_row {
+    const char *kind, *owner, *via;
+    int64_t bytes, count, device;
+    int64_t per_minute; /* bytes, or a count for kinds without a size */
+    struct location at;
+    integer_list processes;
+};
+
+struct finding_row {
+    const char *rule, *call, *remedy;
+    int64_t count, host_ns;
+    struct location at;
+    integer_list processes;
+};
+
+struct thread_row {
+    const char *call;
+    int64_t thread, inside_ns;
+    integer_list processes;
+};
+
+struct suppression_row {
+    const char *type, *pattern;
+    int64_t count, bytes;
+};
+
+struct note_row {
+    const char *kind; /* "blind-spot" rules out a clean verdict */
+    const char *text;
+    integer_list processes;
+};
+
+struct process_row {
+    const char *program, *host;
+    int64_t pid, rank, duration_ns;
+    const char *ending; /* exit, _exit, exec, signal; or running, for a snapshot */
+    int64_t exit_status, signal;
+    /* Set by report_summarise(). */
+    const char *verdict;
+    int64_t errors, faults, leaked_bytes, leaked_blocks, leaked_handles;
+    int64_t peak_bytes, gpu_ns, first_error_ns;
+};
+
+struct report {
+    const char *format;
+    int64_t version;
+    const char *run, *tool_version;
+    const char *verdict;                /* problems, clean, or incomplete */
+    struct process_row *process;        /* NULL in a merged report... */
+    LIST(struct process_row) processes; /* ...which has these instead */
+    text_list routes;
+    LIST(struct note_row) notes;
+    LIST(struct fault_row) faults;
+    error_list errors, probes;
+    leak_list leaks, kept;
+    LIST(struct growth_row) growth;
+    LIST(struct finding_row) findings;
+    LIST(struct suppression_row) suppressed;
+    int64_t history_spacing_ns;
+    LIST(struct device_row) devices;
+    work_list kernels, copies, memsets, graphs;
+    LIST(struct call_row) calls;
+    LIST(struct thread_row) threads;
+    launch_list last_launches;
+};
+
+static inline int64_t or_zero(int64_t value) {
+    return value == UNKNOWN ? 0 : value;
+}

@@ -1,0 +1,126 @@
+#include "report/summary.h"
+
+#include "record/kinds.h"
+
+bool kind_has_memory(const char *kind) {
+    for (enum kind known = 0; kind_is_memory(known); known++)
+        if (same_text(kind, kind_name(known)))
+            return true;
+    return false;
+}
+
+bool is_programs_leak(const struct leak_row *leak) {
+    return same_text(leak->owner, "program") && !same_text(leak->until, "now");
+}
+
+struct totals report_totals(const struct report *report) {
+    struct totals totals = {.faults = (int64_t)report->faults.count};
+    LIST_EACH (error, report->errors)
+        totals.errors += or_zero(error->count);
+    LIST_EACH (leak, report->leaks) {
+        if (!is_programs_leak(leak))
+            continue;
+        bool is_memory = kind_has_memory(leak->kind);
+        totals.leaked_bytes += is_memory ? or_zero(leak->bytes) : 0;
+        *(is_memory ? &totals.leaked_blocks : &totals.leaked_handles) += or_zero(leak->count);
+    }
+    LIST_EACH (device, report->devices)
+        if (device->peak_bytes > totals.peak_bytes)
+            totals.peak_bytes = device->peak_bytes;
+    const work_list *lists[] = {&report->kernels, &report->copies, &report->memsets,
+                                &report->graphs};
+    for (size_t i = 0; i < LENGTH(lists); i++)
+        LIST_EACH (work, *lists[i])
+            totals.gpu_ns += or_zero(work->gpu_ns);
+    return totals;
+}
+
+static int64_t memory_of(const char *kind, int64_t bytes) {
+    return kind_has_memory(kind) ? bytes : 0;
+}
+
+static int by_leak_size(const void *left, const void *right) {
+    const struct leak_row *a = left, *b = right;
+    int order = larger_first(is_programs_leak(a), is_programs_leak(b));
+    order =
+        order ? order : larger_first(memory_of(a->kind, a->bytes), memory_of(b->kind, b->bytes));
+    return order ? order : larger_first(a->count, b->count);
+}
+
+static int by_growth(const void *left, const void *right) {
+    const struct growth_row *a = left, *b = right;
+    int order = larger_first(memory_of(a->kind, a->bytes), memory_of(b->kind, b->bytes));
+    return order ? order : larger_first(a->count, b->count);
+}
+
+/* Later errors are often the first one's consequences. */
+static int by_time(const void *left, const void *right) {
+    const struct error_row *a = left, *b = right;
+    return larger_first(b->time_ns, a->time_ns);
+}
+
+static int by_gpu_time(const void *left, const void *right) {
+    const struct work_row *a = left, *b = right;
+    int order = larger_first(a->gpu_ns, b->gpu_ns);
+    return order ? order : larger_first(a->count, b->count);
+}
+
+static int by_host_time(const void *left, const void *right) {
+    const struct call_row *a = left, *b = right;
+    int order = larger_first(a->host_ns, b->host_ns);
+    return order ? order : larger_first(a->count, b->count);
+}
+
+static int by_stake(const void *left, const void *right) {
+    const struct finding_row *a = left, *b = right;
+    return larger_first(a->host_ns, b->host_ns);
+}
+
+static void sort_lists(struct arena *arena, struct report *report) {
+    LIST_SORT(arena, report->errors, by_time);
+    LIST_SORT(arena, report->leaks, by_leak_size);
+    LIST_SORT(arena, report->kept, by_leak_size);
+    LIST_SORT(arena, report->growth, by_growth);
+    LIST_SORT(arena, report->findings, by_stake);
+    LIST_SORT(arena, report->kernels, by_gpu_time);
+    LIST_SORT(arena, report->copies, by_gpu_time);
+    LIST_SORT(arena, report->graphs, by_gpu_time);
+    LIST_SORT(arena, report->calls, by_host_time);
+}
+
+static const char *verdict_of(const struct report *report, const struct totals *totals) {
+    if (totals->errors || totals->faults || totals->leaked_blocks || totals->leaked_handles)
+        return "problems";
+    LIST_EACH (note, report->notes)
+        if (same_text(note->kind, "blind-spot"))
+            return "incomplete";
+    return "clean";
+}
+
+static int64_t first_failure_ns(const struct report *report) {
+    int64_t first = report->errors.count ? report->errors.items[0].time_ns : UNKNOWN;
+    LIST_EACH (fault, report->faults)
+        if (first == UNKNOWN || fault->time_ns < first)
+            first = fault->time_ns;
+    return first;
+}
+
+void report_summarise(struct arena *arena, struct report *report) {
+    sort_lists(arena, report);
+    LIST_EACH (error, report->errors)
+        error->first = error == report->errors.items;
+    struct totals totals = report_totals(report);
+    report->verdict = verdict_of(report, &totals);
+    struct process_row *process = report->process;
+    if (!process)
+        return;
+    process->verdict = report->verdict;
+    process->errors = totals.errors;
+    process->faults = totals.faults;
+    process->leaked_bytes = totals.leaked_bytes;
+    process->leaked_blocks = totals.leaked_blocks;
+    process->leaked_handles = totals.leaked_handles;
+    process->peak_bytes = totals.peak_bytes;
+    process->gpu_ns = totals.gpu_ns;
+    process->first_error_ns = first_failure_ns(report);
+}

@@ -1,0 +1,169 @@
+/* Leaks, growth and each device's memory. */
+#include "report/summary.h"
+#include "report/text/writer.h"
+
+enum { FRAMES_SHOWN = 4, PEAK_HOLDERS_SHOWN = 3 };
+
+const char *describe_amount(const struct writer *writer, const char *kind, int64_t bytes,
+                            int64_t count) {
+    static const char *const nouns[][2] = {
+        {"ipc", "IPC mapping"}, {"address-range", "address range"}, {"handle", "library handle"}};
+    struct arena *arena = writer->out->arena;
+    count = or_zero(count);
+    if (kind_has_memory(kind))
+        return arena_printf(arena, "%s of %s memory in %s block%s",
+                            format_bytes(or_zero(bytes)).text, kind, format_count(count).text,
+                            plural(count));
+    const char *noun = shown(writer, kind);
+    for (size_t i = 0; i < LENGTH(nouns); i++)
+        noun = same_text(kind, nouns[i][0]) ? nouns[i][1] : noun;
+    return arena_printf(arena, "%s %s%s%s%s", format_count(count).text, noun, plural(count),
+                        bytes > 0 ? " of " : "", bytes > 0 ? format_bytes(bytes).text : "");
+}
+
+static void write_source(const struct writer *writer, int64_t device, const char *via) {
+    if (writer->report->devices.count > 1 && device != UNKNOWN)
+        text_printf(writer->out, " on device %lld", (long long)device);
+    if (via)
+        text_printf(writer->out, ", via %s", shown(writer, via));
+}
+
+void write_leak(const struct writer *writer, const struct leak_row *leak) {
+    text_printf(writer->out, "  %s", describe_amount(writer, leak->kind, leak->bytes, leak->count));
+    write_source(writer, leak->device, leak->via);
+    text_printf(writer->out, "%s%s\n", same_text(leak->until, "reset") ? ", until a reset" : "",
+                which_processes(writer, leak->processes));
+    write_location(writer, "at", &leak->at, FRAMES_SHOWN);
+}
+
+static void write_programs_blocks(const struct writer *writer, const char *title, bool live) {
+    LIST(const struct leak_row *) rows = {0};
+    LIST_EACH (leak, writer->report->leaks)
+        if (same_text(leak->owner, "program") && same_text(leak->until, "now") == live)
+            *LIST_ADD(writer->out->arena, rows) = leak;
+    if (rows.count)
+        write_heading(writer, title);
+    for (size_t i = 0; i < rows.count && row_fits(writer, i, rows.count); i++)
+        write_leak(writer, rows.items[i]);
+}
+
+static void write_growth(const struct writer *writer) {
+    const struct report *report = writer->report;
+    if (report->growth.count)
+        write_heading(writer, "Growth");
+    for (size_t i = 0; i < report->growth.count && row_fits(writer, i, report->growth.count); i++) {
+        const struct growth_row *row = &report->growth.items[i];
+        struct figure rate =
+            (kind_has_memory(row->kind) ? format_bytes : format_count)(or_zero(row->per_minute));
+        text_printf(writer->out, "  rose by %s a minute, to %s", rate.text,
+                    describe_amount(writer, row->kind, row->bytes, row->count));
+        write_source(writer, row->device, row->via);
+        text_printf(writer->out, "%s\n", which_processes(writer, row->processes));
+        write_location(writer, "at", &row->at, FRAMES_SHOWN);
+    }
+}
+
+void write_leaks(const struct writer *writer) {
+    write_programs_blocks(writer, "Leaks", false);
+    write_growth(writer);
+    write_programs_blocks(writer, "Live now", true);
+}
+
+struct keeper {
+    const char *name;
+    int64_t bytes, blocks, handles;
+};
+typedef LIST(struct keeper) keeper_list;
+
+static void add_kept(struct arena *arena, keeper_list *keepers, const char *name,
+                     const struct leak_row *row) {
+    struct keeper *found = NULL;
+    LIST_EACH (keeper, *keepers)
+        found = same_text(keeper->name, name) ? keeper : found;
+    found = found ? found : LIST_ADD(arena, *keepers);
+    found->name = name;
+    found->bytes += kind_has_memory(row->kind) ? or_zero(row->bytes) : 0;
+    *(kind_has_memory(row->kind) ? &found->blocks : &found->handles) += or_zero(row->count);
+}
+
+static void write_kept(const struct writer *writer) {
+    keeper_list keepers = {0};
+    LIST_EACH (leak, writer->report->leaks)
+        if (!same_text(leak->owner, "program"))
+            add_kept(writer->out->arena, &keepers, leak->via ? leak->via : leak->owner, leak);
+    LIST_EACH (kept, writer->report->kept)
+        add_kept(writer->out->arena, &keepers, "the program, on purpose", kept);
+    if (keepers.count)
+        write_heading(writer, "Kept, not leaked");
+    for (size_t i = 0; i < keepers.count && row_fits(writer, i, keepers.count); i++) {
+        const struct keeper *keeper = &keepers.items[i];
+        text_printf(writer->out, "  %s:", shown(writer, keeper->name));
+        if (keeper->blocks)
+            text_printf(writer->out, " %s in %s block%s%s", format_bytes(keeper->bytes).text,
+                        format_count(keeper->blocks).text, plural(keeper->blocks),
+                        keeper->handles ? "," : "");
+        if (keeper->handles)
+            text_printf(writer->out, " %s handle%s", format_count(keeper->handles).text,
+                        plural(keeper->handles));
+        text_add(writer->out, "\n");
+    }
+}
+
+static void write_peak_holders(const struct writer *writer, const struct device_row *device) {
+    for (size_t i = 0; i < device->at_peak.count && i < PEAK_HOLDERS_SHOWN; i++) {
+        const struct leak_row *row = &device->at_peak.items[i];
+        write_location(writer,
+                       arena_printf(writer->out->arena, "%10s of the peak%s%s at",
+                                    format_bytes(or_zero(row->bytes)).text, row->via ? " via " : "",
+                                    row->via ? shown(writer, row->via) : ""),
+                       &row->at, 1);
+    }
+}
+
+static void write_breakdowns(const struct writer *writer, const struct device_row *device) {
+    struct text kinds = {.arena = writer->out->arena}, holders = kinds;
+    LIST_EACH (kind, device->kinds)
+        if (kind_has_memory(kind->kind))
+            text_printf(&kinds, "%s%s %s", kinds.length ? ", " : "", kind->kind,
+                        format_bytes(or_zero(kind->peak_bytes)).text);
+    LIST_EACH (holder, device->holders)
+        text_printf(&holders, "%s%s %s", holders.length ? ", " : "", shown(writer, holder->name),
+                    format_bytes(or_zero(holder->peak_bytes)).text);
+    if (kinds.length && (device->kinds.count > 1 || !starts_with(kinds.data, "device")))
+        write_wrapped(writer, "    peak by kind:  ", kinds.data);
+    if (holders.length && (device->holders.count > 1 || !starts_with(holders.data, "program")))
+        write_wrapped(writer, "    peak by owner: ", holders.data);
+}
+
+static void write_device(const struct writer *writer, const struct device_row *device) {
+    if (device->index == UNKNOWN)
+        text_add(writer->out, "  on no device");
+    else
+        text_printf(writer->out, "  device %lld: peak %s", (long long)device->index,
+                    format_bytes(or_zero(device->peak_bytes)).text);
+    if (device->total_bytes != UNKNOWN)
+        text_printf(writer->out, " of %s", format_bytes(device->total_bytes).text);
+    text_printf(writer->out, "%s\n", which_processes(writer, device->processes));
+    write_peak_holders(writer, device);
+    write_breakdowns(writer, device);
+    if (device->unexplained_bytes > 0)
+        text_printf(writer->out,
+                    "    %s more was in use: contexts, code, pool reserves, rounding, other "
+                    "processes\n",
+                    format_bytes(device->unexplained_bytes).text);
+    if (device->first_context)
+        write_location(writer,
+                       arena_printf(writer->out->arena, "first context by %s in thread %lld at",
+                                    shown(writer, device->first_context->call),
+                                    (long long)or_zero(device->first_context->thread)),
+                       &device->first_context->at, 1);
+}
+
+void write_memory(const struct writer *writer) {
+    const struct report *report = writer->report;
+    if (report->devices.count)
+        write_heading(writer, "Memory");
+    for (size_t i = 0; i < report->devices.count && row_fits(writer, i, report->devices.count); i++)
+        write_device(writer, &report->devices.items[i]);
+    write_kept(writer);
+}

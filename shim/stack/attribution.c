@@ -1,0 +1,34 @@
+#include "stack/attribution.h"
+
+#include "stack/modules.h"
+
+static const char *library_of_call(const char *symbol) {
+    static const char *const names[][2] = {
+        {"cublas", "cuBLAS"}, {"cusolver", "cuSOLVER"}, {"curand", "cuRAND"}, {"nvrtc", "NVRTC"}};
+    for (size_t i = 0; symbol && i < LENGTH(names); i++)
+        if (starts_with(symbol, names[i][0]))
+            return names[i][1];
+    return NULL;
+}
+
+/* Returns false at the user's own code. */
+static bool pass_through(const struct provenance *provenance, struct attribution *found) {
+    bool is_library = provenance->origin == ORIGIN_LIBRARY || provenance->origin == ORIGIN_TOOL;
+    if (is_library && !found->library && !found->framework)
+        found->library = provenance->origin == ORIGIN_TOOL ? "profiler" : provenance->name;
+    if (provenance->origin == ORIGIN_FRAMEWORK && !found->framework)
+        found->framework = provenance->name;
+    return provenance->origin != ORIGIN_PROGRAM;
+}
+
+struct attribution attribute(const struct stack *stack, const char *library_call) {
+    struct attribution found = {.library = library_of_call(library_call)};
+    for (size_t i = 0; stack && i < stack->native_count; i++) {
+        const struct module *module = module_by_id(place_module(stack->frames[i]));
+        if (module && !pass_through(&module->provenance, &found))
+            return found;
+        if (module && module->provenance.origin == ORIGIN_PYTHON)
+            break;
+    }
+    return found;
+}

@@ -1,0 +1,41 @@
+/* The executable and shared objects that stacks have passed through. A module is remembered
+ * after it is closed, so that its frames still get a file and a line. */
+#pragma once
+
+#include "stack/origin.h"
+
+#include <sys/stat.h>
+
+enum { MOST_MODULES = 4096 };
+
+struct module {
+    uint16_t id; /* from 1; a file that is loaded again keeps its id */
+    bool is_executable;
+    atomic_bool closed;
+    atomic_bool holds_runtime;   /* a CUDA runtime lives in it... */
+    atomic_bool runtime_watched; /* ...and its entry points are patched */
+    uintptr_t base, start, end;
+    const char *path;
+    struct stat file;
+    struct provenance provenance;
+};
+
+/* NULL for generated code, and once the table is full. */
+struct module *module_at(uintptr_t address);
+struct module *module_by_id(unsigned id);
+unsigned module_count(void);
+
+/* A path that opens the module's own bytes, or NULL if they were deleted or replaced. */
+const char *module_readable_path(const struct module *module);
+
+/* Bracket a dlclose. Whatever was derived from addresses is valid only while
+ * modules_generation() is unchanged; it is 0 while a dlclose is under way. */
+void modules_closing(void);
+void modules_closed(void);
+
+extern atomic_uint modules_unloads;
+extern atomic_uint modules_closes_under_way;
+
+static inline unsigned modules_generation(void) {
+    return modules_closes_under_way ? 0 : modules_unloads + 1;
+}

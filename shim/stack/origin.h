@@ -1,0 +1,25 @@
+/* Whose code a file holds, judged by its path. */
+#pragma once
+
+#include "base/common.h"
+
+enum origin {
+    ORIGIN_PROGRAM,
+    ORIGIN_SYSTEM,    /* the C and C++ runtimes, the shim itself */
+    ORIGIN_PYTHON,    /* the interpreter and its standard library */
+    ORIGIN_CUDA,      /* the driver and the shared runtime */
+    ORIGIN_TOOL,      /* another profiler */
+    ORIGIN_LIBRARY,   /* cuBLAS, NCCL, MPI... */
+    ORIGIN_FRAMEWORK, /* PyTorch, XLA, or any other installed Python package */
+};
+
+struct provenance {
+    enum origin origin;
+    char name[48]; /* of the library or framework, as people write it */
+};
+
+struct provenance module_provenance(const char *path);
+struct provenance python_file_provenance(const char *path);
+
+/* A header of the toolkit, of the C++ library or of cudatrace, or a file that nvcc generated. */
+bool is_wrapper_source(const char *path);
