@@ -27,8 +27,8 @@ TOOLKIT_READY := $(DEPS)/cuda.done
 endif
 NVCC := $(TOOLKIT)/bin/nvcc
 
-has_header = $(shell printf '\043include <$(1)>' | $(CC) -E - >/dev/null 2>&1 && echo yes)
-ifneq ($(call has_header,uthash.h)$(call has_header,libiberty/demangle.h),yesyes)
+has_headers = $(shell printf '\043include <%s>\n' $(1) | $(CC) -E - >/dev/null 2>&1 && echo yes)
+ifeq ($(call has_headers,uthash.h libiberty/demangle.h jansson.h),)
 LIBRARIES_READY := $(DEPS)/libraries.done
 endif
 

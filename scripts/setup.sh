@@ -56,7 +56,7 @@ complete_toolkit() {
 
 case ${1:-} in
 libraries)
-    debian_packages uthash-dev libiberty-dev
+    debian_packages uthash-dev libiberty-dev libjansson-dev
     ;;
 cmocka)
     debian_packages libcmocka-dev libcmocka0
