@@ -72,24 +72,18 @@ FAMILIES = (
 def preprocess(api: Api, include: Path, defines: list[str]) -> str:
     source = "".join(f"#include <{h}>\n" for h in api.headers if (include / h).exists())
     command = ["cc", "-E", "-P", f"-I{include}", *defines, "-"]
-    return subprocess.run(
-        command, input=source, capture_output=True, text=True, check=True
-    ).stdout
+    return subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
 
 
 def prototypes(api: Api, text: str) -> dict[str, list[str]]:
-    pattern = (
-        rf"\b{api.status_type}\s+(?:CUDA\w*API\s+)?({api.function_prefix}[A-Z]\w*)\s*"
-    )
+    pattern = rf"\b{api.status_type}\s+(?:CUDA\w*API\s+)?({api.function_prefix}[A-Z]\w*)\s*"
     return {
         name: [] if parameters.strip() == "void" else parameters.split(",")
         for name, parameters in re.findall(pattern + r"\(([^;{]*)\)\s*;", text)
     }
 
 
-def read_api(
-    api: Api, includes: list[Path]
-) -> tuple[dict[str, list[str]], dict[int, str]]:
+def read_api(api: Api, includes: list[Path]) -> tuple[dict[str, list[str]], dict[int, str]]:
     functions: dict[str, list[str]] = {}
     statuses: dict[int, str] = {}
     for include in includes:
@@ -100,9 +94,7 @@ def read_api(
         ):
             text = preprocess(api, include, defines)
             functions = prototypes(api, text) | functions
-            for name, code in re.findall(
-                rf"\b({api.status_pattern})\s*=\s*(\d+)\b", text
-            ):
+            for name, code in re.findall(rf"\b({api.status_pattern})\s*=\s*(\d+)\b", text):
                 statuses.setdefault(int(code), name)
         for header in INTEROP_HEADERS.get(api.name, ()):
             if (include / header).exists():
@@ -112,23 +104,17 @@ def read_api(
 
 
 def stack_words_at_most(parameters: list[str]) -> int:
-    large = sum(
-        bool(re.search(r"struct |Ipc\w+Handle", p)) and "*" not in p for p in parameters
-    )
+    large = sum(bool(re.search(r"struct |Ipc\w+Handle", p)) and "*" not in p for p in parameters)
     pairs = sum("dim3" in p or "Location" in p for p in parameters)
     in_registers = len(parameters) - large + pairs
-    return (
-        max(0, in_registers - INTEGER_REGISTERS) + large * LARGEST_BY_VALUE_STRUCT_WORDS
-    )
+    return max(0, in_registers - INTEGER_REGISTERS) + large * LARGEST_BY_VALUE_STRUCT_WORDS
 
 
 def written_rows() -> dict[str, str]:
     """The family of each symbol that functions.def lists."""
     rows = {}
     pattern = r"^(PLAIN|DECODED|PTDS|PTSZ)\(\w+, (\w+), (\w+)"
-    for form, symbol, family in re.findall(
-        pattern, (HOOKS / "functions.def").read_text(), re.M
-    ):
+    for form, symbol, family in re.findall(pattern, (HOOKS / "functions.def").read_text(), re.M):
         rows[symbol] = family
         if form.startswith("PT"):
             rows[f"{symbol}_{form.lower()}"] = family
@@ -138,9 +124,7 @@ def written_rows() -> dict[str, str]:
 def family_of(api: Api, symbol: str) -> str:
     if api.name not in ("DRIVER", "RUNTIME"):
         return "LIBRARY"
-    return next(
-        (family for pattern, family in FAMILIES if re.search(pattern, symbol)), "OTHER"
-    )
+    return next((family for pattern, family in FAMILIES if re.search(pattern, symbol)), "OTHER")
 
 
 def generate(includes: list[Path]) -> dict[Path, list[str]]:
@@ -151,19 +135,13 @@ def generate(includes: list[Path]) -> dict[Path, list[str]]:
         declared |= functions.keys()
         for symbol, parameters in sorted(functions.items()):
             if stack_words_at_most(parameters) > MOST_STACK_WORDS:
-                sys.exit(
-                    f"{symbol} may take more stack arguments than the shim forwards"
-                )
-            if (
-                written.get(symbol) == "GETTER"
-                and len(parameters) > MOST_GETTER_ARGUMENTS
-            ):
+                sys.exit(f"{symbol} may take more stack arguments than the shim forwards")
+            if written.get(symbol) == "GETTER" and len(parameters) > MOST_GETTER_ARGUMENTS:
                 sys.exit(f"{symbol} has too many arguments for a getter")
             if symbol not in written:
                 plain.append(f"PLAIN({api.name}, {symbol}, {family_of(api, symbol)})\n")
         names += [
-            f"STATUS({api.name}, {code}, {name})\n"
-            for code, name in sorted(statuses.items())
+            f"STATUS({api.name}, {code}, {name})\n" for code, name in sorted(statuses.items())
         ]
     if unknown := [s for s in written if s not in declared and not s.startswith("__")]:
         sys.exit(f"functions.def lists what no header declares: {', '.join(unknown)}")
@@ -172,18 +150,14 @@ def generate(includes: list[Path]) -> dict[Path, list[str]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "includes", nargs="+", type=Path, help="include folders, newest first"
-    )
+    parser.add_argument("includes", nargs="+", type=Path, help="include folders, newest first")
     parser.add_argument("--check", action="store_true")
     arguments = parser.parse_args()
     missing = []
     for path, rows in generate(arguments.includes).items():
         if arguments.check:
             present = set(path.read_text().splitlines(keepends=True))
-            missing += [
-                f"{path.name} lacks {row}" for row in rows if row not in present
-            ]
+            missing += [f"{path.name} lacks {row}" for row in rows if row not in present]
         else:
             path.write_text(BANNER + "".join(rows))
     sys.stderr.writelines(missing)

@@ -5,31 +5,74 @@ set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 deps=${DEPS:-$root/.deps}
-mkdir -p "$deps"
 
 need() {
     echo "cudatrace set-up: $1" >&2
     exit 1
 }
 
-debian_packages() {
-    local advice="install these packages, or your system's equivalents: $*"
-    command -v apt-get >/dev/null && command -v dpkg-deb >/dev/null || need "$advice"
-    local apt=$deps/apt downloads
-    local private=(-qq -o "Dir::State::Lists=$apt/lists" -o "Dir::Cache=$apt/cache"
-        -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=1)
+# A parallel make may ask for two things that use the same tool and its cache.
+take_turn() {
+    exec 9>"$deps/$1.lock"
+    flock 9
+}
+
+# With package lists and a cache of its own, apt needs no root.
+private_apt() {
+    local apt=$deps/apt
     mkdir -p "$apt/lists/partial" "$apt/cache/archives/partial"
-    downloads=$(mktemp -d "$apt/download.XXXXXX")
-    (cd "$downloads" && apt-get "${private[@]}" download "$@" 2>/dev/null) ||
-        (cd "$downloads" && apt-get "${private[@]}" update && apt-get "${private[@]}" download "$@") ||
-        need "the download failed; $advice"
+    apt-get -qq -o "Dir::State::Lists=$apt/lists" -o "Dir::Cache=$apt/cache" \
+        -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=1 "$@"
+}
+
+start_apt() {
+    apt_advice="install these packages, or your system's equivalents: $*"
+    command -v apt-get >/dev/null && command -v dpkg-deb >/dev/null || need "$apt_advice"
+    take_turn apt
+    private_apt update || need "apt-get update failed; $apt_advice"
+}
+
+unpack_debian() {
+    local folder=$1 downloads package
+    shift
+    downloads=$(mktemp -d "$deps/apt/download.XXXXXX")
+    (cd "$downloads" && private_apt download "$@") || need "the download failed; $apt_advice"
     for package in "$downloads"/*.deb; do
-        dpkg-deb -x "$package" "$deps/system"
+        dpkg-deb -x "$package" "$deps/$folder"
     done
     rm -r "$downloads"
 }
 
+debian_packages() {
+    start_apt "$@"
+    unpack_debian system "$@"
+}
+
+# A system's own Chromium will do. Otherwise Debian's, with the libraries that are not installed.
+chromium_launcher() {
+    local home=$deps/chromium browser libraries='' missing
+    if ! browser=$(command -v chromium-headless-shell || command -v chromium ||
+        command -v chromium-browser || command -v google-chrome); then
+        start_apt chromium
+        missing=$(private_apt --simulate --no-install-recommends install chromium-headless-shell \
+            fonts-dejavu-core | awk '$1 == "Inst" { print $2 }') || need "$apt_advice"
+        unpack_debian chromium $missing
+        browser=$home/usr/lib/chromium/chromium-headless-shell
+        libraries=$home/usr/lib/$(cc -print-multiarch)
+        libraries=$libraries:$libraries/pulseaudio:$home/usr/lib/chromium
+    fi
+    mkdir -p "$home/bin"
+    {
+        echo '#!/usr/bin/env bash'
+        [ -z "$libraries" ] || printf 'export LD_LIBRARY_PATH=%q\n' "$libraries"
+        printf 'exec %q --headless "$@"\n' "$browser"
+    } >"$home/bin/chromium"
+    chmod +x "$home/bin/chromium"
+    "$home/bin/chromium" --version >/dev/null || need "$browser does not start; install chromium"
+}
+
 pip_install() {
+    take_turn pip
     if [ ! -x "$deps/venv/bin/pip" ]; then
         python3 -m venv "$deps/venv" || need "install python3 and python3-venv"
     fi
@@ -42,8 +85,9 @@ conda_packages() {
     shift
     tool=$(command -v micromamba || command -v mamba || command -v conda) ||
         need "install micromamba or conda, which fetches $* from conda-forge"
-    "$tool" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$@" ||
-        need "$tool could not install: $*"
+    take_turn conda
+    "$tool" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$@" \
+        >/dev/null || need "$tool could not install: $*"
 }
 
 # NVIDIA's wheels lack the unversioned names and the lib64 folder that nvcc links against.
@@ -54,6 +98,7 @@ complete_toolkit() {
     done
 }
 
+mkdir -p "$deps"
 case ${1:-} in
 libraries)
     debian_packages uthash-dev libiberty-dev libjansson-dev
@@ -61,8 +106,19 @@ libraries)
 cmocka)
     debian_packages libcmocka-dev libcmocka0
     ;;
+chromium)
+    chromium_launcher
+    ;;
 python)
     pip_install -r "$root/scripts/requirements.txt"
+    ;;
+pythons)
+    for version in 3.9 3.10 3.11 3.12 3.13 3.14; do
+        conda_packages "python$version" "python=$version" "python_abi=$version=*_cp${version/./}"
+    done
+    ;;
+openmpi)
+    conda_packages openmpi openmpi=5
     ;;
 cuda)
     pip_install --upgrade --target "$deps/cuda13" nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 \
@@ -79,7 +135,7 @@ nsys)
     conda_packages nsight nsight-compute=2025.3.1.4
     ;;
 *)
-    need "usage: $0 libraries | cmocka | python | cuda | cuda12 | nsys"
+    need "usage: $0 NAME, where NAME is one that docs/building.md lists"
     ;;
 esac
 touch "$deps/$1.done"
