@@ -129,7 +129,9 @@ def family_of(api: Api, symbol: str) -> str:
 
 def generate(includes: list[Path]) -> dict[Path, list[str]]:
     written = written_rows()
-    plain, names, declared = [], [], set()
+    plain: list[str] = []
+    names: list[str] = []
+    declared: set[str] = set()
     for api in APIS:
         functions, statuses = read_api(api, includes)
         declared |= functions.keys()
