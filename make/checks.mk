@@ -50,7 +50,13 @@ lint-warnings:
 
 # A stamp per file, so that only what changed is checked again. A folder adds its own flags with
 # `$(BUILD)/tidy/FOLDER/%: TIDY_FLAGS += ...`, and files it generates to TIDY_NEEDS.
-TIDY_FLAGS += -std=gnu11 $(SHIM_CPPFLAGS)
+# Clang cannot read GCC's stdatomic.h, so of GCC's own headers it is given only backtrace.h.
+TIDY_FLAGS += -std=gnu11 $(subst $(GCC_INCLUDE),$(BUILD)/tidy/gcc,$(SHIM_CPPFLAGS))
+TIDY_NEEDS += $(BUILD)/tidy/gcc/backtrace.h
+
+$(BUILD)/tidy/gcc/backtrace.h:
+	@mkdir -p $(@D)
+	ln -sf $(GCC_INCLUDE)/backtrace.h $@
 
 lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINTED_FILES)))
 

@@ -32,9 +32,12 @@ ifeq ($(call has_headers,uthash.h libiberty/demangle.h jansson.h),)
 LIBRARIES_READY := $(DEPS)/libraries.done
 endif
 
+# GCC ships libbacktrace, with its header among the compiler's own.
+GCC_INCLUDE := $(shell $(CC) -print-file-name=include)
+
 # Packages that set-up unpacked come after the system's own.
 SYSTEM_INCLUDES := -isystem $(TOOLKIT)/include -idirafter $(DEPS)/system/usr/include \
-	-idirafter $(shell $(CC) -print-file-name=include)
+	-idirafter $(GCC_INCLUDE)
 SYSTEM_LIBRARIES := -L$(DEPS)/system/usr/lib/$(MULTIARCH)
 
 VENV := $(DEPS)/venv/bin
