@@ -1,0 +1,39 @@
+/* Subcommands and their options. One table drives both parsing and --help. */
+#pragma once
+
+#include "base/arena.h"
+
+struct flag {
+    const char *name;
+    char letter;       /* or 0 */
+    const char *value; /* its name in the help, or NULL; in brackets, as "[=WHAT]", if optional */
+    const char *help;
+};
+
+struct arguments {
+    const struct command *command;
+    int count;
+    char **words;
+    const struct flag *flag; /* the one just read, and its value */
+    const char *value;
+};
+
+struct command {
+    const char *name, *summary, *usage, *description;
+    const struct flag *flags;
+    size_t flag_count;
+    bool stops_at_operand; /* what follows belongs to another program */
+    int trouble_status;
+    int (*perform)(struct arena *arena, struct arguments *arguments);
+};
+
+/* The index of the next flag given. At the end it is -1, and `words` holds only the operands.
+ * Answers --help, and refuses mistakes. */
+int next_flag(struct arguments *arguments);
+
+int64_t flag_number(const struct arguments *arguments, int64_t smallest, int64_t largest);
+
+PRINTF_LIKE(2)
+_Noreturn void fail_usage(const struct arguments *arguments, const char *format, ...);
+
+void write_help(const struct command *command);

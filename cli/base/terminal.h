@@ -1,0 +1,18 @@
+/* What the command says on its own account, on standard error. */
+#pragma once
+
+#include "base/text.h"
+
+/* The exit status of fail(). */
+extern int trouble_status;
+
+/* One line. Control characters in the arguments are shown as \xNN. */
+PRINTF_LIKE(1) void say(const char *format, ...);
+PRINTF_LIKE(1) _Noreturn void fail(const char *format, ...);
+_Noreturn void fail_for_memory(void);
+
+bool wants_colour(int file);
+
+/* A counter that shows on a terminal once the work has taken a while. */
+void show_progress(size_t done, size_t total);
+void clear_progress(void);

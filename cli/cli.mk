@@ -1,0 +1,26 @@
+# The cudatrace command. It takes the report's data, rules and writers from the shim's objects.
+
+CLI := $(BUILD)/cudatrace
+PRODUCTS += $(CLI)
+TEST_NEEDS += $(CLI)
+
+CLI_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(sort $(shell find cli -name '*.[cS]')))
+CLI_CPPFLAGS := -Icli $(SHIM_CPPFLAGS)
+CLI_CFLAGS := -std=gnu11 -ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS)
+CLI_BORROWED := $(patsubst %,$(BUILD)/%.o,$(wildcard shim/base/*.c shim/report/*.c \
+	shim/report/text/*.c))
+
+$(BUILD)/cli/%.o: cli/% | $(TOOLKIT_READY) $(LIBRARIES_READY)
+	@mkdir -p $(@D)
+	$(CC) $(CLI_CPPFLAGS) $(CLI_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/tidy/cli/%: TIDY_FLAGS += -Icli
+
+# An archive, so that the linker takes only what the command calls.
+$(BUILD)/cli/borrowed.a: $(CLI_BORROWED)
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(CLI): $(CLI_OBJECTS) $(BUILD)/cli/borrowed.a
+	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $^ -Wl,-z,noexecstack \
+		-Wl,--as-needed $(SYSTEM_LIBRARIES) -l:libjansson.a -ldl -lpthread

@@ -1,0 +1,79 @@
+#include "base/output.h"
+#include "base/terminal.h"
+#include "commands/commands.h"
+#include "report/json.h"
+#include "report/text/writer.h"
+#include "reports/folded.h"
+#include "reports/load.h"
+
+#include <unistd.h>
+
+enum { JSON, FOLDED, OUTPUT, ROWS, EXITCODE };
+
+static const struct flag flags[] = {
+    [JSON] = {"json", 0, NULL, "Write the report as JSON instead of text."},
+    [FOLDED] = {"folded", 0, "[=WHAT]", "Write stacks for a flame graph: peak (default) or leaks."},
+    [OUTPUT] = {"output", 'o', "FILE", "Write to FILE instead of standard output."},
+    [ROWS] = {"rows", 0, "N", "Show up to N rows of each list (default 10)."},
+    [EXITCODE] = {"exitcode", 0, "N", "Exit with N if the report has problems."},
+};
+
+typedef void form_writer(struct text *out, const struct report *report);
+
+static form_writer *chosen_form(const struct arguments *arguments) {
+    if (arguments->flag == &flags[JSON])
+        return report_write_json;
+    if (!arguments->value || same_text(arguments->value, "peak"))
+        return write_folded_peak;
+    if (same_text(arguments->value, "leaks"))
+        return write_folded_leaks;
+    fail_usage(arguments, "--folded takes peak or leaks, not '%s'", arguments->value);
+}
+
+static int perform(struct arena *arena, struct arguments *arguments) {
+    struct text_style style = {.most_rows = 10};
+    struct text out = {.arena = arena};
+    form_writer *write_form = NULL;
+    const char *output = NULL;
+    int exitcode = 0;
+    for (int flag; (flag = next_flag(arguments)) >= 0;) {
+        if (flag == OUTPUT)
+            output = arguments->value;
+        else if (flag == ROWS)
+            style.most_rows = (size_t)flag_number(arguments, 1, 1000000);
+        else if (flag == EXITCODE)
+            exitcode = (int)flag_number(arguments, 0, 255);
+        else if (write_form && write_form != chosen_form(arguments))
+            fail_usage(arguments, "choose one of --json and --folded");
+        else
+            write_form = chosen_form(arguments);
+    }
+    if (arguments->count == 0)
+        fail_usage(arguments, "name a report, or a folder of them");
+    refuse_to_overwrite(output, arguments->words, arguments->count);
+
+    const struct report *report = load_operands(arena, arguments->words, arguments->count);
+    style.colour = !output && wants_colour(STDOUT_FILENO);
+    if (write_form)
+        write_form(&out, report);
+    else
+        report_write_text(&out, report, style);
+    if (out.length == 0)
+        say("the report has no such memory, so there are no stacks to write");
+    deliver_text(output, &out);
+    return same_text(report->verdict, "problems") ? exitcode : 0;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Print saved reports, merged if there are several.",
+    .usage = "[options] FILE|FOLDER...",
+    .description =
+        "Prints a report saved as JSON. Several files, or a folder's *.json, are merged:\n"
+        "what many processes share is one row, and the process that differs stands out.\n"
+        "The file - is standard input.",
+    .flags = flags,
+    .flag_count = LENGTH(flags),
+    .trouble_status = 2,
+    .perform = perform,
+};

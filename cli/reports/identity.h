@@ -1,0 +1,20 @@
+/* Keys that say when two rows are the same one. A key is bytes in a text. */
+#pragma once
+
+#include "base/text.h"
+#include "report/report.h"
+
+void key_add_text(struct text *key, const char *text);
+void key_add_integer(struct text *key, int64_t integer);
+
+/* The same in every process of one build, wherever it was loaded or unpacked. */
+void key_add_location(struct text *key, const struct location *at);
+
+/* The same in the next build too, or in another checkout: functions and file names, and of the
+ * user's frames only where there are any. */
+void key_add_functions(struct text *key, const struct location *at);
+
+static inline uintptr_t *map_at_key(struct arena *arena, struct arena_map *map,
+                                    const struct text *key) {
+    return arena_map_at(arena, map, key->data, key->length);
+}

@@ -1,0 +1,190 @@
+/* The course of a merge, and its list of processes. */
+#include "reports/merge.h"
+
+#include "base/terminal.h"
+#include "report/summary.h"
+#include "reports/identity.h"
+
+#include <cudatrace/version.h>
+#include <stdlib.h>
+
+struct visitor {
+    const char *name;
+    void (*visit)(void *value, void *context);
+    void *context;
+};
+
+static void visit_lists(const struct visitor *visitor, const struct shape *shape, void *object) {
+    LIST_EACH (list, fields_of(shape)) {
+        if (list->type != FIELD_OBJECTS)
+            continue;
+        const struct field *field = field_named(list->shape, visitor->name);
+        any_list *rows = value_of(object, list);
+        for (size_t i = 0; i < rows->count; i++) {
+            if (field)
+                visitor->visit(value_of(row_at(rows, list->shape, i), field), visitor->context);
+            visit_lists(visitor, list->shape, row_at(rows, list->shape, i));
+        }
+    }
+}
+
+void visit_fields(struct report *report, const char *name,
+                  void (*visit)(void *value, void *context), void *context) {
+    visit_lists(&(struct visitor){name, visit, context}, &report_shape, report);
+}
+
+void merge_start(struct merger *merger, struct arena *arena) {
+    *merger = (struct merger){.store.arena = arena, .key.arena = arena};
+    merger->report.format = REPORT_FORMAT;
+    merger->report.version = REPORT_VERSION;
+    merger->report.tool_version = CUDATRACE_VERSION;
+}
+
+struct sighting {
+    const char *path;
+    bool running;
+};
+
+/* A process at one moment, or with `run`, at any. */
+static struct sighting **sighting_of(struct merger *merger, const struct process_row *process,
+                                     const char *run) {
+    struct text *key = &merger->key;
+    key->length = 0;
+    key_add_text(key, process->host);
+    key_add_text(key, process->program);
+    key_add_integer(key, process->pid);
+    key_add_integer(key, process->rank);
+    key_add_text(key, run);
+    key_add_integer(key, run ? 0 : process->duration_ns);
+    return (struct sighting **)map_at_key(merger->store.arena, &merger->processes, key);
+}
+
+static const char *check_moments(struct merger *merger, const struct report *report,
+                                 struct sighting *here) {
+    const struct process_row *process = report->process;
+    if (!process || !report->run || same_text(process->ending, "exec"))
+        return NULL;
+    struct sighting **earlier = sighting_of(merger, process, report->run);
+    here->running = same_text(process->ending, "running");
+    if (*earlier && (here->running || (*earlier)->running))
+        return arena_printf(merger->store.arena,
+                            "the same process as in %s at another moment, so merging would count "
+                            "it twice; cudatrace diff compares them",
+                            (*earlier)->path);
+    *earlier = here;
+    return NULL;
+}
+
+static void shift_indices(void *value, void *context) {
+    LIST_EACH (index, *(integer_list *)value)
+        *index += *(int64_t *)context;
+}
+
+static void name_only_process(void *value, void *context) {
+    *(integer_list *)value = (integer_list){context, 1, 1};
+}
+
+static void add_checked(struct merger *merger, struct report *report, struct sighting *here) {
+    struct arena *arena = merger->store.arena;
+    struct report *merged = &merger->report;
+    int64_t first = (int64_t)merged->processes.count;
+    if (first == 0 || !same_text(merged->run, report->run))
+        merged->run = first == 0 ? store_text(&merger->store, report->run) : NULL;
+    LIST_EACH (process, report->processes) {
+        *sighting_of(merger, process, NULL) = here;
+        store_row(&merger->store, field_named(&report_shape, "processes")->shape, process);
+        *LIST_ADD(arena, merged->processes) = *process;
+    }
+    visit_fields(report, "processes", report->process ? name_only_process : shift_indices, &first);
+    merge_devices(merger, report);
+    merge_rows(merger, report);
+    if (report->process && same_text(report->process->ending, "running"))
+        merge_note(merger, (struct note_row){
+                               .kind = "blind-spot",
+                               .text = "Only a snapshot, of a process that was still running or "
+                                       "was killed later: its leaks cannot be known.",
+                               .processes = {&first, 1, 1}});
+}
+
+const char *merge_add(struct merger *merger, struct report *report, const char *path) {
+    struct arena *arena = merger->store.arena;
+    if (report->process) {
+        report->processes.items = report->process;
+        report->processes.count = 1;
+    }
+    const struct sighting *earlier = NULL;
+    size_t repeated = 0;
+    LIST_EACH (process, report->processes) {
+        const struct sighting *found = *sighting_of(merger, process, NULL);
+        earlier = found ? found : earlier;
+        repeated += found != NULL;
+    }
+    if (earlier && repeated == report->processes.count) {
+        say("%s: left out, because it repeats %s%s", path, earlier->path,
+            repeated > 1 ? " and others" : "");
+        return NULL;
+    }
+    if (earlier)
+        return arena_printf(arena,
+                            "it shares a process with %s, so merging would count that one twice",
+                            earlier->path);
+    struct sighting *here = arena_alloc(arena, sizeof *here);
+    here->path = path;
+    const char *problem = check_moments(merger, report, here);
+    if (!problem)
+        add_checked(merger, report, here);
+    return problem;
+}
+
+struct placed_process {
+    struct process_row row;
+    size_t was;
+};
+
+static int by_rank(const void *left, const void *right) {
+    const struct process_row *a = left, *b = right;
+    int order = larger_first(a->rank != UNKNOWN, b->rank != UNKNOWN);
+    order = order ? order : larger_first(b->rank, a->rank);
+    order = order ? order : strcmp(a->host ? a->host : "", b->host ? b->host : "");
+    return order ? order : larger_first(b->pid, a->pid);
+}
+
+static int ascending(const void *a, const void *b) {
+    return larger_first(*(const int64_t *)b, *(const int64_t *)a);
+}
+
+static void follow_moves(void *value, void *context) {
+    integer_list *indices = value;
+    const int64_t *now_at = context;
+    size_t kept = 0;
+    if (indices->count == 0)
+        return;
+    LIST_EACH (index, *indices)
+        *index = now_at[*index];
+    qsort(indices->items, indices->count, sizeof *indices->items, ascending);
+    LIST_EACH (index, *indices)
+        if (kept == 0 || *index != indices->items[kept - 1])
+            indices->items[kept++] = *index;
+    indices->count = kept;
+}
+
+static void sort_processes(struct arena *arena, struct report *report) {
+    size_t count = report->processes.count;
+    struct placed_process *placed = arena_alloc(arena, count * sizeof *placed);
+    int64_t *now_at = arena_alloc(arena, count * sizeof *now_at);
+    for (size_t i = 0; i < count; i++)
+        placed[i] = (struct placed_process){report->processes.items[i], i};
+    sort_items(arena, placed, count, sizeof *placed, by_rank);
+    for (size_t i = 0; i < count; i++) {
+        report->processes.items[i] = placed[i].row;
+        now_at[placed[i].was] = (int64_t)i;
+    }
+    visit_fields(report, "processes", follow_moves, now_at);
+}
+
+struct report *merge_finish(struct merger *merger) {
+    sort_processes(merger->store.arena, &merger->report);
+    finish_devices(merger);
+    report_summarise(merger->store.arena, &merger->report);
+    return &merger->report;
+}
