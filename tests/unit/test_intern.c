@@ -1,0 +1,91 @@
+#include "unit.h"
+
+#include "base/heap.h"
+#include "base/intern.h"
+
+INTERN_TABLE(roomy, "roomy things", 1 * MIB);
+INTERN_TABLE(small, "small things", 4 * KIB);
+
+struct record {
+    uint64_t key;
+    atomic_uint_least64_t value;
+};
+
+static struct record *record_at(const struct intern_table *table, uint64_t key) {
+    return intern(table, &key, sizeof key, sizeof(struct record));
+}
+
+TEST(a_key_has_one_record) {
+    uint64_t key = 7;
+    assert_null(intern_find(&roomy, &key, sizeof key));
+    assert_null(intern_first(&roomy));
+    struct record *record = record_at(&roomy, key);
+    assert_int_equal(record->key, 7);
+    assert_int_equal(record->value, 0);
+    assert_ptr_equal(record_at(&roomy, key), record);
+    assert_ptr_equal(intern_find(&roomy, &key, sizeof key), record);
+    assert_null(intern_find(&roomy, &key, sizeof key - 1));
+    assert_null(intern_find(&small, &key, sizeof key));
+}
+
+TEST(the_first_copy_is_kept) {
+    struct record *first = intern_add(&roomy, &(struct record){1, 10}, 8, sizeof *first);
+    assert_ptr_equal(intern_add(&roomy, &(struct record){1, 20}, 8, sizeof *first), first);
+    assert_int_equal(first->value, 10);
+}
+
+TEST(texts_are_copied_once) {
+    char name[] = "kernel";
+    const char *interned = intern_text(name);
+    name[0] = 'c';
+    assert_string_equal(interned, "kernel");
+    assert_ptr_equal(intern_text("kernel"), interned);
+    assert_ptr_not_equal(intern_text("kerne"), interned);
+}
+
+TEST(a_full_table_keeps_its_records_in_order_and_counts_refusals) {
+    uint64_t accepted = 0, visited = 0;
+    for (uint64_t key = 0; key < 1000; key++)
+        accepted += record_at(&small, key) != NULL;
+    assert_in_range(accepted, 50, 4 * KIB / sizeof(struct record));
+    assert_true(small.state->bytes <= small.most_bytes);
+    INTERN_EACH (struct record, record, intern_first(&small)) {
+        assert_int_equal(record->key, visited);
+        assert_ptr_equal(record_at(&small, visited++), record);
+    }
+    assert_int_equal(visited, accepted);
+    assert_int_equal(small.state->refused, 1000 - accepted);
+
+    assert_non_null(record_at(&roomy, 1));
+    assert_ptr_equal(intern_full_tables(), &small);
+    assert_null(small.state->next_full);
+}
+
+TEST(without_memory_old_records_remain) {
+    struct record *old = record_at(&roomy, 1);
+    heap_exhausted = true;
+    assert_null(record_at(&roomy, 2));
+    assert_null(record_at(&small, 2));
+    assert_ptr_equal(record_at(&roomy, 1), old);
+}
+
+enum { THREADS = 4, KEYS = 5000 };
+
+static void count_every_key(size_t number) {
+    for (uint64_t i = 0; i < KEYS; i++) {
+        record_at(&roomy, number % 2 ? i : KEYS - 1 - i)->value++;
+        record_at(&small, i);
+    }
+}
+
+TEST(racing_threads_share_each_record) {
+    in_threads(THREADS, count_every_key);
+    size_t visited = 0;
+    INTERN_EACH (struct record, record, intern_first(&roomy)) {
+        assert_int_equal(record->value, THREADS);
+        visited++;
+    }
+    assert_int_equal(visited, KEYS);
+    assert_ptr_equal(intern_full_tables(), &small);
+    assert_null(small.state->next_full);
+}

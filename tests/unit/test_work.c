@@ -1,0 +1,133 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "record/work.h"
+
+#include <math.h>
+
+enum { CALLS = 100000, SEEDS = 40 };
+
+typedef int64_t workload(int64_t call);
+
+static struct work *new_work(void) {
+    static uint32_t made;
+    return work_at((struct work_key){"kernel", WORK_KERNEL, made++});
+}
+
+/* Returns the true total. */
+static int64_t launch(struct work *work, workload *duration_of, int64_t calls, uint64_t seed) {
+    struct thread thread = {.random = seed * 0x9e3779b97f4a7c15U};
+    int64_t total_ns = 0;
+    for (int64_t call = 0; call < calls; call++) {
+        int64_t gpu_ns = duration_of(call);
+        unsigned one_in = work_draw(work, &thread);
+        ADD(work->calls, 1);
+        if (one_in)
+            work_add_reading(work, gpu_ns, one_in);
+        total_ns += gpu_ns;
+    }
+    return total_ns;
+}
+
+/* The seeds are fixed. The limits are about four standard errors of each workload. */
+static void assert_estimates(workload *duration_of, double most_error, double most_bias) {
+    double bias = 0;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct work *work = new_work();
+        double truth = (double)launch(work, duration_of, CALLS, seed);
+        double error = (double)work_estimate_ns(work) / truth - 1;
+        if (fabs(error) > most_error)
+            fail_msg("seed %d: off by %.1f%%", (int)seed, 100 * error);
+        bias += error / SEEDS;
+    }
+    if (fabs(bias) > most_bias)
+        fail_msg("biased by %.2f%%", 100 * bias);
+}
+
+static int64_t steady(int64_t call) {
+    return (void)call, 5 * MICROSECOND;
+}
+
+static int64_t slow(int64_t call) {
+    return 2 * MILLISECOND + call;
+}
+
+static int64_t alternating(int64_t call) {
+    return call % 2 ? 5 * MICROSECOND : 25 * MICROSECOND;
+}
+
+static int64_t period_of_the_sampler(int64_t call) {
+    return call % 64 ? 5 * MICROSECOND : 100 * MICROSECOND;
+}
+
+static int64_t slow_warm_up(int64_t call) {
+    return call < 3 ? 50 * MILLISECOND : 5 * MICROSECOND;
+}
+
+static int64_t two_phases(int64_t call) {
+    return call < CALLS / 2 ? 300 * MICROSECOND : 5 * MICROSECOND;
+}
+
+static int64_t mixed(int64_t call) {
+    return (void)call, (int64_t)(MICROSECOND << random_below(8));
+}
+
+TEST(without_a_reading_there_is_no_estimate) {
+    struct work *work = new_work();
+    ADD(work->calls, 5);
+    assert_int_equal(work_estimate_ns(work), -1);
+}
+
+TEST(first_calls_and_long_calls_are_all_timed) {
+    struct work *few = new_work(), *long_ones = new_work();
+    int64_t few_ns = launch(few, alternating, 32, 1), long_ns = launch(long_ones, slow, 5000, 1);
+    assert_int_equal(few->timed, 32);
+    assert_int_equal(work_estimate_ns(few), few_ns);
+    assert_int_equal(long_ones->timed, 5000);
+    assert_int_equal(work_estimate_ns(long_ones), long_ns);
+}
+
+TEST(short_calls_are_timed_about_one_time_in_64) {
+    struct work *work = new_work();
+    int64_t total_ns = launch(work, steady, CALLS, 1);
+    assert_in_range(work->timed, CALLS / 80, CALLS / 50);
+    assert_int_equal(work_estimate_ns(work), total_ns);
+}
+
+TEST(periodic_workloads_do_not_alias) {
+    assert_estimates(alternating, 0.07, 0.012);
+    assert_estimates(period_of_the_sampler, 0.19, 0.03);
+}
+
+TEST(a_warm_up_is_counted_once) {
+    assert_estimates(slow_warm_up, 1e-6, 1e-6);
+}
+
+TEST(phases_sampled_at_different_rates_are_weighted) {
+    assert_estimates(two_phases, 0.08, 0.015);
+}
+
+TEST(a_wide_mix_is_estimated_without_bias) {
+    assert_estimates(mixed, 0.13, 0.02);
+}
+
+TEST(size_classes_rise_twice_per_doubling) {
+    assert_int_equal(size_class_of(0), size_class_of(1));
+    for (unsigned bits = 1; bits < 64; bits++) {
+        uint64_t size = (uint64_t)1 << bits;
+        assert_true(size_class_of(size - 1) < size_class_of(size));
+        assert_int_equal(size_class_of(size + size / 2 - 1), size_class_of(size));
+        assert_int_equal(size_class_of(size + size / 2), size_class_of(size) + 1);
+    }
+    assert_true(size_class_of(UINT64_MAX) < NEVER_TIMED_CLASS);
+}
+
+static void launch_shared(size_t number) {
+    launch(work_at((struct work_key){"shared", WORK_KERNEL, 0}), steady, CALLS, number);
+}
+
+TEST(threads_lose_no_call) {
+    in_threads(4, launch_shared);
+    assert_int_equal(work_first()->calls, 4 * CALLS);
+    assert_int_equal(work_estimate_ns(work_first()), 4 * CALLS * steady(0));
+}
