@@ -39,6 +39,17 @@ APIS = (
         "cuda",
         r"cudaError\w+",
     ),
+    Api("CUBLAS", ("cublas_v2.h", "cublasXt.h"), "cublasStatus_t", "cublas", r"CUBLAS_STATUS_\w+"),
+    Api("CUBLASLT", ("cublasLt.h",), "cublasStatus_t", "cublasLt", r"CUBLAS_STATUS_\w+"),
+    Api(
+        "CUSOLVER",
+        ("cusolverDn.h", "cusolverSp.h", "cusolverRf.h"),
+        "cusolverStatus_t",
+        "cusolver",
+        r"CUSOLVER_STATUS_\w+",
+    ),
+    Api("CURAND", ("curand.h",), "curandStatus_t", "curand", r"CURAND_STATUS_\w+"),
+    Api("NVRTC", ("nvrtc.h",), "nvrtcResult", "nvrtc", r"NVRTC_ERROR_\w+"),
 )
 
 # The runtime's self-check depends on the private tables: they must never be wrapped.

@@ -85,9 +85,23 @@ bool write_quietly(int file, const char *data, size_t length) {
     return written;
 }
 
+/* Long writes to a pipe can interleave. The lock is advisory, and on a byte that no file has. */
+static bool set_turn(int file, short type) {
+    struct flock turn = {
+        .l_type = type, .l_whence = SEEK_SET, .l_start = INT64_MAX - 1, .l_len = 1};
+    return fcntl(file, F_SETLK, &turn) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
 bool console_write(const char *data, size_t length) {
     int file = is_console(STDERR_FILENO) ? STDERR_FILENO : console.held;
-    return is_console(file) && write_quietly(file, data, length);
+    if (length == 0 || !is_console(file))
+        return length == 0;
+    for (int waited_ms = 0; !set_turn(file, F_WRLCK) && waited_ms < FULL_PIPE_PATIENCE_MS;
+         waited_ms++)
+        poll(NULL, 0, 1);
+    bool written = write_quietly(file, data, length);
+    set_turn(file, F_UNLCK);
+    return written;
 }
 
 static void write_warning(struct arena *arena, const char *message) {

@@ -19,11 +19,16 @@ struct intern_table {
     const char *contents; /* for the report's note when the table is full */
     size_t most_bytes;    /* a power of two */
     struct intern_state *state;
+    bool only_details; /* being full loses no leak, error or count */
 };
 
-#define INTERN_TABLE(name, contents, most_bytes)         \
-    static PER_PROCESS struct intern_state name##_state; \
-    static const struct intern_table name = {contents, most_bytes, &name##_state}
+#define DEFINE_INTERN_TABLE(name, contents, most_bytes, only_details) \
+    static PER_PROCESS struct intern_state name##_state;              \
+    static const struct intern_table name = {contents, most_bytes, &name##_state, only_details}
+#define INTERN_TABLE(name, contents, most_bytes) \
+    DEFINE_INTERN_TABLE(name, contents, most_bytes, false)
+#define DETAIL_TABLE(name, contents, most_bytes) \
+    DEFINE_INTERN_TABLE(name, contents, most_bytes, true)
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)

@@ -4,9 +4,6 @@
 
 #include <dlfcn.h>
 
-/* A sanitizer looks up its own functions through here, before it is ready to check anything. */
-#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread", "undefined")))
-
 BEFORE_SANITIZERS static dlsym_function *glibc_dlsym(void) {
     static dlsym_function *_Atomic known;
     dlsym_function *function = LOAD(known);
@@ -27,13 +24,13 @@ BEFORE_SANITIZERS dlsym_function *loader_next_dlsym(void) {
     return function;
 }
 
-static void *without_message(void *address) {
+BEFORE_SANITIZERS static void *without_message(void *address) {
     if (!address)
         dlerror();
     return address;
 }
 
-void *loader_find(void *handle, const char *name) {
+BEFORE_SANITIZERS void *loader_find(void *handle, const char *name) {
     return without_message(glibc_dlsym()(handle, name));
 }
 
@@ -41,7 +38,7 @@ void *loader_find_version(void *handle, const char *name, const char *version) {
     return without_message(dlvsym(handle, name, version));
 }
 
-void *loader_next(_Atomic(void *) *cache, const char *name) {
+BEFORE_SANITIZERS void *loader_next(_Atomic(void *) *cache, const char *name) {
     void *function = LOAD(*cache);
     if (!function) {
         function = loader_find(RTLD_NEXT, name);

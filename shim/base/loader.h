@@ -3,6 +3,9 @@
 
 #include "base/common.h"
 
+/* A sanitizer calls some of the shim's exports before it is ready to check anything. */
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread", "undefined")))
+
 typedef void *dlsym_function(void *handle, const char *name);
 
 /* Where the program's lookups would have gone: glibc, or another interposer. Safe before any

@@ -5,7 +5,7 @@
 
 struct options options;
 
-enum type { FLAG, NUMBER, CHOICE, PATH };
+enum type { FLAG, NUMBER, SECONDS, CHOICE, PATH };
 enum { MOST_CHOICES = 4, LONGEST_WORD = 32, LONGEST_QUOTED = 60 };
 
 static const struct option {
@@ -26,6 +26,24 @@ static const struct option {
      .choices = {"sample", "all", "off"}},
     {OPTION(nvtx, FLAG), "1", .help = "Emit NVTX ranges when a profiler listens."},
     {OPTION(rows, NUMBER), "10", "The most rows in each list of the text report.", .smallest = 1,
+     .largest = 1000000},
+    {OPTION(exitcode, NUMBER), "0",
+     "Exit with this status instead of 0 if there are leaks, errors or faults.", .largest = 255},
+    {OPTION(suppressions, PATH), "", .help = "A file of leak:PATTERN and error:PATTERN lines."},
+    {OPTION(on_error, CHOICE), "continue",
+     "Also print each new error as it happens, or print it and abort.",
+     .choices = {"continue", "print", "abort"}},
+    {OPTION(blame, FLAG), "0",
+     .help = "Name the exact launch behind a kernel fault. Adds about 2 us a launch."},
+    {OPTION(signals, FLAG), "1",
+     .help = "Write the report when a crash or a signal ends the process."},
+    {OPTION(interval, SECONDS), "0", "Rewrite the report this often while the program runs.",
+     .largest = 1000000},
+    {OPTION(signal, CHOICE), "none", "Write a report whenever this signal arrives.",
+     .choices = {"none", "USR1", "USR2"}},
+    {OPTION(timeline, PATH), "",
+     .help = "Write calls, timed GPU work and memory as a trace for Perfetto."},
+    {OPTION(timeline_mb, NUMBER), "256", "Stop the timeline at this many MiB.", .smallest = 1,
      .largest = 1000000},
 };
 
@@ -78,9 +96,26 @@ static const char *set_number(int *field, const struct option *option, const cha
     return NULL;
 }
 
+/* Not strtod, which follows the program's locale. */
+static const char *set_seconds(int *milliseconds, const struct option *option, const char *value,
+                               struct arena *arena) {
+    size_t whole = strspn(value, "0123456789");
+    const char *fraction = value + whole + (value[whole] == '.');
+    size_t decimals = strspn(fraction, "0123456789");
+    long seconds = whole ? strtol(value, NULL, 10) : 0;
+    if (whole + decimals == 0 || fraction[decimals] || decimals > 3 || seconds > option->largest)
+        return arena_printf(arena, "it takes seconds, such as 30 or 0.5, up to %d",
+                            option->largest);
+    *milliseconds = (int)seconds * 1000;
+    for (int i = 0, scale = 100; i < (int)decimals; i++, scale /= 10)
+        *milliseconds += (fraction[i] - '0') * scale;
+    return NULL;
+}
+
 static const char *set_choice(int *field, const struct option *option, const char *value,
                               struct arena *arena) {
     const char *nearest = NULL;
+    value += strncasecmp(value, "SIGUSR", strlen("SIGUSR")) == 0 ? strlen("SIG") : 0;
     for (int i = 0; i < MOST_CHOICES && option->choices[i]; i++) {
         if (strcasecmp(value, option->choices[i]) == 0) {
             *field = i;
@@ -109,6 +144,8 @@ static const char *set(struct options *parsed, const struct option *option, cons
         return set_flag(field, value, arena);
     case NUMBER:
         return set_number(field, option, value, arena);
+    case SECONDS:
+        return set_seconds(field, option, value, arena);
     case CHOICE:
         return set_choice(field, option, value, arena);
     default:
@@ -170,7 +207,7 @@ void options_parse(struct options *parsed, const char *source, struct text *comp
 
 void options_help(struct text *out) {
     static const char *const forms[] = {
-        [FLAG] = "0|1", [NUMBER] = "N", [CHOICE] = "", [PATH] = "PATH"};
+        [FLAG] = "0|1", [NUMBER] = "N", [SECONDS] = "SECONDS", [CHOICE] = "", [PATH] = "PATH"};
     text_add(out, "cudatrace: CUDATRACE_OPTIONS takes key=value, separated by spaces or colons.\n"
                   "Quote a value that holds either. Paths expand %p (process), %h (host), "
                   "%r (rank) and %q{NAME}.\n");

@@ -6,12 +6,24 @@
 
 enum timing { TIMING_SAMPLE, TIMING_ALL, TIMING_OFF };
 
+enum on_error { ON_ERROR_CONTINUE, ON_ERROR_PRINT, ON_ERROR_ABORT };
+enum snapshot_signal { SNAPSHOT_ON_NO_SIGNAL, SNAPSHOT_ON_USR1, SNAPSHOT_ON_USR2 };
+
 struct options {
     int help;
     char log[PATH_SIZE], json[PATH_SIZE];
     int timing;
     int nvtx;
     int rows;
+    int exitcode;
+    char suppressions[PATH_SIZE];
+    int on_error;
+    int blame;
+    int signals;
+    int interval; /* milliseconds */
+    int signal;
+    char timeline[PATH_SIZE];
+    int timeline_mb;
 };
 extern struct options options;
 

@@ -38,7 +38,7 @@ struct lane {
     struct sample *oldest, *newest, *spare;
 };
 
-INTERN_TABLE(lanes, "threads with timed work", 1 * MIB);
+DETAIL_TABLE(lanes, "threads with timed work", 1 * MIB);
 
 static bool hold(struct lane *lane, const void *holder) {
     const void *nobody = NULL;

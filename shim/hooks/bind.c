@@ -6,7 +6,7 @@ struct hook bound_hooks[BOUND_HOOK_COUNT];
 
 /* A forked child keeps the pointers that its parent was given. */
 static struct intern_state bindings_state;
-static const struct intern_table bindings = {"hooks", 1 * MIB, &bindings_state};
+static const struct intern_table bindings = {"hooks", 1 * MIB, &bindings_state, false};
 static atomic_uint bound_count;
 
 struct binding {

@@ -194,6 +194,7 @@ int dispatch_getter(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, 
     call.range_open = call.labelled = call.stack_known = false;
     call.inner_status = 0;
     call.start_ns = 0;
+    call.making_handle = NULL;
     if (!call.parent) {
         thread_count_call(thread, row, function_symbol(call.function));
         session_note_route(LOAD(hook->route));

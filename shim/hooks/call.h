@@ -24,6 +24,7 @@ struct call {
     const struct function *inner_failure;
     int64_t start_ns;
     const struct stack *stack;
+    struct library_handle *making_handle;
 };
 
 static inline struct call *current_call(void) {

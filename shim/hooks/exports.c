@@ -9,7 +9,7 @@
 #include <dlfcn.h>
 
 /* For a library that was loaded privately, or twice, the answer depends on who calls. */
-INTERN_TABLE(private_targets, "call sites of private libraries", 1 * MIB);
+DETAIL_TABLE(private_targets, "call sites of private libraries", 1 * MIB);
 
 struct private_target {
     struct caller_key {

@@ -1,19 +1,21 @@
 /* The C library functions that the shim must know about. */
 #include "base/loader.h"
+#include "hooks/endings.h"
 #include "hooks/hook.h"
-#include "report/publish.h"
 #include "stack/modules.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define DECLARE_NEXT(name) static _Atomic(void *) next_##name
 #define NEXT(name) ((__typeof__(name) *)loader_next(&next_##name, #name))
 
 DECLARE_NEXT(dlclose);
+DECLARE_NEXT(_exit);
 DECLARE_NEXT(execve);
 DECLARE_NEXT(execv);
 DECLARE_NEXT(execvp);
@@ -22,6 +24,7 @@ DECLARE_NEXT(fexecve);
 
 /* Now, because a lookup is not safe between fork and exec. */
 __attribute__((constructor)) static void find_next_functions(void) {
+    (void)NEXT(_exit);
     (void)NEXT(execve);
     (void)NEXT(execv);
     (void)NEXT(execvp);
@@ -42,9 +45,18 @@ EXPORTED int dlclose(void *handle) {
     return result;
 }
 
+EXPORTED void _exit(int status) {
+    NEXT(_exit)(report_exit((struct ending){.how = ENDED_BY_IMMEDIATE_EXIT, .status = status}));
+    __builtin_unreachable();
+}
+
+EXPORTED void _Exit(int status) {
+    _exit(status);
+}
+
 /* exec runs no exit handler. If it fails, a later report replaces this one. */
 static void before_exec(void) {
-    report_publish(&(struct ending){.how = ENDED_BY_EXEC});
+    report_now(&(struct ending){.how = ENDED_BY_EXEC});
 }
 
 EXPORTED int execve(const char *path, char *const argv[], char *const envp[]) {

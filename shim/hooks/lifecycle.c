@@ -6,8 +6,10 @@
 #include "base/process.h"
 #include "gpu/nvtx.h"
 #include "gpu/timer.h"
+#include "hooks/endings.h"
 #include "hooks/hook.h"
-#include "report/publish.h"
+#include "hooks/signals.h"
+#include "hooks/snapshots.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -17,6 +19,7 @@
 int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
 
 static const char *initial_options;
+static int pauses;
 static PER_PROCESS pthread_mutex_t beginning;
 
 static void after_fork_in_child(void) {
@@ -44,6 +47,11 @@ static void read_options(struct arena *arena) {
     console_write(said.data, said.length);
 }
 
+static void update_state(void) {
+    session.was_paused |= pauses > 0;
+    session.state = pauses > 0 ? SESSION_PAUSED : SESSION_RECORDING;
+}
+
 static void begin_session(void) {
     struct arena arena = {0};
     start_process();
@@ -52,7 +60,10 @@ static void begin_session(void) {
     arena_release(&arena);
     nvtx_start();
     session.start_ns = clock_ns();
-    session.state = SESSION_RECORDING;
+    update_state();
+    if (options.signals)
+        signals_watch();
+    snapshots_start();
 }
 
 /* A forked child runs its parent's destructors and exit handlers. */
@@ -68,6 +79,14 @@ void lifecycle_note_call(const struct function *function) {
     pthread_mutex_lock(&beginning);
     if (session.state == SESSION_IDLE)
         begin_session();
+    pthread_mutex_unlock(&beginning);
+}
+
+void lifecycle_change_pauses(int change) {
+    pthread_mutex_lock(&beginning);
+    pauses = pauses + change > 0 ? pauses + change : 0;
+    if (session.state != SESSION_IDLE)
+        update_state();
     pthread_mutex_unlock(&beginning);
 }
 
@@ -99,7 +118,13 @@ void lifecycle_watch_exit(void) {
 /* Registered before main's start-up code registers the destructors, so it runs after them all. */
 static void after_everything(int status, void *unused) {
     (void)unused;
-    report_publish(&(struct ending){.how = ENDED_BY_EXIT, .status = status & 0xff});
+    int gated = report_exit((struct ending){.how = ENDED_BY_EXIT, .status = status});
+    if (gated != status)
+        exit(gated); /* glibc goes on with the remaining handlers, and flushes the streams */
+}
+
+static void after_quick_exit(void) {
+    report_now(&(struct ending){.how = ENDED_BY_IMMEDIATE_EXIT, .status = -1});
 }
 
 __attribute__((constructor)) static void start_shim(void) {
@@ -108,6 +133,7 @@ __attribute__((constructor)) static void start_shim(void) {
     initial_options = process_variable("CUDATRACE_OPTIONS");
     pthread_atfork(NULL, NULL, after_fork_in_child);
     on_exit(after_everything, NULL);
+    at_quick_exit(after_quick_exit);
     static_runtimes_patch();
     errno = saved_errno;
 }

@@ -17,7 +17,7 @@ static const uint32_t colours[FAMILY_COUNT] = {
     [FAMILY_OTHER] = 0xff7f7f7f,
 };
 
-INTERN_TABLE(kernel_labels, "kernel labels", 2 * MIB);
+DETAIL_TABLE(kernel_labels, "kernel labels", 2 * MIB);
 
 struct kernel_label {
     const char *name;

@@ -49,8 +49,11 @@ const struct function *function_named(const char *symbol) {
 
 const char *api_version(enum api api, size_t index) {
     static const char *const versions[API_COUNT][API_VERSION_COUNT] = {
-        [API_DRIVER] = {DRIVER_VERSIONS},
-        [API_RUNTIME] = {RUNTIME_VERSIONS},
+        [API_DRIVER] = {DRIVER_VERSIONS},     [API_RUNTIME] = {RUNTIME_VERSIONS},
+        [API_CUBLAS] = {CUBLAS_VERSIONS},     [API_CUBLASLT] = {CUBLASLT_VERSIONS},
+        [API_CUSOLVER] = {CUSOLVER_VERSIONS}, [API_CURAND] = {CURAND_VERSIONS},
+        [API_NVRTC] = {NVRTC_VERSIONS},
+
     };
     return versions[api][index][0] ? versions[api][index] : NULL;
 }
@@ -59,7 +62,7 @@ const char *status_name(enum api api, int code) {
     static const struct {
         uint8_t api;
         int code;
-        char name[56];
+        char name[64];
     } statuses[] = {
 #define STATUS(api, code, name) {API_##api, code, #name},
 #include "hooks/statuses.def"

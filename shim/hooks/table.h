@@ -4,7 +4,16 @@
 #include "base/common.h"
 #include "hooks/layout.h"
 
-enum api { API_DRIVER, API_RUNTIME, API_COUNT };
+enum api {
+    API_DRIVER,
+    API_RUNTIME,
+    API_CUBLAS,
+    API_CUBLASLT,
+    API_CUSOLVER,
+    API_CURAND,
+    API_NVRTC,
+    API_COUNT
+};
 
 enum family {
     FAMILY_GETTER,

@@ -3,7 +3,7 @@
 #include "base/intern.h"
 
 INTERN_TABLE(errors, "errors", 1 * MIB);
-INTERN_TABLE(probes, "probes", 512 * KIB);
+DETAIL_TABLE(probes, "probes", 512 * KIB);
 
 struct failure *failure_record(struct failure_key key, const char *name, const char *message,
                                int64_t time_ns) {

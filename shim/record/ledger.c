@@ -29,7 +29,7 @@ void ledger_lock(void) {
 }
 
 bool ledger_lock_soon(void) {
-    return lock_within(&ledger.lock, 500 * MILLISECOND);
+    return lock_within(&ledger.lock, 200 * MILLISECOND);
 }
 
 void ledger_unlock(void) {
@@ -89,6 +89,7 @@ static void account(const struct block *block, int sign, int64_t time_ns) {
     raise_to(&group->most_live.count, group->live.count);
 
     device->live[kind] += bytes;
+    device->live_count += sign;
     raise_to(&device->peak[kind], device->live[kind]);
     if (!kind_is_on_device(kind))
         return;
@@ -217,14 +218,16 @@ static void regroup(struct block *block, enum standing standing, int64_t time_ns
     account(block, 1, time_ns);
 }
 
-bool ledger_set_standing(enum space space, uintptr_t address, enum standing standing,
-                         int64_t time_ns) {
+bool ledger_set_standing(enum space space, uintptr_t address, uint32_t handle_number,
+                         enum standing standing, int64_t time_ns) {
     ledger_lock();
     struct entry *entry = find(space, address);
-    if (entry)
+    bool found =
+        entry && (handle_number == ANY_HANDLE || handle_number == entry->block.handle_number);
+    if (found)
         regroup(&entry->block, standing, time_ns);
     ledger_unlock();
-    return entry != NULL;
+    return found;
 }
 
 void ledger_note_device_use(struct device *device, int64_t used_bytes) {

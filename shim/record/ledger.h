@@ -20,9 +20,8 @@ enum space {
 
 enum standing {
     STANDING_ORDINARY,
-    STANDING_KEPT,          /* the program says that it keeps this on purpose */
-    STANDING_LIBRARY_CACHE, /* made for a library's handle, and outlived it */
-    STANDING_OF_HANDLE,     /* made for a library's handle, which is still open */
+    STANDING_KEPT,      /* the program says that it keeps this on purpose */
+    STANDING_OF_HANDLE, /* made for a library's handle, which is still open */
 };
 
 /* Where blocks come from. */
@@ -94,8 +93,10 @@ void ledger_restore(enum space space, const struct block *taken, int64_t time_ns
 /* Moves the context's blocks to their groups' `swept`. */
 void ledger_sweep(const void *context, const struct stack *stack, int64_t time_ns);
 
-bool ledger_set_standing(enum space space, uintptr_t address, enum standing standing,
-                         int64_t time_ns);
+/* False unless there is such a block, made for that library handle. */
+enum { ANY_HANDLE = 0 };
+bool ledger_set_standing(enum space space, uintptr_t address, uint32_t handle_number,
+                         enum standing standing, int64_t time_ns);
 
 void ledger_note_device_use(struct device *device, int64_t used_bytes);
 

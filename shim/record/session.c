@@ -7,7 +7,7 @@ PER_PROCESS struct session session;
 
 /* Kept across fork: what was not hooked in the parent is not hooked in the child. */
 static struct intern_state blind_spots_state;
-static const struct intern_table blind_spots = {"blind spots", 16 * KIB, &blind_spots_state};
+static const struct intern_table blind_spots = {"blind spots", 16 * KIB, &blind_spots_state, false};
 
 void blind_spot_add(const char *format, ...) {
     char text[512];

@@ -16,10 +16,12 @@
 static PER_PROCESS pthread_mutex_t publishing;
 static PER_PROCESS struct output_file log_file, json_file, last_resort_file;
 
+static const char OUT_OF_MEMORY[] = "cudatrace: out of memory, so there is no report.\n";
+
 struct job {
     const struct ending *ending;
     struct arena arena;
-    bool finished, has_problems;
+    enum publication result;
 };
 
 /* strerror may load translations, which allocates. */
@@ -59,7 +61,7 @@ static void write_all_forms(struct job *job) {
     struct arena *arena = &job->arena;
     const struct report *report = report_collect(arena, job->ending);
     struct text text = {.arena = arena}, json = {.arena = arena};
-    job->has_problems = same_text(report->verdict, "problems");
+
     report_write_text(&text, report, (struct text_style){.most_rows = (size_t)options.rows});
 
     if (options.json[0]) {
@@ -71,9 +73,12 @@ static void write_all_forms(struct job *job) {
     const char *mark = arena_printf(arena, "  - Run %s.\n", report->run);
     if (options.log[0])
         text_add(&text, mark);
-    if (!options.log[0] || !save(&log_file, options.log, mark, &text))
+    /* Routine snapshots go to the terminal only if they have nowhere else to go. */
+    bool kept_elsewhere = options.log[0] ? save(&log_file, options.log, mark, &text)
+                                         : job->ending->routine && options.json[0];
+    if (!kept_elsewhere)
         show(&text, mark);
-    job->finished = true;
+    job->result = same_text(report->verdict, "problems") ? PUBLISHED_PROBLEMS : PUBLISHED;
 }
 
 static void run_job(void *argument) {
@@ -83,20 +88,19 @@ static void run_job(void *argument) {
     arena_release(&job->arena);
 }
 
-bool report_publish(const struct ending *ending) {
-    /* After vfork, this memory is the parent's. */
-    if (session.state == SESSION_IDLE || getpid() != process.pid)
-        return false;
+enum publication report_publish(const struct ending *ending) {
+    static PER_PROCESS bool ended;
     int saved_errno = errno;
     struct job job = {.ending = ending};
-    if (lock_within(&publishing, 10 * SECOND)) {
+    if (!lock_within(&publishing, 10 * SECOND))
+        return NOT_PUBLISHED;
+    if (!ended) {
         run_on_own_stack(run_job, &job);
-        pthread_mutex_unlock(&publishing);
+        if (job.result == NOT_PUBLISHED)
+            console_write(OUT_OF_MEMORY, strlen(OUT_OF_MEMORY));
+        ended = ending->how != STILL_RUNNING && ending->how != ENDED_BY_EXEC;
     }
-    if (!job.finished) {
-        static const char message[] = "cudatrace: out of memory, so there is no report.\n";
-        console_write(message, sizeof message - 1);
-    }
+    pthread_mutex_unlock(&publishing);
     errno = saved_errno;
-    return job.has_problems;
+    return job.result;
 }

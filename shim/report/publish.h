@@ -12,8 +12,13 @@ struct ending {
         ENDED_BY_EXEC,
         ENDED_BY_SIGNAL,
     } how;
-    int status, signal;
+    int status; /* -1 if unknown */
+    int signal;
+    uintptr_t crash_address;
+    bool routine; /* a snapshot that nobody asked for just now */
 };
 
-/* Does nothing if the process has not used CUDA. Returns whether the verdict is "problems". */
-bool report_publish(const struct ending *ending);
+enum publication { NOT_PUBLISHED, PUBLISHED, PUBLISHED_PROBLEMS };
+
+/* Does nothing after the final report. Callers go through hooks/endings.h. */
+enum publication report_publish(const struct ending *ending);

@@ -1,6 +1,7 @@
 #include "stack/attribution.h"
 
 #include "stack/modules.h"
+#include "stack/python.h"
 
 static const char *library_of_call(const char *symbol) {
     static const char *const names[][2] = {
@@ -30,5 +31,8 @@ struct attribution attribute(const struct stack *stack, const char *library_call
         if (module && module->provenance.origin == ORIGIN_PYTHON)
             break;
     }
+    for (size_t i = 0; stack && i < stack->python_count; i++)
+        if (!pass_through(&stack_python_frame(stack, i)->provenance, &found))
+            break;
     return found;
 }

@@ -15,6 +15,7 @@ static atomic_uint known_count;
 static PER_PROCESS pthread_mutex_t adding;
 
 atomic_uint modules_unloads;
+_Atomic(const struct dynamic *) modules_python;
 PER_PROCESS atomic_uint modules_closes_under_way;
 
 struct module *module_by_id(unsigned id) {
@@ -28,6 +29,8 @@ unsigned module_count(void) {
 struct search {
     uintptr_t address;
     struct module found;
+    struct dynamic dynamic;
+    bool is_python;
     char path[PATH_SIZE];
 };
 
@@ -48,6 +51,8 @@ static int describe_if_containing(struct dl_phdr_info *object, size_t size, void
         }
     }
     module->is_executable = object->dlpi_name[0] == '\0';
+    search->is_python = dynamic_read(object, &search->dynamic) &&
+                        dynamic_function(&search->dynamic, "Py_IsInitialized", NULL);
     strncpy(search->path, object->dlpi_name, PATH_SIZE - 1);
     return 1;
 }
@@ -143,6 +148,13 @@ __attribute__((noinline)) static struct module *discover(uintptr_t address) {
     /* A program is the user's wherever it is installed, unless it is the interpreter. */
     if (search.found.is_executable && search.found.provenance.origin != ORIGIN_PYTHON)
         search.found.provenance = (struct provenance){ORIGIN_PROGRAM, ""};
+
+    if (search.is_python) {
+        search.found.provenance = (struct provenance){ORIGIN_PYTHON, ""};
+        struct dynamic *python = modules_python ? NULL : heap_alloc(sizeof *python);
+        if (python)
+            modules_python = memcpy(python, &search.dynamic, sizeof *python);
+    }
 
     pthread_mutex_lock(&adding);
     struct module *module = find_known(address);

@@ -25,6 +25,9 @@ struct module *module_at(uintptr_t address);
 struct module *module_by_id(unsigned id);
 unsigned module_count(void);
 
+/* The interpreter, once a stack has passed through it. */
+extern _Atomic(const struct dynamic *) modules_python;
+
 /* A path that opens the module's own bytes, or NULL if they were deleted or replaced. */
 const char *module_readable_path(const struct module *module);
 

@@ -3,10 +3,12 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "stack/modules.h"
+#include "stack/python.h"
 
 #include <unwind.h>
 
 INTERN_TABLE(stacks, "stacks", 8 * MIB);
+DETAIL_TABLE(expendable_stacks, "stacks of launches, copies and waits", 2 * MIB);
 
 /* Decoding DWARF costs a microsecond a frame, so each return address is decoded once. `check`
  * is the other words and the key XORed together: a reader that races a writer sees a miss. */
@@ -85,7 +87,10 @@ const struct stack *stack_capture(const struct stack_request *request) {
     struct stack *stack = (struct stack *)storage;
     *stack = (struct stack){.from_lookup = request->from_lookup};
     walk(request, stack);
+    if (request->with_python)
+        stack->python_count =
+            (uint16_t)python_walk(stack->frames + stack->native_count, MOST_PYTHON_FRAMES);
     size_t size =
         sizeof *stack + (size_t)(stack->native_count + stack->python_count) * sizeof *stack->frames;
-    return intern(&stacks, stack, size, size);
+    return intern(request->expendable ? &expendable_stacks : &stacks, stack, size, size);
 }

@@ -4,7 +4,7 @@
 #include "arch.h"
 #include "base/common.h"
 
-enum { MOST_NATIVE_FRAMES = 128, MOST_PYTHON_FRAMES = 64 };
+enum { MOST_NATIVE_FRAMES = 128, MOST_PYTHON_FRAMES = 128 };
 
 /* A return address as module and offset, so that it means the same after a dlclose. Module 0
  * holds absolute addresses in generated code. */
@@ -38,6 +38,7 @@ struct stack_request {
     unsigned most_frames;
     bool from_lookup;
     bool with_python;
+    bool expendable; /* for advice and suspects: must not crowd out the stacks of leaks */
 };
 
 /* Equal stacks give the same pointer. NULL once the table is full. */

@@ -170,7 +170,7 @@ static void sweep(const void *context) {
 }
 
 static void set_standing(struct slot slot, enum standing standing) {
-    bool found = ledger_set_standing(slot.space, slot.address, standing, now);
+    bool found = ledger_set_standing(slot.space, slot.address, ANY_HANDLE, standing, now);
     EXPECT(found, slot.block->references > 0);
     slot.block->from.standing = standing;
 }

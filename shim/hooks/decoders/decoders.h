@@ -4,6 +4,7 @@
 #pragma once
 
 #include "hooks/call.h"
+#include "hooks/decoders/library_api.h"
 
 #include <cuda_runtime_api.h>
 

@@ -1,6 +1,7 @@
 #include "hooks/decoders/holdings.h"
 
 #include "hooks/outcome.h"
+#include "record/library_handles.h"
 
 struct allocation allocation_of(struct call *call, struct holding holding, int device) {
     return (struct allocation){.space = holding.space,
@@ -16,6 +17,8 @@ static void hold(struct call *call, struct holding holding, int device,
         return;
     struct allocation allocation = allocation_of(call, holding, device);
     allocation.context = context;
+    if (call->outermost->making_handle)
+        library_handle_adopt(call->outermost->making_handle, &allocation);
     ledger_add(&allocation);
 }
 

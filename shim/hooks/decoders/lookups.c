@@ -81,8 +81,8 @@ static bool answer_if_hooked(void *handle, const char *name, uintptr_t caller, v
 /* Called by dlsym in entry.S. Returns the function to jump to, or NULL with `answer` set.
  * Sanitizers get here before they are ready, so other names must touch nothing. */
 dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller, void **answer);
-__attribute__((no_sanitize("address", "thread", "undefined"))) dlsym_function *
-intercept_dlsym(void *handle, const char *name, uintptr_t caller, void **answer) {
+BEFORE_SANITIZERS dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller,
+                                                  void **answer) {
     dlsym_function *next = loader_next_dlsym();
     bool may_be_cuda = name && ((name[0] == 'c' && name[1] == 'u') ||
                                 (name[0] == 'n' && name[1] == 'v' && name[2] == 'r'));

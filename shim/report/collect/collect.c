@@ -26,7 +26,7 @@ static struct process_row *describe_process(struct arena *arena, const struct en
         .rank = process_rank() < 0 ? UNKNOWN : process_rank(),
         .duration_ns = clock_ns() - process.start_ns,
         .ending = endings[ending->how],
-        .exit_status = exited ? ending->status : UNKNOWN,
+        .exit_status = exited && ending->status >= 0 ? ending->status : UNKNOWN,
         .signal = ending->how == ENDED_BY_SIGNAL ? ending->signal : UNKNOWN,
     };
     return row;

@@ -5,6 +5,7 @@
 #include "report/collect/collect.h"
 #include "report/text/writer.h"
 #include "stack/modules.h"
+#include "stack/python.h"
 #include "stack/symbols.h"
 
 #include <ctype.h>
@@ -39,8 +40,7 @@ static bool is_users(struct arena *arena, const struct module *module, const str
         return false;
     if (symbol->file)
         return !is_wrapper_source(symbol->file);
-    return !function || (!is_wrapper_function(short_function_name(arena, function)) &&
-                         strcmp(function, "_start") != 0);
+    return !function || !is_wrapper_function(short_function_name(arena, function));
 }
 
 static const frame_list *frames_at(struct collector *collector, code_place place) {
@@ -90,27 +90,53 @@ static void hide_launch_wrappers(struct arena *arena, frame_list *frames) {
     }
 }
 
-static size_t add_native_frames(struct collector *collector, const struct stack *stack,
-                                frame_list *frames) {
+/* Adds the Python frames that one interpreter loop runs, or all that are left. */
+static void add_python_frames(struct arena *arena, const struct stack *stack, size_t *next,
+                              bool all, frame_list *frames) {
+    while (*next < stack->python_count) {
+        const struct python_frame *frame = stack_python_frame(stack, (*next)++);
+        *LIST_ADD(arena, *frames) = (struct frame){
+            .function = frame->key.function,
+            .file = frame->key.file,
+            .line = frame->key.line,
+            .offset = UNKNOWN,
+            .user = frame->provenance.origin == ORIGIN_PROGRAM,
+        };
+        if (frame->key.called_from_c && !all)
+            return;
+    }
+}
+
+static frame_list merge_frames(struct collector *collector, const struct stack *stack) {
+    struct arena *arena = collector->arena;
     const struct module *first = module_by_id(place_module(stack->frames[0]));
     /* Nameless frames at the start may be a stripped runtime's or the user's: no telling. */
     bool may_be_runtime = stack->from_lookup && first && first->holds_runtime;
-    size_t kept = 0;
+    frame_list frames = {0};
+    size_t next_python = 0, before_start_up_code = 0;
     for (size_t i = 0; i < stack->native_count; i++) {
         const struct module *module = module_by_id(place_module(stack->frames[i]));
+        enum origin origin = module ? module->provenance.origin : ORIGIN_PROGRAM;
         const frame_list *found = frames_at(collector, stack->frames[i]);
-        LIST_EACH (frame, *found) {
-            may_be_runtime &= module == first && !(frame->function && frame->user);
-            *LIST_ADD(collector->arena, *frames) = *frame;
-            frames->items[frames->count - 1].user &= !may_be_runtime;
+        const char *function = found->items[found->count - 1].function;
+        if (origin == ORIGIN_PYTHON && stack->python_count > 0) {
+            if (function && starts_with(function, "_PyEval_EvalFrameDefault"))
+                add_python_frames(arena, stack, &next_python, false, &frames);
+        } else {
+            LIST_EACH (frame, *found) {
+                may_be_runtime &= module == first && !(frame->function && frame->user);
+                *LIST_ADD(arena, frames) = *frame;
+                frames.items[frames.count - 1].user &= !may_be_runtime;
+            }
         }
-        bool starts_thread = (module && module->provenance.origin == ORIGIN_SYSTEM) ||
-                             same_text(found->items[0].function, "_start");
-        kept = starts_thread && i > 0 ? kept : frames->count;
-        if (same_text(found->items[found->count - 1].function, "main"))
+        if (origin != ORIGIN_SYSTEM || i == 0)
+            before_start_up_code = frames.count;
+        if (function && (strcmp(function, "main") == 0 || starts_with(function, "__libc_start_")))
             break;
     }
-    return kept;
+    frames.count = before_start_up_code;
+    add_python_frames(arena, stack, &next_python, true, &frames);
+    return frames;
 }
 
 static struct text identity_of(struct arena *arena, const frame_list *frames) {
@@ -132,7 +158,7 @@ static const struct location *build_location(struct collector *collector,
     struct arena *arena = collector->arena;
     frame_list frames = {0};
     if (stack && stack->native_count)
-        frames.count = add_native_frames(collector, stack, &frames);
+        frames = merge_frames(collector, stack);
     hide_launch_wrappers(arena, &frames);
 
     struct text identity = identity_of(arena, &frames);
@@ -150,7 +176,7 @@ static const struct location *build_location(struct collector *collector,
     if (location->site && !location->site->file)
         collector->module_without_lines = location->site->module;
     else if (!location->site && first && first->provenance.origin == ORIGIN_PROGRAM &&
-             !frames.items[0].function)
+             frames.count && !frames.items[0].function)
         collector->module_without_lines = first->path;
     *known = (uintptr_t)location;
     return location;

@@ -121,6 +121,11 @@ static void collect_leaks(struct collector *collector) {
     LIST_EACH (group, collector->groups) {
         leak_list *rows =
             group->original->source.standing == STANDING_KEPT ? &report->kept : &report->leaks;
+        enum kind kind = group->original->source.kind;
+        /* The row of the handle itself speaks for them. */
+        if (group->original->source.standing == STANDING_OF_HANDLE &&
+            (kind == KIND_STREAM || kind == KIND_EVENT))
+            continue;
         add_to_rows(collector, rows, &positions, group->original, group->live, until);
         add_to_rows(collector, rows, &positions, group->original, group->swept, "reset");
     }

@@ -5,6 +5,7 @@
 #include "report/collect/collect.h"
 #include "report/summary.h"
 #include "stack/modules.h"
+#include "stack/python.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -43,10 +44,14 @@ static void note_blind_spots(struct collector *collector) {
                  "leave out what came after.");
     for (const struct intern_table *table = intern_full_tables(); table;
          table = table->state->next_full)
-        add_note(collector, "blind-spot",
+        add_note(collector, table->only_details ? "limit" : "blind-spot",
                  "The table of %s reached its cap of %s, and refused %s entries.", table->contents,
                  format_bytes((int64_t)table->most_bytes).text,
                  format_count((int64_t)table->state->refused).text);
+    if (python_unsupported_version())
+        add_note(collector, "limit",
+                 "cudatrace cannot read the frames of Python %s, so stacks show native code only.",
+                 python_unsupported_version());
     if (session.was_paused)
         add_note(collector, "hint",
                  "The program paused tracing: what it did meanwhile is left out.");

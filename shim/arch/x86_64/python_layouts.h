@@ -1,0 +1,27 @@
+/* Byte offsets in CPython's structures, for 64-bit release builds. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { ABSENT = -1 };
+
+static const struct python_layout {
+    int minor;
+    bool free_threaded;
+    /* From the thread state, through a C frame in some versions, to the top frame. */
+    int top_frame, through_c_frame;
+    int previous, code, owner, is_entry;
+    /* An index times a scale; or, with no scale, a pointer into the code object's bytecode. */
+    int instruction, instruction_scale, bytecode;
+    int file_name, function_name;
+    int text_length, text_state, state_kind_bit, ascii_data, wide_data;
+} python_layouts[] = {
+    {9, false, 24, ABSENT, 24, 32, ABSENT, ABSENT, 104, 1, ABSENT, 104, 112, 16, 32, 2, 48, 72},
+    {10, false, 24, ABSENT, 24, 32, ABSENT, ABSENT, 96, 2, ABSENT, 104, 112, 16, 32, 2, 48, 72},
+    {11, false, 56, 8, 48, 32, ABSENT, 68, 56, 0, 184, 112, 120, 16, 32, 2, 48, 72},
+    {12, false, 56, 0, 8, 0, 70, ABSENT, ABSENT, 0, ABSENT, 112, 120, 16, 32, 2, 40, 56},
+    {13, false, 72, ABSENT, 8, 0, 70, ABSENT, ABSENT, 0, ABSENT, 112, 120, 16, 32, 2, 40, 56},
+    {14, false, 72, ABSENT, 8, 0, 74, ABSENT, ABSENT, 0, ABSENT, 112, 120, 16, 32, 2, 40, 56},
+    {14, true, 72, ABSENT, 8, 0, 78, ABSENT, ABSENT, 0, ABSENT, 128, 136, 32, 48, 8, 56, 72},
+};

@@ -1,0 +1,152 @@
+#include "hooks/signals.h"
+
+#include "base/loader.h"
+#include "hooks/endings.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <unwind.h>
+
+/* Kept across fork, as signal actions are. */
+static atomic_bool watched[NSIG];
+static struct sigaction programs_actions[NSIG]; /* wherever the kernel has one of ours */
+static uintptr_t abort_address;
+
+static _Atomic(void *) next_sigaction, next_signal, next_sysv_signal;
+
+/* Now, because these are called from signal handlers, where a lookup is not safe. */
+__attribute__((constructor)) static void find_next_functions(void) {
+    loader_next(&next_sigaction, "sigaction");
+    loader_next(&next_signal, "signal");
+    loader_next(&next_sysv_signal, "__sysv_signal");
+}
+
+BEFORE_SANITIZERS static int real_sigaction(int number, const struct sigaction *action,
+                                            struct sigaction *old) {
+    return ((__typeof__(sigaction) *)loader_next(&next_sigaction, "sigaction"))(number, action,
+                                                                                old);
+}
+
+void signals_restore_default(int number) {
+    real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+}
+
+static _Unwind_Reason_Code stop_at_abort(struct _Unwind_Context *frame, void *found) {
+    *(bool *)found = _Unwind_GetRegionStart(frame) == abort_address;
+    return *(bool *)found ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+static int install(int number, const struct sigaction *wanted);
+
+/* Stands before a handler after which the default action returns without any call that the shim
+ * would see: the kernel restores it for a one-shot handler, and abort() does for any. */
+static void around_programs_handler(int number, siginfo_t *details, void *context) {
+    struct sigaction action = programs_actions[number];
+    int saved_errno = errno;
+    if (action.sa_flags & SA_RESETHAND)
+        install(number, &(struct sigaction){.sa_handler = SIG_DFL});
+    errno = saved_errno;
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+        return;
+    action.sa_sigaction(number, details, context);
+    bool aborting = false;
+    if (number == SIGABRT)
+        _Unwind_Backtrace(stop_at_abort, &aborting);
+    if (aborting)
+        report_abort();
+}
+
+static bool is_ours(const struct sigaction *action) {
+    return action->sa_sigaction == report_fatal_signal ||
+           action->sa_sigaction == around_programs_handler;
+}
+
+static int install(int number, const struct sigaction *wanted) {
+    struct sigaction action = *wanted;
+    if (wanted->sa_handler == SIG_DFL) {
+        /* Not deferred: the watchdog uses the same signal. The program's handlers stay out. */
+        action.sa_sigaction = report_fatal_signal;
+        action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
+        sigfillset(&action.sa_mask);
+        sigdelset(&action.sa_mask, number);
+        sigdelset(&action.sa_mask, SIGSEGV);
+        sigdelset(&action.sa_mask, SIGBUS);
+    } else if (wanted->sa_handler != SIG_IGN &&
+               (number == SIGABRT || (wanted->sa_flags & SA_RESETHAND))) {
+        action.sa_sigaction = around_programs_handler;
+        action.sa_flags |= SA_SIGINFO;
+    }
+    if (is_ours(&action) && !is_ours(wanted))
+        programs_actions[number] = *wanted;
+    return real_sigaction(number, &action, NULL);
+}
+
+static int read_programs_action(int number, struct sigaction *action) {
+    int result = real_sigaction(number, NULL, action);
+    if (result == 0 && is_ours(action))
+        *action = programs_actions[number];
+    return result;
+}
+
+void signals_watch(void) {
+    static const int crashes[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+    static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+    abort_address = (uintptr_t)loader_find(RTLD_NEXT, "abort");
+    /* The first process of a container ignores the requests unless it handles them. */
+    size_t count = LENGTH(crashes) + (getpid() == 1 ? 0 : LENGTH(requests));
+    for (size_t i = 0; i < count; i++) {
+        int number = i < LENGTH(crashes) ? crashes[i] : requests[i - LENGTH(crashes)];
+        struct sigaction action;
+        watched[number] = true;
+        if (read_programs_action(number, &action) == 0 && action.sa_handler != SIG_IGN)
+            install(number, &action);
+    }
+}
+
+bool signals_claim(int number, void (*handler)(int)) {
+    struct sigaction action;
+    if (real_sigaction(number, NULL, &action) != 0 ||
+        (action.sa_handler != SIG_DFL && action.sa_handler != handler))
+        return false;
+    return real_sigaction(number,
+                          &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART},
+                          NULL) == 0;
+}
+
+BEFORE_SANITIZERS static bool is_watched(int number) {
+    return number > 0 && number < NSIG && LOAD(watched[number]);
+}
+
+EXPORTED BEFORE_SANITIZERS int sigaction(int sig, const struct sigaction *act,
+                                         struct sigaction *oact) {
+    struct sigaction before;
+    if (!is_watched(sig))
+        return real_sigaction(sig, act, oact);
+    if (read_programs_action(sig, &before) != 0 || (act && install(sig, act) != 0))
+        return -1;
+    if (oact)
+        *oact = before;
+    return 0;
+}
+
+static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
+    struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, before;
+    if (!(flags & SA_NODEFER))
+        sigaddset(&action.sa_mask, number);
+    return sigaction(number, &action, &before) == 0 ? before.sa_handler : SIG_ERR;
+}
+
+EXPORTED sighandler_t signal(int sig, sighandler_t handler) {
+    if (is_watched(sig) && handler != SIG_ERR)
+        return set_handler(sig, handler, SA_RESTART);
+    return ((__typeof__(signal) *)loader_next(&next_signal, "signal"))(sig, handler);
+}
+
+/* What signal() means in strict ISO C. */
+EXPORTED sighandler_t __sysv_signal(int sig, sighandler_t handler) {
+    if (is_watched(sig) && handler != SIG_ERR)
+        return set_handler(sig, handler, (int)(SA_RESETHAND | SA_NODEFER));
+    return ((__typeof__(signal) *)loader_next(&next_sysv_signal, "__sysv_signal"))(sig, handler);
+}

@@ -1,0 +1,89 @@
+#include "record/library_handles.h"
+
+#include "base/hash.h"
+
+#include <pthread.h>
+
+struct part {
+    struct part *next;
+    enum space space;
+    uintptr_t address;
+};
+
+struct library_handle {
+    uintptr_t value;
+    uint32_t number; /* a part's address may be someone else's by now; this tells */
+    struct part *parts;
+    UT_hash_handle hh;
+};
+
+static PER_PROCESS pthread_mutex_t lock;
+static PER_PROCESS struct library_handle *handles;
+static PER_PROCESS atomic_uint handles_made;
+
+struct library_handle *library_handle_begin(void) {
+    struct library_handle *handle = heap_alloc(sizeof *handle);
+    if (handle)
+        handle->number = ++handles_made;
+    return handle;
+}
+
+void library_handle_adopt(struct library_handle *handle, struct allocation *allocation) {
+    struct part *part = heap_alloc(sizeof *part);
+    if (!part)
+        return;
+    *part = (struct part){handle->parts, allocation->space, allocation->address};
+    handle->parts = part;
+    allocation->handle_number = handle->number;
+    allocation->source.standing = STANDING_OF_HANDLE;
+}
+
+static void set_standing(const struct library_handle *handle, enum standing standing,
+                         int64_t time_ns) {
+    for (const struct part *part = handle->parts; part; part = part->next)
+        ledger_set_standing(part->space, part->address, handle->number, standing, time_ns);
+}
+
+void library_handle_close(struct library_handle *handle, int64_t time_ns) {
+    set_standing(handle, STANDING_ORDINARY, time_ns);
+    for (struct part *part = handle->parts, *next; part; part = next) {
+        next = part->next;
+        heap_free(part, sizeof *part);
+    }
+    heap_free(handle, sizeof *handle);
+}
+
+void library_handle_finish(struct library_handle *handle, uintptr_t value, int64_t time_ns) {
+    if (!value) {
+        library_handle_close(handle, time_ns);
+        return;
+    }
+    handle->value = value;
+    pthread_mutex_lock(&lock);
+    HASH_ADD(hh, handles, value, sizeof value, handle);
+    pthread_mutex_unlock(&lock);
+}
+
+static struct library_handle *find(uintptr_t value) {
+    struct library_handle *handle;
+    HASH_FIND(hh, handles, &value, sizeof value, handle);
+    return handle;
+}
+
+struct library_handle *library_handle_take(uintptr_t value) {
+    pthread_mutex_lock(&lock);
+    struct library_handle *handle = find(value);
+    if (handle)
+        HASH_DELETE(hh, handles, handle);
+    pthread_mutex_unlock(&lock);
+    return handle;
+}
+
+bool library_handle_keep(uintptr_t value, int64_t time_ns) {
+    pthread_mutex_lock(&lock);
+    const struct library_handle *handle = find(value);
+    if (handle)
+        set_standing(handle, STANDING_KEPT, time_ns);
+    pthread_mutex_unlock(&lock);
+    return handle != NULL;
+}

@@ -1,0 +1,21 @@
+/* What a library allocates while it makes a handle is the program's to free, by destroying the
+ * handle. Whatever outlives the handle turns out to be the library's own cache. */
+#pragma once
+
+#include "record/ledger.h"
+
+struct library_handle;
+
+/* NULL when memory has run out. */
+struct library_handle *library_handle_begin(void);
+/* Marks an allocation, before it goes to the ledger, as made for the handle. */
+void library_handle_adopt(struct library_handle *handle, struct allocation *allocation);
+/* `value` is 0 if the handle could not be made. */
+void library_handle_finish(struct library_handle *handle, uintptr_t value, int64_t time_ns);
+
+/* Take it out before the real call, since its value can be reused at once; close it after. */
+struct library_handle *library_handle_take(uintptr_t value);
+void library_handle_close(struct library_handle *handle, int64_t time_ns);
+
+/* Marks all that belongs to the handle as kept on purpose. False if it is no handle. */
+bool library_handle_keep(uintptr_t value, int64_t time_ns);

@@ -1,0 +1,169 @@
+#include "stack/python.h"
+
+#include "base/dynamic.h"
+#include "base/intern.h"
+#include "python_layouts.h"
+#include "stack/modules.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+DETAIL_TABLE(known_frames, "Python frames", 2 * MIB);
+
+enum { FIRST_INTERNAL_OWNER = 3, TAG_BITS = 3, LONGEST_TEXT = 1024 };
+
+static struct {
+    const struct python_layout *layout;
+    int (*is_initialised)(void);
+    int (*is_finalising)(void);
+    const char *(*thread_state)(void);
+    int (*line_of)(const char *code, int instruction);
+    int (*instruction_of)(const char *frame);
+} python;
+
+static char unsupported[64];
+static atomic_bool attached;
+
+static const struct python_layout *layout_for(const char *version) {
+    char *rest;
+    long major = strtol(version, &rest, 10);
+    long minor = *rest == '.' ? strtol(rest + 1, &rest, 10) : 0;
+    /* Layouts still change between the previews of a version. */
+    bool preview = strcspn(version, "ab") < strcspn(version, " ");
+    for (size_t i = 0; major == 3 && !preview && i < LENGTH(python_layouts); i++)
+        if (python_layouts[i].minor == minor &&
+            python_layouts[i].free_threaded == (strstr(version, "free-threading") != NULL))
+            return &python_layouts[i];
+    return NULL;
+}
+
+static void *function(const char *name) {
+    return dynamic_function(modules_python, name, NULL);
+}
+
+static void attach(void) {
+    const char *(*get_version)(void) = function("Py_GetVersion");
+    const char *version = get_version ? get_version() : "?";
+    const struct python_layout *layout = layout_for(version);
+    bool is_debug_build = function("_Py_NegativeRefcount");
+    python.is_initialised = function("Py_IsInitialized");
+    python.is_finalising =
+        function(layout && layout->minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing");
+    python.thread_state = function("PyGILState_GetThisThreadState");
+    python.line_of = function("PyCode_Addr2Line");
+    python.instruction_of = function("PyUnstable_InterpreterFrame_GetLasti");
+    if (layout && !is_debug_build && python.is_finalising && python.thread_state &&
+        python.line_of && (layout->instruction != ABSENT || python.instruction_of))
+        python.layout = layout;
+    else
+        snprintf(unsupported, sizeof unsupported, "%.*s%s%s", (int)strcspn(version, " "), version,
+                 strstr(version, "free-threading") ? " (free-threaded)" : "",
+                 is_debug_build ? " (debug build)" : "");
+    attached = true;
+}
+
+const char *python_unsupported_version(void) {
+    return attached && unsupported[0] ? unsupported : NULL;
+}
+
+static const char *pointer_at(const char *object, int offset) {
+    const char *pointer;
+    memcpy(&pointer, object + offset, sizeof pointer);
+    return pointer;
+}
+
+static size_t encode(uint32_t c, char *out) {
+    /* Python keeps the bytes of a path that is not UTF-8 as lone surrogates. */
+    if (c < 0x80 || (c >= 0xdc80 && c <= 0xdcff)) {
+        *out = (char)c;
+        return 1;
+    }
+    size_t length = 2 + (c >= 0x800) + (c >= 0x10000);
+    for (size_t i = length - 1; i > 0; i--, c >>= 6)
+        out[i] = (char)(0x80 | (c & 0x3f));
+    out[0] = (char)(0xff00U >> length | c);
+    return length;
+}
+
+static const char *text_of(const char *string) {
+    const struct python_layout *layout = python.layout;
+    uint32_t state;
+    size_t length, used = 0;
+    memcpy(&state, string + layout->text_state, sizeof state);
+    memcpy(&length, string + layout->text_length, sizeof length);
+    state >>= layout->state_kind_bit;
+    size_t width = state & 7;
+    bool compact = state >> 3 & 1, ascii = state >> 4 & 1;
+    if (!compact || width > sizeof(uint32_t))
+        return "?";
+    if (ascii)
+        return intern_text(string + layout->ascii_data);
+    char text[LONGEST_TEXT];
+    for (size_t i = 0; i < length && used + sizeof(uint32_t) < sizeof text; i++) {
+        uint32_t c = 0;
+        memcpy(&c, string + layout->wide_data + i * width, width);
+        used += encode(c, text + used);
+    }
+    text[used] = '\0';
+    return intern_text(text);
+}
+
+static int instruction_of(const char *frame, const char *code) {
+    const struct python_layout *layout = python.layout;
+    int index;
+    if (layout->instruction == ABSENT)
+        return python.instruction_of(frame);
+    if (layout->instruction_scale == 0)
+        return (int)(pointer_at(frame, layout->instruction) - (code + layout->bytecode));
+    memcpy(&index, frame + layout->instruction, sizeof index);
+    return index * layout->instruction_scale;
+}
+
+static bool is_internal(const char *frame) {
+    return python.layout->owner != ABSENT && frame[python.layout->owner] >= FIRST_INTERNAL_OWNER;
+}
+
+static bool is_called_from_c(const char *frame, const char *previous) {
+    if (python.layout->is_entry != ABSENT)
+        return frame[python.layout->is_entry];
+    return python.layout->owner == ABSENT || !previous || is_internal(previous);
+}
+
+/* Names are copied: a code object can die, and another take its address. */
+static const struct python_frame *read_frame(const char *frame, const char *previous) {
+    const char *code =
+        (const char *)((uintptr_t)pointer_at(frame, python.layout->code) & ~(uintptr_t)TAG_BITS);
+    struct python_frame fresh = {.key.line = python.line_of(code, instruction_of(frame, code))};
+    if (fresh.key.line < 0) /* a trampoline of the interpreter's */
+        return NULL;
+    fresh.key.file = text_of(pointer_at(code, python.layout->file_name));
+    fresh.key.function = text_of(pointer_at(code, python.layout->function_name));
+    fresh.key.called_from_c = is_called_from_c(frame, previous);
+    const struct python_frame *known = intern_find(&known_frames, &fresh.key, sizeof fresh.key);
+    if (known || !fresh.key.file)
+        return known;
+    fresh.provenance = python_file_provenance(fresh.key.file);
+    return intern_add(&known_frames, &fresh, sizeof fresh.key, sizeof fresh);
+}
+
+unsigned python_walk(uint64_t *frames, unsigned most_frames) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!modules_python)
+        return 0;
+    pthread_once(&once, attach);
+    if (!python.layout || !python.is_initialised() || python.is_finalising())
+        return 0;
+    const char *state = python.thread_state();
+    const char *frame = state ? pointer_at(state, python.layout->top_frame) : NULL;
+    if (frame && python.layout->through_c_frame != ABSENT)
+        frame = pointer_at(frame, python.layout->through_c_frame);
+    unsigned count = 0;
+    for (const char *previous; frame && count < most_frames; frame = previous) {
+        previous = pointer_at(frame, python.layout->previous);
+        const struct python_frame *read = is_internal(frame) ? NULL : read_frame(frame, previous);
+        if (read)
+            frames[count++] = (uintptr_t)read;
+    }
+    return count;
+}

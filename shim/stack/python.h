@@ -1,0 +1,26 @@
+/* The calling thread's Python frames, read in place: no GIL, no reference counts, no link to
+ * Python. The thread is inside a hook, so its own frames cannot change meanwhile. */
+#pragma once
+
+#include "stack/origin.h"
+#include "stack/stack.h"
+
+struct python_frame {
+    struct python_frame_key {
+        const char *file, *function;
+        int32_t line;
+        int32_t called_from_c; /* the last of the frames that one interpreter loop runs */
+    } key;
+    struct provenance provenance;
+};
+
+static inline const struct python_frame *stack_python_frame(const struct stack *stack,
+                                                            size_t index) {
+    return (const struct python_frame *)stack->frames[stack->native_count + index];
+}
+
+/* Stores pointers to interned frames, innermost first. Returns how many. */
+unsigned python_walk(uint64_t *frames, unsigned most_frames);
+
+/* The version of an interpreter whose frames cannot be read, or NULL. */
+const char *python_unsupported_version(void);
