@@ -149,7 +149,8 @@ struct note_row {
 struct process_row {
     const char *program, *host;
     int64_t pid, rank, duration_ns;
-    const char *ending; /* exit, _exit, exec, signal; or running, for a snapshot */
+    int64_t first_call_unix_us; /* the wall clock at time 0, to order the errors of many ranks */
+    const char *ending;         /* exit, _exit, exec, signal; or running, for a snapshot */
     int64_t exit_status, signal;
     /* Set by report_summarise(). */
     const char *verdict;

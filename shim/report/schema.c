@@ -108,9 +108,10 @@ SHAPE(note, TEXT(kind), TEXT(text), PROCESSES);
 
 #define ROW struct process_row
 SHAPE(process, TEXT(program), TEXT(host), INTEGER(pid), INTEGER(rank), INTEGER(duration_ns),
-      TEXT(ending), INTEGER(exit_status), INTEGER(signal), TEXT(verdict), INTEGER(errors),
-      INTEGER(faults), INTEGER(leaked_bytes), INTEGER(leaked_blocks), INTEGER(leaked_handles),
-      INTEGER(peak_bytes), INTEGER(gpu_ns), INTEGER(first_error_ns));
+      INTEGER(first_call_unix_us), TEXT(ending), INTEGER(exit_status), INTEGER(signal),
+      TEXT(verdict), INTEGER(errors), INTEGER(faults), INTEGER(leaked_bytes),
+      INTEGER(leaked_blocks), INTEGER(leaked_handles), INTEGER(peak_bytes), INTEGER(gpu_ns),
+      INTEGER(first_error_ns));
 #undef ROW
 
 #define ROW struct report
