@@ -1,0 +1,109 @@
+"""Running the cudatrace command, and making up the reports that it reads."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import jsonschema
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
+DEPS = Path(os.environ.get("DEPS", ROOT / ".deps"))
+# CUDATRACE_COMMAND names another build of it, such as one under the sanitizers.
+COMMAND = Path(os.environ.get("CUDATRACE_COMMAND", BUILD / "cudatrace"))
+SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
+MIB = 1 << 20
+
+
+def cudatrace(*words, status=0, **how):
+    """`status` is the one to expect, or None for any."""
+    how = {"capture_output": True, "encoding": "utf-8", "timeout": 120, **how}
+    done = subprocess.run([COMMAND, *map(str, words)], **how)
+    assert status in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
+    return done
+
+
+def valid(report):
+    jsonschema.Draft202012Validator(SCHEMA).validate(report)
+    return report
+
+
+def merged(*paths):
+    return valid(json.loads(cudatrace("report", "--json", *paths).stdout))
+
+
+def save(path, report):
+    path.write_text(json.dumps(report))
+    return path
+
+
+def save_all(folder, reports):
+    folder.mkdir(exist_ok=True)
+    for number, each in enumerate(reports):
+        save(folder / f"{number}.json", each)
+    return folder
+
+
+def frame(function, line, file="/src/solver.cu", user=True):
+    return {"function": function, "file": file, "line": line, "module": "/src/app", "user": user}
+
+
+def at(function="step", line=52, file="/src/solver.cu"):
+    site = frame(function, line, file)
+    return {"site": site, "stack": [site, frame("main", 97, file)]}
+
+
+def leak(size=MIB, count=1, where=None, **more):
+    fixed = {"kind": "device", "until": "exit", "owner": "program", "call": "cudaMalloc"}
+    return {**fixed, "bytes": size, "count": count, "device": 0, **(where or at()), **more}
+
+
+def error(time_ns=1000, where=None, **more):
+    fixed = {"call": "cudaFree", "code": 1, "name": "cudaErrorInvalidValue", "count": 1}
+    return {**fixed, "time_ns": time_ns, **(where or at("cleanup", 88)), **more}
+
+
+def kernel(name="relax(float*, int)", gpu_ns=10**9, launches=100, **more):
+    return {"name": name, "launches": launches, "timed": launches, "gpu_ns": gpu_ns, **more}
+
+
+def device(peak=64 * MIB, uuid="GPU-0", index=0, **more):
+    fixed = {"name": "NVIDIA H200", "total_bytes": 140 << 30}
+    return {**fixed, "index": index, "uuid": uuid, "peak_bytes": peak, **more}
+
+
+def report(rank=None, process=None, **lists):
+    """A report of one process. The command takes the fields left out as unknown or empty."""
+    who = {"program": "./app", "host": "node0", "pid": 1000 + (rank or 0), "rank": rank}
+    how = {"duration_ns": 2 * 10**9, "ending": "exit", "exit_status": 0}
+    return {
+        "format": "cudatrace-report",
+        "version": 1,
+        "run": "1-1",
+        "process": {**who, **how, **(process or {})},
+        "routes": ["driver"],
+        "devices": [device(uuid=f"GPU-{rank or 0}")],
+        **lists,
+    }
+
+
+def fill(schema, text, integer):
+    """A value with every field that the schema knows, and one item in each list."""
+    if "$ref" in schema:
+        return fill(SCHEMA["$defs"][schema["$ref"].split("/")[-1]], text, integer)
+    if "anyOf" in schema:
+        return fill(schema["anyOf"][0], text, integer)
+    if "type" not in schema:
+        return schema["const"] if "const" in schema else schema["enum"][0]
+    if "properties" in schema:
+        fields = schema["properties"].items()
+        return {name: fill(each, text, integer) for name, each in fields if name != "processes"}
+    if "items" in schema:
+        return [fill(schema["items"], text, integer)]
+    return text if "string" in schema["type"] else integer if "integer" in schema["type"] else True
+
+
+def full_report(text="text", integer=7):
+    return fill(SCHEMA, text, integer)
