@@ -55,6 +55,9 @@ APIS = (
 # The runtime's self-check depends on the private tables: they must never be wrapped.
 UNTOUCHED = {"cuGetExportTable", "cudaGetExportTable"}
 
+# The headers declare these, but the libraries do not export them.
+DECLARED_ONLY = ("cusolverDnLogger", "curandGenerateBinomial")
+
 # Declared in headers that need OpenGL, EGL or VDPAU to compile, so they are read as text.
 INTEROP_HEADERS = {
     "DRIVER": ("cudaGL.h", "cudaEGL.h", "cudaVDPAU.h"),
@@ -151,7 +154,7 @@ def generate(includes: list[Path]) -> dict[Path, list[str]]:
                 sys.exit(f"{symbol} may take more stack arguments than the shim forwards")
             if written.get(symbol) == "GETTER" and len(parameters) > MOST_GETTER_ARGUMENTS:
                 sys.exit(f"{symbol} has too many arguments for a getter")
-            if symbol not in written:
+            if symbol not in written and not symbol.startswith(DECLARED_ONLY):
                 plain.append(f"PLAIN({api.name}, {symbol}, {family_of(api, symbol)})\n")
         names += [
             f"STATUS({api.name}, {code}, {name})\n" for code, name in sorted(statuses.items())

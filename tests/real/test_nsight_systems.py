@@ -1,0 +1,59 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from real_parts import DEPS, HERE, SHIM, compile_c, run, without_a_driver
+
+MARK, RANGE, DOMAIN = 34, 59, 75  # NVTX_EVENTS.eventType
+
+
+def tool(name):
+    (path,) = (DEPS / "nsight").glob(f"nsight-compute-*/host/*/{name}")
+    return path
+
+
+def profile(program, folder, options=""):
+    """The rows of the domain `cudatrace` in the exported trace, oldest first."""
+    place = {"env": without_a_driver(folder), "cwd": folder}
+    variables = f"LD_PRELOAD={SHIM},CUDATRACE_OPTIONS=json=report.json:{options}"
+    flags = ["--trace=nvtx", "--sample=none", "--cpuctxsw=none", "--output=trace"]
+    run(tool("nsys"), "profile", *flags, f"--env-var={variables}", program, **place)
+    if not (folder / "trace.nsys-rep").exists():
+        run(tool("QdstrmImporter"), "--input-file", "trace.qdstrm", **place)
+    run(tool("nsys"), "export", "--type=sqlite", "--output=trace.sqlite", "trace.nsys-rep", **place)
+    with closing(sqlite3.connect(folder / "trace.sqlite")) as database:
+        database.row_factory = sqlite3.Row
+        if not database.execute(
+            "SELECT 1 FROM sqlite_master WHERE name = 'NVTX_EVENTS'"
+        ).fetchone():
+            return []
+        return database.execute(
+            f"""SELECT * FROM NVTX_EVENTS WHERE eventType != {DOMAIN} AND domainId IN
+                (SELECT domainId FROM NVTX_EVENTS WHERE eventType = {DOMAIN} AND text = 'cudatrace')
+                ORDER BY start"""
+        ).fetchall()
+
+
+@pytest.mark.parametrize("linkage", ["static", "shared"])
+def test_the_trace_holds_a_range_per_call_and_a_mark_per_error(tmp_path, linkage):
+    rows = profile(compile_c(HERE / "failing.c", tmp_path / "app", linkage=linkage), tmp_path)
+    ranges = [row for row in rows if row["eventType"] == RANGE]
+    marks = [row for row in rows if row["eventType"] == MARK]
+
+    copies = ["cudaMemcpy 64 B host-to-device"] * 3
+    assert [row["text"] for row in ranges] == ["cudaSetDevice", "cudaMalloc 4096 B", *copies]
+    assert all(row["end"] >= row["start"] for row in ranges)
+    assert len({row["color"] for row in ranges}) == 3
+    errors = json.loads((tmp_path / "report.json").read_text())["errors"]
+    assert [row["text"] for row in marks] == [
+        f"{row['call']} failed: cudaErrorInsufficientDriver (35)"
+        for row in errors
+        for _ in range(row["count"])
+    ]
+    assert len(marks) >= 5
+
+
+def test_nvtx_can_be_turned_off(tmp_path):
+    assert profile(compile_c(HERE / "failing.c", tmp_path / "app"), tmp_path, "nvtx=0") == []
+    assert json.loads((tmp_path / "report.json").read_text())["errors"]
