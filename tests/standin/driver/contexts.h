@@ -1,0 +1,74 @@
+/* Devices, contexts, and the handles that live in them. */
+#pragma once
+
+#include "entry.h"
+
+#include <uthash.h>
+
+#define CONTEXT_BYTES (526 * MIB)
+
+struct device {
+    int physical; /* its number before CUDA_VISIBLE_DEVICES */
+    size_t used_bytes, small_block_bytes;
+    bool unavailable; /* after a fault and a reset */
+    CUmemoryPool default_pool, current_pool;
+};
+
+extern struct device devices[];
+extern int device_count;
+
+int devices_discover(void);
+size_t device_free_bytes(int device);
+
+#define VALID_DEVICE(device) \
+    REQUIRE((device) >= 0 && (device) < device_count, CUDA_ERROR_INVALID_DEVICE)
+
+struct CUctx_st {
+    atomic_bool alive;
+    atomic_int device;
+    atomic_uint flags;
+    unsigned long long id;
+    int retains;
+    CUstream legacy_stream;
+    int64_t busy_until, blocking_busy_until;
+    CUresult fault;
+    int64_t fault_time;
+    uint64_t peers;
+};
+
+CUcontext context_current(void);
+bool context_is_primary(CUcontext context);
+/* Succeeds if the context can do work; otherwise says why not. */
+CUresult context_check(CUcontext context);
+
+enum handle_type {
+    HANDLE_STREAM,
+    HANDLE_EVENT,
+    HANDLE_MODULE,
+    HANDLE_LIBRARY,
+    HANDLE_FUNCTION,
+    HANDLE_KERNEL,
+    HANDLE_ARRAY,
+    HANDLE_MIPMAP,
+    HANDLE_POOL,
+    HANDLE_PHYSICAL,
+    HANDLE_GRAPH,
+    HANDLE_NODE,
+    HANDLE_EXECUTABLE,
+};
+
+/* The first member of everything that a program holds a handle to. */
+struct handle {
+    void *self;
+    enum handle_type type;
+    const void *owner; /* a context or another handle, which takes this one with it */
+    void (*finish)(void *self);
+    UT_hash_handle hh;
+};
+
+void *handle_create(enum handle_type type, size_t size, const void *owner);
+bool handle_is(const void *handle, enum handle_type type);
+void handle_destroy(void *handle);
+void handles_destroy_owned_by(const void *owner);
+
+#define VALID_HANDLE(handle, type) REQUIRE(handle_is(handle, type), CUDA_ERROR_INVALID_HANDLE)

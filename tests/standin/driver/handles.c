@@ -1,0 +1,34 @@
+#include "contexts.h"
+
+static struct handle *handles;
+
+void *handle_create(enum handle_type type, size_t size, const void *owner) {
+    struct handle *handle = must_allocate(size);
+    *handle = (struct handle){.self = handle, .type = type, .owner = owner};
+    HASH_ADD_PTR(handles, self, handle);
+    return handle;
+}
+
+bool handle_is(const void *handle, enum handle_type type) {
+    struct handle *found;
+    HASH_FIND_PTR(handles, &handle, found);
+    return found && found->type == type;
+}
+
+void handle_destroy(void *self) {
+    struct handle *handle = self;
+    if (handle->finish)
+        handle->finish(handle);
+    HASH_DEL(handles, handle); // NOLINT(clang-analyzer-core.NullDereference): it is in the table
+    free(handle);
+}
+
+void handles_destroy_owned_by(const void *owner) {
+    /* Newest first: what a handle takes with it is newer, so already behind the loop. */
+    struct handle *handle = handles ? ELMT_FROM_HH(handles->hh.tbl, handles->hh.tbl->tail) : NULL;
+    for (struct handle *older; handle; handle = older) {
+        older = handle->hh.prev;
+        if (handle->owner == owner)
+            handle_destroy(handle);
+    }
+}

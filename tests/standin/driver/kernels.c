@@ -1,0 +1,183 @@
+#include "kernels.h"
+
+#include <limits.h>
+
+enum { MOST_THREADS = 1024, USUAL_SHARED_BYTES = 49152, MOST_SHARED_BYTES = 232448 };
+
+/* A CUfunction or a CUkernel. */
+struct CUfunc_st {
+    struct handle handle;
+    CUfunction next; /* in its module; a kernel's function comes after it */
+    struct behaviour behaviour;
+    int shared_bytes;
+    char name[];
+};
+
+struct CUmod_st {
+    struct handle handle;
+    CUfunction functions;
+};
+
+static CUresult load(enum handle_type type, const void *image, void *loaded) {
+    VALID(image);
+    const void *owner = type == HANDLE_MODULE ? context_current() : NULL;
+    ANSWER((void **)loaded, handle_create(type, sizeof(struct CUmod_st), owner));
+}
+
+static CUresult unload(void *module, enum handle_type type) {
+    VALID_HANDLE(module, type);
+    for (CUfunction function = ((CUmodule)module)->functions, next; function; function = next) {
+        next = function->next;
+        handle_destroy(function);
+    }
+    handle_destroy(module);
+    return CUDA_SUCCESS;
+}
+
+static CUfunction add_function(CUmodule module, enum handle_type type, const char *name) {
+    CUfunction function =
+        handle_create(type, sizeof *function + strlen(name) + 1, module->handle.owner);
+    memcpy(function->name, name, strlen(name) + 1);
+    function->behaviour = behaviour_of_kernel(name);
+    function->shared_bytes = USUAL_SHARED_BYTES;
+    function->next = module->functions;
+    module->functions = function;
+    return function;
+}
+
+static CUresult find(CUmodule module, enum handle_type type, const char *name, void *found) {
+    VALID(name);
+    REQUIRE(strncmp(name, "missing", strlen("missing")) != 0, CUDA_ERROR_NOT_FOUND);
+    for (CUfunction function = module->functions; function; function = function->next)
+        if (function->handle.type == type && strcmp(function->name, name) == 0)
+            ANSWER((void **)found, function);
+    if (type == HANDLE_KERNEL)
+        add_function(module, HANDLE_FUNCTION, name);
+    ANSWER((void **)found, add_function(module, type, name));
+}
+
+static CUresult to_function(CUfunction *kernel) {
+    if (handle_is(*kernel, HANDLE_KERNEL))
+        *kernel = (*kernel)->next;
+    else
+        VALID_HANDLE(*kernel, HANDLE_FUNCTION);
+    return CUDA_SUCCESS;
+}
+
+CUresult kernel_work(CUfunction kernel, const CUlaunchConfig *shape, struct work *work) {
+    TRY(to_function(&kernel));
+    uint64_t threads = (uint64_t)shape->blockDimX * shape->blockDimY * shape->blockDimZ;
+    if (threads == 0 || threads > MOST_THREADS || shape->blockDimZ > 64) {
+        driver_log("Simulated: a block of (%u,%u,%u) threads is outside the limit of %d",
+                   shape->blockDimX, shape->blockDimY, shape->blockDimZ, MOST_THREADS);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    if (shape->gridDimX - 1 >= INT_MAX || shape->gridDimY - 1 >= 65535 ||
+        shape->gridDimZ - 1 >= 65535) {
+        driver_log("Simulated: a grid of (%u,%u,%u) blocks is empty or too large", shape->gridDimX,
+                   shape->gridDimY, shape->gridDimZ);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    if (shape->sharedMemBytes > (unsigned)kernel->shared_bytes) {
+        driver_log("Simulated: %u bytes of shared memory exceed the limit of %d",
+                   shape->sharedMemBytes, kernel->shared_bytes);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    *work = (struct work){.type = CU_GRAPH_NODE_TYPE_KERNEL, .behaviour = kernel->behaviour};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoad(CUmodule *module, const char *path) {
+    ENTER(NEED_CONTEXT);
+    return load(HANDLE_MODULE, path, module);
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+    ENTER(NEED_CONTEXT);
+    return load(HANDLE_MODULE, image, module);
+}
+
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
+                            CUjit_option *options, void **values) {
+    ENTER(NEED_CONTEXT);
+    return load(HANDLE_MODULE, image, module);
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+    ENTER(NEED_CONTEXT);
+    return unload(module, HANDLE_MODULE);
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+    ENTER(NEED_CONTEXT);
+    VALID_HANDLE(module, HANDLE_MODULE);
+    return find(module, HANDLE_FUNCTION, name, function);
+}
+
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
+                           void **jit_values, unsigned jit_count, CUlibraryOption *options,
+                           void **values, unsigned count) {
+    ENTER(NEED_LOCK);
+    return load(HANDLE_LIBRARY, image, library);
+}
+
+CUresult cuLibraryUnload(CUlibrary library) {
+    ENTER(NEED_LOCK);
+    return unload(library, HANDLE_LIBRARY);
+}
+
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
+    ENTER(NEED_LOCK);
+    VALID_HANDLE(library, HANDLE_LIBRARY);
+    return find((CUmodule)library, HANDLE_KERNEL, name, kernel);
+}
+
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+    ENTER(NEED_CONTEXT);
+    VALID_HANDLE(kernel, HANDLE_KERNEL);
+    ANSWER(function, ((CUfunction)kernel)->next);
+}
+
+CUresult cuKernelGetName(const char **name, CUkernel kernel) {
+    ENTER(NEED_LOCK);
+    VALID_HANDLE(kernel, HANDLE_KERNEL);
+    ANSWER(name, ((CUfunction)kernel)->name);
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction function) {
+    ENTER(NEED_LOCK);
+    VALID_HANDLE(function, HANDLE_FUNCTION);
+    ANSWER(name, function->name);
+}
+
+CUresult cuFuncLoad(CUfunction function) {
+    ENTER(NEED_CONTEXT);
+    VALID_HANDLE(function, HANDLE_FUNCTION);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+    ENTER(NEED_CONTEXT);
+    TRY(to_function(&function));
+    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+        ANSWER(value, function->shared_bytes);
+    ANSWER(value, attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? MOST_THREADS : 0);
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+    ENTER(NEED_CONTEXT);
+    TRY(to_function(&function));
+    if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+        return CUDA_SUCCESS;
+    VALID(value >= 0 && value <= MOST_SHARED_BYTES);
+    function->shared_bytes = value;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
+                                                     size_t shared_bytes) {
+    ENTER(NEED_CONTEXT);
+    TRY(to_function(&function));
+    VALID(threads > 0);
+    ANSWER(blocks, threads > MOST_THREADS ? 0 : 2048 / (threads < 64 ? 64 : threads));
+}

@@ -1,0 +1,7 @@
+/* No code is ever read: a module has every kernel whose name does not begin with "missing". */
+#pragma once
+
+#include "streams.h"
+
+/* Checks a launch of a CUfunction or CUkernel, and describes it. */
+CUresult kernel_work(CUfunction kernel, const CUlaunchConfig *shape, struct work *work);

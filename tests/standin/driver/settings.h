@@ -1,0 +1,26 @@
+/* The STANDIN_* environment variables, read at the first call. See docs/testing.md. */
+#pragma once
+
+#include "entry.h"
+
+extern struct settings {
+    int device_count, driver_version;
+    size_t device_bytes;
+    const char *counts_path;
+    bool watches_calls, spoils_errno;
+} settings;
+
+struct call_rule {
+    CUresult status;
+    int64_t delay_ns;
+    long first, last; /* the calls that it applies to, counted from 1 */
+};
+
+struct behaviour {
+    int64_t duration_ns;
+    CUresult fault;
+};
+
+void settings_read(void);
+const struct call_rule *call_rule_for(const char *symbol, long number);
+struct behaviour behaviour_of_kernel(const char *name);

@@ -1,0 +1,1 @@
+TEST_NEEDS += $(DEPS)/pythons.done
