@@ -1,0 +1,1 @@
+"""Each module measures some rows of the table, and judges them against their targets."""

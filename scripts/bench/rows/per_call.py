@@ -1,0 +1,90 @@
+"""The cost of single calls, and the throughput of launches: the best turn of any process."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bench import Bench
+from contenders import BARE, NSYS, PROFILER, SANITIZER, TRACED
+from table import Line, added, duration, verdict
+from workers import Team, pin
+
+
+@dataclass(frozen=True)
+class Call:
+    title: str
+    count: int
+    share_of_nsys: int = 4
+
+
+CALLS = {
+    "launch": Call("Empty launch", 2048),
+    "copy": Call("4 KiB async copy", 2048),
+    "malloc": Call("`cudaMalloc` + `cudaFree`, deep stack", 2048),
+    "malloc-async": Call("`cudaMallocAsync` + `cudaFreeAsync`, deep stack", 2048),
+    "get-device": Call("`cudaGetDevice`", 32768, share_of_nsys=20),
+}
+STREAMS = {"steady": 2048, "threads": 16384}
+SANITIZER_SHARE = 8  # it is so slow that it gets this much less work
+
+
+def one_round(team: Team, counts: dict[str, int]) -> list[tuple[str, str, float]]:
+    turns = []
+    for work, count in counts.items():
+        for worker in random.sample(team.workers, len(team.workers)):
+            with team.tolerating(worker):
+                share = SANITIZER_SHARE if worker.name == SANITIZER else 1
+                turns.append((work, worker.name, worker.time_ns(work, count // share)))
+    return turns
+
+
+def best_times(bench: Bench, counts: dict[str, int]) -> dict[str, dict[str, float]]:
+    contenders = bench.without(PROFILER, SANITIZER) * bench.processes
+    contenders += [c for c in bench.without() if c.name == SANITIZER]
+    turns: dict[str, dict[str, list[float]]] = {work: defaultdict(list) for work in counts}
+    bench.raw["ns_per_call"] = turns
+    with bench.team(bench.calls, contenders) as team:
+        threads = team.receive_all()
+        one_round(team, counts)  # warms up
+        for worker in team:  # only now, or the threads that a worker starts would inherit it
+            pin(threads[worker])
+        for _ in range(bench.rounds):
+            for work, name, ns in one_round(team, counts):
+                turns[work][name].append(ns)
+        team.finish()
+    return {work: {name: min(ns) for name, ns in turns[work].items() if ns} for work in counts}
+
+
+def call_line(call: Call, best: dict[str, float]) -> Line:
+    target, met = f"adds at most 1/{call.share_of_nsys} of what Nsight Systems adds", None
+    if NSYS in best:
+        allowed = (best[NSYS] - best[BARE]) / call.share_of_nsys
+        target += f": {duration(allowed)}"
+        met = best[TRACED] - best[BARE] <= allowed
+    return Line(call.title, added(best, BARE), target, verdict(met))
+
+
+def steady_line(best: dict[str, float]) -> Line:
+    cells = {name: f"{ns / best[BARE]:.3f} ×" for name, ns in best.items()}
+    cells[BARE] = duration(best[BARE])
+    met = best[TRACED] <= 1.01 * best[BARE]
+    return Line("A stream of 20 µs kernels", cells, "at most 1.01 ×", verdict(met))
+
+
+def threads_line(best: dict[str, float]) -> Line:
+    cells = {name: f"{best[BARE] / ns:.3f} ×" for name, ns in best.items()}
+    cells[BARE] = f"{1e9 / best[BARE]:,.0f} a second"
+    met = best[BARE] / best[TRACED] >= 0.95
+    return Line(
+        "Launches of 16 threads, each on its stream", cells, "at least 0.95 ×", verdict(met)
+    )
+
+
+def measure(bench: Bench, works: Sequence[str]) -> None:
+    counts = {work: CALLS[work].count if work in CALLS else STREAMS[work] for work in works}
+    for work, best in best_times(bench, counts).items():
+        if work in CALLS:
+            bench.add(call_line(CALLS[work], best))
+        else:
+            bench.add(steady_line(best) if work == "steady" else threads_line(best))

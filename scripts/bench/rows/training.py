@@ -1,0 +1,89 @@
+"""The GPT-2 step, from long-lived processes that take short turns."""
+
+import math
+import random
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bench import GPT2, RIVALS, Bench
+from contenders import BARE, SANITIZER, TRACED
+from table import Line, duration, verdict
+from workers import Team, Worker, pin
+
+TARGET = 1.02
+WARM_UP_STEPS, STEPS_PER_TURN, TURNS_PER_ROUND = 20, 4, 4
+# Student's t at 97.5%, by degrees of freedom from 1. The last is on the safe side for any more.
+STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
+
+
+@dataclass
+class Ratio:
+    mean: float
+    low: float = 0
+    high: float = math.inf
+
+    def __str__(self) -> str:
+        interval = f" ({self.low:.3f} to {self.high:.3f})" if self.low else ""
+        return f"{self.mean:.3f} ×{interval}"
+
+
+def paired_ratio(own: Sequence[Sequence[float]], bare: Sequence[Sequence[float]]) -> Ratio:
+    """With a 95% interval. Whole processes run fast or slow, so a pair of them is one sample."""
+    logs = [
+        statistics.median(math.log(a / b) for a, b in zip(turns, bare_turns))
+        for turns, bare_turns in zip(own, bare)
+    ]
+    mean = statistics.fmean(logs)
+    if len(logs) < 2:
+        return Ratio(math.exp(mean))
+    student = STUDENT[min(len(logs) - 1, len(STUDENT)) - 1]
+    margin = student * statistics.stdev(logs) / math.sqrt(len(logs))
+    return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
+
+
+def warm_up(team: Team) -> None:
+    team.receive_all()
+    for worker in team:
+        worker.send("steps", 1 if worker.name == SANITIZER else WARM_UP_STEPS)
+    team.receive_all()
+    for worker in team:
+        with team.tolerating(worker):
+            pin(worker.ask("threads", 0))
+
+
+def take_turns(team: Team, turn_count: int) -> dict[Worker, list[float]]:
+    """The nth process of each contender works next to the nth bare one, in a random order."""
+    groups: dict[int, list[Worker]] = defaultdict(list)
+    for worker in team:
+        groups[[w for w in team if w.name == worker.name].index(worker)].append(worker)
+    turns: dict[Worker, list[float]] = {worker: [] for worker in team}
+    for turn in range(turn_count):
+        for group in groups.values():
+            for worker in random.sample(group, len(group)):
+                slow = worker.name == SANITIZER
+                if worker in team.workers and not (slow and turn >= TURNS_PER_ROUND):
+                    with team.tolerating(worker):
+                        turns[worker].append(worker.time_ns("steps", 1 if slow else STEPS_PER_TURN))
+    return turns
+
+
+def measure(bench: Bench) -> None:
+    contenders = bench.without(*RIVALS) * (bench.processes - 1) + bench.without()
+    times: dict[str, list[list[float]]] = defaultdict(list)
+    bench.raw["ns_per_step"] = times
+    with bench.team(GPT2, contenders) as team:
+        warm_up(team)
+        for worker, turns in take_turns(team, bench.rounds * TURNS_PER_ROUND).items():
+            if turns:
+                times[worker.name].append(turns)
+        team.finish()
+
+    ratios = {name: paired_ratio(own, times[BARE]) for name, own in times.items()}
+    cells = {name: str(ratio) for name, ratio in ratios.items()}
+    cells[BARE] = duration(statistics.median(ns for turns in times[BARE] for ns in turns))
+    ours = ratios[TRACED]
+    doubt = ", but the interval spans the target" if ours.low <= TARGET < ours.high else ""
+    work = f"GPT-2 training step, with 95% intervals from {bench.processes} pairs of processes"
+    bench.add(Line(work, cells, f"at most {TARGET} ×", verdict(ours.mean <= TARGET) + doubt))

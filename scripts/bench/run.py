@@ -1,0 +1,217 @@
+#!/usr/bin/env python3
+"""Measure what cudatrace costs, beside other tools. `make bench` builds and runs this.
+
+Prints a Markdown table. The status is 1 if a row failed to run, but not for a missed target.
+"""
+
+import argparse
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Callable, Optional
+
+import contenders
+from bench import Bench
+from contenders import BARE, TITLES, TRACED, Contender
+from rows import accuracy, instructions, per_call, scaling, startup, training
+from table import Line, markdown
+from workers import Failure
+
+GPU, STANDIN, EITHER, NEITHER = "a GPU", "the stand-in", "a GPU or the stand-in", "nothing"
+
+
+@dataclass
+class Row:
+    needs: str
+    measure: Callable[[Bench], None]
+
+
+# These share their processes, so they are measured together.
+SHARED = dict.fromkeys(per_call.CALLS, EITHER) | dict.fromkeys(per_call.STREAMS, GPU)
+ROWS = {
+    "gpt2": Row(GPU, training.measure),
+    "accuracy": Row(GPU, accuracy.measure_kernels),
+    "gpt2-accuracy": Row(GPU, accuracy.measure_step),
+    "startup-no-cuda": Row(NEITHER, startup.measure_without_cuda),
+    "startup": Row(EITHER, startup.measure_small_program),
+    "startup-pytorch": Row(GPU, startup.measure_pytorch),
+    "instructions": Row(STANDIN, instructions.measure),
+    "memory": Row(STANDIN, scaling.measure_memory),
+    "scaling": Row(STANDIN, scaling.measure_scaling),
+}
+
+
+def names_among(valid: Sequence[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        if unknown := [name for name in text.split(",") if name not in valid]:
+            raise argparse.ArgumentTypeError(f"no '{unknown[0]}' among {', '.join(valid)}")
+        return text.split(",")
+
+    return parse
+
+
+def existing_file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"there is no file {text}")
+    return Path(text).resolve()
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("it takes a whole number from 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    rows, names = ["calls", *SHARED, *ROWS], list(TITLES)
+    add("--tracer", type=existing_file, required=True, help="the libcudatrace.so to measure")
+    add("--on-gpu", type=existing_file, help="workloads/calls.c, built for a real GPU")
+    add("--on-standin", type=existing_file, help="the same, built for the stand-in")
+    add("--rows", type=names_among(rows), help=f"some of {','.join(rows)}; calls is the next five")
+    add("--contenders", type=names_among(names), default=names, help=f"some of {','.join(names)}")
+    add(
+        "--variant",
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("NAME", "LIBRARY", "OPTIONS"),
+        help="one more column: another build of the tracer, or other CUDATRACE_OPTIONS",
+    )
+    add("--processes", type=positive, help="for each contender (default 6)")
+    add("--rounds", type=positive, help="of turns (default 4)")
+    add("--quick", action="store_true", help="2 processes, 2 rounds and smaller sizes")
+    add("--nsys", type=existing_file, default=contenders.find_nsys(), help="Nsight Systems' nsys")
+    add("--output", type=Path, default=Path("build/bench/results"), help="a folder for the results")
+    arguments = parser.parse_args()
+    for name, library, _ in arguments.variant:
+        if name in TITLES or not re.fullmatch(r"[\w.-]+", name) or not Path(library).is_file():
+            parser.error(f"--variant {name} needs a new, plain name and a library that exists")
+    return arguments
+
+
+def chosen_contenders(arguments: argparse.Namespace) -> list[Contender]:
+    found = contenders.installed(arguments.tracer, arguments.nsys and str(arguments.nsys))
+    return [c for c in found if c.name in (BARE, TRACED, *arguments.contenders)] + [
+        Contender(name, tracer=Path(library).resolve(), tracer_options=options)
+        for name, library, options in arguments.variant
+    ]
+
+
+def chosen_rows(names: Optional[list[str]], has_gpu: bool) -> dict[str, Row]:
+    if names is None:
+        names = [n for n, needs in SHARED.items() if has_gpu or needs != GPU] + list(ROWS)
+    elif "calls" in names:
+        names = [*names, *per_call.CALLS]
+    rows = {name: row for name, row in ROWS.items() if name in names}
+    if works := [work for work in SHARED if work in names]:
+        needs = GPU if any(SHARED[work] == GPU for work in works) else EITHER
+        return {"calls": Row(needs, partial(per_call.measure, works=works)), **rows}
+    return rows
+
+
+def first_line(*command: object) -> str:
+    words = [str(word) for word in command]
+    lines = subprocess.run(words, capture_output=True, text=True).stdout.splitlines()
+    return lines[0] if lines else f"unknown {Path(words[0]).name}"
+
+
+def hardware(arguments: argparse.Namespace) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = len(os.sched_getaffinity(0))
+    parts = [f"{model[1] if model else platform.machine()}, {cores} logical processors"]
+    if not arguments.on_gpu:
+        return f"No GPU; {parts[0]}"
+    gpu = first_line("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
+    parts.insert(0, gpu.replace(", ", ", driver "))
+    parts += [first_line(arguments.nsys, "--version")] if arguments.nsys else []
+    parts += [f"PyTorch {torch.version}" for torch in metadata.distributions(name="torch")][:1]
+    return "; ".join(parts)
+
+
+def measure_row(name: str, row: Row, arguments: argparse.Namespace) -> tuple[Bench, bool]:
+    """Also returns whether it failed. What was measured until then is kept."""
+    simulated = row.needs == STANDIN or (row.needs == EITHER and not arguments.on_gpu)
+    bench = Bench(
+        contenders=chosen_contenders(arguments),
+        calls_program=arguments.on_standin if simulated else arguments.on_gpu,
+        simulated=simulated,
+        folder=Path(tempfile.mkdtemp(prefix="cudatrace-bench-")),
+        processes=arguments.processes or (2 if arguments.quick else 6),
+        rounds=arguments.rounds or (2 if arguments.quick else 4),
+        quick=arguments.quick,
+    )
+    failed = False
+    try:
+        if row.needs == NEITHER or bench.calls_program:
+            row.measure(bench)
+        else:
+            bench.notes.append(f"Not run: it needs {row.needs}.")
+    except Exception as error:
+        if not isinstance(error, Failure):
+            traceback.print_exc()
+        bench.notes.append(f"Failed: {error if isinstance(error, Failure) else repr(error)}")
+        failed = True
+    finally:
+        keep_files(bench.folder, arguments.output / name)
+    return bench, failed
+
+
+def keep_files(scratch: Path, kept: Path) -> None:
+    """Profiles, and one report of each tracer. The other tools' traces are too large."""
+    kept.mkdir(exist_ok=True)
+    for profile in scratch.glob("*.callgrind"):
+        shutil.copy(profile, kept)
+    for report in scratch.glob("*/report.txt"):
+        shutil.copy(report, kept / f"{report.parent.name.rpartition('-')[0]}.txt")
+    shutil.rmtree(scratch)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    for variable in ("LD_PRELOAD", "CUDATRACE_OPTIONS"):
+        os.environ.pop(variable, None)
+    os.environ["STANDIN_KERNELS"] = "*=0ns"  # the host never waits for the simulated GPU
+
+    saved: dict[str, Any] = {"hardware": hardware(arguments), "command": sys.argv, "rows": {}}
+    lines: list[Line] = []
+    notes, status = "", 0
+    for name, row in chosen_rows(arguments.rows, bool(arguments.on_gpu)).items():
+        start = time.monotonic()
+        bench, failed = measure_row(name, row, arguments)
+        seconds = round(time.monotonic() - start, 1)
+        print(f"bench: {name} {'failed after' if failed else 'took'} {seconds} s", file=sys.stderr)
+        status |= failed
+        lines += bench.lines
+        notes += "".join(f"- `{name}`: {note}\n" for note in bench.notes)
+        saved["rows"][name] = {
+            "seconds": seconds,
+            "simulated": bench.simulated,
+            "lines": [asdict(line) for line in bench.lines],
+            "notes": bench.notes,
+            "raw": bench.raw,
+        }
+        (arguments.output / "raw.json").write_text(json.dumps(saved, ensure_ascii=False))
+        (arguments.output / "table.md").write_text(
+            f"{saved['hardware']}\n\n{markdown(lines)}\n{notes}"
+        )
+    print((arguments.output / "table.md").read_text(), end="")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,69 @@
+#include "kernels.h"
+
+// By the wall clock, so that a kernel is as long in one process as in another.
+__device__ void spin(unsigned microseconds) {
+    unsigned long long start, now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+    do
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    while (now - start < 1000ull * microseconds);
+}
+
+__global__ void empty() {}
+
+__global__ void steady() {
+    spin(20);
+}
+
+void launch_empty(cudaStream_t stream) {
+    empty<<<1, 1, 0, stream>>>();
+}
+
+void launch_20_us(cudaStream_t stream) {
+    steady<<<1, 32, 0, stream>>>();
+}
+
+#define TIMED(name)                                          \
+    extern "C" __global__ void name(unsigned microseconds) { \
+        spin(microseconds);                                  \
+    }
+TIMED(timed_5_busy)
+TIMED(timed_5_idle)
+TIMED(timed_20_busy)
+TIMED(timed_20_idle)
+TIMED(timed_100_busy)
+TIMED(timed_100_idle)
+TIMED(timed_500_busy)
+TIMED(timed_500_idle)
+TIMED(timed_mixed_busy)
+
+// A short kernel cannot keep its own stream busy: the host queues it behind this one.
+__global__ void backlog() {
+    spin(2000);
+}
+
+void launch_timed_kernels(cudaStream_t stream, long count) {
+    const struct {
+        unsigned microseconds;
+        void (*busy)(unsigned), (*idle)(unsigned);
+    } lengths[] = {{5, timed_5_busy, timed_5_idle},
+                   {20, timed_20_busy, timed_20_idle},
+                   {100, timed_100_busy, timed_100_idle},
+                   {500, timed_500_busy, timed_500_idle}};
+    for (const auto &length : lengths) {
+        for (long i = 0; i < count; i++) {
+            if (i % 100 == 0)
+                backlog<<<1, 32, 0, stream>>>();
+            length.busy<<<1, 32, 0, stream>>>(length.microseconds);
+        }
+        for (long i = 0; i < count; i++) {
+            cudaStreamSynchronize(stream);
+            length.idle<<<1, 32, 0, stream>>>(length.microseconds);
+        }
+    }
+    // A period that a sampler of every 64th launch would always hit, or always miss.
+    for (long i = 0; i < 4 * count; i++) {
+        bool large = i % 64 == 63;
+        timed_mixed_busy<<<large ? 128 : 1, 32, 0, stream>>>(large ? 5000 : 50);
+    }
+}
