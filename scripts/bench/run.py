@@ -171,10 +171,10 @@ def measure_row(name: str, row: Row, arguments: argparse.Namespace) -> tuple[Ben
 
 
 def keep_files(scratch: Path, kept: Path) -> None:
-    """Profiles, and one report of each tracer. The other tools' traces are too large."""
+    """What the row put aside, and one report of each tracer."""
     kept.mkdir(exist_ok=True)
-    for profile in scratch.glob("*.callgrind"):
-        shutil.copy(profile, kept)
+    for file in filter(Path.is_file, scratch.iterdir()):
+        shutil.copy(file, kept)
     for report in scratch.glob("*/report.txt"):
         shutil.copy(report, kept / f"{report.parent.name.rpartition('-')[0]}.txt")
     shutil.rmtree(scratch)

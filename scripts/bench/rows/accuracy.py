@@ -12,6 +12,7 @@ from table import Line, duration, verdict
 from workers import Failure, Worker
 
 LAUNCHES, STEPS = 1000, 100
+PROFILED_STEPS = 8  # torch.profiler is slow to hand over its records
 KERNELS = {
     f"timed_{length}_{stream}": f"a {length} µs kernel, {stream} stream"
     for length in (5, 20, 100, 500)
@@ -24,7 +25,12 @@ def nsys_means_ns(worker: Worker) -> dict[str, float]:
 
     def run(*command: object) -> None:
         words = [str(word) for word in command]
-        subprocess.run(words, cwd=folder, capture_output=True, timeout=60, check=True)
+        result = subprocess.run(words, cwd=folder, capture_output=True, text=True, timeout=60)
+        if result.returncode != 0:
+            for trace in folder.glob("trace.*"):
+                trace.rename(folder.parent / trace.name)
+            said = " ".join(result.stderr.split())[-300:]
+            raise Failure(f"{words[0]}: {said}. The trace is kept with the results.")
 
     # The copy inside Nsight Compute does not find its importer.
     if not (folder / "trace.nsys-rep").exists():
@@ -62,7 +68,7 @@ def measure_kernels(bench: Bench) -> None:
         for worker in team:
             worker.ask("timed", LAUNCHES)
         team.finish()
-        for worker in team:
+        for worker in sorted(team, key=lambda worker: worker.name == NSYS):
             means[worker.name] = (
                 {row["name"]: row["gpu_ns"] / row["launches"] for row in worker.report()["kernels"]}
                 if worker.contender.tracer
@@ -77,21 +83,27 @@ def measure_kernels(bench: Bench) -> None:
 
 
 def measure_step(bench: Bench) -> None:
-    totals: dict[str, dict[str, int]] = bench.raw.setdefault("ns_per_kernel", {})
+    totals: dict[str, dict[str, float]] = bench.raw.setdefault("ns_per_step", {})
     with bench.team(GPT2, entrants(bench, PROFILER)) as team:
         team.receive_all()
         for worker in team:
-            worker.ask("steps" if worker.contender.tracer else "kernels", STEPS)
+            worker.ask("warm-up", STEPS if worker.contender.tracer else PROFILED_STEPS)
+            if not worker.contender.tracer:
+                worker.ask("kernels", PROFILED_STEPS)
         team.finish()
         for worker in team:
             if worker.contender.tracer:
                 rows = worker.report()["kernels"]
-                totals[worker.name] = {row["name"]: row["gpu_ns"] or 0 for row in rows}
+                totals[worker.name] = {row["name"]: (row["gpu_ns"] or 0) / STEPS for row in rows}
             else:
                 saved = json.loads((worker.folder / "kernels.json").read_text())
                 copies = ("Memcpy", "Memset")
-                totals[worker.name] = {k: ns for k, ns in saved.items() if not k.startswith(copies)}
-    times = {name: sum(own.values()) / STEPS for name, own in totals.items()}
+                totals[worker.name] = {
+                    name: ns / PROFILED_STEPS
+                    for name, ns in saved.items()
+                    if not name.startswith(copies)
+                }
+    times = {name: sum(own.values()) for name, own in totals.items()}
     met = abs(times[TRACED] / times[PROFILER] - 1) <= 0.10
     work = f"GPU time of the GPT-2 step's kernels, over its first {STEPS} steps"
     bench.add(Line(work, compared(times, PROFILER), "within 10%", verdict(met)))

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bench import GPT2, RIVALS, Bench
-from contenders import BARE, SANITIZER, TRACED
+from contenders import BARE, PROFILER, SANITIZER, TRACED
 from table import Line, duration, verdict
 from workers import Team, Worker, pin
 
 TARGET = 1.02
-WARM_UP_STEPS, STEPS_PER_TURN, TURNS_PER_ROUND = 20, 4, 4
+WARM_UP_STEPS, STEPS_PER_TURN, TURNS_PER_ROUND = 20, 2, 8
+# A turn costs these two a second or so, and their ratios need no fine measure.
+SLOW, SLOW_TURNS = (SANITIZER, PROFILER), 5
 # Student's t at 97.5%, by degrees of freedom from 1. The last is on the safe side for any more.
 STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
 
@@ -46,7 +48,7 @@ def paired_ratio(own: Sequence[Sequence[float]], bare: Sequence[Sequence[float]]
 def warm_up(team: Team) -> None:
     team.receive_all()
     for worker in team:
-        worker.send("steps", 1 if worker.name == SANITIZER else WARM_UP_STEPS)
+        worker.send("warm-up", 1 if worker.name == SANITIZER else WARM_UP_STEPS)
     team.receive_all()
     for worker in team:
         with team.tolerating(worker):
@@ -62,10 +64,9 @@ def take_turns(team: Team, turn_count: int) -> dict[Worker, list[float]]:
     for turn in range(turn_count):
         for group in groups.values():
             for worker in random.sample(group, len(group)):
-                slow = worker.name == SANITIZER
-                if worker in team.workers and not (slow and turn >= TURNS_PER_ROUND):
+                if worker in team.workers and (worker.name not in SLOW or turn < SLOW_TURNS):
                     with team.tolerating(worker):
-                        turns[worker].append(worker.time_ns("steps", 1 if slow else STEPS_PER_TURN))
+                        turns[worker].append(worker.time_ns("steps", STEPS_PER_TURN))
     return turns
 
 

@@ -1,7 +1,7 @@
 """A small GPT-2 that trains on command: `gpt2.py COMMANDS REPLIES [PROFILE]`.
 
-It speaks as calls.c does. "steps N" trains; "threads 0" answers with the ids of the busy threads.
-With PROFILE, torch.profiler records every step, and "kernels N" saves GPU times to that file.
+It speaks as calls.c does. "warm-up N" and "steps N" train; "threads 0" gives the busy threads' ids.
+With PROFILE, torch.profiler records "steps", and "kernels N" saves their GPU times to that file.
 """
 
 import json
@@ -55,6 +55,7 @@ class Model(nn.Module):
 class Training:
     def __init__(self) -> None:
         torch.manual_seed(0)
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles for seconds in every process
         with torch.device("cuda"):
             self.model = Model()
             self.tokens = torch.randint(VOCABULARY, (BATCH, LENGTH + 1))
@@ -94,17 +95,15 @@ def save_kernel_times(training: Training, steps: int, path: str) -> int:
 
 def main(commands_path: str, replies_path: str, profile_path: str = "") -> None:
     with open(commands_path) as commands, open(replies_path, "w", buffering=1) as replies:
-        torch.zeros(1, device="cuda")
+        training = Training()
         print(threading.get_native_id(), file=replies)
-        training = None
         for line in commands:
             work, count = line.split()
-            training = training or Training()
             if work == "threads":
                 print(*busy_threads(), file=replies)
             elif work == "kernels":
                 print(save_kernel_times(training, int(count), profile_path), file=replies)
-            elif profile_path:
+            elif work == "steps" and profile_path:
                 with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]):
                     elapsed = training.run(int(count))
                 print(elapsed, file=replies)
