@@ -143,7 +143,7 @@ static bool write_and_close(int file, const char *data, size_t length) {
     return written;
 }
 
-static bool is_stream(const char *path) {
+bool path_is_stream(const char *path) {
     struct stat status;
     return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") ||
            starts_with(path, "/proc/self/fd/") ||
@@ -155,7 +155,7 @@ static bool choose_path(struct output_file *output, const char *pattern) {
     if (expand_path(pattern, path) ||
         !make_relative_to(path, process.directory, strlen(process.directory)))
         return false;
-    if (is_stream(path))
+    if (path_is_stream(path))
         return true;
     follow_links(path);
     /* Ranks on other hosts cannot be recognised by their files. */
@@ -169,7 +169,7 @@ bool output_file_write(struct output_file *output, const char *pattern, const ch
         errno = ENAMETOOLONG;
         return false;
     }
-    if (is_stream(output->path))
+    if (path_is_stream(output->path))
         return write_and_close(
             open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), data,
             length);
@@ -188,4 +188,22 @@ bool output_file_write(struct output_file *output, const char *pattern, const ch
         unlink(temporary);
     errno = error;
     return false;
+}
+
+const char *error_text(int error) {
+    static const struct {
+        int error;
+        const char *text;
+    } reasons[] = {
+        {ENOENT, "no such folder"},      {EACCES, "permission denied"},
+        {EPERM, "permission denied"},    {EROFS, "read-only file system"},
+        {ENOSPC, "no space left"},       {EDQUOT, "quota exceeded"},
+        {EISDIR, "it is a folder"},      {ENOTDIR, "part of the path is not a folder"},
+        {EFBIG, "file size limit"},      {ENAMETOOLONG, "the path is too long"},
+        {EMFILE, "too many open files"}, {ENXIO, "nothing reads from it"},
+    };
+    for (size_t i = 0; i < LENGTH(reasons); i++)
+        if (reasons[i].error == error)
+            return reasons[i].text;
+    return "input/output error";
 }

@@ -17,3 +17,9 @@ const char *expand_path(const char *pattern, char path[PATH_SIZE]);
 /* `run_mark` is text near the start or end of every file of this run. Sets errno on failure. */
 bool output_file_write(struct output_file *file, const char *pattern, const char *run_mark,
                        const char *data, size_t length);
+
+/* Why a file could not be used. strerror may load translations, which allocates. */
+const char *error_text(int error);
+
+/* A pipe, a terminal or anything else that cannot be replaced, only added to. */
+bool path_is_stream(const char *path);

@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "base/heap.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct process process;
@@ -95,4 +97,12 @@ struct run_id process_run_id(void) {
     struct run_id id;
     snprintf(id.text, sizeof id.text, "%d-%llu", root, stat_field(root, START_TIME_FIELD));
     return id;
+}
+
+bool process_can_read(uintptr_t address) {
+    /* The kernel reads the set before it rejects the operation. */
+    return address != 0 &&
+           syscall(SYS_rt_sigprocmask, -1, address & -sizeof(uint64_t), NULL, sizeof(uint64_t)) !=
+               0 &&
+           errno != EFAULT;
 }

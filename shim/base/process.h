@@ -34,3 +34,6 @@ struct run_id process_run_id(void);
 
 /* Reads up to size - 1 bytes and terminates them. Returns their count, or -1. */
 ssize_t read_small_file(const char *path, char *buffer, size_t size);
+
+/* Whether the word at that address is mapped and readable. May change errno. */
+bool process_can_read(uintptr_t address);

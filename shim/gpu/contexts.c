@@ -78,15 +78,26 @@ void context_leave(void) {
     DRIVER_CALL(cuCtxPopCurrent_v2, &popped);
 }
 
-void context_measure_use(const struct context *context) {
-    size_t free_bytes, total_bytes;
+CUresult context_memory(const struct context *context, int64_t *free_bytes, int64_t *total_bytes) {
+    size_t free_size, total_size;
     if (!context_is_alive(context) || !context_enter(context))
-        return;
-    bool measured = DRIVER_OK(cuMemGetInfo_v2, &free_bytes, &total_bytes);
+        return CUDA_ERROR_INVALID_CONTEXT;
+    CUresult status = DRIVER_CALL(cuMemGetInfo_v2, &free_size, &total_size);
     context_leave();
-    struct device *device = device_at(context->device);
-    if (measured && device)
-        ledger_note_device_use(device, (int64_t)(total_bytes - free_bytes));
+    if (status == CUDA_SUCCESS) {
+        *free_bytes = (int64_t)free_size;
+        *total_bytes = (int64_t)total_size;
+    }
+    return status;
+}
+
+CUresult context_measure_use(const struct context *context) {
+    int64_t free_bytes, total_bytes;
+    CUresult status = context_memory(context, &free_bytes, &total_bytes);
+    struct device *device = status == CUDA_SUCCESS ? device_at(context->device) : NULL;
+    if (device)
+        ledger_note_device_use(device, total_bytes - free_bytes);
+    return status;
 }
 
 static const char *uuid_text(const CUuuid *uuid) {

@@ -3,6 +3,7 @@
 
 #include "gpu/cuda_api.h"
 #include "record/devices.h"
+#include "record/queues.h"
 
 enum context_type {
     CONTEXT_UNKNOWN, /* a green context, or a destroyed one: the shim would miss its end */
@@ -14,6 +15,10 @@ struct context {
     CUcontext handle;
     atomic_int device;
     _Atomic enum context_type type;
+    struct epochs epochs;
+    /* For blame=1: a page of the shim's, and the device's address for it, or 0. */
+    _Atomic(atomic_uint_least32_t *) marks;
+    _Atomic CUdeviceptr marks_on_device;
 };
 
 struct context *context_opened(CUcontext handle, int device, enum context_type type);
@@ -35,8 +40,11 @@ bool context_is_alive(const struct context *context);
 bool context_enter(const struct context *context);
 void context_leave(void);
 
+/* Leaves the outputs alone on failure. `context` may be NULL. */
+CUresult context_memory(const struct context *context, int64_t *free_bytes, int64_t *total_bytes);
+
 /* Asks the driver how much of the context's device is in use, and tells the ledger. */
-void context_measure_use(const struct context *context);
+CUresult context_measure_use(const struct context *context);
 
 /* The name, UUID and size of a device. */
 struct device_identity device_identify(int device);

@@ -65,3 +65,25 @@ void driver_listen_to_log(void) {
     if (!listening && !atomic_exchange(&listening, true))
         listening = DRIVER_OK(cuLogsRegisterCallback, on_log_line, NULL, &handle);
 }
+
+bool driver_status_is_sticky(int status) {
+    static const int codes[] = {
+        CUDA_ERROR_CONTAINED,
+        CUDA_ERROR_ILLEGAL_ADDRESS,
+        CUDA_ERROR_LAUNCH_TIMEOUT,
+        CUDA_ERROR_ASSERT,
+        CUDA_ERROR_HARDWARE_STACK_ERROR,
+        CUDA_ERROR_ILLEGAL_INSTRUCTION,
+        CUDA_ERROR_MISALIGNED_ADDRESS,
+        CUDA_ERROR_INVALID_ADDRESS_SPACE,
+        CUDA_ERROR_INVALID_PC,
+        CUDA_ERROR_LAUNCH_FAILED,
+        CUDA_ERROR_TENSOR_MEMORY_LEAK,
+        CUDA_ERROR_MPS_CLIENT_TERMINATED,
+        CUDA_ERROR_EXTERNAL_DEVICE,
+    };
+    for (size_t i = 0; i < LENGTH(codes); i++)
+        if (status == codes[i])
+            return true;
+    return false;
+}

@@ -11,6 +11,8 @@
     X(cuCtxGetDevice)                \
     X(cuCtxPopCurrent_v2)            \
     X(cuCtxPushCurrent_v2)           \
+    X(cuDeviceGetDefaultMemPool)     \
+    X(cuDeviceGetMemPool)            \
     X(cuDeviceGetName)               \
     X(cuDeviceGetUuid_v2)            \
     X(cuDevicePrimaryCtxGetState)    \
@@ -31,10 +33,14 @@
     X(cuLogsRegisterCallback)        \
     X(cuMemGetAddressRange_v2)       \
     X(cuMemGetInfo_v2)               \
+    X(cuMemHostGetDevicePointer_v2)  \
+    X(cuMemHostRegister_v2)          \
+    X(cuMemPoolGetAttribute)         \
     X(cuPointerGetAttributes)        \
     X(cuStreamGetCtx)                \
     X(cuStreamIsCapturing)           \
     X(cuStreamQuery)                 \
+    X(cuStreamWriteValue32_v2)       \
     X(cuThreadExchangeStreamCaptureMode)
 
 struct driver {
@@ -56,3 +62,6 @@ void *driver_export(const char *symbol);
 
 /* Sends the driver's explanations to the calling thread's `log`, where the driver can. */
 void driver_listen_to_log(void);
+
+/* The context is dead, and every later call in it fails the same way. */
+bool driver_status_is_sticky(int status);

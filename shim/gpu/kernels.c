@@ -4,6 +4,7 @@
 #include "gpu/driver.h"
 
 INTERN_TABLE(handles, "kernel handles", 2 * MIB);
+DETAIL_TABLE(library_kernels, "library kernels", 2 * MIB);
 
 struct known_handle {
     CUfunction handle;
@@ -20,10 +21,13 @@ static struct known_handle *look_up(CUfunction handle) {
     if (!known || known->generation == generation)
         return known;
     const char *name = NULL;
-    bool is_function = handle && DRIVER_OK(cuFuncGetName, &name, handle);
-    known->is_library_kernel =
-        handle && !is_function && DRIVER_OK(cuKernelGetName, &name, (CUkernel)handle);
-    known->name = name && (is_function || known->is_library_kernel) ? intern_text(name) : NULL;
+    bool is_kernel = intern_find(&library_kernels, &handle, sizeof handle) &&
+                     DRIVER_OK(cuKernelGetName, &name, (CUkernel)handle);
+    bool is_function = handle && !is_kernel && DRIVER_OK(cuFuncGetName, &name, handle);
+    if (handle && !is_kernel && !is_function)
+        is_kernel = DRIVER_OK(cuKernelGetName, &name, (CUkernel)handle);
+    known->is_library_kernel = is_kernel;
+    known->name = name && (is_function || is_kernel) ? intern_text(name) : NULL;
     known->generation = generation;
     return known;
 }
@@ -45,4 +49,8 @@ void kernel_load(CUfunction handle) {
 
 void kernels_forget(void) {
     unloads++;
+}
+
+void kernel_is_from_library(CUkernel handle) {
+    intern(&library_kernels, &handle, sizeof handle, sizeof handle);
 }

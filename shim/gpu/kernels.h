@@ -11,3 +11,6 @@ void kernel_load(CUfunction handle);
 
 /* Call when handles may be reused: a module was unloaded, or a context destroyed. */
 void kernels_forget(void);
+
+/* Spares the shim a failing call, which the driver would put in the program's log. */
+void kernel_is_from_library(CUkernel handle);

@@ -23,6 +23,7 @@ struct sample {
     struct timed_call call;
     bool stream_was_idle;
     int64_t started_ns, bias_ns;
+    int64_t fired_ns; /* when its first event did, once it is placed */
 };
 
 /* One thread's samples in one context. Others touch it only when the context may end, and its
@@ -36,6 +37,7 @@ struct lane {
     unsigned age; /* how many times the context has been destroyed */
     size_t sample_count;
     struct sample *oldest, *newest, *spare;
+    struct sample *last_placed; /* keeps its events, for placing the next */
 };
 
 DETAIL_TABLE(lanes, "threads with timed work", 1 * MIB);
@@ -54,19 +56,47 @@ static void put_spare(struct lane *lane, struct sample *sample) {
     lane->spare = sample;
 }
 
+static bool time_between(CUevent first, CUevent second, int64_t *ns) {
+    float milliseconds;
+    if (!DRIVER_OK(cuEventElapsedTime, &milliseconds, first, second))
+        return false;
+    *ns = (int64_t)((double)milliseconds * MILLISECOND);
+    return true;
+}
+
+/* Events tell only intervals. One on an idle stream fires at once, and ties those that follow it
+ * to the host's clock. Returns the sample that is no longer needed. */
+static struct sample *place(struct lane *lane, struct sample *sample, int64_t gpu_ns) {
+    struct sample *previous = lane->last_placed;
+    int64_t gap_ns;
+    sample->fired_ns = sample->started_ns;
+    if (!sample->stream_was_idle && previous &&
+        time_between(previous->start, sample->start, &gap_ns) &&
+        previous->fired_ns + gap_ns > sample->started_ns)
+        sample->fired_ns = previous->fired_ns + gap_ns;
+    sample->call.on_placed(&(struct placed_reading){&sample->call, lane->key.thread,
+                                                    lane->key.context,
+                                                    sample->fired_ns + sample->bias_ns, gpu_ns});
+    lane->last_placed = sample;
+    return previous;
+}
+
 static void read_finished(struct lane *lane) {
     for (struct sample *sample; (sample = lane->oldest);) {
         CUresult status = DRIVER_CALL(cuEventQuery, sample->end);
-        float milliseconds;
+        int64_t gpu_ns;
         if (status == CUDA_ERROR_NOT_READY)
             break;
-        if (status == CUDA_SUCCESS &&
-            DRIVER_OK(cuEventElapsedTime, &milliseconds, sample->start, sample->end)) {
-            int64_t gpu_ns = (int64_t)((double)milliseconds * MILLISECOND) - sample->bias_ns;
-            work_add_reading(sample->call.work, gpu_ns > 0 ? gpu_ns : 0, sample->call.one_in);
-        }
         lane->oldest = sample->next;
-        put_spare(lane, sample);
+        sample->next = NULL;
+        if (status == CUDA_SUCCESS && time_between(sample->start, sample->end, &gpu_ns)) {
+            gpu_ns = gpu_ns > sample->bias_ns ? gpu_ns - sample->bias_ns : 0;
+            work_add_reading(sample->call.work, gpu_ns, sample->call.one_in);
+            if (sample->call.on_placed)
+                sample = place(lane, sample, gpu_ns);
+        }
+        if (sample)
+            put_spare(lane, sample);
     }
 }
 
@@ -215,7 +245,8 @@ void timer_resume(const struct context *context, bool destroyed) {
         if (destroyed) {
             free_samples(lane->oldest);
             free_samples(lane->spare);
-            lane->oldest = lane->spare = NULL;
+            free_samples(lane->last_placed);
+            lane->oldest = lane->spare = lane->last_placed = NULL;
             lane->sample_count = 0;
             lane->age++;
         }

@@ -4,11 +4,20 @@
 #include "gpu/contexts.h"
 #include "record/work.h"
 
+/* A reading, with an estimate of when the work began by the host's clock. */
+struct placed_reading {
+    const struct timed_call *call;
+    const struct thread *thread;
+    const struct context *context;
+    int64_t start_ns, gpu_ns;
+};
+
 struct timed_call {
     struct work *work;
     unsigned one_in;
     CUstream stream;
     bool may_block; /* the call can do its work before it returns, as copies do */
+    void (*on_placed)(const struct placed_reading *); /* may be NULL */
 };
 
 /* NULL if this call cannot be timed. Pass any other result to timer_stop, after the real call. */

@@ -2,21 +2,21 @@
 #include "hooks/call.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "gpu/nvtx.h"
+#include "hooks/habits.h"
 #include "hooks/lifecycle.h"
 #include "hooks/outcome.h"
 #include "hooks/ranges.h"
+#include "hooks/timeline.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 static bool on_own_stack(const struct thread *thread, uintptr_t address) {
     return address >= thread->stack_start && address < thread->stack_end;
 }
 
-static const struct stack *capture(const struct call *call, unsigned most_frames,
-                                   bool with_python) {
+static const struct stack *capture(const struct call *call, unsigned most_frames, bool expendable) {
     const struct call *outermost = call->outermost;
     return stack_capture(&(struct stack_request){
         .caller = outermost->caller,
@@ -25,20 +25,25 @@ static const struct stack *capture(const struct call *call, unsigned most_frames
                          : UINTPTR_MAX,
         .most_frames = most_frames,
         .from_lookup = outermost->function->api == API_DRIVER && hook_is_bound(outermost->hook),
-        .with_python = with_python,
+        .with_python = most_frames == MOST_NATIVE_FRAMES,
+        .expendable = expendable,
     });
 }
 
 const struct stack *call_stack(struct call *call) {
     struct call *outermost = call->outermost;
     if (!outermost->stack_known)
-        outermost->stack = capture(call, MOST_NATIVE_FRAMES, true);
+        outermost->stack = capture(call, MOST_NATIVE_FRAMES, false);
     outermost->stack_known = true;
     return outermost->stack;
 }
 
 const struct stack *call_short_stack(const struct call *call, unsigned most_frames) {
-    return capture(call, most_frames, false);
+    return capture(call, most_frames, true);
+}
+
+const struct stack *call_expendable_stack(const struct call *call) {
+    return capture(call, MOST_NATIVE_FRAMES, true);
 }
 
 int64_t call_time(const struct call *call) {
@@ -81,10 +86,15 @@ static void enter_outermost(struct call *call) {
     STORE(thread->inside, function_symbol(call->function));
 }
 
-static void leave_outermost(struct call *call) {
+static void leave_outermost(struct call *call, int status) {
     if (!call->start_ns)
         return;
-    ADD_UNSHARED(call->thread->totals[call->hook->row].host_ns, clock_ns() - call->start_ns);
+    int64_t host_ns = clock_ns() - call->start_ns;
+    ADD_UNSHARED(call->thread->totals[call->hook->row].host_ns, host_ns);
+    if (call->claim.is_made)
+        habits_charge(&call->claim, host_ns);
+    if (UNLIKELY(timeline_is_on))
+        timeline_add_call(call, status, host_ns);
     STORE(call->thread->inside, NULL);
     if (UNLIKELY(nvtx_listening))
         range_close(call);
@@ -112,7 +122,7 @@ static int run(struct call *call) {
     int status = decoded ? arch_forward(function->decoder, call->arguments) : call_forward(call);
 
     if (!call->parent)
-        leave_outermost(call);
+        leave_outermost(call, status);
     if (UNLIKELY(status != 0 || call->inner_status != 0) && call->recorded)
         outcome_record(call, status);
     thread->call = call->parent;
@@ -129,18 +139,13 @@ __attribute__((noinline)) static int run_unrecorded(struct call *call) {
     return status;
 }
 
-static bool is_readable(uintptr_t address) {
-    /* The kernel reads the set before it rejects the operation. */
-    return syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != 0 && errno != EFAULT;
-}
-
 /* Forwarding copies a fixed number of words, and a coroutine's stack may end before that. */
 static void keep_within_stack(const struct thread *thread, struct arch_arguments *arguments,
                               uint64_t spare[ARCH_STACK_WORDS]) {
     uintptr_t first = (uintptr_t)arguments->stack;
     uintptr_t last = (uintptr_t)(arguments->stack + ARCH_STACK_WORDS - 1);
     uintptr_t last_page = last & -(uintptr_t)ARCH_PAGE_SIZE;
-    if (first > last_page || (thread && on_own_stack(thread, last)) || is_readable(last))
+    if (first > last_page || (thread && on_own_stack(thread, last)) || process_can_read(last))
         return;
     for (size_t i = 0; i < (last_page - first) / sizeof *spare; i++)
         spare[i] = arguments->stack[i];
@@ -191,7 +196,7 @@ int dispatch_getter(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, 
     call.thread = thread;
     call.parent = thread->call;
     call.outermost = call.parent ? call.parent->outermost : &call;
-    call.range_open = call.labelled = call.stack_known = false;
+    call.range_open = call.labelled = call.stack_known = call.has_operands = false;
     call.inner_status = 0;
     call.start_ns = 0;
     call.making_handle = NULL;

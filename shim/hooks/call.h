@@ -7,6 +7,13 @@
 #include "record/ledger.h"
 #include "record/threads.h"
 
+/* Which slow habit the call's host time counts towards. */
+struct claim {
+    bool is_made;
+    struct stake *stake, *if_slow; /* the second gets the time beyond `slow_ns`, instead */
+    int64_t slow_ns, most_ns;
+};
+
 struct call {
     const struct function *function;
     const struct hook *hook;
@@ -19,12 +26,13 @@ struct call {
     int program_errno;
 
     /* The rest is used in the outermost call only. */
-    bool range_open, labelled, stack_known;
+    bool range_open, labelled, stack_known, has_operands;
     int inner_status; /* of the last inner call that failed, or 0 */
     const struct function *inner_failure;
     int64_t start_ns;
     const struct stack *stack;
     struct library_handle *making_handle;
+    struct claim claim;
 };
 
 static inline struct call *current_call(void) {
@@ -37,6 +45,8 @@ int call_forward(struct call *call);
 /* The program's stack at the outermost call; and its first few frames, for hot paths. */
 const struct stack *call_stack(struct call *call);
 const struct stack *call_short_stack(const struct call *call, unsigned most_frames);
+/* The whole stack, for details that a report can do without. */
+const struct stack *call_expendable_stack(const struct call *call);
 
 /* When the outermost call began, counted from CUDA's first use. */
 int64_t call_time(const struct call *call);

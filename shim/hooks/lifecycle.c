@@ -8,8 +8,11 @@
 #include "gpu/timer.h"
 #include "hooks/endings.h"
 #include "hooks/hook.h"
+#include "hooks/outcome.h"
 #include "hooks/signals.h"
 #include "hooks/snapshots.h"
+#include "hooks/timeline.h"
+#include "report/suppressions.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -60,6 +63,8 @@ static void begin_session(void) {
     arena_release(&arena);
     nvtx_start();
     session.start_ns = clock_ns();
+    suppressions_load();
+    timeline_start();
     update_state();
     if (options.signals)
         signals_watch();
@@ -100,7 +105,7 @@ static void before_cuda_exits(void *unused) {
             continue;
         timer_suspend(context);
         timer_resume(context, false);
-        context_measure_use(context);
+        outcome_check_context(context);
     }
     errno = saved_errno;
 }

@@ -1,8 +1,17 @@
 #include "hooks/outcome.h"
 
+#include "base/clock.h"
+#include "base/options.h"
+#include "gpu/driver.h"
+#include "hooks/diagnosis/diagnosis.h"
+#include "hooks/diagnosis/retries.h"
+#include "hooks/endings.h"
 #include "hooks/probes.h"
 #include "hooks/ranges.h"
 #include "record/errors.h"
+#include "record/faults.h"
+
+#include <stdlib.h>
 
 /* The runtime uses the driver's numbers for all the codes here. */
 
@@ -14,25 +23,7 @@ bool status_is_too_late(const struct function *function, int status) {
 }
 
 bool status_is_sticky(const struct function *function, int status) {
-    static const int codes[] = {
-        CUDA_ERROR_CONTAINED,
-        CUDA_ERROR_ILLEGAL_ADDRESS,
-        CUDA_ERROR_LAUNCH_TIMEOUT,
-        CUDA_ERROR_ASSERT,
-        CUDA_ERROR_HARDWARE_STACK_ERROR,
-        CUDA_ERROR_ILLEGAL_INSTRUCTION,
-        CUDA_ERROR_MISALIGNED_ADDRESS,
-        CUDA_ERROR_INVALID_ADDRESS_SPACE,
-        CUDA_ERROR_INVALID_PC,
-        CUDA_ERROR_LAUNCH_FAILED,
-        CUDA_ERROR_TENSOR_MEMORY_LEAK,
-        CUDA_ERROR_MPS_CLIENT_TERMINATED,
-        CUDA_ERROR_EXTERNAL_DEVICE,
-    };
-    for (size_t i = 0; i < LENGTH(codes) && function->api <= API_RUNTIME; i++)
-        if (status == codes[i])
-            return true;
-    return false;
+    return function->api <= API_RUNTIME && driver_status_is_sticky(status);
 }
 
 static bool is_failure(const struct function *function, int status) {
@@ -46,16 +37,81 @@ void outcome_keep_log(struct thread *thread) {
     thread->log[0] = '\0';
 }
 
-static void record(const struct call *outermost, const struct function *function, int status,
-                   const struct stack *stack, bool is_probe, const char *message) {
-    failure_record((struct failure_key){stack, function_symbol(function), status, is_probe},
-                   status_name(function->api, status), message, call_time(outermost));
+static struct failure *failure_of(const struct call *outermost, const struct function *function,
+                                  int status, const struct stack *stack, const char *message) {
+    /* A probe has no message. */
+    return failure_at((struct failure_key){stack, function_symbol(function), status, !message},
+                      status_name(function->api, status), message ? message : "",
+                      call_time(outermost));
 }
 
 /* A probe can recur on a getter's path, so it keeps only its caller. */
 static void record_probe(const struct call *outermost, const struct function *function,
                          int status) {
-    record(outermost, function, status, call_short_stack(outermost, 1), true, "");
+    struct failure *probe =
+        failure_of(outermost, function, status, call_short_stack(outermost, 1), NULL);
+    if (probe)
+        ADD(probe->count, 1);
+}
+
+static const char *drivers_message(const struct thread *thread) {
+    return thread->log[0] ? thread->log : thread->inner_message;
+}
+
+static void act_on_error(struct ending only) {
+    if (options.on_error != ON_ERROR_CONTINUE && report_now(&only) == PUBLISHED_PROBLEMS &&
+        options.on_error == ON_ERROR_ABORT)
+        abort();
+}
+
+static void record_error(struct call *call, int status) {
+    struct failure *failure =
+        failure_of(call, call->function, status, call_stack(call), drivers_message(call->thread));
+    range_mark_error(call, status);
+    if (!failure)
+        return;
+    int64_t earlier = ADD(failure->count, 1);
+    int cuda_status = call->function->api <= API_RUNTIME ? status : call->inner_status;
+    if (earlier == LOAD(failure->retries_succeeded)) {
+        STORE(failure->time_ns, call_time(call));
+        diagnose(call, failure, cuda_status);
+    }
+    if (cuda_status == CUDA_ERROR_OUT_OF_MEMORY)
+        retries_note_refusal(call, failure);
+    if (earlier == 0)
+        act_on_error((struct ending){.only_failure = failure});
+}
+
+/* `function` returned the status: the call itself, or one inside it. */
+static void record_fault(struct call *call, const struct function *function, int status) {
+    struct fault *fault = fault_with_code(status);
+    bool is_new = !fault;
+    if (is_new) {
+        const char *message = drivers_message(call->thread);
+        fault = fault_add(&(struct sighting){
+            .code = status,
+            .name = status_name(function->api, status),
+            .message = message[0] ? intern_text(message) : NULL,
+            .call = function_symbol(call->function),
+            .stack = call_stack(call),
+            .device = context_device(context_current()),
+            .time_ns = call_time(call),
+        });
+        range_mark_error(call, status);
+    }
+    if (fault && (is_new || call->function->family != FAMILY_LAST_ERROR))
+        ADD(fault->count, 1);
+    if (fault && is_new)
+        act_on_error((struct ending){.only_fault = fault});
+}
+
+void outcome_check_context(const struct context *context) {
+    CUresult status = context_measure_use(context);
+    if (driver_status_is_sticky(status) && !fault_with_code(status))
+        fault_add(&(struct sighting){.code = status,
+                                     .name = status_name(API_DRIVER, status),
+                                     .device = context_device(context),
+                                     .time_ns = clock_ns() - session.start_ns});
 }
 
 static void inner_failure_was_handled(struct call *outermost) {
@@ -64,25 +120,34 @@ static void inner_failure_was_handled(struct call *outermost) {
     outermost->inner_status = 0;
 }
 
-void outcome_record(struct call *call, int status) {
+static bool met_fault(const struct call *outermost) {
+    return outermost->inner_status != 0 &&
+           status_is_sticky(outermost->inner_failure, outermost->inner_status);
+}
+
+static void note_inner_failure(struct call *call, int status) {
     struct call *outermost = call->outermost;
-    bool failed = is_failure(call->function, status);
-    if (call != outermost) {
-        if (!failed || call->function->family == FAMILY_LOOKUP)
-            return;
-        /* The same failure comes up through each layer. */
-        if (status != outermost->inner_status)
-            inner_failure_was_handled(outermost);
-        outermost->inner_failure = call->function;
-        outermost->inner_status = status;
-    } else if (!failed) {
+    if (!is_failure(call->function, status) || call->function->family == FAMILY_LOOKUP ||
+        met_fault(outermost))
+        return;
+    /* The same failure comes up through each layer. */
+    if (status != outermost->inner_status)
+        inner_failure_was_handled(outermost);
+    outermost->inner_failure = call->function;
+    outermost->inner_status = status;
+}
+
+void outcome_record(struct call *call, int status) {
+    if (call != call->outermost)
+        note_inner_failure(call, status);
+    else if (status_is_sticky(call->function, status))
+        record_fault(call, call->function, status);
+    else if (met_fault(call))
+        record_fault(call, call->inner_failure, call->inner_status);
+    else if (!is_failure(call->function, status))
         inner_failure_was_handled(call);
-    } else if (is_probe(call, status)) {
+    else if (is_probe(call, status))
         record_probe(call, call->function, status);
-    } else {
-        const struct thread *thread = call->thread;
-        record(call, call->function, status, call_stack(call), false,
-               thread->log[0] ? thread->log : thread->inner_message);
-        range_mark_error(call, status);
-    }
+    else
+        record_error(call, status);
 }

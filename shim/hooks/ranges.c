@@ -1,6 +1,7 @@
 #include "hooks/ranges.h"
 
 #include "base/own_stack.h"
+#include "hooks/timeline.h"
 #include "record/names.h"
 #include "stack/symbols.h"
 
@@ -25,7 +26,8 @@ struct kernel_label {
 };
 
 static bool wants_label(const struct call *call) {
-    return nvtx_listening && call->outermost->start_ns && !call->outermost->range_open;
+    return (nvtx_listening || timeline_is_on) && call->outermost->start_ns &&
+           !call->outermost->range_open;
 }
 
 void range_set_bytes(struct call *call, int64_t bytes, const char *direction) {
@@ -47,16 +49,20 @@ static void make_label(void *label) {
     arena_release(&arena);
 }
 
-void range_set_kernel(struct call *call, const char *name) {
-    if (!wants_label(call))
-        return;
+const char *kernel_label(const char *name) {
     const struct kernel_label *label = intern_find(&kernel_labels, &name, sizeof name);
     if (!label) {
         struct kernel_label fresh = {.name = name};
         if (run_on_own_stack(make_label, &fresh))
             label = intern_add(&kernel_labels, &fresh, sizeof name, sizeof fresh);
     }
-    snprintf(call->thread->label, sizeof call->thread->label, "%s", label ? label->text : name);
+    return label ? label->text : name;
+}
+
+void range_set_kernel(struct call *call, const char *name) {
+    if (!wants_label(call))
+        return;
+    snprintf(call->thread->label, sizeof call->thread->label, "%s", kernel_label(name));
     call->outermost->labelled = true;
 }
 

@@ -4,7 +4,10 @@
 #include "gpu/nvtx.h"
 #include "hooks/call.h"
 
-/* Details for the range's text. They do nothing unless a tool listens. */
+/* A kernel's interned name, demangled and cut to a label's length. */
+const char *kernel_label(const char *name);
+
+/* Details for the range's text and the timeline. They do nothing unless either is wanted. */
 void range_set_bytes(struct call *call, int64_t bytes, const char *direction);
 void range_set_kernel(struct call *call, const char *name);
 

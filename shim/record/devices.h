@@ -25,6 +25,7 @@ struct device {
     int64_t live[KIND_COUNT], peak[KIND_COUNT];
     int64_t live_bytes, peak_bytes; /* of the kinds that are on the device */
     int64_t live_count;
+    int64_t bytes_on_timeline;
     int64_t peak_time_ns;
     uint64_t peak_number; /* changes at each new peak */
 

@@ -4,9 +4,11 @@
 
 INTERN_TABLE(errors, "errors", 1 * MIB);
 DETAIL_TABLE(probes, "probes", 512 * KIB);
+DETAIL_TABLE(diagnoses, "causes of errors", 1 * MIB);
+DETAIL_TABLE(shortages, "holders at an out-of-memory error", 1 * MIB);
 
-struct failure *failure_record(struct failure_key key, const char *name, const char *message,
-                               int64_t time_ns) {
+struct failure *failure_at(struct failure_key key, const char *name, const char *message,
+                           int64_t time_ns) {
     const struct intern_table *table = key.is_probe ? &probes : &errors;
     struct failure *failure = intern_find(table, &key, sizeof key);
     if (!failure) {
@@ -14,9 +16,23 @@ struct failure *failure_record(struct failure_key key, const char *name, const c
         first.message = message[0] ? intern_text(message) : NULL;
         failure = intern_add(table, &first, sizeof key, sizeof first);
     }
-    if (failure)
-        ADD(failure->count, 1);
     return failure;
+}
+
+struct diagnosis *failure_begin_diagnosis(struct failure *failure, bool with_shortage) {
+    uintptr_t key = (uintptr_t)failure;
+    struct {
+        uintptr_t key;
+        struct diagnosis diagnosis;
+    } *record = intern(&diagnoses, &key, sizeof key, sizeof *record);
+    struct {
+        uintptr_t key;
+        struct shortage shortage;
+    } *extra = record && with_shortage ? intern(&shortages, &key, sizeof key, sizeof *extra) : NULL;
+    if (!record)
+        return NULL;
+    record->diagnosis = (struct diagnosis){.shortage = extra ? &extra->shortage : NULL};
+    return failure->diagnosis = &record->diagnosis;
 }
 
 struct failure *errors_first(void) {

@@ -1,7 +1,35 @@
 /* Failed calls, one record for each stack and code. */
 #pragma once
 
-#include "stack/stack.h"
+#include "record/ledger.h"
+#include "record/operands.h"
+
+enum { EXPLANATION_SIZE = 480, MOST_SHARES = 256 };
+
+/* The device's memory when a request failed. A figure that is not known is -1. */
+struct shortage {
+    struct shortage_figures {
+        int64_t device, requested_bytes, free_bytes, total_bytes;
+        int64_t held_bytes, pool_reserve_bytes, unexplained_bytes;
+    } figures;
+    size_t share_count;
+    struct share {
+        const struct group *group;
+        struct amount amount;
+    } shares[MOST_SHARES]; /* the largest, in no order */
+};
+
+/* Why a call failed. Guarded by the ledger's lock. */
+struct diagnosis {
+    const char *cause;
+    char explanation[EXPLANATION_SIZE];
+    struct block block; /* the one that it concerns; without a group if none */
+    bool block_was_freed;
+    const struct stack *freed_at;
+    bool is_launch;
+    struct launch_shape launch;
+    struct shortage *shortage;
+};
 
 struct failure_key {
     const struct stack *stack;
@@ -12,15 +40,20 @@ struct failure_key {
 
 struct failure {
     struct failure_key key;
-    /* Of the first occurrence. */
+    /* Of the first occurrence; or of the first request for memory that no retry has met. */
     const char *name, *message;
-    int64_t time_ns;
-    atomic_int_least64_t count;
+    atomic_int_least64_t time_ns;
+    struct diagnosis *diagnosis;
+    atomic_int_least64_t count, retries_succeeded;
 };
 
-/* `message` may be empty. Returns NULL once the table is full. */
-struct failure *failure_record(struct failure_key key, const char *name, const char *message,
-                               int64_t time_ns);
+/* `message` may be empty. Returns NULL once the table is full; the caller counts. */
+struct failure *failure_at(struct failure_key key, const char *name, const char *message,
+                           int64_t time_ns);
+
+/* A blank diagnosis for the failure, with a shortage if wanted and possible. NULL past the cap.
+ * The caller holds the ledger's lock. */
+struct diagnosis *failure_begin_diagnosis(struct failure *failure, bool with_shortage);
 
 /* In the order of their first occurrence. */
 struct failure *errors_first(void);

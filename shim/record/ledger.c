@@ -137,7 +137,8 @@ static void remember_freed(const struct freed_block *freed) {
         ledger.freed[ledger.freed_count++ % FREED_HISTORY_LENGTH] = *freed;
 }
 
-void ledger_add(const struct allocation *allocation) {
+struct group *ledger_add(const struct allocation *allocation) {
+    struct group *group = NULL;
     ledger_lock();
     struct entry *existing = find(allocation->space, allocation->address);
     if (existing && allocation->source.kind == KIND_IPC &&
@@ -146,18 +147,17 @@ void ledger_add(const struct allocation *allocation) {
     } else {
         if (existing)
             erase(allocation->space, existing, allocation->time_ns);
-        struct block block = {allocation->address,
-                              allocation->bytes,
-                              group_of(allocation->source),
-                              allocation->context,
-                              0,
-                              allocation->handle_number};
+        group = group_of(allocation->source);
+        struct block block = {
+            allocation->address,      allocation->bytes, group, allocation->context, 0,
+            allocation->handle_number};
         if (block.group) {
             block.group->allocations++;
             insert(allocation->space, &block, allocation->time_ns);
         }
     }
     ledger_unlock();
+    return group;
 }
 
 bool ledger_take(enum space space, uintptr_t address, const struct stack *stack, int64_t time_ns,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/devices.h"
+#include "record/habits.h"
 #include "record/series.h"
 #include "stack/attribution.h"
 
@@ -59,6 +60,9 @@ struct group {
     /* What it held at the device's peak number `peak_number`; see group_at_peak. */
     struct amount at_peak;
     uint64_t peak_number;
+    /* For advice; these need no lock. */
+    atomic_bool has_released;
+    struct stake stake;
 };
 
 struct block {
@@ -80,8 +84,9 @@ struct allocation {
     int64_t time_ns;
 };
 
-/* Replaces any block at that address; IPC mappings gain a reference instead. */
-void ledger_add(const struct allocation *allocation);
+/* Replaces any block at that address; IPC mappings gain a reference instead. Returns its group,
+ * or NULL if there was no room. */
+struct group *ledger_add(const struct allocation *allocation);
 
 /* Drops a reference, and removes the block with the last. Call before the real free, since
  * another thread can be given the address at once. False if there is no such block. */

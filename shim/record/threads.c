@@ -60,6 +60,8 @@ struct thread *thread_attach(size_t total_count) {
     if (!thread)
         return NULL;
     thread->call = NULL;
+    thread->recent = (struct recent){0};
+    thread->refusal_count = 0;
     STORE(thread->id, (pid_t)syscall(SYS_gettid));
     thread->random = hash_mix((uint64_t)clock_ns(), (uintptr_t)thread);
     thread->stack_start = thread->stack_end = 0;

@@ -2,11 +2,11 @@
  * its thread, and the next new thread takes it over. */
 #pragma once
 
-#include "base/common.h"
+#include "record/operands.h"
 
 #include <sys/types.h>
 
-enum { MESSAGE_SIZE = 384 };
+enum { MESSAGE_SIZE = 384, MOST_REFUSALS = 4 };
 
 struct call_total {
     _Atomic(const char *) symbol;
@@ -19,7 +19,26 @@ struct thread {
     size_t total_count;
     uintptr_t stack_start, stack_end;
     uint64_t random;
-    struct lane *lane; /* the timer's, from the last timed call */
+    struct lane *lane;   /* the timer's, from the last timed call */
+    struct queue *queue; /* of the last launch */
+
+    /* What this thread has done lately, for advice. */
+    struct recent {
+        unsigned launches; /* since its last wait */
+        bool copied;       /* likewise */
+        bool last_was_tiny_copy;
+        bool freed_to_pool, waited_since_pool_free;
+    } recent;
+
+    /* Requests for memory that failed since the last one succeeded. */
+    size_t refusal_count;
+    struct refusal {
+        struct failure *failure;
+        size_t bytes;
+        int64_t count;
+    } refusals[MOST_REFUSALS];
+
+    struct operands operands;
 
     /* For snapshots: the outermost call under way, getters apart. */
     _Atomic pid_t id;

@@ -9,6 +9,7 @@
 #include "report/collect/collect.h"
 #include "report/json.h"
 #include "report/text/writer.h"
+#include "report/trace.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -24,31 +25,12 @@ struct job {
     enum publication result;
 };
 
-/* strerror may load translations, which allocates. */
-static const char *reason(int error) {
-    static const struct {
-        int error;
-        const char *text;
-    } reasons[] = {
-        {ENOENT, "no such folder"},      {EACCES, "permission denied"},
-        {EPERM, "permission denied"},    {EROFS, "read-only file system"},
-        {ENOSPC, "no space left"},       {EDQUOT, "quota exceeded"},
-        {EISDIR, "it is a folder"},      {ENOTDIR, "part of the path is not a folder"},
-        {EFBIG, "file size limit"},      {ENAMETOOLONG, "the path is too long"},
-        {EMFILE, "too many open files"}, {ENXIO, "nothing reads from it"},
-    };
-    for (size_t i = 0; i < LENGTH(reasons); i++)
-        if (reasons[i].error == error)
-            return reasons[i].text;
-    return "input/output error";
-}
-
 static bool save(struct output_file *file, const char *pattern, const char *mark,
                  const struct text *text) {
     if (output_file_write(file, pattern, mark, text->data, text->length))
         return true;
     console_warn("cannot write %s: %s. The report goes to standard error instead.",
-                 file->path[0] ? file->path : pattern, reason(errno));
+                 file->path[0] ? file->path : pattern, error_text(errno));
     return false;
 }
 
@@ -81,10 +63,21 @@ static void write_all_forms(struct job *job) {
     job->result = same_text(report->verdict, "problems") ? PUBLISHED_PROBLEMS : PUBLISHED;
 }
 
+static void write_one_failure(struct job *job) {
+    const struct report *report = report_collect_failure(&job->arena, job->ending);
+    struct text text = {.arena = &job->arena};
+    job->result = report->errors.count || report->faults.count ? PUBLISHED_PROBLEMS : PUBLISHED;
+    if (job->result == PUBLISHED_PROBLEMS) {
+        report_write_failure(&text, report, (struct text_style){.most_rows = (size_t)options.rows});
+        console_write(text.data, text.length);
+    }
+}
+
 static void run_job(void *argument) {
     struct job *job = argument;
+    bool only_one = job->ending->only_failure || job->ending->only_fault;
     if (setjmp(job->arena.out_of_memory) == 0)
-        write_all_forms(job);
+        (only_one ? write_one_failure : write_all_forms)(job);
     arena_release(&job->arena);
 }
 
@@ -95,6 +88,7 @@ enum publication report_publish(const struct ending *ending) {
     if (!lock_within(&publishing, 10 * SECOND))
         return NOT_PUBLISHED;
     if (!ended) {
+        trace_flush();
         run_on_own_stack(run_job, &job);
         if (job.result == NOT_PUBLISHED)
             console_write(OUT_OF_MEMORY, strlen(OUT_OF_MEMORY));

@@ -16,6 +16,9 @@ struct ending {
     int signal;
     uintptr_t crash_address;
     bool routine; /* a snapshot that nobody asked for just now */
+    /* Instead of a report, print this alone, unless it is suppressed. */
+    const struct failure *only_failure;
+    const struct fault *only_fault;
 };
 
 enum publication { NOT_PUBLISHED, PUBLISHED, PUBLISHED_PROBLEMS };

@@ -42,8 +42,14 @@ struct leak_row {
 };
 typedef LIST(struct leak_row) leak_list;
 
+struct shortage_row {
+    int64_t device, requested_bytes, free_bytes, total_bytes;
+    int64_t held_bytes, pool_reserve_bytes, unexplained_bytes;
+};
+
 struct error_row {
-    const char *call, *name, *message, *cause, *explanation, *via;
+    const char *call, *name, *message, *cause, *explanation, *via, *kernel;
+    struct shortage_row *out_of_memory;
     int64_t code, count, time_ns;
     int64_t retries_succeeded;
     bool first;

@@ -33,10 +33,17 @@ SHAPE(leak, TEXT(kind), INTEGER(bytes), INTEGER(count), INTEGER(device), TEXT(un
       TEXT(via), TEXT(call), PROCESSES, LOCATION);
 #undef ROW
 
+#define ROW struct shortage_row
+SHAPE(shortage, INTEGER(device), INTEGER(requested_bytes), INTEGER(free_bytes),
+      INTEGER(total_bytes), INTEGER(held_bytes), INTEGER(pool_reserve_bytes),
+      INTEGER(unexplained_bytes));
+#undef ROW
+
 #define ROW struct error_row
 SHAPE(error, TEXT(call), INTEGER(code), TEXT(name), INTEGER(count), FLAG(first), INTEGER(time_ns),
-      TEXT(message), TEXT(cause), TEXT(explanation), TEXT(via), INTEGER(retries_succeeded),
-      PROCESSES, OBJECTS(related, related), LOCATION);
+      TEXT(message), TEXT(cause), TEXT(explanation), TEXT(via), TEXT(kernel),
+      OBJECT(out_of_memory, shortage), INTEGER(retries_succeeded), PROCESSES,
+      OBJECTS(related, related), LOCATION);
 #undef ROW
 
 #define ROW struct launch_row

@@ -2,6 +2,7 @@
 
 #include "base/dynamic.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "python_layouts.h"
 #include "stack/modules.h"
 
@@ -75,15 +76,10 @@ static const char *pointer_at(const char *object, int offset) {
 
 static size_t encode(uint32_t c, char *out) {
     /* Python keeps the bytes of a path that is not UTF-8 as lone surrogates. */
-    if (c < 0x80 || (c >= 0xdc80 && c <= 0xdcff)) {
-        *out = (char)c;
-        return 1;
-    }
-    size_t length = 2 + (c >= 0x800) + (c >= 0x10000);
-    for (size_t i = length - 1; i > 0; i--, c >>= 6)
-        out[i] = (char)(0x80 | (c & 0x3f));
-    out[0] = (char)(0xff00U >> length | c);
-    return length;
+    if (c < 0xdc80 || c > 0xdcff)
+        return utf8_encode(c, out);
+    *out = (char)c;
+    return 1;
 }
 
 static const char *text_of(const char *string) {

@@ -1,13 +1,11 @@
 #include "gpu/array_sizes.h"
 #include "hooks/decoders/decoders.h"
 #include "hooks/decoders/holdings.h"
-#include "hooks/ranges.h"
 
 static CUresult create(const void *output, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels) {
     struct call *call = current_call();
     struct holding array = {SPACE_ARRAY, KIND_ARRAY, 0, shape ? array_bytes(shape, levels) : 0};
-    range_set_bytes(call, (int64_t)array.bytes, NULL);
-    CUresult status = call_forward(call);
+    CUresult status = forward_request(call, (struct request){array.bytes, KIND_ARRAY, NO_DEVICE});
     if (status == CUDA_SUCCESS) {
         memcpy(&array.address, output, sizeof array.address);
         hold_in_context(call, array);

@@ -1,9 +1,11 @@
 #include "base/heap.h"
 #include "gpu/driver.h"
 #include "gpu/kernels.h"
+#include "gpu/progress.h"
 #include "gpu/timer.h"
 #include "hooks/decoders/decoders.h"
 #include "hooks/lifecycle.h"
+#include "hooks/outcome.h"
 
 CUresult on_init(unsigned flags) {
     driver_find();
@@ -34,6 +36,7 @@ static CUresult open_context(const CUcontext *handle, CUdevice device, enum cont
     struct context *context = status == CUDA_SUCCESS ? context_opened(*handle, device, type) : NULL;
     if (context) {
         note_first_context(call, context);
+        progress_context_opened(context);
         lifecycle_watch_exit();
     }
     return status;
@@ -64,14 +67,16 @@ static CUresult close_context(struct context *context, bool is_release) {
         return call_forward(call);
     timer_suspend(context);
     if (!session.exiting)
-        context_measure_use(context);
+        outcome_check_context(context);
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS && context->type == CONTEXT_CREATED)
         context->type = CONTEXT_UNKNOWN;
     bool destroyed = status == CUDA_SUCCESS && (!is_release || !context_is_alive(context));
     timer_resume(context, destroyed);
-    if (destroyed)
+    if (destroyed) {
         kernels_forget();
+        progress_context_destroyed(context);
+    }
     /* The runtime's own release at exit is no reset, and destructors may yet free those blocks. */
     if (destroyed && !(is_release && session.exiting))
         ledger_sweep(context, call_stack(call), call_time(call));
@@ -102,4 +107,11 @@ CUresult on_module_unload(CUmodule module) {
 
 CUresult on_library_unload(CUlibrary library) {
     return unload_code();
+}
+
+CUresult on_library_get_kernel(CUkernel *kernel, CUlibrary library, const char *name) {
+    CUresult status = call_forward(current_call());
+    if (status == CUDA_SUCCESS)
+        kernel_is_from_library(*kernel);
+    return status;
 }

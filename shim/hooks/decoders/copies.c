@@ -1,22 +1,16 @@
-#include "gpu/array_sizes.h"
-#include "gpu/pointers.h"
+#include "hooks/decoders/copies.h"
+
+#include "gpu/capture.h"
+#include "gpu/progress.h"
 #include "hooks/decoders/decoders.h"
-#include "hooks/decoders/submit.h"
+#include "hooks/diagnosis/diagnosis.h"
+#include "hooks/habits.h"
 #include "hooks/ranges.h"
 
-/* The driver goes by where a pointer really lies, whatever the call's name says. */
-static struct pointer_facts at(CUdeviceptr address) {
-    return pointer_facts(address);
-}
+/* Stands for the stream of a call that has none, and so may block. */
+#define SYNCHRONOUS ((CUstream)(uintptr_t) - 1)
 
-static struct pointer_facts at_host(const void *address) {
-    return pointer_facts((uintptr_t)address);
-}
-
-/* An array, or a pointer that the call requires to be the device's. */
-static const struct pointer_facts ON_DEVICE = {true, true, NO_DEVICE};
-
-static enum direction direction_of(struct pointer_facts to, struct pointer_facts from) {
+enum direction direction_of(struct pointer_facts to, struct pointer_facts from) {
     if (!to.on_device)
         return from.on_device ? DEVICE_TO_HOST : HOST_TO_HOST;
     if (!from.on_device)
@@ -25,7 +19,7 @@ static enum direction direction_of(struct pointer_facts to, struct pointer_facts
     return two_devices ? PEER_TO_PEER : DEVICE_TO_DEVICE;
 }
 
-static struct submission describe(enum direction direction, size_t bytes, CUstream stream) {
+struct submission describe_copy(enum direction direction, size_t bytes, CUstream stream) {
     return (struct submission){
         .key = {direction_name(direction), WORK_COPY, size_class_of(bytes)},
         .stream = stream,
@@ -33,180 +27,201 @@ static struct submission describe(enum direction direction, size_t bytes, CUstre
     };
 }
 
-static CUresult copy(struct pointer_facts to, struct pointer_facts from, size_t bytes,
-                     CUstream stream) {
-    struct call *call = current_call();
-    struct submission submission = describe(direction_of(to, from), bytes, stream);
-    range_set_bytes(call, submission.bytes, submission.key.subject);
-    return submit(call, &submission);
+/* The driver goes by where a "host" pointer really lies, whatever the call's name says. */
+static struct pointer_facts facts_of(struct span span) {
+    return span.side == SIDE_HOST || span.side == SIDE_UNSTATED ? pointer_facts(span.address)
+                                                                : ON_DEVICE;
 }
 
+static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,
+                            struct pointer_facts from, size_t bytes, CUstream given_stream) {
+    struct call *call = current_call();
+    bool synchronous = given_stream == SYNCHRONOUS;
+    CUstream stream = call_stream(call, synchronous ? NULL : given_stream);
+    enum direction direction = direction_of(to, from);
+    struct submission submission = describe_copy(direction, bytes, stream);
+    struct copy_traits traits = {
+        .bytes = bytes,
+        .stays_on_device = to.on_device && from.on_device,
+        .is_pageable = (to.on_device && !from.known) || (from.on_device && !to.known),
+    };
+    traits.may_wait =
+        (synchronous && !traits.stays_on_device) || (traits.is_pageable && from.on_device);
+    bool finishes_stream = synchronous && direction == DEVICE_TO_HOST && bytes > 0;
+    struct wait wait =
+        finishes_stream ? progress_before_stream_wait(call->thread, stream) : (struct wait){0};
+
+    range_set_bytes(call, submission.bytes, submission.key.subject);
+    CUresult status = submit(call, &submission);
+    if (UNLIKELY(status != CUDA_SUCCESS)) {
+        diagnosis_keep_operands(call, status,
+                                (struct operands){OPERANDS_TRANSFER, .transfer = transfer});
+    } else if (!capture_takes(stream)) {
+        progress_after_wait(wait);
+        habits_note_copy(call, traits);
+    }
+    return status;
+}
+
+static CUresult copy(struct span to, struct span from, size_t bytes, CUstream stream) {
+    to.bytes = from.bytes = bytes;
+    return submit_copy((struct transfer){to, from}, facts_of(to), facts_of(from), bytes, stream);
+}
+
+static struct span anywhere(CUdeviceptr address) {
+    return (struct span){address, 0, SIDE_UNSTATED};
+}
+
+static struct span on_device(CUdeviceptr address) {
+    return (struct span){address, 0, SIDE_DEVICE};
+}
+
+static struct span on_host(const void *address) {
+    return (struct span){(uintptr_t)address, 0, SIDE_HOST};
+}
+
+static const struct span ARRAY = {0, 0, SIDE_NO_POINTER};
+
 CUresult on_copy_async(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-    return copy(at(to), at(from), bytes, stream);
+    return copy(anywhere(to), anywhere(from), bytes, stream);
 }
 
 CUresult on_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-    return on_copy_async(to, from, bytes, NULL);
+    return on_copy_async(to, from, bytes, SYNCHRONOUS);
+}
+
+/* Either pointer may be another device's, or pinned. */
+CUresult on_copy_dtod_async(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    struct transfer transfer = {{to, bytes, SIDE_DEVICE}, {from, bytes, SIDE_DEVICE}};
+    return submit_copy(transfer, pointer_facts(to), pointer_facts(from), bytes, stream);
+}
+
+CUresult on_copy_dtod(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    return on_copy_dtod_async(to, from, bytes, SYNCHRONOUS);
 }
 
 CUresult on_copy_htod_async(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
-    return copy(ON_DEVICE, at_host(from), bytes, stream);
+    return copy(on_device(to), on_host(from), bytes, stream);
 }
 
 CUresult on_copy_htod(CUdeviceptr to, const void *from, size_t bytes) {
-    return on_copy_htod_async(to, from, bytes, NULL);
+    return on_copy_htod_async(to, from, bytes, SYNCHRONOUS);
 }
 
 CUresult on_copy_dtoh_async(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
-    return copy(at_host(to), ON_DEVICE, bytes, stream);
+    return copy(on_host(to), on_device(from), bytes, stream);
 }
 
 CUresult on_copy_dtoh(void *to, CUdeviceptr from, size_t bytes) {
-    return on_copy_dtoh_async(to, from, bytes, NULL);
+    return on_copy_dtoh_async(to, from, bytes, SYNCHRONOUS);
 }
 
 CUresult on_copy_peer_async(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                             CUcontext from_context, size_t bytes, CUstream stream) {
-    return on_copy_async(to, from, bytes, stream);
+    return on_copy_dtod_async(to, from, bytes, stream);
 }
 
 CUresult on_copy_peer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                       CUcontext from_context, size_t bytes) {
-    return on_copy_async(to, from, bytes, NULL);
+    return on_copy_dtod(to, from, bytes);
 }
 
 CUresult on_copy_htoa_async(CUarray to, size_t offset, const void *from, size_t bytes,
                             CUstream stream) {
-    return copy(ON_DEVICE, at_host(from), bytes, stream);
+    return copy(ARRAY, on_host(from), bytes, stream);
 }
 
 CUresult on_copy_htoa(CUarray to, size_t offset, const void *from, size_t bytes) {
-    return on_copy_htoa_async(to, offset, from, bytes, NULL);
+    return on_copy_htoa_async(to, offset, from, bytes, SYNCHRONOUS);
 }
 
 CUresult on_copy_atoh_async(void *to, CUarray from, size_t offset, size_t bytes, CUstream stream) {
-    return copy(at_host(to), ON_DEVICE, bytes, stream);
+    return copy(on_host(to), ARRAY, bytes, stream);
 }
 
 CUresult on_copy_atoh(void *to, CUarray from, size_t offset, size_t bytes) {
-    return on_copy_atoh_async(to, from, offset, bytes, NULL);
+    return on_copy_atoh_async(to, from, offset, bytes, SYNCHRONOUS);
 }
 
 CUresult on_copy_dtoa(CUarray to, size_t offset, CUdeviceptr from, size_t bytes) {
-    return copy(ON_DEVICE, ON_DEVICE, bytes, NULL);
+    return copy(ARRAY, on_device(from), bytes, SYNCHRONOUS);
 }
 
 CUresult on_copy_atod(CUdeviceptr to, CUarray from, size_t offset, size_t bytes) {
-    return copy(ON_DEVICE, ON_DEVICE, bytes, NULL);
+    return copy(on_device(to), ARRAY, bytes, SYNCHRONOUS);
 }
 
 CUresult on_copy_atoa(CUarray to, size_t to_offset, CUarray from, size_t from_offset,
                       size_t bytes) {
-    return copy(ON_DEVICE, ON_DEVICE, bytes, NULL);
+    return copy(ARRAY, ARRAY, bytes, SYNCHRONOUS);
 }
 
-static struct pointer_facts at_typed(CUmemorytype type, const void *host, CUdeviceptr device) {
-    if (type == CU_MEMORYTYPE_ARRAY)
-        return ON_DEVICE;
-    return type == CU_MEMORYTYPE_HOST ? at_host(host) : at(device);
+/* One end of a rectangular copy. */
+struct rectangle {
+    CUmemorytype type;
+    const void *host;
+    CUdeviceptr device;
+    size_t x, y, z, pitch, layer_rows;
+};
+
+struct box {
+    size_t width, height, depth;
+};
+
+static struct span span_of(struct rectangle end, struct box box) {
+    if (end.type == CU_MEMORYTYPE_ARRAY)
+        return (struct span){0, box.width, SIDE_NO_POINTER};
+    struct span span = end.type == CU_MEMORYTYPE_HOST ? on_host(end.host) : anywhere(end.device);
+    span.address += (end.z * end.layer_rows + end.y) * end.pitch + end.x;
+    if (box.width && box.height && box.depth)
+        span.bytes = ((box.depth - 1) * end.layer_rows + box.height - 1) * end.pitch + box.width;
+    return span;
 }
 
-/* The three descriptions of a rectangular copy are different types with the same fields. */
-#define COPY_RECTANGLE(shape, depth, stream)                                                \
-    ((shape) ? copy(at_typed((shape)->dstMemoryType, (shape)->dstHost, (shape)->dstDevice), \
-                    at_typed((shape)->srcMemoryType, (shape)->srcHost, (shape)->srcDevice), \
-                    (shape)->WidthInBytes * (shape)->Height * (depth), stream)              \
-             : (CUresult)call_forward(current_call()))
+static CUresult copy_box(struct rectangle to, struct rectangle from, struct box box,
+                         CUstream stream) {
+    struct transfer transfer = {span_of(to, box), span_of(from, box)};
+    struct pointer_facts to_facts = facts_of(transfer.to), from_facts = facts_of(transfer.from);
+    transfer.to.side = to.type == CU_MEMORYTYPE_DEVICE ? SIDE_DEVICE : transfer.to.side;
+    transfer.from.side = from.type == CU_MEMORYTYPE_DEVICE ? SIDE_DEVICE : transfer.from.side;
+    return submit_copy(transfer, to_facts, from_facts, box.width * box.height * box.depth, stream);
+}
+
+/* The descriptions of a rectangular copy are different types with the same fields. */
+#define END(shape, side, z, layer_rows)                                                        \
+    ((struct rectangle){(shape)->side##MemoryType, (shape)->side##Host, (shape)->side##Device, \
+                        (shape)->side##XInBytes, (shape)->side##Y, z, (shape)->side##Pitch,    \
+                        layer_rows})
+#define COPY_3D(shape, stream)                                                                    \
+    ((shape)                                                                                      \
+         ? copy_box(END(shape, dst, (shape)->dstZ, (shape)->dstHeight),                           \
+                    END(shape, src, (shape)->srcZ, (shape)->srcHeight),                           \
+                    (struct box){(shape)->WidthInBytes, (shape)->Height, (shape)->Depth}, stream) \
+         : (CUresult)call_forward(current_call()))
 
 CUresult on_copy_2d_async(const CUDA_MEMCPY2D *shape, CUstream stream) {
-    return COPY_RECTANGLE(shape, 1, stream);
+    if (!shape)
+        return call_forward(current_call());
+    return copy_box(END(shape, dst, 0, 0), END(shape, src, 0, 0),
+                    (struct box){shape->WidthInBytes, shape->Height, 1}, stream);
 }
 
 CUresult on_copy_2d(const CUDA_MEMCPY2D *shape) {
-    return on_copy_2d_async(shape, NULL);
+    return on_copy_2d_async(shape, SYNCHRONOUS);
 }
 
 CUresult on_copy_3d_async(const CUDA_MEMCPY3D *shape, CUstream stream) {
-    return COPY_RECTANGLE(shape, shape->Depth, stream);
+    return COPY_3D(shape, stream);
 }
 
 CUresult on_copy_3d(const CUDA_MEMCPY3D *shape) {
-    return on_copy_3d_async(shape, NULL);
+    return on_copy_3d_async(shape, SYNCHRONOUS);
 }
 
 CUresult on_copy_3d_peer_async(const CUDA_MEMCPY3D_PEER *shape, CUstream stream) {
-    return COPY_RECTANGLE(shape, shape->Depth, stream);
+    return COPY_3D(shape, stream);
 }
 
 CUresult on_copy_3d_peer(const CUDA_MEMCPY3D_PEER *shape) {
-    return on_copy_3d_peer_async(shape, NULL);
-}
-
-/* A batch can be timed only as a whole, so only if all its copies go one way. */
-static CUresult copy_batch(const struct amount totals[DIRECTION_COUNT], CUstream stream) {
-    struct call *call = current_call();
-    struct submission parts[DIRECTION_COUNT];
-    size_t part_count = 0;
-    int64_t bytes = 0;
-    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++) {
-        if (totals[direction].count == 0)
-            continue;
-        parts[part_count] = describe(direction, (size_t)totals[direction].bytes, stream);
-        parts[part_count++].extra_items = totals[direction].count - 1;
-        bytes += totals[direction].bytes;
-    }
-    range_set_bytes(call, bytes, part_count == 1 ? parts[0].key.subject : NULL);
-    if (part_count == 1)
-        return submit(call, &parts[0]);
-    CUresult status = call_forward(call);
-    for (size_t i = 0; status == CUDA_SUCCESS && i < part_count; i++)
-        count_untimed(call, &parts[i]);
-    return status;
-}
-
-static void add_to_batch(struct amount *total, size_t bytes) {
-    total->bytes += (int64_t)bytes;
-    total->count++;
-}
-
-CUresult on_copy_batch_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
-                          CUmemcpyAttributes *attributes, size_t *indices, size_t attribute_count,
-                          CUstream stream) {
-    struct amount totals[DIRECTION_COUNT] = {0};
-    for (size_t i = 0; to && from && sizes && i < count; i++)
-        add_to_batch(&totals[direction_of(at(to[i]), at(from[i]))], sizes[i]);
-    return copy_batch(totals, stream);
-}
-
-CUresult on_copy_batch(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
-                       CUmemcpyAttributes *attributes, size_t *indices, size_t attribute_count,
-                       size_t *failed, CUstream stream) {
-    return on_copy_batch_v2(to, from, sizes, count, attributes, indices, attribute_count, stream);
-}
-
-static struct pointer_facts at_operand(const CUmemcpy3DOperand *operand, size_t *element_bytes) {
-    if (operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER)
-        return at(operand->op.ptr.ptr);
-    if (operand->type == CU_MEMCPY_OPERAND_TYPE_ARRAY)
-        *element_bytes = (size_t)array_element_bytes(operand->op.array.array);
-    return ON_DEVICE;
-}
-
-CUresult on_copy_3d_batch_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,
-                             CUstream stream) {
-    struct amount totals[DIRECTION_COUNT] = {0};
-    for (size_t i = 0; copies && i < count; i++) {
-        size_t element_bytes = 1;
-        struct pointer_facts to = at_operand(&copies[i].dst, &element_bytes);
-        struct pointer_facts from = at_operand(&copies[i].src, &element_bytes);
-        const CUextent3D *extent = &copies[i].extent;
-        add_to_batch(&totals[direction_of(to, from)],
-                     extent->width * extent->height * extent->depth * element_bytes);
-    }
-    return copy_batch(totals, stream);
-}
-
-CUresult on_copy_3d_batch(size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed,
-                          unsigned long long flags, CUstream stream) {
-    return on_copy_3d_batch_v2(count, copies, flags, stream);
+    return on_copy_3d_peer_async(shape, SYNCHRONOUS);
 }

@@ -8,6 +8,9 @@
 
 #include <cuda_runtime_api.h>
 
+/* nvcc's own header for it is C++ only. Its first argument is a kernel's handle. */
+__typeof__(cudaLaunchKernel) __cudaLaunchKernel;
+
 #define PLAIN(api, symbol, family)
 #define DECODED(api, symbol, family, decoder) __typeof__(symbol) decoder;
 #define PTDS DECODED

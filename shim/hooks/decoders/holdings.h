@@ -11,10 +11,13 @@ struct holding {
     size_t bytes;
 };
 
+/* Forwards a call that asks for memory. */
+int forward_request(struct call *call, struct request request);
+
 /* After a successful call: something that lives in the current context, and ends with it. */
 void hold_in_context(struct call *call, struct holding holding);
-/* Something that survives a reset. */
-void hold_on_device(struct call *call, struct holding holding, int device);
+/* Something that survives a reset. Returns its group, if it was recorded. */
+struct group *hold_on_device(struct call *call, struct holding holding, int device);
 struct allocation allocation_of(struct call *call, struct holding holding, int device);
 
 /* Forwards a call that frees something. */

@@ -1,6 +1,7 @@
 #include "gpu/kernels.h"
 #include "hooks/decoders/decoders.h"
 #include "hooks/decoders/submit.h"
+#include "hooks/diagnosis/diagnosis.h"
 #include "hooks/ranges.h"
 
 static struct submission describe(CUfunction kernel, const CUlaunchConfig *shape) {
@@ -20,7 +21,16 @@ CUresult on_launch_ex(const CUlaunchConfig *shape, CUfunction kernel, void **par
         return call_forward(call);
     struct submission launch = describe(kernel, shape);
     range_set_kernel(call, launch.key.subject);
-    return submit(call, &launch);
+    CUresult status = submit(call, &launch);
+    if (UNLIKELY(status != CUDA_SUCCESS))
+        diagnosis_keep_operands(
+            call, status,
+            (struct operands){OPERANDS_LAUNCH,
+                              .launch = {launch.key.subject,
+                                         {shape->gridDimX, shape->gridDimY, shape->gridDimZ},
+                                         {shape->blockDimX, shape->blockDimY, shape->blockDimZ},
+                                         shape->sharedMemBytes}});
+    return status;
 }
 
 CUresult on_launch(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,

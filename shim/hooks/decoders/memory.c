@@ -2,9 +2,10 @@
 #include "gpu/capture.h"
 #include "gpu/driver.h"
 #include "gpu/pointers.h"
+#include "gpu/pools.h"
 #include "hooks/decoders/decoders.h"
 #include "hooks/decoders/holdings.h"
-#include "hooks/ranges.h"
+#include "hooks/habits.h"
 #include "record/graphs.h"
 
 _Static_assert(sizeof(CUdeviceptr) == sizeof(void *), "one decoder reads both");
@@ -15,14 +16,9 @@ static uintptr_t returned_address(const void *output) {
     return address;
 }
 
-static CUresult forward_request(struct call *call, size_t bytes) {
-    range_set_bytes(call, (int64_t)bytes, NULL);
-    return call_forward(call);
-}
-
 static CUresult allocate(enum kind kind, const void *output, size_t bytes) {
     struct call *call = current_call();
-    CUresult status = forward_request(call, bytes);
+    CUresult status = forward_request(call, (struct request){bytes, kind, NO_DEVICE});
     if (status == CUDA_SUCCESS)
         hold_in_context(call,
                         (struct holding){SPACE_POINTER, kind, returned_address(output), bytes});
@@ -48,7 +44,8 @@ CUresult on_host_alloc(void **address, size_t bytes, unsigned flags) {
 CUresult on_alloc_pitch(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
                         unsigned element_size) {
     struct call *call = current_call();
-    CUresult status = forward_request(call, width * height);
+    CUresult status =
+        forward_request(call, (struct request){width * height, KIND_DEVICE, NO_DEVICE});
     if (status == CUDA_SUCCESS)
         hold_in_context(call,
                         (struct holding){SPACE_POINTER, KIND_DEVICE, *address, *pitch * height});
@@ -57,7 +54,7 @@ CUresult on_alloc_pitch(CUdeviceptr *address, size_t *pitch, size_t width, size_
 
 CUresult on_host_register(void *address, size_t bytes, unsigned flags) {
     struct call *call = current_call();
-    CUresult status = forward_request(call, bytes);
+    CUresult status = forward_request(call, (struct request){bytes, KIND_REGISTERED, NO_DEVICE});
     if (status == CUDA_SUCCESS)
         hold_in_context(
             call, (struct holding){SPACE_REGISTRATION, KIND_REGISTERED, (uintptr_t)address, bytes});
@@ -65,9 +62,9 @@ CUresult on_host_register(void *address, size_t bytes, unsigned flags) {
 }
 
 static CUresult allocate_in_order(const CUdeviceptr *address, size_t bytes, CUstream stream,
-                                  bool pool_chosen) {
+                                  CUmemoryPool pool) {
     struct call *call = current_call();
-    CUresult status = forward_request(call, bytes);
+    CUresult status = forward_request(call, (struct request){bytes, KIND_POOL, NO_DEVICE});
     if (status != CUDA_SUCCESS || !*address)
         return status;
     stream = call_stream(call, stream);
@@ -76,20 +73,34 @@ static CUresult allocate_in_order(const CUdeviceptr *address, size_t bytes, CUst
         return status;
     }
     /* A chosen pool may be another device's, or the host's. */
-    struct pointer_facts facts = pool_chosen ? pointer_facts(*address) : (struct pointer_facts){0};
+    struct pointer_facts facts = pool ? pointer_facts(*address) : (struct pointer_facts){0};
     enum kind kind = facts.known && !facts.on_device ? KIND_PINNED : KIND_POOL;
-    hold_on_device(call, (struct holding){SPACE_POINTER, kind, *address, bytes},
-                   facts.on_device ? facts.device : context_device(context_of_stream(stream)));
+    int device = facts.on_device ? facts.device : context_device(context_of_stream(stream));
+    habits_note_allocation(
+        call, hold_on_device(call, (struct holding){SPACE_POINTER, kind, *address, bytes}, device),
+        pool);
     return status;
 }
 
 CUresult on_alloc_async(CUdeviceptr *address, size_t bytes, CUstream stream) {
-    return allocate_in_order(address, bytes, stream, false);
+    return allocate_in_order(address, bytes, stream, NULL);
 }
 
 CUresult on_alloc_from_pool(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
                             CUstream stream) {
-    return allocate_in_order(address, bytes, stream, true);
+    return allocate_in_order(address, bytes, stream, pool);
+}
+
+CUresult on_pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties) {
+    CUresult status = call_forward(current_call());
+    if (status == CUDA_SUCCESS && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        pool_created(*pool, properties->location.id);
+    return status;
+}
+
+CUresult on_pool_destroy(CUmemoryPool pool) {
+    pool_forget(pool);
+    return call_forward(current_call());
 }
 
 CUresult on_free(CUdeviceptr address) {

@@ -1,5 +1,6 @@
 #include "hooks/decoders/decoders.h"
 #include "hooks/decoders/submit.h"
+#include "hooks/diagnosis/diagnosis.h"
 #include "hooks/ranges.h"
 
 static CUresult fill(CUdeviceptr address, size_t pitch, size_t row_bytes, size_t rows,
@@ -7,9 +8,17 @@ static CUresult fill(CUdeviceptr address, size_t pitch, size_t row_bytes, size_t
     struct call *call = current_call();
     size_t bytes = row_bytes * rows;
     range_set_bytes(call, (int64_t)bytes, NULL);
-    return submit(call, &(struct submission){.key = {NULL, WORK_MEMSET, size_class_of(bytes)},
-                                             .stream = stream,
-                                             .bytes = (int64_t)bytes});
+    CUresult status =
+        submit(call, &(struct submission){.key = {NULL, WORK_MEMSET, size_class_of(bytes)},
+                                          .stream = stream,
+                                          .bytes = (int64_t)bytes});
+    if (UNLIKELY(status != CUDA_SUCCESS))
+        diagnosis_keep_operands(
+            call, status,
+            (struct operands){
+                OPERANDS_TRANSFER,
+                .transfer.to = {address, rows ? pitch * (rows - 1) + row_bytes : 0, SIDE_DEVICE}});
+    return status;
 }
 
 /* Each width of value has four forms: one or two dimensions, with or without a stream. */

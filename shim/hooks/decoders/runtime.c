@@ -1,6 +1,7 @@
 /* Runtime calls that may never reach the driver: they can fail first, or come after shutdown. */
 #include "hooks/decoders/decoders.h"
 #include "hooks/decoders/holdings.h"
+#include "hooks/diagnosis/diagnosis.h"
 #include "hooks/ranges.h"
 #include "record/work.h"
 
@@ -67,12 +68,15 @@ _Static_assert((int)cudaMemcpyHostToDevice == HOST_TO_DEVICE &&
                "a kind converts to a direction");
 
 cudaError_t on_runtime_copy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
-    /* With cudaMemcpyDefault, the driver call inside tells the direction. */
-    if ((unsigned)kind > cudaMemcpyDeviceToDevice)
-        return call_forward(current_call());
     struct call *call = current_call();
-    range_set_bytes(call, (int64_t)bytes, direction_name((enum direction)kind));
-    return call_forward(call);
+    /* With cudaMemcpyDefault, the driver call inside tells the direction. */
+    if ((unsigned)kind <= cudaMemcpyDeviceToDevice)
+        range_set_bytes(call, (int64_t)bytes, direction_name((enum direction)kind));
+    cudaError_t status = call_forward(call);
+    if (UNLIKELY(status == cudaErrorInvalidMemcpyDirection) && (unsigned)kind > cudaMemcpyDefault)
+        diagnosis_keep_operands(call, status,
+                                (struct operands){OPERANDS_COPY_KIND, .copy_kind = kind});
+    return status;
 }
 
 cudaError_t on_runtime_copy_async(void *to, const void *from, size_t bytes,
@@ -86,4 +90,18 @@ cudaError_t on_runtime_memset(void *address, int value, size_t bytes) {
 
 cudaError_t on_runtime_memset_async(void *address, int value, size_t bytes, cudaStream_t stream) {
     return on_runtime_memset(address, value, bytes);
+}
+
+cudaError_t on_runtime_launch(const void *kernel, dim3 grid, dim3 block, void **parameters,
+                              size_t shared_bytes, cudaStream_t stream) {
+    struct call *call = current_call();
+    cudaError_t status = call_forward(call);
+    if (UNLIKELY(status != cudaSuccess))
+        diagnosis_keep_operands(
+            call, status,
+            (struct operands){OPERANDS_LAUNCH, .launch = {NULL,
+                                                          {grid.x, grid.y, grid.z},
+                                                          {block.x, block.y, block.z},
+                                                          shared_bytes}});
+    return status;
 }

@@ -1,7 +1,9 @@
 /* Streams, events and waiting for them. */
+#include "gpu/progress.h"
 #include "gpu/timer.h"
 #include "hooks/decoders/decoders.h"
 #include "hooks/decoders/holdings.h"
+#include "hooks/habits.h"
 
 CUresult on_stream_create(CUstream *stream, unsigned flags) {
     struct call *call = current_call();
@@ -21,6 +23,7 @@ CUresult on_green_stream_create(CUstream *stream, CUgreenCtx context, unsigned f
 }
 
 CUresult on_stream_destroy(CUstream stream) {
+    progress_stream_destroyed(stream);
     return release(current_call(), SPACE_STREAM, (uintptr_t)stream);
 }
 
@@ -41,26 +44,32 @@ CUresult on_event_destroy(CUevent event) {
 }
 
 /* Readings are taken as soon as they exist: a later kernel fault would make them unreadable. */
-static CUresult wait_and_collect(void) {
+static CUresult wait_and_collect(struct wait wait) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
-    if (status == CUDA_SUCCESS)
-        timer_collect(call->thread);
+    if (status != CUDA_SUCCESS)
+        return status;
+    progress_after_wait(wait);
+    timer_collect(call->thread);
+    if (call->function->family == FAMILY_SYNCHRONIZE)
+        habits_note_wait(call);
     return status;
 }
 
 CUresult on_context_synchronize(void) {
-    return wait_and_collect();
+    return wait_and_collect(progress_before_context_wait(context_current()));
 }
 
 CUresult on_context_synchronize_v2(CUcontext context) {
-    return wait_and_collect();
+    return wait_and_collect(
+        progress_before_context_wait(context ? context_known(context) : context_current()));
 }
 
 CUresult on_stream_synchronize(CUstream stream) {
-    return wait_and_collect();
+    struct call *call = current_call();
+    return wait_and_collect(progress_before_stream_wait(call->thread, call_stream(call, stream)));
 }
 
 CUresult on_event_synchronize(CUevent event) {
-    return wait_and_collect();
+    return wait_and_collect((struct wait){0});
 }

@@ -8,6 +8,7 @@ struct submission {
     struct work_key key;
     CUstream stream; /* as the program gave it */
     CUfunction kernel;
+
     int64_t bytes;
     int64_t extra_items;
 };

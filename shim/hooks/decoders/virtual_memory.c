@@ -6,8 +6,7 @@
 CUresult on_address_reserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wish,
                             unsigned long long flags) {
     struct call *call = current_call();
-    range_set_bytes(call, (int64_t)bytes, NULL);
-    CUresult status = call_forward(call);
+    CUresult status = forward_request(call, (struct request){bytes, KIND_ADDRESS_RANGE, NO_DEVICE});
     if (status == CUDA_SUCCESS)
         hold_on_device(call,
                        (struct holding){SPACE_ADDRESS_RANGE, KIND_ADDRESS_RANGE, *address, bytes},
@@ -31,14 +30,12 @@ static void hold_physical(struct call *call, enum kind kind, uint64_t handle, si
 CUresult on_physical_create(CUmemGenericAllocationHandle *handle, size_t bytes,
                             const CUmemAllocationProp *properties, unsigned long long flags) {
     struct call *call = current_call();
-    range_set_bytes(call, (int64_t)bytes, NULL);
-    CUresult status = call_forward(call);
-    if (status != CUDA_SUCCESS)
-        return status;
-    if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
-        hold_physical(call, KIND_VIRTUAL, *handle, bytes, properties->location.id);
-    else
-        hold_physical(call, KIND_PINNED, *handle, bytes, NO_DEVICE);
+    struct request request = {bytes, KIND_PINNED, NO_DEVICE};
+    if (properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        request = (struct request){bytes, KIND_VIRTUAL, properties->location.id};
+    CUresult status = forward_request(call, request);
+    if (status == CUDA_SUCCESS)
+        hold_physical(call, request.kind, *handle, bytes, request.device);
     return status;
 }
 

@@ -55,8 +55,25 @@ const struct report *report_collect(struct arena *arena, const struct ending *en
 
     collect_memory(&collector);
     collect_errors(&collector);
+    collect_faults(&collector);
+    collect_activity(&collector);
+    collect_growth(&collector);
+    collect_advice(&collector);
     collect_times(&collector);
+    apply_suppressions(&collector);
     collect_notes(&collector);
     report_summarise(arena, report);
+    return report;
+}
+
+const struct report *report_collect_failure(struct arena *arena, const struct ending *ending) {
+    struct report *report = arena_alloc(arena, sizeof *report);
+    struct collector collector = {.arena = arena, .report = report, .ending = ending};
+    report->process = describe_process(arena, ending);
+    if (ending->only_fault)
+        collect_faults(&collector);
+    else
+        collect_errors(&collector);
+    apply_suppressions(&collector);
     return report;
 }

@@ -6,6 +6,8 @@
 #include "report/report.h"
 
 const struct report *report_collect(struct arena *arena, const struct ending *ending);
+/* Only the process, and the ending's one failure or fault. */
+const struct report *report_collect_failure(struct arena *arena, const struct ending *ending);
 
 /* The rest is shared by the files of this folder. */
 
@@ -22,6 +24,7 @@ struct collector {
     const struct ending *ending;
     int64_t now_ns; /* since CUDA's first use */
     size_t history_length;
+    bool ledger_is_stuck; /* its lock is held below a signal handler: do not wait for it again */
     LIST(struct group_copy) groups;
     struct arena_map locations_by_stack, locations_by_text, frames_by_place;
     const char *module_without_lines;
@@ -46,7 +49,15 @@ static inline int64_t known_device(int64_t index) {
     return index == NO_DEVICE ? UNKNOWN : index;
 }
 
+void note_crash(struct collector *collector);
+
 void collect_memory(struct collector *collector);
 void collect_errors(struct collector *collector);
+void collect_faults(struct collector *collector);
+void collect_activity(struct collector *collector);
+void collect_growth(struct collector *collector);
+void collect_advice(struct collector *collector);
 void collect_times(struct collector *collector);
+/* Removes the rows that the suppressions match, and counts them. */
+void apply_suppressions(struct collector *collector);
 void collect_notes(struct collector *collector);

@@ -1,32 +1,173 @@
+/* Errors and probes, with their causes. */
 #include "record/errors.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "report/collect/collect.h"
+#include "report/text/writer.h"
+#include "stack/symbols.h"
 
-static void add_failures(struct collector *collector, const struct failure *first,
-                         error_list *rows) {
-    struct arena_map positions = {0};
-    INTERN_EACH (const struct failure, failure, first) {
-        const struct location *at = locate(collector, failure->key.stack);
-        uintptr_t key[] = {(uintptr_t)at, (uintptr_t)failure->key.call,
-                           (uintptr_t)failure->key.code};
-        uintptr_t *position = arena_map_at(collector->arena, &positions, key, sizeof key);
-        if (*position == 0) {
-            *LIST_ADD(collector->arena, *rows) = (struct error_row){
-                .call = call_name(collector, failure->key.call),
-                .code = failure->key.code,
-                .name = failure->name,
-                .message = failure->message,
-                .time_ns = failure->time_ns,
-                .via = via_of(collector, attribute(failure->key.stack, NULL), at, NULL),
-                .at = *at,
-            };
-            *position = rows->count;
-        }
-        rows->items[*position - 1].count += LOAD(failure->count);
+enum { MOST_HOLDERS = 5 };
+
+static int by_bytes(const void *left, const void *right) {
+    const struct related_row *a = left, *b = right;
+    return larger_first(a->bytes, b->bytes);
+}
+
+static bool same_site(const struct location *a, const struct location *b) {
+    if (!a->site || !b->site || !a->site->file)
+        return a->stack.items == b->stack.items;
+    return same_text(a->site->file, b->site->file) && a->site->line == b->site->line;
+}
+
+static void add_holder(struct collector *collector, related_list *rows, const struct share *share) {
+    const struct group *group = share->group;
+    const struct location *at = locate(collector, group->source.stack);
+    const char *via =
+        group->attribution.library ? group->attribution.library : group->attribution.framework;
+    struct related_row *row = NULL;
+    LIST_EACH (known, *rows)
+        row = same_site(&known->at, at) && same_text(known->via, via) ? known : row;
+    if (!row)
+        *(row = LIST_ADD(collector->arena, *rows)) = (struct related_row){"holder", via, .at = *at};
+    row->bytes += share->amount.bytes;
+    row->count += share->amount.count;
+}
+
+static int64_t known(int64_t figure) {
+    return figure == -1 ? UNKNOWN : figure;
+}
+
+static void add_shortage(struct collector *collector, struct error_row *row,
+                         const struct shortage *shortage) {
+    const struct shortage_figures *figures = &shortage->figures;
+    row->out_of_memory = arena_alloc(collector->arena, sizeof *row->out_of_memory);
+    *row->out_of_memory = (struct shortage_row){
+        .device = known_device(figures->device),
+        .requested_bytes = known(figures->requested_bytes),
+        .free_bytes = known(figures->free_bytes),
+        .total_bytes = known(figures->total_bytes),
+        .held_bytes = known(figures->held_bytes),
+        .pool_reserve_bytes = known(figures->pool_reserve_bytes),
+        .unexplained_bytes = known(figures->unexplained_bytes),
+    };
+    for (size_t i = 0; i < shortage->share_count; i++)
+        add_holder(collector, &row->related, &shortage->shares[i]);
+    LIST_SORT(collector->arena, row->related, by_bytes);
+    row->related.count = row->related.count < MOST_HOLDERS ? row->related.count : MOST_HOLDERS;
+}
+
+static void add_block(struct collector *collector, struct error_row *row,
+                      const struct diagnosis *diagnosis) {
+    struct leak_row origin = row_of_group(collector, diagnosis->block.group);
+    int64_t bytes = diagnosis->block.bytes;
+    if (diagnosis->block_was_freed)
+        *LIST_ADD(collector->arena, row->related) =
+            (struct related_row){"freed", NULL, bytes, 1, *locate(collector, diagnosis->freed_at)};
+    *LIST_ADD(collector->arena, row->related) =
+        (struct related_row){"allocated", origin.via, bytes, 1, origin.at};
+}
+
+/* When the runtime refuses a launch by itself, only nvcc's stub tells the kernel. */
+static const char *kernel_of_stub(struct arena *arena, const struct location *at) {
+    static const char stub[] = "__device_stub_";
+    LIST_EACH (frame, at->stack) {
+        const char *name = frame->function ? strstr(frame->function, stub) : NULL;
+        if (name && starts_with(name += strlen(stub), "_Z"))
+            return demangle(arena, arena_copy(arena, name, strcspn(name, "(")));
+    }
+    return NULL;
+}
+
+static void add_launch(struct arena *arena, struct error_row *row,
+                       const struct launch_shape *launch) {
+    const char *kernel =
+        launch->kernel ? demangle(arena, launch->kernel) : kernel_of_stub(arena, &row->at);
+    row->kernel = kernel;
+    row->explanation =
+        arena_printf(arena,
+                     "Launch of %s with grid (%u, %u, %u), block (%u, %u, %u) and %s bytes of "
+                     "dynamic shared memory.",
+                     kernel ? short_function_name(arena, kernel) : "a kernel", launch->grid[0],
+                     launch->grid[1], launch->grid[2], launch->block[0], launch->block[1],
+                     launch->block[2], format_count((int64_t)launch->shared_bytes).text);
+}
+
+static void add_diagnosis(struct collector *collector, struct error_row *row,
+                          const struct failure *failure) {
+    struct diagnosis diagnosis = {0};
+    struct shortage shortage = {0};
+    if (!collector->ledger_is_stuck)
+        collector->ledger_is_stuck = !ledger_lock_soon();
+    if (failure->diagnosis)
+        diagnosis = *failure->diagnosis;
+    if (diagnosis.shortage)
+        shortage = *diagnosis.shortage;
+    if (!collector->ledger_is_stuck)
+        ledger_unlock();
+
+    row->cause = diagnosis.cause;
+    row->explanation =
+        diagnosis.explanation[0] ? arena_text(collector->arena, diagnosis.explanation) : NULL;
+    if (diagnosis.block.group)
+        add_block(collector, row, &diagnosis);
+    if (diagnosis.is_launch)
+        add_launch(collector->arena, row, &diagnosis.launch);
+    if (diagnosis.shortage)
+        add_shortage(collector, row, &shortage);
+}
+
+static struct error_row *row_for(struct collector *collector, error_list *rows,
+                                 struct arena_map *positions, const struct failure *failure) {
+    const struct location *at = locate(collector, failure->key.stack);
+    uintptr_t key[] = {(uintptr_t)rows, (uintptr_t)at, (uintptr_t)failure->key.call,
+                       (uintptr_t)failure->key.code};
+    uintptr_t *position = arena_map_at(collector->arena, positions, key, sizeof key);
+    if (*position == 0) {
+        struct error_row row = {
+            .call = call_name(collector, failure->key.call),
+            .code = failure->key.code,
+            .name = failure->name,
+            .message = failure->message,
+            .time_ns = LOAD(failure->time_ns),
+            .via = via_of(collector, attribute(failure->key.stack, NULL), at, NULL),
+            .at = *at,
+        };
+        if (!failure->key.is_probe)
+            add_diagnosis(collector, &row, failure);
+        *LIST_ADD(collector->arena, *rows) = row;
+        *position = rows->count;
+    }
+    return &rows->items[*position - 1];
+}
+
+static void add_failure(struct collector *collector, struct arena_map *positions,
+                        const struct failure *failure) {
+    struct report *report = collector->report;
+    struct attribution by = attribute(failure->key.stack, NULL);
+    int64_t retried = LOAD(failure->retries_succeeded), count = LOAD(failure->count);
+    /* A refusal that a library or framework got over is its own business. */
+    int64_t handled = by.library || by.framework ? retried : 0;
+    handled = failure->key.is_probe ? count : handled;
+    if (handled > 0) {
+        struct error_row *row = row_for(collector, &report->probes, positions, failure);
+        row->count += handled;
+        row->retries_succeeded += retried;
+    }
+    if (count > handled) {
+        struct error_row *row = row_for(collector, &report->errors, positions, failure);
+        row->count += count - handled;
+        row->retries_succeeded += retried - handled;
     }
 }
 
 void collect_errors(struct collector *collector) {
-    add_failures(collector, errors_first(), &collector->report->errors);
-    add_failures(collector, probes_first(), &collector->report->probes);
+    struct arena_map positions = {0};
+    if (collector->ending->only_failure) {
+        add_failure(collector, &positions, collector->ending->only_failure);
+        return;
+    }
+    INTERN_EACH (const struct failure, failure, errors_first())
+        add_failure(collector, &positions, failure);
+    INTERN_EACH (const struct failure, failure, probes_first())
+        add_failure(collector, &positions, failure);
 }

@@ -62,7 +62,7 @@ static void copy_ledger(struct collector *collector) {
     struct arena *arena = collector->arena;
     jmp_buf outer;
     memcpy(outer, arena->out_of_memory, sizeof outer);
-    bool locked = ledger_lock_soon();
+    collector->ledger_is_stuck = !ledger_lock_soon();
     bool out_of_memory = setjmp(arena->out_of_memory) != 0;
     if (!out_of_memory) {
         collector->now_ns = clock_ns() - session.start_ns;
@@ -70,7 +70,7 @@ static void copy_ledger(struct collector *collector) {
         INTERN_EACH (struct device, device, devices_first())
             copy_device(collector, device);
     }
-    if (locked)
+    if (!collector->ledger_is_stuck)
         ledger_unlock();
     memcpy(arena->out_of_memory, outer, sizeof outer);
     if (out_of_memory)

@@ -1,9 +1,12 @@
 /* What the shim could not see, and what the reader should know to judge the rest. */
 #include "base/heap.h"
+#include "base/options.h"
 #include "base/text.h"
 #include "record/session.h"
 #include "report/collect/collect.h"
 #include "report/summary.h"
+#include "report/suppressions.h"
+#include "report/trace.h"
 #include "stack/modules.h"
 #include "stack/python.h"
 
@@ -90,7 +93,43 @@ static void note_hints(struct collector *collector) {
                  format_count(unmeasured).text, unmeasured == 1 ? " was" : "es were");
 }
 
+static void note_faults(struct collector *collector) {
+    const struct report *report = collector->report;
+    if (report->faults.count == 0)
+        return;
+    if (!options.blame)
+        add_note(collector, "hint",
+                 "To name the exact launch, run with CUDATRACE_OPTIONS=blame=1.");
+    add_note(collector, "hint",
+             "A kernel fault ends the context, and all later calls fail: later errors and leaks "
+             "may be its consequences.");
+}
+
+static void note_retries(struct collector *collector) {
+    int64_t retries = 0;
+    LIST_EACH (probe, collector->report->probes)
+        retries += probe->retries_succeeded;
+    if (retries)
+        add_note(
+            collector, "hint",
+            "A library or framework ran out of memory %s time%s, and its retry succeeded. Caching "
+            "allocators do this on purpose, but it is slow, and a sign that memory is tight.",
+            format_count(retries).text, plural(retries));
+}
+
+static void note_files(struct collector *collector) {
+    const char *timeline_problem = trace_problem();
+    if (suppressions.problem)
+        add_note(collector, "hint", "%s", suppressions.problem);
+    if (timeline_problem)
+        add_note(collector, "limit", "%s", timeline_problem);
+}
+
 void collect_notes(struct collector *collector) {
+    note_crash(collector);
     note_blind_spots(collector);
+    note_files(collector);
+    note_faults(collector);
+    note_retries(collector);
     note_hints(collector);
 }

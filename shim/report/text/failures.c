@@ -28,9 +28,11 @@ static void write_suspects(const struct writer *writer, const struct fault_row *
     LIST_EACH (suspect, fault->suspects) {
         if (!row_fits(writer, index++, fault->suspects.count))
             break;
-        text_printf(writer->out, "      %s%s on %s\n", shown(writer, suspect->kernel),
+        text_printf(writer->out, "      %s%s on %s\n",
+                    kernel_title(writer, suspect->kernel, NAME_WIDTH),
                     times(writer, suspect->count), shown(writer, suspect->stream));
-        write_location(writer, "    at", &suspect->at, 1);
+        if (suspect->at.site)
+            write_location(writer, "    at", &suspect->at, 1);
     }
     if (fault->suspects_omitted > 0)
         text_printf(writer->out, "      and %s earlier launches\n",
@@ -40,7 +42,7 @@ static void write_suspects(const struct writer *writer, const struct fault_row *
 static void write_fault(const struct writer *writer, const struct fault_row *fault) {
     text_printf(writer->out, "  %s (%lld)%s%s%s\n", shown(writer, fault->name),
                 (long long)or_zero(fault->code), fault->certain ? " in " : "",
-                fault->certain ? shown(writer, fault->kernel) : "",
+                fault->certain ? kernel_title(writer, fault->kernel, NAME_WIDTH) : "",
                 which_processes(writer, fault->processes));
     if (fault->certain)
         write_location(writer, "launched at", &fault->at, FRAMES_SHOWN);
@@ -51,6 +53,8 @@ static void write_fault(const struct writer *writer, const struct fault_row *fau
             writer,
             arena_printf(writer->out->arena, "first seen by %s at", shown(writer, fault->seen_by)),
             &row->at, 1);
+    if (!fault->seen_by)
+        text_add(writer->out, "    no call of the program returned it\n");
     if (fault->count > 1)
         text_printf(writer->out, "    %s later call%s failed the same way\n",
                     format_count(fault->count - 1).text, plural(fault->count - 1));
@@ -83,4 +87,14 @@ void write_failures(const struct writer *writer) {
         write_heading(writer, "Errors");
     for (size_t i = 0; i < report->errors.count && row_fits(writer, i, report->errors.count); i++)
         write_error(writer, &report->errors.items[i]);
+}
+
+void report_write_failure(struct text *out, const struct report *report, struct text_style style) {
+    const struct writer writer = {out, report, style};
+    text_printf(out, "cudatrace: a call has failed in %s (pid %lld)\n",
+                shown(&writer, report->process->program), (long long)report->process->pid);
+    if (report->faults.count)
+        write_fault(&writer, report->faults.items);
+    else
+        write_error(&writer, report->errors.items);
 }

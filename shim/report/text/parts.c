@@ -33,6 +33,13 @@ const char *short_function_name(struct arena *arena, const char *name) {
     return kept.length ? kept.data : name;
 }
 
+const char *kernel_title(const struct writer *writer, const char *name, size_t width) {
+    struct arena *arena = writer->out->arena;
+    name = name ? name : "?";
+    name += starts_with(name, "void ") ? strlen("void ") : 0;
+    return printable(arena, strlen(name) > width ? short_function_name(arena, name) : name, width);
+}
+
 /* The last folder stays: projects have many files called main.cu or __init__.py. */
 static const char *short_path(const char *path) {
     const char *start = base_name(path);
@@ -76,7 +83,7 @@ void write_location(const struct writer *writer, const char *label, const struct
                     size_t most_frames) {
     size_t written = 0;
     /* Without a site, the first frames say more the more there are. */
-    most_frames += at->site ? 0 : 2;
+    most_frames += at->site || most_frames == 1 ? 0 : 2;
     LIST_EACH (frame, at->stack) {
         if (written == most_frames || (at->site && !frame->user))
             continue;

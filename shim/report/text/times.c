@@ -25,18 +25,13 @@ static int by_gpu_time(const void *left, const void *right) {
     return larger_first(a->row->gpu_ns, b->row->gpu_ns);
 }
 
-static const char *kernel_title(struct arena *arena, const char *name) {
-    name = name ? name : "?";
-    name += starts_with(name, "void ") ? strlen("void ") : 0;
-    return strlen(name) > FIRST_COLUMN ? short_function_name(arena, name) : name;
-}
-
 static named_work_list all_work(const struct writer *writer) {
     struct arena *arena = writer->out->arena;
     const struct report *report = writer->report;
     named_work_list all = {0}, ran = {0};
     LIST_EACH (row, report->kernels)
-        *LIST_ADD(arena, all) = (struct named_work){kernel_title(arena, row->name), row};
+        *LIST_ADD(arena, all) =
+            (struct named_work){kernel_title(writer, row->name, FIRST_COLUMN), row};
     LIST_EACH (row, report->copies)
         *LIST_ADD(arena, all) =
             (struct named_work){arena_printf(arena, "copy %s, %s", shown(writer, row->name),
@@ -138,7 +133,7 @@ void write_activity(const struct writer *writer) {
     for (size_t i = 0; i < count && row_fits(writer, i, count); i++) {
         const struct launch_row *launch = &report->last_launches.items[i];
         text_printf(writer->out, "  %s x %s on %s\n", format_count(or_zero(launch->count)).text,
-                    shown(writer, kernel_title(writer->out->arena, launch->kernel)),
+                    kernel_title(writer, launch->kernel, NAME_WIDTH),
                     shown(writer, launch->stream));
         if (launch->at.site)
             write_location(writer, "at", &launch->at, 1);

@@ -105,10 +105,11 @@ static void write_footer(const struct writer *writer) {
     write_heading(writer, "Notes");
     write_notes(writer, false);
     LIST_EACH (rule, report->suppressed)
-        text_printf(out, "  - Suppressed by %s:%s: %s%s%s.\n", shown(writer, rule->type),
-                    shown(writer, rule->pattern), format_count(or_zero(rule->count)).text,
-                    rule->bytes > 0 ? ", " : "",
-                    rule->bytes > 0 ? format_bytes(rule->bytes).text : "");
+        if (rule->count > 0)
+            text_printf(out, "  - Suppressed by %s:%s: %s%s%s.\n", shown(writer, rule->type),
+                        shown(writer, rule->pattern), format_count(or_zero(rule->count)).text,
+                        rule->bytes > 0 ? ", " : "",
+                        rule->bytes > 0 ? format_bytes(rule->bytes).text : "");
     text_add(out, "  - Seen through:");
     LIST_EACH (route, report->routes)
         text_printf(out, "%s %s", route == report->routes.items ? "" : ",", shown(writer, *route));

@@ -10,6 +10,8 @@ struct text_style {
 };
 
 void report_write_text(struct text *out, const struct report *report, struct text_style style);
+/* The first fault or error alone, as it happens. */
+void report_write_failure(struct text *out, const struct report *report, struct text_style style);
 
 /* The rest is shared by the files of this folder, and by the command's own listings. */
 
@@ -26,6 +28,9 @@ const char *shown_sentence(const struct writer *writer, const char *sentence);
 
 /* "relax" for "void relax<float>(float*, int)". */
 const char *short_function_name(struct arena *arena, const char *name);
+
+/* A kernel's whole name if it fits, or else its short one. */
+const char *kernel_title(const struct writer *writer, const char *name, size_t width);
 
 /* "step  solver.cu:52", or what is known instead. */
 const char *describe_frame(const struct writer *writer, const struct frame *frame);

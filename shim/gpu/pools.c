@@ -1,0 +1,68 @@
+#include "gpu/pools.h"
+
+#include "base/intern.h"
+#include "gpu/driver.h"
+#include "record/ledger.h"
+
+#include <pthread.h>
+
+DETAIL_TABLE(pools, "memory pools", 128 * KIB);
+
+struct pool {
+    CUmemoryPool handle;
+    int device; /* NO_DEVICE once destroyed */
+};
+
+/* Keeps a pool from being destroyed while the shim asks about it. */
+static PER_PROCESS pthread_mutex_t asking;
+
+void pool_created(CUmemoryPool handle, int device) {
+    pthread_mutex_lock(&asking);
+    struct pool *pool = intern(&pools, &handle, sizeof handle, sizeof *pool);
+    if (pool)
+        pool->device = device;
+    pthread_mutex_unlock(&asking);
+}
+
+void pool_forget(CUmemoryPool handle) {
+    pool_created(handle, NO_DEVICE);
+}
+
+static uint64_t attribute_of(CUmemoryPool pool, CUmemPool_attribute name) {
+    cuuint64_t value;
+    return DRIVER_OK(cuMemPoolGetAttribute, pool, name, &value) ? value : 0;
+}
+
+static int64_t reserve_of(CUmemoryPool pool) {
+    uint64_t reserved = attribute_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+    uint64_t used = attribute_of(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
+    return reserved > used ? (int64_t)(reserved - used) : 0;
+}
+
+/* Asking for the default pool may create it. */
+static bool has_used_pools(int index) {
+    const struct device *device = device_at(index);
+    ledger_lock();
+    bool used = device && device->peak[KIND_POOL] > 0;
+    ledger_unlock();
+    return used;
+}
+
+int64_t pools_reserve(int device) {
+    CUmemoryPool standard;
+    if (!has_used_pools(device))
+        return 0;
+    int64_t bytes =
+        DRIVER_OK(cuDeviceGetDefaultMemPool, &standard, device) ? reserve_of(standard) : 0;
+    pthread_mutex_lock(&asking);
+    INTERN_EACH (struct pool, pool, intern_first(&pools))
+        bytes += pool->device == device ? reserve_of(pool->handle) : 0;
+    pthread_mutex_unlock(&asking);
+    return bytes;
+}
+
+bool pool_releases_memory(CUmemoryPool pool, int device) {
+    return (pool || DRIVER_OK(cuDeviceGetMemPool, &pool, device)) &&
+           attribute_of(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) <
+               attribute_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+}

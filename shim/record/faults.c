@@ -1,0 +1,75 @@
+#include "record/faults.h"
+
+#include "base/intern.h"
+#include "record/session.h"
+
+INTERN_TABLE(faults, "kernel faults", 64 * KIB);
+
+static void add_suspect(struct fault *fault, struct suspect fresh) {
+    size_t slot = 0;
+    for (; slot < fault->suspect_count; slot++) {
+        const struct suspect *known = &fault->suspects[slot];
+        if (known->kernel == fresh.kernel && known->stack == fresh.stack &&
+            known->queue == fresh.queue)
+            break;
+    }
+    if (slot < fault->suspect_count)
+        fault->suspects[slot].count += fresh.count;
+    else if (slot < MOST_SUSPECTS)
+        fault->suspects[fault->suspect_count++] = fresh;
+    else
+        fault->suspects_omitted += fresh.count;
+}
+
+/* With a mark after every launch, the first one without its mark is the one that was running. */
+static bool add_running_launch(struct fault *fault, const struct queue *queue, uint64_t finished) {
+    const struct burst *burst;
+    if (!queue->mark || queue->marks_unreliable)
+        return false;
+    for (size_t age = 0; (burst = queue_burst(queue, age)); age++) {
+        if (burst->first <= finished + 1) {
+            add_suspect(fault, (struct suspect){burst->kernel, burst->stack, queue, 1});
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_unfinished(struct fault *fault, const struct queue *queue, uint64_t finished) {
+    uint64_t unlisted = queue->launched;
+    const struct burst *burst;
+    for (size_t age = 0; unlisted > finished && (burst = queue_burst(queue, age)); age++) {
+        uint64_t before = burst->first - 1 > finished ? burst->first - 1 : finished;
+        if (before >= unlisted)
+            continue;
+        add_suspect(fault, (struct suspect){burst->kernel, burst->stack, queue,
+                                            (int64_t)(unlisted - before)});
+        unlisted = before;
+    }
+    fault->suspects_omitted += (int64_t)(unlisted - finished);
+}
+
+struct fault *fault_add(const struct sighting *sighting) {
+    struct fault fault = {.first = *sighting};
+    bool all_marked = !session.was_paused && queues_are_complete();
+    INTERN_EACH (struct queue, queue, queues_first()) {
+        uint64_t finished = queue_finished(queue);
+        /* A launch that has not returned yet may be running already. */
+        all_marked &= queue->launching == 0;
+        if (finished >= queue->launched || add_running_launch(&fault, queue, finished))
+            continue;
+        all_marked = false;
+        add_unfinished(&fault, queue, finished);
+    }
+    fault.certain = all_marked && fault.suspect_count == 1;
+    return intern_add(&faults, &fault, sizeof fault.first.code, sizeof fault);
+}
+
+struct fault *fault_with_code(int code) {
+    int64_t key = code;
+    return intern_find(&faults, &key, sizeof key);
+}
+
+struct fault *faults_first(void) {
+    return intern_first(&faults);
+}

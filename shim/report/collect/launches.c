@@ -1,0 +1,116 @@
+/* Kernel faults with their suspects, and what a process that has not finished was doing. */
+#include "base/clock.h"
+#include "base/intern.h"
+#include "record/faults.h"
+#include "record/threads.h"
+#include "report/collect/collect.h"
+#include "stack/symbols.h"
+
+enum { MOST_LAST_LAUNCHES = 16 };
+
+static const char *stream_name(struct arena *arena, const struct queue *queue) {
+    if (queue->key.type == STREAM_CREATED)
+        return arena_printf(arena, "stream %#lx", queue->key.stream);
+    return queue->key.type == STREAM_DEFAULT ? "the default stream" : "a thread's default stream";
+}
+
+static struct launch_row row_of_launch(struct collector *collector, const struct suspect *launch) {
+    return (struct launch_row){demangle(collector->arena, launch->kernel),
+                               stream_name(collector->arena, launch->queue), launch->count,
+                               *locate(collector, launch->stack)};
+}
+
+/* Stacks that differ may read the same. */
+static void add_suspect(struct collector *collector, launch_list *rows,
+                        const struct suspect *suspect) {
+    struct launch_row fresh = row_of_launch(collector, suspect);
+    LIST_EACH (row, *rows) {
+        if (row->at.stack.items == fresh.at.stack.items && same_text(row->kernel, fresh.kernel) &&
+            same_text(row->stream, fresh.stream)) {
+            row->count += fresh.count;
+            return;
+        }
+    }
+    *LIST_ADD(collector->arena, *rows) = fresh;
+}
+
+static struct fault_row row_of_fault(struct collector *collector, const struct fault *fault) {
+    const struct sighting *first = &fault->first;
+    struct fault_row row = {
+        .name = first->name,
+        .seen_by = call_name(collector, first->call),
+        .message = first->message,
+        .code = first->code,
+        .count = LOAD(fault->count),
+        .device = known_device(first->device),
+        .time_ns = first->time_ns,
+        .certain = fault->certain,
+        .suspects_omitted = fault->suspects_omitted,
+    };
+    for (size_t i = 0; i < fault->suspect_count; i++)
+        add_suspect(collector, &row.suspects, &fault->suspects[i]);
+    if (row.suspects.count == 1 && row.suspects_omitted == 0) {
+        row.kernel = row.suspects.items[0].kernel;
+        row.at = row.suspects.items[0].at;
+    }
+    if (first->call)
+        *LIST_ADD(collector->arena, row.related) =
+            (struct related_row){"seen", NULL, UNKNOWN, 1, *locate(collector, first->stack)};
+    return row;
+}
+
+void collect_faults(struct collector *collector) {
+    INTERN_EACH (const struct fault, fault, faults_first()) {
+        if (collector->ending->only_fault && collector->ending->only_fault != fault)
+            continue;
+        struct fault_row row = row_of_fault(collector, fault);
+        *LIST_ADD(collector->arena, collector->report->faults) = row;
+    }
+}
+
+struct dated_launch {
+    int64_t time_ns;
+    struct suspect launch;
+};
+
+static int by_recency(const void *left, const void *right) {
+    const struct dated_launch *a = left, *b = right;
+    return larger_first(a->time_ns, b->time_ns);
+}
+
+static void collect_last_launches(struct collector *collector) {
+    LIST(struct dated_launch) all = {0};
+    const struct burst *burst;
+    INTERN_EACH (const struct queue, queue, queues_first())
+        for (size_t age = 0; age < MOST_LAST_LAUNCHES && (burst = queue_burst(queue, age)); age++)
+            *LIST_ADD(collector->arena, all) = (struct dated_launch){
+                burst->time_ns,
+                {burst->kernel, burst->stack, queue, (int64_t)(burst->last - burst->first + 1)}};
+    LIST_SORT(collector->arena, all, by_recency);
+    for (size_t i = 0; i < all.count && i < MOST_LAST_LAUNCHES; i++) {
+        struct launch_row row = row_of_launch(collector, &all.items[i].launch);
+        *LIST_ADD(collector->arena, collector->report->last_launches) = row;
+    }
+}
+
+static int by_time_inside(const void *left, const void *right) {
+    const struct thread_row *a = left, *b = right;
+    return larger_first(a->inside_ns, b->inside_ns);
+}
+
+void collect_activity(struct collector *collector) {
+    struct report *report = collector->report;
+    if (collector->ending->how != STILL_RUNNING && collector->ending->how != ENDED_BY_SIGNAL)
+        return;
+    THREAD_EACH (thread) {
+        const char *symbol = LOAD(thread->inside);
+        int64_t since_ns = LOAD(thread->inside_since_ns);
+        if (symbol)
+            *LIST_ADD(collector->arena, report->threads) =
+                (struct thread_row){.call = call_name(collector, symbol),
+                                    .thread = LOAD(thread->id),
+                                    .inside_ns = clock_ns() - since_ns};
+    }
+    LIST_SORT(collector->arena, report->threads, by_time_inside);
+    collect_last_launches(collector);
+}

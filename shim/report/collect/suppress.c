@@ -1,0 +1,97 @@
+#include "report/collect/collect.h"
+#include "report/summary.h"
+#include "report/suppressions.h"
+#include "report/text/writer.h"
+
+#include <ctype.h>
+
+/* solver.cu:41 must not match line 412. */
+static bool matches_line(struct arena *arena, const char *pattern, const struct frame *frame) {
+    const char *colon = strrchr(pattern, ':');
+    if (!frame->file || !colon || !isdigit((uint8_t)colon[1]))
+        return false;
+    return pattern_matches(arena_printf(arena, "%s%s", pattern, ends_with(pattern, "$") ? "" : "$"),
+                           arena_printf(arena, "%s:%lld", frame->file, (long long)frame->line));
+}
+
+static bool matches_text(const char *pattern, const char *text) {
+    return text && pattern_matches(pattern, text);
+}
+
+static bool matches_function(struct arena *arena, const char *pattern, const char *function) {
+    return function && (pattern_matches(pattern, function) ||
+                        (strpbrk(pattern, "^$") &&
+                         pattern_matches(pattern, short_function_name(arena, function))));
+}
+
+static bool matches_stack(struct arena *arena, const char *pattern, const struct location *at) {
+    LIST_EACH (frame, at->stack)
+        if (matches_function(arena, pattern, frame->function) ||
+            matches_text(pattern, frame->file) || matches_text(pattern, frame->module) ||
+            matches_line(arena, pattern, frame))
+            return true;
+    return false;
+}
+
+/* A row, as far as suppressions see it. */
+struct subject {
+    const char *type;
+    const struct location *at;
+    const char *names[3];
+    int64_t count, bytes;
+};
+
+static bool suppress(struct collector *collector, struct subject subject) {
+    LIST_EACH (rule, collector->report->suppressed) {
+        bool matches = false;
+        if (!same_text(rule->type, subject.type))
+            continue;
+        for (size_t i = 0; i < LENGTH(subject.names); i++)
+            matches |= matches_text(rule->pattern, subject.names[i]);
+        if (matches || matches_stack(collector->arena, rule->pattern, subject.at)) {
+            rule->count += subject.count;
+            rule->bytes += subject.bytes;
+            return true;
+        }
+    }
+    return false;
+}
+
+#define REMOVE_IF(list, row, condition)      \
+    do {                                     \
+        size_t kept = 0;                     \
+        LIST_EACH (row, list)                \
+            if (!(condition))                \
+                (list).items[kept++] = *row; \
+        (list).count = kept;                 \
+    } while (0)
+
+static bool suppress_leak(struct collector *collector, const struct leak_row *leak) {
+    return is_programs_leak(leak) &&
+           suppress(collector,
+                    (struct subject){
+                        "leak", &leak->at, {leak->call, leak->via}, leak->count, leak->bytes});
+}
+
+static bool suppress_fault(struct collector *collector, const struct fault_row *fault) {
+    return suppress(collector,
+                    (struct subject){"error", &fault->at, {fault->name, fault->kernel}, 1, 0});
+}
+
+void apply_suppressions(struct collector *collector) {
+    struct report *report = collector->report;
+    LIST_EACH (rule, suppressions.rules)
+        *LIST_ADD(collector->arena, report->suppressed) =
+            (struct suppression_row){rule->type, rule->pattern, 0, 0};
+    REMOVE_IF(report->leaks, leak, suppress_leak(collector, leak));
+    REMOVE_IF(report->faults, fault, suppress_fault(collector, fault));
+    REMOVE_IF(report->errors, error,
+              suppress(collector, (struct subject){"error",
+                                                   &error->at,
+                                                   {error->call, error->name, error->via},
+                                                   error->count,
+                                                   0}));
+    /* Its blocks were counted as leaks, or were freed. */
+    REMOVE_IF(report->growth, growth,
+              suppress(collector, (struct subject){"leak", &growth->at, {growth->via}, 0, 0}));
+}

@@ -1,0 +1,199 @@
+#include "report/trace.h"
+
+#include "base/console.h"
+#include "base/intern.h"
+#include "base/lock.h"
+#include "base/options.h"
+#include "base/process.h"
+#include "record/session.h"
+#include "report/json.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static const char ENDING[] = "\n]}\n";
+static const size_t FLUSH_SIZE = 256 * KIB, ROOM_FOR_LAST_WORDS = 512;
+
+static PER_PROCESS struct {
+    pthread_mutex_t lock;
+    struct output_file file;
+    struct arena arena;
+    struct text pending;
+    size_t whole_length; /* of `pending`, up to the end of its last event */
+    size_t written;      /* without the ending */
+    atomic_bool is_open, stopped;
+    char problem[256];
+} trace;
+
+bool trace_has_stopped(void) {
+    return LOAD(trace.stopped);
+}
+
+const char *trace_problem(void) {
+    return trace.stopped ? trace.problem : NULL;
+}
+
+static void stop(const char *reason) {
+    if (!trace.stopped)
+        snprintf(trace.problem, sizeof trace.problem,
+                 "The timeline stopped %s after CUDA's first use: %s.",
+                 format_duration(clock_ns() - session.start_ns).text, reason);
+    trace.stopped = true;
+}
+
+static bool write_at(int file, size_t offset, const char *data, size_t length) {
+    return lseek(file, (off_t)offset, SEEK_SET) >= 0 && write_quietly(file, data, length) &&
+           write_quietly(file, ENDING, strlen(ENDING));
+}
+
+/* Opened each time: the program may close any descriptor, and reuse its number. */
+static void flush(void) {
+    if (trace.whole_length == 0)
+        return;
+    int file = open(trace.file.path, O_WRONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file >= 0 && write_at(file, trace.written, trace.pending.data, trace.whole_length)) {
+        trace.written += trace.whole_length;
+    } else {
+        stop(error_text(errno));
+        if (file >= 0 && ftruncate(file, (off_t)trace.written) == 0)
+            write_at(file, trace.written, "", 0);
+    }
+    if (file >= 0)
+        close(file);
+    trace.pending.length = trace.whole_length = 0;
+}
+
+void trace_flush(void) {
+    if (!trace.is_open || !lock_within(&trace.lock, 200 * MILLISECOND))
+        return;
+    flush();
+    pthread_mutex_unlock(&trace.lock);
+}
+
+static void add_time(struct text *out, const char *key, int64_t ns) {
+    text_printf(out, ",\"%s\":%lld.%03d", key, (long long)(ns / MICROSECOND),
+                (int)(ns % MICROSECOND));
+}
+
+static void begin_event(struct text *out, char phase, int64_t track, const char *name) {
+    text_printf(out, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%lld,\"name\":", phase, process.pid,
+                (long long)track);
+    json_add_string(out, name);
+}
+
+static void write_last_words(struct text *out, const void *unused) {
+    (void)unused;
+    begin_event(out, 'i', process.pid, "cudatrace: the timeline stops here, at timeline_mb");
+    add_time(out, "ts", clock_ns());
+    text_add(out, ",\"s\":\"p\"}");
+}
+
+static void add_under_lock(void (*write)(struct text *, const void *), const void *event) {
+    if (setjmp(trace.arena.out_of_memory)) {
+        stop("out of memory");
+        return;
+    }
+    write(&trace.pending, event);
+    if (trace.written + trace.pending.length + ROOM_FOR_LAST_WORDS >
+        (size_t)options.timeline_mb * MIB) {
+        char reason[64];
+        trace.pending.length = trace.whole_length;
+        write_last_words(&trace.pending, NULL);
+        snprintf(reason, sizeof reason, "it reached timeline_mb=%d", options.timeline_mb);
+        stop(reason);
+    }
+    trace.whole_length = trace.pending.length;
+    if (trace.whole_length >= FLUSH_SIZE || trace.stopped)
+        flush();
+}
+
+static void add(void (*write)(struct text *, const void *), const void *event) {
+    pthread_mutex_lock(&trace.lock);
+    if (trace.is_open && !trace.stopped)
+        add_under_lock(write, event);
+    pthread_mutex_unlock(&trace.lock);
+}
+
+static void write_slice(struct text *out, const void *event) {
+    const struct slice *slice = event;
+    begin_event(out, 'X', slice->track, slice->name);
+    add_time(out, "ts", slice->start_ns);
+    add_time(out, "dur", slice->duration_ns);
+    text_printf(out, ",\"cat\":\"%s\",\"args\":{", slice->category);
+    if (slice->details) {
+        text_add(out, "\"details\":");
+        json_add_string(out, slice->details);
+    }
+    if (slice->status)
+        text_printf(out, "%s\"status\":%d", slice->details ? "," : "", slice->status);
+    text_add(out, "}}");
+}
+
+void trace_add_slice(const struct slice *slice) {
+    add(write_slice, slice);
+}
+
+struct naming {
+    const char *what, *name;
+    int64_t track;
+};
+
+static void write_name(struct text *out, const void *event) {
+    const struct naming *naming = event;
+    begin_event(out, 'M', naming->track, naming->what);
+    text_add(out, ",\"args\":{\"name\":");
+    json_add_string(out, naming->name);
+    text_add(out, "}}");
+}
+
+void trace_name_track(int64_t track, const char *name) {
+    add(write_name, &(struct naming){"thread_name", name, track});
+}
+
+struct counter {
+    const char *name;
+    int64_t time_ns, bytes;
+};
+
+static void write_counter(struct text *out, const void *event) {
+    const struct counter *counter = event;
+    begin_event(out, 'C', process.pid, counter->name);
+    add_time(out, "ts", counter->time_ns);
+    text_printf(out, ",\"args\":{\"bytes\":%lld}}", (long long)counter->bytes);
+}
+
+void trace_add_counter(const char *name, int64_t time_ns, int64_t bytes) {
+    add(write_counter, &(struct counter){name, time_ns, bytes});
+}
+
+/* Returns what went wrong, or NULL. */
+static const char *create_file(void) {
+    char mark[64], start[256];
+    snprintf(mark, sizeof mark, "\"%s\"", process_run_id().text);
+    int length = snprintf(
+        start, sizeof start,
+        "{\"otherData\":{\"run\":%s},\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+        "{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":%d}}%s",
+        mark, process.pid, process_rank(), ENDING);
+    char path[PATH_SIZE];
+    if (!expand_path(options.timeline, path) && path_is_stream(path))
+        return "it must be an ordinary file";
+    if (!output_file_write(&trace.file, options.timeline, mark, start, (size_t)length))
+        return error_text(errno);
+    trace.written = (size_t)length - strlen(ENDING);
+    return NULL;
+}
+
+bool trace_open(void) {
+    const char *problem = create_file();
+    if (problem) {
+        console_warn("cannot write the timeline %s: %s", options.timeline, problem);
+        return false;
+    }
+    trace.pending.arena = &trace.arena;
+    trace.is_open = true;
+    add(write_name, &(struct naming){"process_name", program_invocation_short_name, process.pid});
+    return true;
+}
