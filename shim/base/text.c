@@ -34,7 +34,7 @@ void text_printf(struct text *text, const char *format, ...) {
     va_end(arguments);
 }
 
-size_t utf8_encode(uint32_t code_point, char out[UTF8_LONGEST]) {
+size_t utf8_write(uint32_t code_point, char out[UTF8_LONGEST]) {
     size_t length = 1 + (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
     for (size_t i = length - 1; i > 0; i--, code_point >>= 6)
         out[i] = (char)(0x80 | (code_point & 0x3f));

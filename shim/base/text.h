@@ -14,7 +14,7 @@ void text_add(struct text *text, const char *string);
 PRINTF_LIKE(2) void text_printf(struct text *text, const char *format, ...);
 
 enum { UTF8_LONGEST = 4 };
-size_t utf8_encode(uint32_t code_point, char out[UTF8_LONGEST]);
+size_t utf8_write(uint32_t code_point, char out[UTF8_LONGEST]);
 
 /* The length of the valid UTF-8 character at `bytes`, or 0. */
 size_t utf8_decode(const char *bytes, uint32_t *code_point);

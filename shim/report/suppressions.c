@@ -50,7 +50,7 @@ static struct text from_utf16(struct arena *arena, const char *bytes, size_t len
         uint32_t c = utf16_unit(bytes + at, big_endian);
         if (c >> 10 == 0xd800 >> 10 && at + 4 <= length)
             c = 0x10000 + ((c & 0x3ff) << 10 | (utf16_unit(bytes + (at += 2), big_endian) & 0x3ff));
-        text_add_bytes(&text, encoded, utf8_encode(c, encoded));
+        text_add_bytes(&text, encoded, utf8_write(c, encoded));
     }
     return text;
 }

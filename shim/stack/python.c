@@ -77,7 +77,7 @@ static const char *pointer_at(const char *object, int offset) {
 static size_t encode(uint32_t c, char *out) {
     /* Python keeps the bytes of a path that is not UTF-8 as lone surrogates. */
     if (c < 0xdc80 || c > 0xdcff)
-        return utf8_encode(c, out);
+        return utf8_write(c, out);
     *out = (char)c;
     return 1;
 }
