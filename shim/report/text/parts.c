@@ -1,7 +1,10 @@
 /* The pieces that all sections are made of. */
 #include "report/text/writer.h"
 
+#include <ctype.h>
+
 enum { LINE_WIDTH = 100, FUNCTION_WIDTH = 60 };
+static const char ANONYMOUS[] = "(anonymous namespace)::";
 
 const char *shown(const struct writer *writer, const char *name) {
     return printable(writer->out->arena, name, NAME_WIDTH);
@@ -12,17 +15,17 @@ const char *shown_sentence(const struct writer *writer, const char *sentence) {
 }
 
 const char *short_function_name(struct arena *arena, const char *name) {
-    static const char anonymous[] = "(anonymous namespace)::";
+
     if (name[0] == '<' || name[0] == '(' || strstr(name, "operator"))
-        return starts_with(name, anonymous) ? short_function_name(arena, name + strlen(anonymous))
+        return starts_with(name, ANONYMOUS) ? short_function_name(arena, name + strlen(ANONYMOUS))
                                             : name;
     struct text kept = {.arena = arena};
     int depth = 0;
     text_add(&kept, "");
-    for (const char *at = name; *at && (depth > 0 || *at != '(' || starts_with(at, anonymous));
+    for (const char *at = name; *at && (depth > 0 || *at != '(' || starts_with(at, ANONYMOUS));
          at++) {
-        if (starts_with(at, anonymous))
-            at += strlen(anonymous) - 1;
+        if (starts_with(at, ANONYMOUS))
+            at += strlen(ANONYMOUS) - 1;
         else if (*at == '<' || *at == '>')
             depth += *at == '<' ? 1 : -1;
         else if (depth == 0 && *at == ' ')
@@ -33,11 +36,33 @@ const char *short_function_name(struct arena *arena, const char *name) {
     return kept.length ? kept.data : name;
 }
 
+/* Template arguments stay: they are all that tells most libraries' kernels apart. */
+static const char *without_scopes(struct arena *arena, const char *name, size_t most_bytes) {
+    struct text kept = {.arena = arena};
+    text_add(&kept, "");
+    while (*name && kept.length <= most_bytes) {
+        size_t word = starts_with(name, ANONYMOUS) ? strlen(ANONYMOUS) - 2 : 0;
+        while (isalnum((uint8_t)name[word]) || name[word] == '_' || (uint8_t)name[word] >= 0x80)
+            word++;
+        bool is_scope = word > 0 && starts_with(name + word, "::");
+        size_t length = word ? word : 1;
+        text_add_bytes(&kept, name, is_scope ? 0 : length);
+        name += is_scope ? word + 2 : length;
+    }
+    if (kept.length <= most_bytes)
+        return kept.data;
+    size_t cut = most_bytes - strlen("...");
+    while (cut > 0 && ((uint8_t)kept.data[cut] & 0xc0) == 0x80)
+        cut--;
+    return arena_printf(arena, "%.*s...", (int)cut, kept.data);
+}
+
 const char *kernel_title(const struct writer *writer, const char *name, size_t width) {
     struct arena *arena = writer->out->arena;
     name = name ? name : "?";
     name += starts_with(name, "void ") ? strlen("void ") : 0;
-    return printable(arena, strlen(name) > width ? short_function_name(arena, name) : name, width);
+    bool is_long_cpp = strlen(name) > width && strpbrk(name, "<(");
+    return printable(arena, is_long_cpp ? without_scopes(arena, name, width) : name, width);
 }
 
 /* The last folder stays: projects have many files called main.cu or __init__.py. */
@@ -82,6 +107,14 @@ void write_heading(const struct writer *writer, const char *title) {
 void write_location(const struct writer *writer, const char *label, const struct location *at,
                     size_t most_frames) {
     size_t written = 0;
+    const struct frame *outermost = at->stack.count ? &at->stack.items[at->stack.count - 1] : NULL;
+    /* As on a framework's own thread, whose start says more than its allocator's insides. */
+    if (!at->site && most_frames == 1 && outermost && outermost->function &&
+        at->stack.items[0].function) {
+        text_printf(writer->out, "    %s no line of the program, under %s\n", label,
+                    shown(writer, short_function_name(writer->out->arena, outermost->function)));
+        return;
+    }
     /* Without a site, the first frames say more the more there are. */
     most_frames += at->site || most_frames == 1 ? 0 : 2;
     LIST_EACH (frame, at->stack) {
