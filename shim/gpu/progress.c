@@ -77,19 +77,19 @@ void progress_after_launch(struct queue *queue, const struct launch *launch) {
         queue->launching--;
 }
 
-struct wait progress_before_stream_wait(struct thread *thread, CUstream stream) {
+struct awaited progress_before_stream_wait(struct thread *thread, CUstream stream) {
     struct queue_key key = key_of(thread, stream);
     struct queue *queue = is_threads_last(thread, key) ? thread->queue : queue_find(key);
-    return queue ? (struct wait){&queue->finished, queue->launched} : (struct wait){0};
+    return queue ? (struct awaited){&queue->finished, queue->launched} : (struct awaited){0};
 }
 
-struct wait progress_before_context_wait(struct context *context) {
+struct awaited progress_before_context_wait(struct context *context) {
     if (!context)
-        return (struct wait){0};
-    return (struct wait){&context->epochs.first_unfinished, ++context->epochs.current};
+        return (struct awaited){0};
+    return (struct awaited){&context->epochs.first_unfinished, ++context->epochs.current};
 }
 
-void progress_after_wait(struct wait wait) {
+void progress_after_wait(struct awaited wait) {
     if (wait.progress)
         advance_to(wait.progress, wait.goal);
 }

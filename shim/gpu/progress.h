@@ -15,13 +15,13 @@ struct launch {
 void progress_after_launch(struct queue *queue, const struct launch *launch);
 
 /* Bracket a call that waits for a stream or a context; call the last only if it succeeded. */
-struct wait {
+struct awaited {
     atomic_uint_least64_t *progress;
     uint64_t goal;
 };
-struct wait progress_before_stream_wait(struct thread *thread, CUstream stream);
-struct wait progress_before_context_wait(struct context *context);
-void progress_after_wait(struct wait wait);
+struct awaited progress_before_stream_wait(struct thread *thread, CUstream stream);
+struct awaited progress_before_context_wait(struct context *context);
+void progress_after_wait(struct awaited wait);
 
 void progress_context_opened(struct context *context);
 void progress_context_destroyed(struct context *context);

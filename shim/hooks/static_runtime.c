@@ -13,6 +13,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef MAP_FIXED_NOREPLACE /* before glibc 2.28 */
+#define MAP_FIXED_NOREPLACE 0x100000
+#endif
+
 struct entry_point {
     const struct function *function;
     uint8_t *code;

@@ -48,8 +48,8 @@ static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,
     traits.may_wait =
         (synchronous && !traits.stays_on_device) || (traits.is_pageable && from.on_device);
     bool finishes_stream = synchronous && direction == DEVICE_TO_HOST && bytes > 0;
-    struct wait wait =
-        finishes_stream ? progress_before_stream_wait(call->thread, stream) : (struct wait){0};
+    struct awaited wait =
+        finishes_stream ? progress_before_stream_wait(call->thread, stream) : (struct awaited){0};
 
     range_set_bytes(call, submission.bytes, submission.key.subject);
     CUresult status = submit(call, &submission);

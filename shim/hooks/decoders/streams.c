@@ -44,7 +44,7 @@ CUresult on_event_destroy(CUevent event) {
 }
 
 /* Readings are taken as soon as they exist: a later kernel fault would make them unreadable. */
-static CUresult wait_and_collect(struct wait wait) {
+static CUresult wait_and_collect(struct awaited wait) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
     if (status != CUDA_SUCCESS)
@@ -71,5 +71,5 @@ CUresult on_stream_synchronize(CUstream stream) {
 }
 
 CUresult on_event_synchronize(CUevent event) {
-    return wait_and_collect((struct wait){0});
+    return wait_and_collect((struct awaited){0});
 }
