@@ -21,6 +21,8 @@ $(BENCH)/calls-standin: $(BENCH)/calls.o $(BENCH)/kernels.o $(STANDIN)/libcudart
 		| $(STANDIN_LIBRARIES)
 	$(CXX) -o $@ $^ -Wl,-rpath,$(abspath $(STANDIN)),--disable-new-dtags -ldl -lpthread
 
+TEST_NEEDS += $(BENCH)/calls-standin
+
 .PHONY: bench
 bench: $(BENCH_PLACES:%=$(BENCH)/calls-%) $(if $(TRACER),,$(SHIM))
 	python3 scripts/bench/run.py --tracer $(or $(TRACER),$(SHIM)) --output $(BENCH)/results \

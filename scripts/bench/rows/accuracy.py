@@ -32,7 +32,7 @@ def nsys_means_ns(worker: Worker) -> dict[str, float]:
             said = " ".join(result.stderr.split())[-300:]
             raise Failure(f"{words[0]}: {said}. The trace is kept with the results.")
 
-    # The copy inside Nsight Compute does not find its importer.
+    # Where its importer cannot start, nsys leaves a raw trace. Running it says why.
     if not (folder / "trace.nsys-rep").exists():
         run(next(nsys.parent.parent.glob("*/QdstrmImporter")), "--input-file", "trace.qdstrm")
     run(nsys, "export", "--type=sqlite", "--output=trace.sqlite", "trace.nsys-rep")

@@ -1,0 +1,61 @@
+"""The benchmark's machinery, on the stand-in. Nothing here depends on what it measures."""
+
+import json
+import math
+import sys
+
+import harness
+import pytest
+from harness import BUILD, ROOT, SHIM
+
+SCRIPTS = ROOT / "scripts/bench"
+WORKLOAD = BUILD / "bench/calls-standin"
+
+
+def bench(*flags, tracer=SHIM):
+    command = [sys.executable, SCRIPTS / "run.py", "--tracer", tracer, "--on-standin", WORKLOAD]
+    return harness.run([*command, "--quick", "--output", "out", *flags])
+
+
+def rows_of(run):
+    return json.loads((run.folder / "out/raw.json").read_text())["rows"]
+
+
+def test_each_contender_takes_its_turns_and_the_stand_in_is_named():
+    run = bench("--rows", "launch,malloc,gpt2", "--variant", "untimed", SHIM, "timing=off")
+    assert run.status == 0, run.stderr
+    turns = rows_of(run)["calls"]["raw"]["ns_per_call"]
+    each = dict.fromkeys(["bare", "bare-again", "traced", "untimed"], 4)
+    assert {work: {name: len(ns) for name, ns in own.items()} for work, own in turns.items()} == {
+        "launch": each,
+        "malloc": each,
+    }
+    assert "| Empty launch (simulated CUDA) |" in run.stdout
+    assert "`gpt2`: Not run: it needs a GPU." in run.stdout
+    assert "empty()" in (run.folder / "out/calls/traced.txt").read_text()
+
+
+def test_a_tracer_that_sees_nothing_fails_its_row_and_no_other():
+    idle = harness.build_library("int nothing;", "none")
+    run = bench("--rows", "launch,startup-no-cuda", tracer=idle.path)
+    assert run.status == 1
+    assert "`calls`: Failed: traced wrote no report" in run.stdout
+    assert [len(row["lines"]) for row in rows_of(run).values()] == [0, 1]
+
+
+def test_an_unknown_row_is_refused():
+    run = bench("--rows", "lunch")
+    assert run.status == 2
+    assert "no 'lunch' among calls, launch" in run.stderr
+
+
+def test_the_interval_is_students_over_pairs_of_processes(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    from rows.training import paired_ratio
+
+    bare = [[10, 20, 30]] * 3
+    traced = [[10 * math.exp(log), 20 * math.exp(log), 999] for log in (0.01, 0.02, 0.03)]
+    ratio = paired_ratio(traced, bare)
+    margin = 4.303 * 0.01 / math.sqrt(3)
+    expected = [math.exp(0.02 + side * margin) for side in (-1, 0, 1)]
+    assert [ratio.low, ratio.mean, ratio.high] == pytest.approx(expected)
