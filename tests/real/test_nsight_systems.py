@@ -1,7 +1,9 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 
+import harness
 import pytest
 from real_parts import DEPS, HERE, SHIM, compile_c, run, without_a_driver
 
@@ -14,13 +16,16 @@ def tool(name):
 
 
 def profile(program, folder, options=""):
-    """The rows of the domain `cudatrace` in the exported trace, oldest first."""
     place = {"env": without_a_driver(folder), "cwd": folder}
     variables = f"LD_PRELOAD={SHIM},CUDATRACE_OPTIONS=json=report.json:{options}"
     flags = ["--trace=nvtx", "--sample=none", "--cpuctxsw=none", "--output=trace"]
     run(tool("nsys"), "profile", *flags, f"--env-var={variables}", program, **place)
-    if not (folder / "trace.nsys-rep").exists():
-        run(tool("QdstrmImporter"), "--input-file", "trace.qdstrm", **place)
+    return our_rows(folder)
+
+
+def our_rows(folder):
+    """The rows of the domain `cudatrace` in the exported trace, oldest first."""
+    place = {"env": without_a_driver(folder), "cwd": folder}
     run(tool("nsys"), "export", "--type=sqlite", "--output=trace.sqlite", "trace.nsys-rep", **place)
     with closing(sqlite3.connect(folder / "trace.sqlite")) as database:
         database.row_factory = sqlite3.Row
@@ -57,3 +62,17 @@ def test_the_trace_holds_a_range_per_call_and_a_mark_per_error(tmp_path, linkage
 def test_nvtx_can_be_turned_off(tmp_path):
     assert profile(compile_c(HERE / "failing.c", tmp_path / "app"), tmp_path, "nvtx=0") == []
     assert json.loads((tmp_path / "report.json").read_text())["errors"]
+
+
+def test_run_with_nsys_gives_the_report_and_the_rows_that_the_manual_shows(tmp_path):
+    program = harness.build(HERE / "working.c")
+    flags = [f"--nsys={tool('nsys')}", "--nsys-arg=--output=trace", "--json=report.json"]
+    env = {"HOME": tmp_path, "TMPDIR": tmp_path}
+    result = harness.run([harness.COMMAND, "run", *flags, "--", program.path], env, tmp_path)
+    assert result.status == 0, result.stderr
+    harness.one(harness.read_report(tmp_path / "report.json")["errors"], call="cudaFree")
+
+    manual = (harness.ROOT / "docs/nsight-systems.md").read_text()
+    shown = re.findall(r"^(range|mark) +(.*)$", manual, re.M)
+    kinds = {RANGE: "range", MARK: "mark"}
+    assert [(kinds[row["eventType"]], row["text"]) for row in our_rows(tmp_path)] == shown
