@@ -8,6 +8,7 @@ include make/toolchain.mk
 include make/shim.mk
 include $(sort $(wildcard cli/*.mk kernels/*.mk tests/*.mk))
 include make/bench.mk
+include make/install.mk
 include make/checks.mk
 
 .PHONY: all clean

@@ -27,10 +27,10 @@ $(BUILD)/shim/%.o: shim/% | $(TOOLKIT_READY) $(LIBRARIES_READY)
 # GCC's own copy, made to read one module at a time: see shim/stack/symbols.c.
 $(BUILD)/libbacktrace.a:
 	@mkdir -p $(@D)
-	@test -f "$$($(CC) -print-file-name=libbacktrace.a)" || \
+	@test -f "$$($(HOST_CC) -print-file-name=libbacktrace.a)" || \
 		{ echo "libbacktrace.a is missing: install GCC's (Debian: libgcc-NN-dev)" >&2; exit 1; }
 	objcopy --redefine-sym dl_iterate_phdr=single_object_phdr \
-		"$$($(CC) -print-file-name=libbacktrace.a)" $@
+		"$$($(HOST_CC) -print-file-name=libbacktrace.a)" $@
 
 $(SHIM): $(SHIM_OBJECTS) $(BUILD)/libbacktrace.a shim/hooks/exports.map
 	$(CC) -shared $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $(SHIM_OBJECTS) \

@@ -5,7 +5,9 @@ DEPS ?= $(CURDIR)/.deps
 export DEPS
 
 ARCH := $(shell uname -m)
-MULTIARCH := $(shell $(CC) -print-multiarch)
+# `make dist` compiles with another compiler, but still takes libraries from this one's system.
+HOST_CC ?= $(CC)
+MULTIARCH := $(shell $(HOST_CC) -print-multiarch)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 $(if $(WERROR),-Werror)
 
@@ -27,18 +29,18 @@ TOOLKIT_READY := $(DEPS)/cuda.done
 endif
 NVCC := $(TOOLKIT)/bin/nvcc
 
-has_headers = $(shell printf '\043include <%s>\n' $(1) | $(CC) -E - >/dev/null 2>&1 && echo yes)
+has_headers = $(shell printf '\043include <%s>\n' $(1) | $(HOST_CC) -E - >/dev/null 2>&1 && echo yes)
 ifeq ($(call has_headers,uthash.h libiberty/demangle.h jansson.h),)
 LIBRARIES_READY := $(DEPS)/libraries.done
 endif
 
 # GCC ships libbacktrace, with its header among the compiler's own.
-GCC_INCLUDE := $(shell $(CC) -print-file-name=include)
+GCC_INCLUDE := $(shell $(HOST_CC) -print-file-name=include)
 
 # Packages that set-up unpacked come after the system's own.
 SYSTEM_INCLUDES := -isystem $(TOOLKIT)/include -idirafter $(DEPS)/system/usr/include \
-	-idirafter $(GCC_INCLUDE)
-SYSTEM_LIBRARIES := -L$(DEPS)/system/usr/lib/$(MULTIARCH)
+	-idirafter $(GCC_INCLUDE) $(BORROWED_INCLUDES)
+SYSTEM_LIBRARIES := $(BORROWED_LIBRARIES) -L$(DEPS)/system/usr/lib/$(MULTIARCH)
 
 VENV := $(DEPS)/venv/bin
 CUDA12 := $(DEPS)/cuda12/targets/$(ARCH)-linux

@@ -132,7 +132,12 @@ cuda12)
     conda_packages cuda12 cuda-version=12.9 cuda-cudart-dev cuda-cudart-static cuda-crt-dev_linux-64
     ;;
 nsys)
-    conda_packages nsight nsight-compute=2025.3.1.4
+    conda_packages nsight nsight-compute=2025.3.1.4 elfutils libcap
+    # Its importer needs these two, and looks for libraries in its own folder.
+    ln -sfr "$deps"/nsight/lib/{libdw.so.1,libcap.so.2} "$deps"/nsight/nsight-compute-*/host/linux-*/
+    ;;
+portable)
+    conda_packages portable gcc_impl_linux-64=12 sysroot_linux-64=2.17
     ;;
 *)
     need "usage: $0 NAME, where NAME is one that docs/building.md lists"
