@@ -9,6 +9,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 /* State that a forked child must not inherit. It starts as zeros, and process_forget() makes

@@ -9,7 +9,7 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
     return hash ^ (hash >> 32);
 }
 
-static inline uint64_t hash_bytes(const void *key, size_t size) {
+ALWAYS_INLINE uint64_t hash_bytes(const void *key, size_t size) {
     const char *bytes = key;
     uint64_t hash = size, word;
     for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {

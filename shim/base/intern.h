@@ -2,9 +2,14 @@
  * path and a signal handler alike. A record starts with its key, which must have no padding. */
 #pragma once
 
-#include "base/common.h"
+#include "base/hash.h"
 
-struct intern_entry;
+struct intern_entry {
+    struct intern_entry *same_bucket;
+    _Atomic(struct intern_entry *) newer;
+    uint32_t hash, key_size;
+    uint64_t record[];
+};
 
 struct intern_state {
     _Atomic(_Atomic(struct intern_entry *) *) buckets;
@@ -33,15 +38,44 @@ struct intern_table {
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 
-void *intern_find(const struct intern_table *table, const void *key, size_t key_size);
+static inline size_t intern_bucket_count(const struct intern_table *table) {
+    enum { BYTES_PER_BUCKET = 256 };
+    return table->most_bytes / BYTES_PER_BUCKET;
+}
+
+/* Inline, so that the hash and the comparison are made for the key's size. */
+ALWAYS_INLINE void *intern_find(const struct intern_table *table, const void *key,
+                                size_t key_size) {
+    _Atomic(struct intern_entry *) *buckets = table->state->buckets;
+    if (UNLIKELY(!buckets))
+        return NULL;
+    uint32_t hash = (uint32_t)hash_bytes(key, key_size);
+    struct intern_entry *entry = buckets[hash & (intern_bucket_count(table) - 1)];
+    for (; entry; entry = entry->same_bucket)
+        if (entry->hash == hash && entry->key_size == key_size &&
+            memcmp(entry->record, key, key_size) == 0)
+            return entry->record;
+    return NULL;
+}
+
+/* Copies the first `copied_size` bytes of a new record from `start`. */
+void *intern_insert(const struct intern_table *table, const void *start, size_t key_size,
+                    size_t copied_size, size_t record_size);
 
 /* The record with that key; a copy of `record` if there is none yet. NULL when full. */
-void *intern_add(const struct intern_table *table, const void *record, size_t key_size,
-                 size_t record_size);
+ALWAYS_INLINE void *intern_add(const struct intern_table *table, const void *record,
+                               size_t key_size, size_t record_size) {
+    void *found = intern_find(table, record, key_size);
+    return UNLIKELY(!found) ? intern_insert(table, record, key_size, record_size, record_size)
+                            : found;
+}
 
 /* The same, but a new record is zeros after its key. */
-void *intern(const struct intern_table *table, const void *key, size_t key_size,
-             size_t record_size);
+ALWAYS_INLINE void *intern(const struct intern_table *table, const void *key, size_t key_size,
+                           size_t record_size) {
+    void *found = intern_find(table, key, key_size);
+    return UNLIKELY(!found) ? intern_insert(table, key, key_size, key_size, record_size) : found;
+}
 
 const char *intern_text(const char *text);
 

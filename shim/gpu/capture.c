@@ -42,6 +42,14 @@ bool capture_forbid(CUstream stream) {
     return false;
 }
 
+bool capture_forbid_again(CUstream stream) {
+    forbidding++;
+    if (under_way == 0)
+        return true;
+    forbidding--;
+    return capture_forbid(stream);
+}
+
 void capture_permit(void) {
     forbidding--;
 }

@@ -14,6 +14,8 @@ bool capture_takes(CUstream stream);
 
 /* True if the shim may put work on the stream. No capture begins until capture_permit(). */
 bool capture_forbid(CUstream stream);
+/* The same, soon after that was true: asks the driver only if a capture has begun since. */
+bool capture_forbid_again(CUstream stream);
 void capture_permit(void);
 
 /* Querying even an unrelated event ruins another thread's global capture, unless this thread

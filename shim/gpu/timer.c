@@ -133,6 +133,7 @@ static bool record_start(struct sample *sample, CUstream stream) {
         return false;
     sample->stream_was_idle = DRIVER_OK(cuStreamQuery, stream);
     bool recorded = DRIVER_OK(cuEventRecord, sample->start, stream);
+    sample->started_ns = clock_ns();
     capture_permit();
     return recorded;
 }
@@ -150,10 +151,8 @@ struct sample *timer_start(struct thread *thread, const struct timed_call *call)
     }
     capture_restore(mode);
     let_go(lane);
-    if (sample) {
+    if (sample)
         sample->call = *call;
-        sample->started_ns = clock_ns();
-    }
     return sample;
 }
 
@@ -166,19 +165,21 @@ static bool find_bias(struct sample *sample, int64_t host_ns) {
         return true;
     }
     sample->bias_ns = BUSY_STREAM_BIAS;
-    return worked_during_call || host_ns <= QUICK_CALL ||
-           DRIVER_CALL(cuEventQuery, sample->start) == CUDA_ERROR_NOT_READY;
+    if (worked_during_call || host_ns <= QUICK_CALL)
+        return true;
+    CUstreamCaptureMode mode = capture_relax();
+    bool still_queued = DRIVER_CALL(cuEventQuery, sample->start) == CUDA_ERROR_NOT_READY;
+    capture_restore(mode);
+    return still_queued;
 }
 
+/* Any delay before this event reads as GPU time, if the work is over by then. */
 static bool record_end(struct sample *sample, int64_t host_ns) {
-    if (!capture_forbid(sample->call.stream))
+    if (!capture_forbid_again(sample->call.stream))
         return false;
-    CUstreamCaptureMode mode = capture_relax();
-    bool usable =
-        DRIVER_OK(cuEventRecord, sample->end, sample->call.stream) && find_bias(sample, host_ns);
-    capture_restore(mode);
+    bool recorded = DRIVER_OK(cuEventRecord, sample->end, sample->call.stream);
     capture_permit();
-    return usable;
+    return recorded && find_bias(sample, host_ns);
 }
 
 void timer_stop(struct sample *sample, bool call_succeeded) {

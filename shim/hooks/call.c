@@ -16,34 +16,38 @@ static bool on_own_stack(const struct thread *thread, uintptr_t address) {
     return address >= thread->stack_start && address < thread->stack_end;
 }
 
-static const struct stack *capture(const struct call *call, unsigned most_frames, bool expendable) {
+ALWAYS_INLINE const struct stack *capture(const struct call *call, struct stack_request request) {
     const struct call *outermost = call->outermost;
-    return stack_capture(&(struct stack_request){
-        .caller = outermost->caller,
-        .stack_end = on_own_stack(call->thread, (uintptr_t)outermost->caller)
-                         ? call->thread->stack_end
-                         : UINTPTR_MAX,
-        .most_frames = most_frames,
-        .from_lookup = outermost->function->api == API_DRIVER && hook_is_bound(outermost->hook),
-        .with_python = most_frames == MOST_NATIVE_FRAMES,
-        .expendable = expendable,
-    });
+    bool is_on_own_stack = on_own_stack(call->thread, (uintptr_t)outermost->caller);
+    request.caller = outermost->caller;
+    request.stack_end = is_on_own_stack ? call->thread->stack_end : UINTPTR_MAX;
+    request.memos = call->thread->memos;
+    request.with_python = request.most_frames == MOST_NATIVE_FRAMES;
+    request.from_lookup = outermost->function->api == API_DRIVER && hook_is_bound(outermost->hook);
+    return stack_capture(&request);
 }
 
 const struct stack *call_stack(struct call *call) {
     struct call *outermost = call->outermost;
     if (!outermost->stack_known)
-        outermost->stack = capture(call, MOST_NATIVE_FRAMES, false);
+        outermost->stack = capture(call, (struct stack_request){.most_frames = MOST_NATIVE_FRAMES});
     outermost->stack_known = true;
     return outermost->stack;
 }
 
-const struct stack *call_short_stack(const struct call *call, unsigned most_frames) {
-    return capture(call, most_frames, true);
+const struct stack *call_caller(const struct call *call) {
+    return capture(call, (struct stack_request){.most_frames = 1, .expendable = true});
+}
+
+const struct stack *call_short_stack(const struct call *call) {
+    enum { FRAMES = 6 }; /* enough to pass nvcc's stubs and a wrapper or two */
+    return capture(call, (struct stack_request){
+                             .most_frames = FRAMES, .expendable = true, .only_from_program = true});
 }
 
 const struct stack *call_expendable_stack(const struct call *call) {
-    return capture(call, MOST_NATIVE_FRAMES, true);
+    return capture(call,
+                   (struct stack_request){.most_frames = MOST_NATIVE_FRAMES, .expendable = true});
 }
 
 int64_t call_time(const struct call *call) {
@@ -60,22 +64,40 @@ struct source call_source(struct call *call, enum kind kind, int device) {
                            .by_library = outermost->api > API_RUNTIME};
 }
 
+ALWAYS_INLINE int forward(const struct call *call, const void *function) {
+    const uint64_t *given = call->arguments->integers;
+    if (!call->function->in_registers)
+        return arch_forward(function, call->arguments);
+    return ((int (*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t))function)(
+        given[0], given[1], given[2], given[3], given[4], given[5]);
+}
+
 int call_forward(struct call *call) {
     if (UNLIKELY(nvtx_listening))
         range_open(call);
     if (call->function->api == API_DRIVER)
         call->thread->log[0] = '\0'; /* of the shim's own calls */
-    errno = call->program_errno;
-    int status = arch_forward(call->target, call->arguments);
-    call->program_errno = errno;
+    int *errno_address = call->thread->errno_address;
+    *errno_address = call->program_errno;
+    int status = forward(call, call->target);
+    call->program_errno = *errno_address;
     if (UNLIKELY(status != 0) && call->function->api == API_DRIVER)
         outcome_keep_log(call->thread);
     return status;
 }
 
-static void enter_outermost(struct call *call) {
+/* Cheaper than zeroing the whole call, most of which an inner one never uses. */
+ALWAYS_INLINE void start_outermost(struct call *call) {
+    call->range_open = call->labelled = call->stack_known = call->has_operands = false;
+    call->start_ns = 0;
+    call->making_handle = NULL;
+    call->thread->log[0] = call->thread->inner_message[0] = '\0';
+}
+
+ALWAYS_INLINE void enter_outermost(struct call *call) {
     struct thread *thread = call->thread;
-    thread->log[0] = thread->inner_message[0] = '\0';
+    start_outermost(call);
+    call->claim = (struct claim){0};
     if (!call->recorded)
         return;
     thread_count_call(thread, call->hook->row, function_symbol(call->function));
@@ -86,7 +108,7 @@ static void enter_outermost(struct call *call) {
     STORE(thread->inside, function_symbol(call->function));
 }
 
-static void leave_outermost(struct call *call, int status) {
+ALWAYS_INLINE void leave_outermost(struct call *call, int status) {
     if (!call->start_ns)
         return;
     int64_t host_ns = clock_ns() - call->start_ns;
@@ -100,7 +122,7 @@ static void leave_outermost(struct call *call, int status) {
         range_close(call);
 }
 
-static int run(struct call *call) {
+ALWAYS_INLINE int run(struct call *call) {
     struct thread *thread = call->thread;
     const struct function *function = call->function;
     call->parent = thread->call;
@@ -119,20 +141,20 @@ static int run(struct call *call) {
         enter_outermost(call);
 
     bool decoded = function->decoder && (!repeated || function->family == FAMILY_LOOKUP);
-    int status = decoded ? arch_forward(function->decoder, call->arguments) : call_forward(call);
+    int status = decoded ? forward(call, function->decoder) : call_forward(call);
 
     if (!call->parent)
         leave_outermost(call, status);
     if (UNLIKELY(status != 0 || call->inner_status != 0) && call->recorded)
         outcome_record(call, status);
     thread->call = call->parent;
-    errno = call->program_errno;
+    *thread->errno_address = call->program_errno;
     return status;
 }
 
 /* Without memory for a record, a thread still settles its frees: they must not become leaks. */
 __attribute__((noinline)) static int run_unrecorded(struct call *call) {
-    struct thread temporary = {0};
+    struct thread temporary = {.errno_address = &errno};
     call->thread = this_thread = &temporary;
     int status = run(call);
     call->thread = this_thread = NULL;
@@ -157,17 +179,24 @@ int dispatch_call(struct hook *hook, struct arch_arguments *arguments,
 int dispatch_call(struct hook *hook, struct arch_arguments *arguments,
                   const struct arch_return_point *caller) {
     uint64_t spare[ARCH_STACK_WORDS];
-    struct call call = {.hook = hook, .arguments = arguments, .caller = caller};
-    call.program_errno = errno;
+    struct call call;
+    call.hook = hook;
+    call.arguments = arguments;
+    call.caller = caller;
+    call.inner_status = 0;
+    call.thread = this_thread;
+    call.program_errno = UNLIKELY(!call.thread) ? errno : *call.thread->errno_address;
     call.target = hook->target;
     if (UNLIKELY(!call.target) && !(call.target = export_resolve(hook, caller->address))) {
         errno = call.program_errno;
         return CUDA_ERROR_NOT_SUPPORTED;
     }
     call.function = &functions[LOAD(hook->row)];
-    call.thread = this_thread ? this_thread : thread_attach(function_count);
-    keep_within_stack(call.thread, arguments, spare);
-    return call.thread ? run(&call) : run_unrecorded(&call);
+    if (UNLIKELY(!call.thread))
+        call.thread = this_thread ? this_thread : thread_attach(function_count);
+    if (!call.function->in_registers)
+        keep_within_stack(call.thread, arguments, spare);
+    return UNLIKELY(!call.thread) ? run_unrecorded(&call) : run(&call);
 }
 
 typedef int getter(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
@@ -180,6 +209,24 @@ __attribute__((noinline)) static int getter_by_long_path(const uint64_t given[5]
     return dispatch_call(hook, &arguments, caller);
 }
 
+__attribute__((noinline)) static void record_getters_outcome(struct call *call, int status) {
+    int program_errno = errno;
+    if (call->function->api == API_DRIVER)
+        outcome_keep_log(call->thread);
+    outcome_record(call, status);
+    errno = program_errno;
+}
+
+__attribute__((noinline)) static void record_inner_getter(const struct hook *hook, int status) {
+    struct thread *thread = this_thread;
+    struct call call = {.function = &functions[LOAD(hook->row)],
+                        .hook = hook,
+                        .thread = thread,
+                        .parent = thread->call,
+                        .outermost = thread->call->outermost};
+    record_getters_outcome(&call, status);
+}
+
 /* Thousands of these a training step: no clock, lock, allocation or unwinding. */
 int dispatch_getter(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, struct hook *hook);
 int dispatch_getter(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, struct hook *hook) {
@@ -187,6 +234,12 @@ int dispatch_getter(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, 
     getter *target = (getter *)hook->target;
     if (UNLIKELY(!thread || !thread->totals || !target || LOAD(session.state) != SESSION_RECORDING))
         return getter_by_long_path((uint64_t[]){a, b, c, d, e}, hook, __builtin_frame_address(0));
+    if (thread->call) {
+        int status = target(a, b, c, d, e);
+        if (UNLIKELY(status != 0))
+            record_inner_getter(hook, status);
+        return status;
+    }
 
     size_t row = LOAD(hook->row);
     struct call call;
@@ -194,26 +247,19 @@ int dispatch_getter(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, 
     call.hook = hook;
     call.caller = __builtin_frame_address(0);
     call.thread = thread;
-    call.parent = thread->call;
-    call.outermost = call.parent ? call.parent->outermost : &call;
-    call.range_open = call.labelled = call.stack_known = call.has_operands = false;
+    call.outermost = &call;
     call.inner_status = 0;
-    call.start_ns = 0;
-    call.making_handle = NULL;
-    if (!call.parent) {
+    start_outermost(&call);
+    if (UNLIKELY(!LOAD(thread->totals[row].symbol))) {
         thread_count_call(thread, row, function_symbol(call.function));
         session_note_route(LOAD(hook->route));
-        thread->log[0] = thread->inner_message[0] = '\0';
+    } else {
+        ADD_UNSHARED(thread->totals[row].count, 1);
     }
     thread->call = &call;
     int status = target(a, b, c, d, e);
-    if (UNLIKELY(status != 0 || call.inner_status != 0)) {
-        int program_errno = errno;
-        if (call.function->api == API_DRIVER)
-            outcome_keep_log(thread);
-        outcome_record(&call, status);
-        errno = program_errno;
-    }
-    thread->call = call.parent;
+    if (UNLIKELY(status != 0 || call.inner_status != 0))
+        record_getters_outcome(&call, status);
+    thread->call = NULL;
     return status;
 }

@@ -42,11 +42,13 @@ static inline struct call *current_call(void) {
 /* Calls the real function with the program's own arguments. A decoder does so exactly once. */
 int call_forward(struct call *call);
 
-/* The program's stack at the outermost call; and its first few frames, for hot paths. */
+/* The program's stack at the outermost call. Each of these may return NULL. */
 const struct stack *call_stack(struct call *call);
-const struct stack *call_short_stack(const struct call *call, unsigned most_frames);
-/* The whole stack, for details that a report can do without. */
+/* The same, for details that a report can do without. */
 const struct stack *call_expendable_stack(const struct call *call);
+/* For hot paths: its first frame; and its first few, if they start in the user's own module. */
+const struct stack *call_caller(const struct call *call);
+const struct stack *call_short_stack(const struct call *call);
 
 /* When the outermost call began, counted from CUDA's first use. */
 int64_t call_time(const struct call *call);

@@ -48,8 +48,7 @@ static struct failure *failure_of(const struct call *outermost, const struct fun
 /* A probe can recur on a getter's path, so it keeps only its caller. */
 static void record_probe(const struct call *outermost, const struct function *function,
                          int status) {
-    struct failure *probe =
-        failure_of(outermost, function, status, call_short_stack(outermost, 1), NULL);
+    struct failure *probe = failure_of(outermost, function, status, call_caller(outermost), NULL);
     if (probe)
         ADD(probe->count, 1);
 }

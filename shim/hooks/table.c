@@ -14,9 +14,22 @@ static const struct names {
 };
 const char *const function_names = (const char *)&names;
 
+/* The hottest prototypes that need no general forwarding. Leaving one out costs only time. */
+#define LIKE(decoder, model) __builtin_types_compatible_p(__typeof__(decoder), __typeof__(model))
+#define IN_REGISTERS(decoder)                                                              \
+    (LIKE(decoder, on_alloc) || LIKE(decoder, on_alloc_async) || LIKE(decoder, on_free) || \
+     LIKE(decoder, on_free_async) || LIKE(decoder, on_copy_async) ||                       \
+     LIKE(decoder, on_copy_htod_async) || LIKE(decoder, on_copy_dtoh_async) ||             \
+     LIKE(decoder, on_launch_ex) || LIKE(decoder, on_stream_synchronize) ||                \
+     LIKE(decoder, on_runtime_alloc) || LIKE(decoder, on_runtime_alloc_async) ||           \
+     LIKE(decoder, on_runtime_free) || LIKE(decoder, on_runtime_free_async) ||             \
+     LIKE(decoder, on_runtime_copy_async) || LIKE(decoder, on_runtime_memset_async))
+
 const struct function functions[] = {
 #define ROW(api, symbol, family, decoder, per_thread) \
-    {decoder, offsetof(struct names, of_##symbol), API_##api, FAMILY_##family, per_thread},
+    {decoder,    offsetof(struct names, of_##symbol), \
+     API_##api,  FAMILY_##family,                     \
+     per_thread, IN_REGISTERS(decoder)},
 #include "hooks/rows.h"
 };
 const size_t function_count = LENGTH(functions);

@@ -45,7 +45,8 @@ struct function {
     const void *decoder;  /* has the function's own signature; NULL for a plain row */
     uint32_t name_offset; /* not a pointer, which every process would have to relocate */
     uint8_t api, family;
-    bool per_thread; /* stream 0 means the thread's own default stream */
+    bool per_thread;   /* stream 0 means the thread's own default stream */
+    bool in_registers; /* it takes at most six words, and no floating-point argument */
 };
 
 extern const struct function functions[];

@@ -18,6 +18,7 @@ INTERN_TABLE(holders, "libraries and frameworks", 128 * KIB);
 static PER_PROCESS struct {
     pthread_mutex_t lock;
     struct entry *entries[SPACE_COUNT];
+    struct entry *spare; /* linked through hh.next: saves the heap's lock */
     struct freed_block *freed;
     size_t freed_count;
     _Atomic(struct group *) first_group;
@@ -82,7 +83,8 @@ static void account(const struct block *block, int sign, int64_t time_ns) {
     /* A group notes its share of the peak at its first change since: no copy at each peak. */
     group->at_peak = group_at_peak(group);
     group->peak_number = device->peak_number;
-    series_advance(&group->history, time_ns, group_level(group));
+    if (series_is_due(&group->history, time_ns))
+        series_advance(&group->history, time_ns, group_level(group));
     group->live.bytes += bytes;
     group->live.count += sign;
     raise_to(&group->most_live.bytes, group->live.bytes);
@@ -110,9 +112,10 @@ static struct entry *find(enum space space, uintptr_t address) {
 }
 
 static void insert(enum space space, const struct block *block, int64_t time_ns) {
-    struct entry *entry = heap_alloc(sizeof *entry);
+    struct entry *entry = ledger.spare ? ledger.spare : heap_alloc(sizeof *entry);
     if (!entry)
         return;
+    ledger.spare = entry->hh.next;
     entry->block = *block;
     HASH_ADD(hh, ledger.entries[space], block.address, sizeof block->address, entry);
     if (entry->hh.tbl)
@@ -124,7 +127,8 @@ static void insert(enum space space, const struct block *block, int64_t time_ns)
 static void erase(enum space space, struct entry *entry, int64_t time_ns) {
     account(&entry->block, -1, time_ns);
     HASH_DELETE(hh, ledger.entries[space], entry);
-    heap_free(entry, sizeof *entry);
+    entry->hh.next = ledger.spare;
+    ledger.spare = entry;
 }
 
 static void remember_freed(const struct freed_block *freed) {

@@ -2,8 +2,6 @@
 
 #include "base/heap.h"
 
-enum { FIRST_SPACING_BITS = 20 }; /* about a millisecond */
-
 static unsigned doublings_at(int64_t time_ns) {
     uint64_t spans = (uint64_t)time_ns >> FIRST_SPACING_BITS;
     return spans < SERIES_LENGTH ? 0 : 64 - (unsigned)__builtin_clzll(spans / SERIES_LENGTH);

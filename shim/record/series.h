@@ -5,11 +5,17 @@
 #include "base/common.h"
 
 enum { SERIES_LENGTH = 64 };
+enum { FIRST_SPACING_BITS = 20 }; /* about a millisecond */
 
 struct series {
     int64_t *values; /* NULL while all are zero */
     uint8_t doublings, filled;
 };
+
+/* False while advancing would change nothing. */
+static inline bool series_is_due(const struct series *series, int64_t time_ns) {
+    return time_ns >= (int64_t)series->filled << (FIRST_SPACING_BITS + series->doublings);
+}
 
 /* Call before the quantity changes: it has been `value` since the last call. */
 void series_advance(struct series *series, int64_t time_ns, int64_t value);

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "stack/memo.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,6 +37,7 @@ static struct thread *take_record(size_t total_count) {
         return NULL;
     thread->totals = (struct call_total *)(thread + 1);
     thread->total_count = total_count;
+    thread->memos = heap_alloc(sizeof *thread->memos);
     thread->in_use = true;
     thread->older = newest;
     while (!atomic_compare_exchange_weak(&newest, &thread->older, thread)) {
@@ -62,6 +65,7 @@ struct thread *thread_attach(size_t total_count) {
     thread->call = NULL;
     thread->recent = (struct recent){0};
     thread->refusal_count = 0;
+    thread->errno_address = &errno;
     STORE(thread->id, (pid_t)syscall(SYS_gettid));
     thread->random = hash_mix((uint64_t)clock_ns(), (uintptr_t)thread);
     thread->stack_start = thread->stack_end = 0;

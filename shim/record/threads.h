@@ -18,6 +18,8 @@ struct thread {
     struct call_total *totals;
     size_t total_count;
     uintptr_t stack_start, stack_end;
+    struct stack_memos *memos;
+    int *errno_address;
     uint64_t random;
     struct lane *lane;   /* the timer's, from the last timed call */
     struct queue *queue; /* of the last launch */

@@ -5,7 +5,9 @@
 
 INTERN_TABLE(strata, "kernels", 4 * MIB);
 
-enum { READINGS_PER_GROWTH = 16, SPARSEST = 64 };
+/* Readings thin out as the calls add up, pause until there are enough of them to cover calls of
+ * uneven length, and then thin out again. */
+enum { CALLS_PER_STEP = 8, SPARSE = 64, CALLS_PER_LATE_STEP = 256, SPARSEST = 1024 };
 /* A reading costs a few microseconds: one for this much GPU time is always affordable. */
 static const int64_t GPU_TIME_PER_READING = 2 * MILLISECOND;
 
@@ -25,9 +27,12 @@ struct work *work_first(void) {
 
 /* The draw is random, not every nth call, which would alias with a periodic workload. */
 unsigned work_draw(struct work *work, struct thread *thread) {
-    int64_t one_in = LOAD(work->calls) / READINGS_PER_GROWTH;
+    int64_t calls = LOAD(work->calls), early = calls / CALLS_PER_STEP,
+            late = calls / CALLS_PER_LATE_STEP;
     int64_t timed = LOAD(work->timed), timed_ns = LOAD(work->timed_ns);
-    one_in = one_in < SPARSEST ? one_in : SPARSEST;
+    early = early < SPARSE ? early : SPARSE;
+    late = late < SPARSEST ? late : SPARSEST;
+    int64_t one_in = early > late ? early : late;
     if (timed_ns > 0 &&
         (double)one_in * (double)timed_ns > (double)GPU_TIME_PER_READING * (double)timed)
         one_in = GPU_TIME_PER_READING * timed / timed_ns;

@@ -34,11 +34,13 @@ struct stack {
 
 struct stack_request {
     const struct arch_return_point *caller;
-    uintptr_t stack_end; /* UINTPTR_MAX if unknown */
+    uintptr_t stack_end;       /* UINTPTR_MAX if unknown */
+    struct stack_memos *memos; /* the thread's own; may be NULL */
     unsigned most_frames;
     bool from_lookup;
     bool with_python;
-    bool expendable; /* for advice and suspects: must not crowd out the stacks of leaks */
+    bool only_from_program; /* NULL will do if the caller is a library or a framework */
+    bool expendable;        /* for advice and suspects: must not crowd out the stacks of leaks */
 };
 
 /* Equal stacks give the same pointer. NULL once the table is full. */

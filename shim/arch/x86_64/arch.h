@@ -44,12 +44,14 @@ enum { ARCH_RULE_STEP = 1, ARCH_RULE_LAST, ARCH_RULE_COMPLEX };
 
 struct arch_registers {
     uintptr_t pc, sp, frame_pointer;
+    const uintptr_t *pc_slot, *frame_pointer_slot; /* where each was read */
 };
 
 struct arch_unwind_rule arch_rule_for(uintptr_t return_address);
 
 static inline struct arch_registers arch_caller(const struct arch_return_point *point) {
-    return (struct arch_registers){point->address, (uintptr_t)(point + 1), point->frame_pointer};
+    return (struct arch_registers){point->address, (uintptr_t)(point + 1), point->frame_pointer,
+                                   &point->address, &point->frame_pointer};
 }
 
 /* Moves to the caller. False if that would read outside [sp, stack_end). */
@@ -59,9 +61,12 @@ arch_step(struct arch_registers *at, struct arch_unwind_rule rule, uintptr_t sta
     if (end < at->sp + sizeof(uintptr_t) || end > stack_end ||
         end + rule.frame_pointer_offset < at->sp)
         return false;
-    if (rule.frame_pointer_offset)
-        at->frame_pointer = *(const uintptr_t *)(end + rule.frame_pointer_offset);
-    at->pc = ((const uintptr_t *)end)[-1];
+    if (rule.frame_pointer_offset) {
+        at->frame_pointer_slot = (const uintptr_t *)(end + rule.frame_pointer_offset);
+        at->frame_pointer = *at->frame_pointer_slot;
+    }
+    at->pc_slot = (const uintptr_t *)end - 1;
+    at->pc = *at->pc_slot;
     at->sp = end;
     return true;
 }

@@ -41,13 +41,11 @@ static void count(struct call *call, const struct submission *submission, struct
 
 static void finish_launch(struct call *call, const struct submission *submission,
                           struct queue *queue, bool succeeded) {
-    /* Enough to pass nvcc's stubs and one wrapper. */
-    enum { LAUNCH_FRAMES = 6 };
+
     struct launch launch = {.stream = call_stream(call, submission->stream)};
     if (succeeded) {
         launch.kernel = submission->key.type == WORK_KERNEL ? submission->key.subject : "a graph";
-        launch.stack =
-            options.blame ? call_expendable_stack(call) : call_short_stack(call, LAUNCH_FRAMES);
+        launch.stack = options.blame ? call_expendable_stack(call) : call_short_stack(call);
         launch.time_ns = call_time(call);
         habits_note_launch(call->thread);
     }

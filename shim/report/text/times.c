@@ -106,8 +106,8 @@ void write_advice(const struct writer *writer) {
     for (size_t i = 0; i < report->findings.count && row_fits(writer, i, report->findings.count);
          i++) {
         const struct finding_row *finding = &report->findings.items[i];
-        text_printf(writer->out, "  %s: %s in %s call%s of %s%s\n", shown(writer, finding->rule),
-                    format_duration(or_zero(finding->host_ns)).text,
+        text_printf(writer->out, "  %s: %s at stake, %s call%s of %s%s\n",
+                    shown(writer, finding->rule), format_duration(or_zero(finding->host_ns)).text,
                     format_count(or_zero(finding->count)).text, plural(finding->count),
                     shown(writer, finding->call), which_processes(writer, finding->processes));
         write_location(writer, "at", &finding->at, 1);
