@@ -1,6 +1,6 @@
 """How the tracer's memory, its cost per call and its report grow. None of it needs a GPU."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from bench import Bench
 from contenders import BARE, TRACED, Contender
@@ -49,50 +49,54 @@ def measure_memory(bench: Bench) -> None:
 
 
 @dataclass
-class Costs:
-    pair_ns: dict[str, float]
-    exit_ns: dict[str, float]
+class Case:
+    title: str
+    blocks: int
+    stacks: int = 1
+    pair_ns: dict[str, float] = field(default_factory=dict)
+    exit_ns: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def added_ns(self) -> float:
+        return self.pair_ns[TRACED] - self.pair_ns[BARE]
 
 
-def costs_with(bench: Bench, blocks: int, stacks: int) -> Costs:
-    costs = Costs({}, {})
-    with bench.team(bench.calls, bare_and_traced(bench)) as team:
+def measure_cases(bench: Bench, cases: list[Case]) -> None:
+    """All take turns, so that a busy moment on the host is not taken for growth."""
+    contenders = bare_and_traced(bench)
+    with bench.team(bench.calls, contenders * len(cases)) as team:
         team.receive_all()
-        for worker in team:
-            worker.ask("stacks", stacks)
-            worker.ask("leak", blocks)
+        workers = [(worker, cases[i // len(contenders)]) for i, worker in enumerate(team)]
+        for worker, case in workers:
+            worker.ask("stacks", case.stacks)
+            worker.ask("leak", case.blocks)
         for _ in range(4 * bench.rounds):
-            for worker in team:
+            for worker, case in workers:
                 ns = worker.time_ns("malloc", PAIRS)
-                costs.pair_ns[worker.name] = min(ns, costs.pair_ns.get(worker.name, ns))
-        costs.exit_ns = {worker.name: 1e9 * worker.finish() for worker in team}
-    bench.raw[f"{blocks} blocks, {stacks} stacks"] = asdict(costs)
-    return costs
-
-
-def extra(times: dict[str, float]) -> float:
-    return times[TRACED] - times[BARE]
+                case.pair_ns[worker.name] = min(ns, case.pair_ns.get(worker.name, ns))
+        for worker, case in workers:
+            case.exit_ns[worker.name] = 1e9 * worker.finish()
+    bench.raw["cases"] = [asdict(case) for case in cases]
 
 
 def measure_scaling(bench: Bench) -> None:
-    base = costs_with(bench, 1, 1)
-    allowed = TOLERANCE * extra(base.pair_ns)
-    bench.add(Line("`cudaMalloc` + `cudaFree`, 1 live block", added(base.pair_ns, BARE)))
     blocks, stacks = (10**5, 10**3) if bench.quick else (10**6, 10**4)
-    for noun, size in (("live blocks", blocks), ("distinct stacks", stacks)):
-        costs = {
-            count: costs_with(bench, count, count if noun == "distinct stacks" else 1)
-            for count in (size // 10, size)
-        }
-        for count, cost in costs.items():
-            work = f"`cudaMalloc` + `cudaFree`, {count:,} {noun}"
-            target = f"adds the same: at most {duration(allowed)}"
-            met = extra(cost.pair_ns) <= allowed
-            bench.add(Line(work, added(cost.pair_ns, BARE), target, verdict(met)))
-        small, large = costs[size // 10].exit_ns, costs[size].exit_ns
-        linear = 10 * TOLERANCE * small[TRACED]
-        bench.add(Line(f"Exit and report, {size // 10:,} {noun}", added(small, BARE)))
-        target, met = f"linear: at most {duration(linear)} in all", large[TRACED] <= linear
+    base = Case("1 live block", 1)
+    by_blocks = [Case(f"{count:,} live blocks", count) for count in (blocks // 10, blocks)]
+    by_stacks = [Case(f"{n:,} distinct stacks", n, n) for n in (stacks // 10, stacks)]
+    measure_cases(bench, [base, *by_blocks, *by_stacks])
+
+    pair, allowed = "`cudaMalloc` + `cudaFree`", TOLERANCE * base.added_ns
+    bench.add(Line(f"{pair}, {base.title}", added(base.pair_ns, BARE)))
+    for case in (*by_blocks, *by_stacks):
+        target, met = f"adds the same: at most {duration(allowed)}", case.added_ns <= allowed
+        bench.add(Line(f"{pair}, {case.title}", added(case.pair_ns, BARE), target, verdict(met)))
+    for small, large in (by_blocks, by_stacks):
+        linear = 10 * TOLERANCE * small.exit_ns[TRACED]
+        target, met = f"linear: at most {duration(linear)} in all", large.exit_ns[TRACED] <= linear
+        bench.add(Line(f"Exit and report, {small.title}", added(small.exit_ns, BARE)))
         bench.add(
-            Line(f"Exit and report, {size:,} {noun}", added(large, BARE), target, verdict(met))
+            Line(
+                f"Exit and report, {large.title}", added(large.exit_ns, BARE), target, verdict(met)
+            )
         )
