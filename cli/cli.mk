@@ -2,10 +2,11 @@
 
 CLI := $(BUILD)/cudatrace
 PRODUCTS += $(CLI)
-TEST_NEEDS += $(CLI)
+TEST_NEEDS += $(CLI) $(DEPS)/openmpi.done $(DEPS)/chromium.done $(DEPS)/nsys.done
 
 CLI_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(sort $(shell find cli -name '*.[cS]')))
-CLI_CPPFLAGS := -Icli $(SHIM_CPPFLAGS)
+CLI_OWN_FLAGS := -Icli -DMULTIARCH='"$(MULTIARCH)"'
+CLI_CPPFLAGS := $(CLI_OWN_FLAGS) $(SHIM_CPPFLAGS)
 CLI_CFLAGS := -std=gnu11 -ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS)
 CLI_BORROWED := $(patsubst %,$(BUILD)/%.o,$(wildcard shim/base/*.c shim/report/*.c \
 	shim/report/text/*.c))
@@ -14,7 +15,8 @@ $(BUILD)/cli/%.o: cli/% | $(TOOLKIT_READY) $(LIBRARIES_READY)
 	@mkdir -p $(@D)
 	$(CC) $(CLI_CPPFLAGS) $(CLI_CFLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/tidy/cli/%: TIDY_FLAGS += -Icli
+$(BUILD)/tidy/cli/%: TIDY_FLAGS += $(CLI_OWN_FLAGS)
+$(BUILD)/cli/html/style.S.o: cli/html/style.css
 
 # An archive, so that the linker takes only what the command calls.
 $(BUILD)/cli/borrowed.a: $(CLI_BORROWED)
@@ -24,3 +26,7 @@ $(BUILD)/cli/borrowed.a: $(CLI_BORROWED)
 $(CLI): $(CLI_OBJECTS) $(BUILD)/cli/borrowed.a
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $^ -Wl,-z,noexecstack \
 		-Wl,--as-needed $(SYSTEM_LIBRARIES) -l:libjansson.a -ldl -lpthread
+
+.PHONY: bench-merge
+bench-merge: $(CLI)
+	python3 scripts/bench/merge.py $(CLI)

@@ -12,10 +12,11 @@
 /* As env and timeout have it, to stay clear of the command's own statuses. */
 enum { OWN_TROUBLE = 125 };
 
-enum { JSON, LOG, EXITCODE, ROWS, OPTIONS, FOLDER, KEEP, NSYS, NSYS_ARG };
+enum { JSON, HTML, LOG, EXITCODE, ROWS, OPTIONS, FOLDER, KEEP, NSYS, NSYS_ARG };
 
 static const struct flag flags[] = {
     [JSON] = {"json", 0, "FILE", "Also save the merged report as JSON."},
+    [HTML] = {"html", 0, "FILE", "Also save it as a page."},
     [LOG] = {"log", 0, "FILE", "Write the text to FILE instead of standard error."},
     [EXITCODE] = {"exitcode", 0, "N", "Exit with N if the command succeeds but has problems."},
     [ROWS] = {"rows", 0, "N", "Show up to N rows of each list (default 10)."},
@@ -65,6 +66,8 @@ static void read_request(struct arena *arena, struct arguments *arguments,
     for (int flag; (flag = next_flag(arguments)) >= 0;) {
         if (flag == FOLDER)
             request->parent_folder = arguments->value;
+        else if (flag == HTML)
+            request->html = checked_path(arguments);
         else if (flag == KEEP)
             request->keep = true;
         else if (flag == EXITCODE)
@@ -116,7 +119,7 @@ static void explain_start_error(const struct request *request, const char *comma
 }
 
 static void explain_absence(const char *command, struct outcome outcome, struct results results) {
-    if (outcome.signal == SIGKILL)
+    if (outcome.signal == SIGKILL && !results.report)
         say("%s was killed by SIGKILL, which leaves a process no time to report. With --options "
             "interval=SECONDS, its last snapshot would stand in.",
             command);
@@ -141,6 +144,10 @@ static int perform(struct arena *arena, struct arguments *arguments) {
     if (setenv("CUDATRACE_OPTIONS", theirs, 1) != 0)
         fail_for_memory();
 
+    const struct options *wanted = &request->settings.options;
+    if (wanted->interval || wanted->signal != SNAPSHOT_ON_NO_SIGNAL)
+        say("to see the latest snapshots meanwhile: cudatrace report %s", workspace.folder);
+
     const char *preload = workspace_preload(arena, &workspace);
     struct outcome outcome = request->nsys ? run_under_nsys(arena, request, command, preload)
                                            : run_child(command, preload);
@@ -150,8 +157,7 @@ static int perform(struct arena *arena, struct arguments *arguments) {
         return imitate(outcome);
     }
 
-    struct results results =
-        publish_results(arena, workspace.folder, &request->settings.options, request->html);
+    struct results results = publish_results(arena, workspace.folder, wanted, request->html);
     explain_absence(command[0], outcome, results);
     bool keep = results.failures || (request->keep && results.report);
     if (keep)

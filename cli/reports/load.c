@@ -3,6 +3,7 @@
 #include "base/terminal.h"
 #include "reports/merge.h"
 #include "reports/read.h"
+#include "reports/readers.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -38,38 +39,47 @@ static bool usable(const char *path, const char *problem, struct loading loading
     return false;
 }
 
-static bool load_one(struct arena *arena, const char *path, struct report *report,
-                     struct loading loading) {
-    if (!usable(path, report_read(arena, path, report), loading))
+static bool admit(const char *path, const struct report *report, const char *problem,
+                  struct loading loading) {
+    if (!usable(path, problem, loading))
         return false;
     if (loading.on_each)
         loading.on_each(report, loading.context);
     return true;
 }
 
-struct report *load_files(struct arena *arena, text_list paths, struct loading loading) {
-    struct report *report = arena_alloc(arena, sizeof *report);
-    if (paths.count == 1)
-        return load_one(arena, paths.items[0], report, loading) ? report : NULL;
+struct merging {
+    struct merger merger;
+    text_list paths;
+    struct loading loading;
+};
 
-    struct merger *merger = arena_alloc(arena, sizeof *merger);
-    struct arena scratch = {0};
-    memcpy(scratch.out_of_memory, arena->out_of_memory, sizeof scratch.out_of_memory);
-    merge_start(merger, arena);
-    LIST_EACH (path, paths) {
-        show_progress((size_t)(path - paths.items), paths.count);
-        if (load_one(&scratch, *path, report, loading))
-            usable(*path, merge_add(merger, report, *path), loading);
-        arena_release(&scratch);
+static void merge_next(size_t index, struct report *report, const char *problem, void *context) {
+    struct merging *merging = context;
+    const char *path = merging->paths.items[index];
+    show_progress(index, merging->paths.count);
+    if (admit(path, report, problem, merging->loading))
+        usable(path, merge_add(&merging->merger, report, path), merging->loading);
+}
+
+struct report *load_files(struct arena *arena, text_list paths, struct loading loading) {
+    if (paths.count == 1) {
+        struct report *report = arena_alloc(arena, sizeof *report);
+        const char *problem = report_read(arena, paths.items[0], report);
+        return admit(paths.items[0], report, problem, loading) ? report : NULL;
     }
+    struct merging *merging = arena_alloc(arena, sizeof *merging);
+    *merging = (struct merging){.paths = paths, .loading = loading};
+    merge_start(&merging->merger, arena);
+    read_in_order(arena, paths, merge_next, merging);
     clear_progress();
-    return merger->report.processes.count ? merge_finish(merger) : NULL;
+    return merging->merger.report.processes.count ? merge_finish(&merging->merger) : NULL;
 }
 
 struct report *load_operands(struct arena *arena, char *const *operands, int count) {
     text_list paths = {0};
     for (int i = 0; i < count; i++) {
-        struct stat status;
+        struct stat status = {0};
         size_t before = paths.count;
         /* A mistyped last name should not wait for all the others to be read. */
         if (!same_text(operands[i], "-") && stat(operands[i], &status) != 0)

@@ -3,6 +3,7 @@
 
 #include "base/terminal.h"
 #include "report/summary.h"
+#include "report/text/processes.h"
 #include "reports/identity.h"
 
 #include <cudatrace/version.h>
@@ -14,16 +15,22 @@ struct visitor {
     void *context;
 };
 
+/* A lone object as a list of one. */
+static any_list rows_in(const void *object, const struct field *field) {
+    if (field->type == FIELD_OBJECTS)
+        return *(any_list *)value_of(object, field);
+    void *row = field->type == FIELD_OBJECT ? *(void **)value_of(object, field) : NULL;
+    return (any_list){row, row != NULL, 0};
+}
+
 static void visit_lists(const struct visitor *visitor, const struct shape *shape, void *object) {
     LIST_EACH (list, fields_of(shape)) {
-        if (list->type != FIELD_OBJECTS)
-            continue;
-        const struct field *field = field_named(list->shape, visitor->name);
-        any_list *rows = value_of(object, list);
-        for (size_t i = 0; i < rows->count; i++) {
+        any_list rows = rows_in(object, list);
+        const struct field *field = rows.count ? field_named(list->shape, visitor->name) : NULL;
+        for (size_t i = 0; i < rows.count; i++) {
             if (field)
-                visitor->visit(value_of(row_at(rows, list->shape, i), field), visitor->context);
-            visit_lists(visitor, list->shape, row_at(rows, list->shape, i));
+                visitor->visit(value_of(row_at(&rows, list->shape, i), field), visitor->context);
+            visit_lists(visitor, list->shape, row_at(&rows, list->shape, i));
         }
     }
 }
@@ -34,7 +41,7 @@ void visit_fields(struct report *report, const char *name,
 }
 
 void merge_start(struct merger *merger, struct arena *arena) {
-    *merger = (struct merger){.store.arena = arena, .key.arena = arena};
+    *merger = (struct merger){.store.arena = arena, .key.arena = arena, .origin_unix_us = UNKNOWN};
     merger->report.format = REPORT_FORMAT;
     merger->report.version = REPORT_VERSION;
     merger->report.tool_version = CUDATRACE_VERSION;
@@ -84,6 +91,18 @@ static void name_only_process(void *value, void *context) {
     *(integer_list *)value = (integer_list){context, 1, 1};
 }
 
+static void shift_time(void *value, void *context) {
+    int64_t *time_ns = value;
+    if (*time_ns != UNKNOWN && __builtin_add_overflow(*time_ns, *(int64_t *)context, time_ns))
+        *time_ns = UNKNOWN;
+}
+
+/* Each process counts from its own first call, so only the wall clock can order their errors. */
+static void move_origin(struct report *report, int64_t from_unix_us, int64_t to_unix_us) {
+    int64_t shift_ns = nanoseconds_between(to_unix_us, from_unix_us);
+    visit_fields(report, "time_ns", shift_time, &shift_ns);
+}
+
 static void add_checked(struct merger *merger, struct report *report, struct sighting *here) {
     struct arena *arena = merger->store.arena;
     struct report *merged = &merger->report;
@@ -96,6 +115,9 @@ static void add_checked(struct merger *merger, struct report *report, struct sig
         *LIST_ADD(arena, merged->processes) = *process;
     }
     visit_fields(report, "processes", report->process ? name_only_process : shift_indices, &first);
+    if (merger->origin_unix_us == UNKNOWN)
+        merger->origin_unix_us = earliest_first_call(report);
+    move_origin(report, earliest_first_call(report), merger->origin_unix_us);
     merge_devices(merger, report);
     merge_rows(merger, report);
     if (report->process && same_text(report->process->ending, "running"))
@@ -185,6 +207,7 @@ static void sort_processes(struct arena *arena, struct report *report) {
 struct report *merge_finish(struct merger *merger) {
     sort_processes(merger->store.arena, &merger->report);
     finish_devices(merger);
+    move_origin(&merger->report, merger->origin_unix_us, earliest_first_call(&merger->report));
     report_summarise(merger->store.arena, &merger->report);
     return &merger->report;
 }

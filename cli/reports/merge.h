@@ -10,6 +10,7 @@ struct merger {
     struct text key;
     struct arena_map rows, devices, processes;
     integer_list history_spacings; /* of each device */
+    int64_t origin_unix_us;        /* what the rows' times count from, until the merge finishes */
 };
 
 void merge_start(struct merger *merger, struct arena *arena);

@@ -12,8 +12,8 @@ static const struct rule {
 } rules[] = {
     {"notes", "kind text", ""},
     {"faults", "code kernel certain suspects stack", "count"},
-    {"errors", "call code cause via stack", "count retries_succeeded"},
-    {"probes", "call code cause via stack", "count retries_succeeded"},
+    {"errors", "call code cause via kernel stack", "count retries_succeeded"},
+    {"probes", "call code cause via kernel stack", "count retries_succeeded"},
     {"leaks", "kind until owner via call stack", "bytes count"},
     {"kept", "kind until owner via call stack", "bytes count"},
     {"growth", "kind owner via stack", "bytes count per_minute"},
@@ -139,10 +139,13 @@ static void combine_other(struct merger *merger, const struct field *field, void
     }
 }
 
+static bool comes_before(int64_t a_ns, int64_t b_ns) {
+    return a_ns != UNKNOWN && (b_ns == UNKNOWN || a_ns < b_ns);
+}
+
 static void combine(struct merger *merger, const struct plan *plan, void *into, const void *from) {
-    /* Unsigned, so that an unknown time is the latest. */
-    bool is_earlier = plan->time && (uint64_t)integer_of(from, plan->time) <
-                                        (uint64_t)integer_of(into, plan->time);
+    bool is_earlier =
+        plan->time && comes_before(integer_of(from, plan->time), integer_of(into, plan->time));
     int64_t rate = plan->rate ? joint_rate(into, from) : UNKNOWN;
     LIST_EACH (field, fields_of(plan->list->shape)) {
         int64_t *integer = value_of(into, field);

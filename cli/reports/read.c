@@ -1,11 +1,9 @@
 #include "reports/read.h"
 
-#include "base/terminal.h"
 #include "report/summary.h"
 #include "reports/fields.h"
+#include "reports/json_memory.h"
 #include "reports/source.h"
-
-#include <jansson.h>
 
 struct reader {
     struct arena *arena;
@@ -47,7 +45,7 @@ static bool read_object(struct reader *reader, const json_t *json, const struct 
 
 static bool read_item(struct reader *reader, const json_t *json, const struct field *field,
                       any_list *list, size_t index) {
-    if (field->type == FIELD_OBJECTS)
+    if (field->shape)
         return read_object(reader, json, field->shape, row_at(list, field->shape, index));
     if (field->type == FIELD_TEXTS)
         return read_text(reader, json, (const char **)list->items + index);
@@ -145,8 +143,6 @@ static const char *read_root(struct arena *arena, const json_t *root, struct rep
 static const char *describe_error(struct arena *arena, const json_error_t *error,
                                   const struct text *source) {
     enum json_error_code code = json_error_code(error);
-    if (code == json_error_out_of_memory)
-        fail_for_memory();
     if (code == json_error_stack_overflow)
         return arena_printf(arena, "nested more than %d levels deep, which no report is",
                             JSON_PARSER_MAX_DEPTH);
@@ -172,10 +168,8 @@ const char *report_read(struct arena *arena, const char *path, struct report *re
     const char *problem = read_source(path, &source);
     if (problem)
         return problem;
-    json_t *root = json_loadb(source.data, source.length, JSON_REJECT_DUPLICATES, &error);
-    if (!root)
-        return describe_error(arena, &error, &source);
-    problem = read_root(arena, root, report);
-    json_decref(root);
+    json_t *root = tree_parse(source.data, source.length, &error);
+    problem = root ? read_root(arena, root, report) : describe_error(arena, &error, &source);
+    tree_drop(root);
     return problem;
 }

@@ -34,7 +34,7 @@ static void store_list(struct store *store, const struct field *field, any_list 
     list->items = duplicate(store, list->items, list->count * item_size);
     list->capacity = list->count;
     for (size_t i = 0; i < list->count; i++) {
-        if (field->type == FIELD_OBJECTS)
+        if (field->shape)
             store_row(store, field->shape, row_at(list, field->shape, i));
         else if (field->type == FIELD_TEXTS)
             ((const char **)list->items)[i] = store_text(store, ((const char **)list->items)[i]);

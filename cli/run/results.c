@@ -2,6 +2,7 @@
 
 #include "base/output.h"
 #include "base/terminal.h"
+#include "html/page.h"
 #include "report/json.h"
 #include "report/text/writer.h"
 #include "reports/load.h"
@@ -107,7 +108,12 @@ struct results publish_results(struct arena *arena, const char *folder,
         report_write_json(&json, results.report);
         results.failures += !save_as(wanted->json, &json);
     }
-    (void)html;
+    if (html) {
+        struct text page = {.arena = arena};
+        report_write_html(&page, results.report,
+                          wanted->rows > PAGE_ROWS ? (size_t)wanted->rows : PAGE_ROWS);
+        results.failures += !save_as(html, &page);
+    }
     results.failures += !publish_text(arena, results.report, wanted);
     return results;
 }

@@ -12,7 +12,7 @@
 #define SHIM_NAME "libcudatrace.so"
 
 static const char *find_shim(struct arena *arena) {
-    static const char *const places[] = {"", "../lib/", "../lib64/"};
+    static const char *const places[] = {"", "../lib/", "../lib64/", "../lib/" MULTIARCH "/"};
     char own[PATH_MAX], found[PATH_MAX];
     if (!realpath("/proc/self/exe", own))
         fail("cannot find " SHIM_NAME " without /proc/self/exe: %s", strerror(errno));

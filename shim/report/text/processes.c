@@ -1,5 +1,5 @@
 /* What only a merged report has: which process did what. */
-#include "report/text/writer.h"
+#include "report/text/processes.h"
 
 enum { MOST_RUNS_NAMED = 6 };
 
@@ -48,12 +48,47 @@ const char *which_processes(const struct writer *writer, integer_list indices) {
     return out.data;
 }
 
+int64_t earliest_first_call(const struct report *report) {
+    int64_t earliest = UNKNOWN;
+    LIST_EACH (process, report->processes)
+        if (process->first_call_unix_us != UNKNOWN &&
+            (earliest == UNKNOWN || process->first_call_unix_us < earliest))
+            earliest = process->first_call_unix_us;
+    return earliest;
+}
+
+int64_t nanoseconds_between(int64_t from_unix_us, int64_t to_unix_us) {
+    int64_t span;
+    bool known = from_unix_us != UNKNOWN && to_unix_us != UNKNOWN &&
+                 !__builtin_sub_overflow(to_unix_us, from_unix_us, &span) &&
+                 !__builtin_mul_overflow(span, 1000, &span);
+    return known ? span : 0;
+}
+
+#define MEASURE(field) offsetof(struct process_row, field)
+const struct process_measure process_measures[PROCESS_MEASURE_COUNT] = {
+    {"Leaked", "most leaked", MEASURE(leaked_bytes), format_bytes},
+    {"Handles leaked", "most handles", MEASURE(leaked_handles), format_count},
+    {"Peak", "highest peak", MEASURE(peak_bytes), format_bytes},
+    {"GPU time", "most GPU time", MEASURE(gpu_ns), format_duration},
+    {"Run time", "slowest", MEASURE(duration_ns), format_duration},
+};
+
 static int descending(const void *a, const void *b) {
     return larger_first(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-static int64_t figure_of(const struct process_row *process, size_t offset) {
-    return or_zero(*(const int64_t *)((const char *)process + offset));
+struct spread spread_of(const struct writer *writer, const struct process_measure *measure) {
+    struct arena *arena = writer->out->arena;
+    struct spread spread = {0};
+    integer_list values = {0};
+    LIST_EACH (process, writer->report->processes)
+        *LIST_ADD(arena, values) = measure_of(process, measure);
+    LIST_SORT(arena, values, descending);
+    if (values.count)
+        spread = (struct spread){values.items[0], values.items[values.count / 2],
+                                 values.items[values.count - 1]};
+    return spread;
 }
 
 static const char *whereabouts(const struct writer *writer, const struct process_row *process) {
@@ -61,58 +96,128 @@ static const char *whereabouts(const struct writer *writer, const struct process
                         shown(writer, process->host));
 }
 
-static void write_highest(const struct writer *writer, const char *title, size_t offset,
-                          struct figure (*format)(int64_t)) {
+static void add(const struct writer *writer, standout_list *list, const char *title,
+                const char *text) {
+    *LIST_ADD(writer->out->arena, *list) = (struct standout){title, text};
+}
+
+static void add_highest(const struct writer *writer, standout_list *list,
+                        const struct process_measure *measure) {
     struct arena *arena = writer->out->arena;
-    const struct process_row *highest = writer->report->processes.items;
-    integer_list values = {0};
-    LIST_EACH (process, writer->report->processes) {
-        *LIST_ADD(arena, values) = figure_of(process, offset);
-        highest = figure_of(process, offset) > figure_of(highest, offset) ? process : highest;
-    }
-    LIST_SORT(arena, values, descending);
-    if (values.count == 0 || values.items[0] == 0)
-        return;
-    if (values.items[0] == values.items[values.count - 1])
-        text_printf(writer->out, "  %-14s %s in each\n", title, format(values.items[0]).text);
-    else
-        text_printf(writer->out, "  %-14s %s in %s; the median is %s\n", title,
-                    format(values.items[0]).text, whereabouts(writer, highest),
-                    format(values.items[values.count / 2]).text);
-}
-
-static void write_first_failure(const struct writer *writer) {
+    struct spread spread = spread_of(writer, measure);
+    struct figure highest = measure->format(spread.highest);
     const struct process_row *first = NULL;
-    LIST_EACH (process, writer->report->processes)
-        if (process->first_error_ns != UNKNOWN &&
-            (!first || process->first_error_ns < first->first_error_ns))
-            first = process;
-    if (first)
-        text_printf(writer->out, "  %-14s %s, %s after its first CUDA call\n", "first error",
-                    whereabouts(writer, first), format_duration(first->first_error_ns).text);
+    int64_t ties = 0;
+    LIST_EACH (process, writer->report->processes) {
+        if (measure_of(process, measure) != spread.highest)
+            continue;
+        ties += first != NULL;
+        first = first ? first : process;
+    }
+    if (!first || spread.highest <= 0)
+        return;
+    if (spread.highest == spread.lowest)
+        add(writer, list, measure->superlative, arena_printf(arena, "%s in each", highest.text));
+    else
+        add(writer, list, measure->superlative,
+            arena_printf(arena, "%s in %s%s; the median is %s", highest.text,
+                         whereabouts(writer, first),
+                         ties ? arena_printf(arena, " and %s more", format_count(ties).text) : "",
+                         measure->format(spread.median).text));
 }
 
-static void write_unusual_endings(const struct writer *writer) {
-    size_t count = 0, index = 0;
-    LIST_EACH (process, writer->report->processes)
-        count += process->signal != UNKNOWN || or_zero(process->exit_status) != 0;
+static void add_first_failure(const struct writer *writer, standout_list *list) {
+    const struct process_row *first = NULL;
+    int64_t origin = earliest_first_call(writer->report), first_ns = 0, time_ns;
     LIST_EACH (process, writer->report->processes) {
-        bool signalled = process->signal != UNKNOWN;
-        if ((signalled || or_zero(process->exit_status) != 0) && row_fits(writer, index++, count))
-            text_printf(writer->out, "  %-14s %s, with %s %lld\n", "ended",
-                        whereabouts(writer, process), signalled ? "signal" : "status",
-                        (long long)(signalled ? process->signal : process->exit_status));
+        if (process->first_error_ns == UNKNOWN ||
+            __builtin_add_overflow(nanoseconds_between(origin, process->first_call_unix_us),
+                                   process->first_error_ns, &time_ns))
+            continue;
+        if (!first || time_ns < first_ns) {
+            first = process;
+            first_ns = time_ns;
+        }
     }
+    if (first)
+        add(writer, list, "first error",
+            arena_printf(writer->out->arena, "%s, %s after the first CUDA call",
+                         whereabouts(writer, first), format_duration(first_ns).text));
+}
+
+const char *unusual_ending(const struct writer *writer, const struct process_row *process) {
+    struct arena *arena = writer->out->arena;
+    if (process->signal != UNKNOWN)
+        return arena_printf(arena, "signal %lld", (long long)process->signal);
+    if (or_zero(process->exit_status) != 0)
+        return arena_printf(arena, "status %lld", (long long)process->exit_status);
+    return same_text(process->ending, "running") ? "snapshot only" : NULL;
+}
+
+/* A line for each way of ending, since a launcher ends all ranks alike once one has failed. */
+static void add_endings(const struct writer *writer, standout_list *list) {
+    struct arena *arena = writer->out->arena;
+    struct arena_map positions = {0};
+    LIST(struct alike {
+        const char *ending;
+        integer_list processes;
+    })
+    groups = {0};
+    LIST_EACH (process, writer->report->processes) {
+        const char *ending = unusual_ending(writer, process);
+        if (!ending)
+            continue;
+        uintptr_t *position = arena_map_at(arena, &positions, ending, strlen(ending));
+        if (*position == 0) {
+            LIST_ADD(arena, groups)->ending = ending;
+            *position = groups.count;
+        }
+        struct alike *group = &groups.items[*position - 1];
+        *LIST_ADD(arena, group->processes) = process - writer->report->processes.items;
+    }
+    LIST_EACH (group, groups)
+        add(writer, list, "ending",
+            arena_printf(arena, "%s%s", group->ending, which_processes(writer, group->processes)));
+}
+
+/* A rank that SIGKILL ended leaves nothing but a gap among the others. */
+static void add_missing_ranks(const struct writer *writer, standout_list *list) {
+    struct text gaps = {.arena = writer->out->arena};
+    int64_t next = 0, runs = 0;
+    LIST_EACH (process, writer->report->processes) {
+        if (process->rank < next || process->rank == INT64_MAX)
+            continue;
+        if (process->rank > next && runs++ < MOST_RUNS_NAMED) {
+            bool several = process->rank - 1 > next;
+            text_printf(&gaps, "%srank%s %lld", gaps.length ? ", " : "", several ? "s" : "",
+                        (long long)next);
+            if (several)
+                text_printf(&gaps, "-%lld", (long long)process->rank - 1);
+        }
+        next = process->rank + 1;
+    }
+    if (runs > MOST_RUNS_NAMED)
+        text_add(&gaps, " and more");
+    if (runs)
+        add(writer, list, "no report", gaps.data);
+}
+
+standout_list standouts(const struct writer *writer) {
+    standout_list list = {0};
+    if (writer->report->processes.count < 2)
+        return list;
+    add_first_failure(writer, &list);
+    add_missing_ranks(writer, &list);
+    add_endings(writer, &list);
+    for (size_t i = 0; i < LENGTH(process_measures); i++)
+        add_highest(writer, &list, &process_measures[i]);
+    return list;
 }
 
 void write_processes(const struct writer *writer) {
-    if (writer->report->processes.count < 2)
-        return;
-    write_heading(writer, "Processes");
-    write_first_failure(writer);
-    write_unusual_endings(writer);
-    write_highest(writer, "most leaked", offsetof(struct process_row, leaked_bytes), format_bytes);
-    write_highest(writer, "highest peak", offsetof(struct process_row, peak_bytes), format_bytes);
-    write_highest(writer, "most GPU time", offsetof(struct process_row, gpu_ns), format_duration);
-    write_highest(writer, "slowest", offsetof(struct process_row, duration_ns), format_duration);
+    standout_list list = standouts(writer);
+    if (list.count)
+        write_heading(writer, "Processes");
+    LIST_EACH (standout, list)
+        text_printf(writer->out, "  %-14s %s\n", standout->title, standout->text);
 }

@@ -1,0 +1,128 @@
+#include "diff/gate.h"
+
+#include "report/summary.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+static const struct unit {
+    enum quantity quantity;
+    const char *name;
+    double size;
+} units[] = {
+    {QUANTITY_BYTES, "B", 1},    {QUANTITY_BYTES, "K", 0x1p10}, {QUANTITY_BYTES, "KiB", 0x1p10},
+    {QUANTITY_BYTES, "kB", 1e3}, {QUANTITY_BYTES, "M", 0x1p20}, {QUANTITY_BYTES, "MiB", 0x1p20},
+    {QUANTITY_BYTES, "MB", 1e6}, {QUANTITY_BYTES, "G", 0x1p30}, {QUANTITY_BYTES, "GiB", 0x1p30},
+    {QUANTITY_BYTES, "GB", 1e9}, {QUANTITY_TIME, "ns", 1},      {QUANTITY_TIME, "us", 1e3},
+    {QUANTITY_TIME, "ms", 1e6},  {QUANTITY_TIME, "s", 1e9},     {QUANTITY_TIME, "min", 60e9},
+    {QUANTITY_COUNT, "", 1},
+};
+
+const char *allowance_read(struct allowance *allowance, const char *text, enum quantity quantity) {
+    static const char *const forms[] = {
+        [QUANTITY_BYTES] = "a size such as 64MiB, or a percentage such as 10%",
+        [QUANTITY_TIME] = "a time such as 250ms, or a percentage such as 10%",
+        [QUANTITY_COUNT] = "a count such as 2, or a percentage such as 10%"};
+    char *end;
+    *allowance = (struct allowance){.spelling = text, .amount = strtod(text, &end)};
+    if (end == text || end != text + strspn(text, "0123456789."))
+        return forms[quantity];
+    end += strspn(end, " ");
+    allowance->is_percentage = same_text(end, "%");
+    if (allowance->is_percentage || (allowance->amount == 0 && !*end))
+        return NULL;
+    for (const struct unit *unit = units; unit < units + LENGTH(units); unit++) {
+        /* A bare 10 is more likely a percentage without its sign than ten bytes. */
+        if (unit->quantity == quantity && strcasecmp(end, unit->name) == 0) {
+            allowance->amount *= unit->size;
+            return NULL;
+        }
+    }
+    return forms[quantity];
+}
+
+static bool exceeds(const struct allowance *allowance, int64_t rise, int64_t base) {
+    if (allowance->is_percentage)
+        return rise > 0 && (double)rise * 100 > allowance->amount * (double)base;
+    return (double)rise > allowance->amount;
+}
+
+struct judge {
+    struct arena *arena;
+    text_list regressions;
+};
+
+static void add(struct judge *judge, const char *phrase, const struct allowance *allowance) {
+    if (allowance && allowance->spelling)
+        phrase = arena_printf(judge->arena, "%s (allowed: %s)", phrase, allowance->spelling);
+    *LIST_ADD(judge->arena, judge->regressions) = phrase;
+}
+
+static void judge_failures(struct judge *judge, pair_list pairs, const char *noun) {
+    int64_t count = 0;
+    LIST_EACH (pair, pairs)
+        count += !pair->old;
+    if (count)
+        add(judge,
+            arena_printf(judge->arena, "%s new %s%s", format_count(count).text, noun,
+                         plural(count)),
+            NULL);
+}
+
+struct amounts {
+    int64_t bytes, handles;
+};
+
+static void add_amount(struct amounts *sum, const struct leak_row *row, int64_t bytes,
+                       int64_t count) {
+    if (kind_has_memory(row->kind))
+        sum->bytes = bounded_sum(sum->bytes, bytes);
+    else
+        sum->handles = bounded_sum(sum->handles, count);
+}
+
+/* A fixed leak does not pay for a new one; but live memory passes between stacks all the time, so
+ * only its balance counts. */
+static void judge_blocks(struct judge *judge, const struct changes *changes,
+                         const struct allowances *allowances, bool live) {
+    struct amounts rise = {0}, base = {0};
+    LIST_EACH (pair, live ? changes->live : changes->leaks)
+        if (live || has_risen(pair))
+            add_amount(&rise, (pair->new ? pair->new : pair->old)->row, pair->more_bytes,
+                       pair->more_count);
+    LIST_EACH (leak, changes->old->leaks)
+        if (live ? same_text(leak->until, "now") : is_programs_leak(leak))
+            add_amount(&base, leak, or_zero(leak->bytes), or_zero(leak->count));
+    const char *state = live ? "live" : "leaked";
+    if (exceeds(&allowances->leak, rise.bytes, base.bytes))
+        add(judge, arena_printf(judge->arena, "%s more %s", format_bytes(rise.bytes).text, state),
+            &allowances->leak);
+    if (exceeds(&allowances->handles, rise.handles, base.handles))
+        add(judge,
+            arena_printf(judge->arena, "%s more handle%s %s", format_count(rise.handles).text,
+                         plural(rise.handles), state),
+            &allowances->handles);
+}
+
+text_list regressions_in(struct arena *arena, const struct changes *changes,
+                         const struct allowances *allowances) {
+    struct judge judge = {.arena = arena};
+    judge_failures(&judge, changes->faults, "kernel fault");
+    judge_failures(&judge, changes->errors, "error");
+    judge_blocks(&judge, changes, allowances, false);
+    judge_blocks(&judge, changes, allowances, true);
+    for (size_t i = 0; i < TOTAL_COUNT; i++) {
+        const struct figure_change *total = &changes->totals[i];
+        const struct allowance *allowance = &allowances->totals[i];
+        int64_t rise = bounded_sum(or_zero(total->new), -or_zero(total->old));
+        if (!allowance->spelling || !exceeds(allowance, rise, total->old))
+            continue;
+        const char *relative = relative_change(arena, total);
+        add(&judge,
+            allowance->is_percentage && relative[0]
+                ? arena_printf(arena, "%s %s", total->name, relative)
+                : arena_printf(arena, "%s +%s", total->name, total->format(rise).text),
+            allowance);
+    }
+    return judge.regressions;
+}

@@ -1,0 +1,103 @@
+#include "diff/pairs.h"
+
+#include "reports/identity.h"
+
+enum place { SAME_LINES, SAME_FUNCTIONS };
+enum amount { SAME_AMOUNT, SAME_BLOCK_SIZE, ANY_AMOUNT };
+
+/* The surest first. A leak that both moved and changed its block size cannot be told from one
+ * fixed and another made in the same function, so it counts as new. */
+static const struct likeness {
+    enum place place;
+    enum amount amount;
+} likenesses[] = {
+    {SAME_LINES, SAME_AMOUNT},         {SAME_FUNCTIONS, SAME_AMOUNT}, {SAME_LINES, SAME_BLOCK_SIZE},
+    {SAME_FUNCTIONS, SAME_BLOCK_SIZE}, {SAME_LINES, ANY_AMOUNT},
+};
+
+struct candidate {
+    const struct item *item;
+    struct candidate *partner, *next_alike;
+};
+typedef LIST(struct candidate) candidate_list;
+
+int64_t bounded_sum(int64_t a, int64_t b) {
+    int64_t sum;
+    if (__builtin_add_overflow(a, b, &sum))
+        return a < 0 ? -INT64_MAX : INT64_MAX;
+    return sum == UNKNOWN ? -INT64_MAX : sum;
+}
+
+static struct candidate **first_alike(struct text *key, struct arena_map *map,
+                                      const struct item *item, struct likeness likeness) {
+    key->length = 0;
+    key_add_text(key, item->what);
+    (likeness.place == SAME_LINES ? key_add_location : key_add_functions)(key, item->at);
+    if (likeness.amount == SAME_AMOUNT)
+        key_add_integer(key, item->count);
+    if (likeness.amount != ANY_AMOUNT)
+        key_add_integer(key, likeness.amount == SAME_BLOCK_SIZE && item->count > 0
+                                 ? item->bytes / item->count
+                                 : item->bytes);
+    return (struct candidate **)map_at_key(key->arena, map, key);
+}
+
+static void pair_alike(struct arena *arena, candidate_list old, candidate_list new,
+                       struct likeness likeness) {
+    struct arena_map waiting = {0};
+    struct text key = {.arena = arena};
+    for (size_t i = old.count; i-- > 0;) {
+        if (old.items[i].partner)
+            continue;
+        struct candidate **first = first_alike(&key, &waiting, old.items[i].item, likeness);
+        old.items[i].next_alike = *first;
+        *first = &old.items[i];
+    }
+    LIST_EACH (candidate, new) {
+        if (candidate->partner)
+            continue;
+        struct candidate **first = first_alike(&key, &waiting, candidate->item, likeness);
+        if (!*first)
+            continue;
+        candidate->partner = *first;
+        (*first)->partner = candidate;
+        *first = (*first)->next_alike;
+    }
+}
+
+static candidate_list candidates_of(struct arena *arena, item_list items) {
+    candidate_list candidates = {0};
+    LIST_EACH (item, items)
+        LIST_ADD(arena, candidates)->item = item;
+    return candidates;
+}
+
+static void add_if_changed(struct arena *arena, pair_list *pairs, const struct item *old,
+                           const struct item *new) {
+    struct pair pair = {old, new, bounded_sum(new ? new->bytes : 0, old ? -old->bytes : 0),
+                        bounded_sum(new ? new->count : 0, old ? -old->count : 0)};
+    if (pair.more_bytes || pair.more_count)
+        *LIST_ADD(arena, *pairs) = pair;
+}
+
+static int by_rise(const void *left, const void *right) {
+    const struct pair *a = left, *b = right;
+    int order = larger_first(a->more_bytes, b->more_bytes);
+    return order ? order : larger_first(a->more_count, b->more_count);
+}
+
+pair_list changed_pairs(struct arena *arena, item_list old, item_list new, bool lines_may_move) {
+    candidate_list olds = candidates_of(arena, old), news = candidates_of(arena, new);
+    pair_list pairs = {0};
+    for (size_t i = 0; i < LENGTH(likenesses); i++)
+        if (lines_may_move || likenesses[i].place == SAME_LINES)
+            pair_alike(arena, olds, news, likenesses[i]);
+    LIST_EACH (candidate, news)
+        add_if_changed(arena, &pairs, candidate->partner ? candidate->partner->item : NULL,
+                       candidate->item);
+    LIST_EACH (candidate, olds)
+        if (!candidate->partner)
+            add_if_changed(arena, &pairs, candidate->item, NULL);
+    LIST_SORT(arena, pairs, by_rise);
+    return pairs;
+}

@@ -1,0 +1,107 @@
+/* Who held a device's peak: callers above, each box as wide as its bytes. A framework's hundreds of
+ * frames would bury the user's, so they are one box, named after the owner. */
+#include "html/markup.h"
+#include "reports/identity.h"
+
+#include <strings.h>
+
+enum { ROW_HEIGHT = 22, DEEPEST = 40 };
+
+struct box {
+    const char *label, *colour;
+    double bytes;
+    LIST(struct box *) children;
+};
+
+struct flame {
+    const struct writer *writer;
+    const struct device_row *device;
+    struct box root;
+    struct arena_map boxes;
+    struct text key;
+    size_t depth;
+};
+
+static struct box *enter(struct flame *flame, struct box *parent, const char *label,
+                         const char *colour, int64_t bytes) {
+    struct arena *arena = flame->key.arena;
+    flame->key.length = 0;
+    key_add_integer(&flame->key, (intptr_t)parent);
+    key_add_text(&flame->key, label);
+    struct box **box = (struct box **)map_at_key(arena, &flame->boxes, &flame->key);
+    if (!*box) {
+        *box = arena_alloc(arena, sizeof **box);
+        **box = (struct box){.label = label, .colour = colour};
+        *LIST_ADD(arena, parent->children) = *box; // NOLINT(bugprone-sizeof-expression)
+    }
+    (*box)->bytes += (double)bytes;
+    return *box;
+}
+
+/* `via` is a holder's name, or a call of its library: cublasCreate for cuBLAS. */
+static const char *holder_of(const struct device_row *device, const struct leak_row *row) {
+    LIST_EACH (holder, device->holders)
+        if (row->via && holder->name &&
+            strncasecmp(row->via, holder->name, strlen(holder->name)) == 0)
+            return holder->name;
+    return row->via ? row->via : row->owner;
+}
+
+static void add_stack(struct flame *flame, const struct leak_row *row) {
+    const struct writer *writer = flame->writer;
+    struct box *box = &flame->root;
+    size_t depth = 1, user_frames = 0;
+    LIST_EACH (frame, row->at.stack)
+        user_frames += frame->user;
+    for (size_t i = row->at.stack.count; i-- > 0;) {
+        struct frame frame = row->at.stack.items[i];
+        frame.inlined = false;
+        if (!frame.user || user_frames-- > DEEPEST)
+            continue;
+        box = enter(flame, box, describe_frame(writer, &frame), "frame", row->bytes);
+        depth++;
+    }
+    enter(flame, box, row->via ? row->via : row->call,
+          owner_class(writer, holder_of(flame->device, row)), row->bytes);
+    flame->depth = depth > flame->depth ? depth : flame->depth;
+}
+
+static int by_bytes(const void *left, const void *right) {
+    const struct box *const *a = left, *const *b = right;
+    return ((*a)->bytes < (*b)->bytes) - ((*a)->bytes > (*b)->bytes);
+}
+
+static void add_boxes(const struct flame *flame, struct box *parent, double left, int64_t depth) {
+    const struct writer *writer = flame->writer;
+    LIST_SORT(writer->out->arena, parent->children, by_bytes);
+    LIST_EACH (child, parent->children) {
+        struct box *box = *child;
+        double width = percentage(box->bytes, flame->root.bytes);
+        const char *size = as_bytes(writer, box->bytes < 0x1p63 ? (int64_t)box->bytes : UNKNOWN);
+        MARKUP(writer,
+               "<div class=\"{}\" style=\"left:{}%;width:{}%;top:{}px\" title=\"{}, {}%: {}\">"
+               "{} <b>{}</b></div>\n",
+               box->colour, as_decimal(writer, left), as_decimal(writer, width),
+               as_integer(writer, depth * ROW_HEIGHT), size, as_decimal(writer, width), box->label,
+               box->label, size);
+        add_boxes(flame, box, left, depth + 1);
+        left += width;
+    }
+}
+
+void add_flame_graph(const struct writer *writer, const struct device_row *device) {
+    struct flame flame = {writer, device, .key.arena = writer->out->arena};
+    LIST_EACH (row, device->at_peak)
+        if (row->bytes > 0)
+            add_stack(&flame, row);
+    if (flame.depth == 0)
+        return;
+    if (device->at_peak_omitted_bytes > 0)
+        enter(&flame, &flame.root, "other stacks", "frame", device->at_peak_omitted_bytes);
+    LIST_EACH (child, flame.root.children)
+        flame.root.bytes += (*child)->bytes;
+    MARKUP(writer, "<h3>Who held the peak</h3><div class=\"flame\" style=\"height:{}px\">\n",
+           as_integer(writer, (int64_t)flame.depth * ROW_HEIGHT));
+    add_boxes(&flame, &flame.root, 0, 0);
+    MARKUP(writer, "</div>\n");
+}
