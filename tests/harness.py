@@ -116,6 +116,10 @@ class Run:
     def calls(self):
         return {row["name"]: row["count"] for row in self.report["calls"]}
 
+    @property
+    def runtime_calls(self):
+        return {name: count for name, count in self.calls.items() if name.startswith("cuda")}
+
 
 class Process:
     """A program that is still running, in a process group of its own."""
@@ -226,6 +230,7 @@ def _compile_command(source, output, kind, flags):
         "none": ["-g"],
     }[kind]
     folders = [f"-I{STANDIN_SOURCE}", f"-I{ROOT / 'include'}", f"-L{STANDIN}"]
+    folders += ["-Xlinker", f"-rpath-link={STANDIN}"]
     libraries = [*flags, *of_kind, "-Xlinker", "--as-needed", "-lcuda", "-ldl", "-lpthread"]
     return [str(word) for word in [*compiler, *folders, source, "-o", output, *libraries]]
 

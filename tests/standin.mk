@@ -2,7 +2,7 @@
 
 STANDIN := $(BUILD)/standin
 STANDIN_LIBRARIES := $(addprefix $(STANDIN)/,libcuda.so.1 libcuda.so libcudart.so.13 libcudart.so \
-	libcudart.so.12 libcudart_static.a)
+	libcudart.so.12 libcudart_static.a libcublas.so.13 libcublas.so libnvtx_listener.so)
 TEST_NEEDS += $(STANDIN_LIBRARIES)
 
 .PHONY: standin
@@ -62,9 +62,16 @@ $(STANDIN)/libcudart_static.a: $(call standin_objects,static,runtime)
 	objcopy --redefine-syms=$@.names $@.o
 	$(AR) rcs $@ $@.o
 
+$(STANDIN)/libcublas.so.13: $(STANDIN)/objects/cublas.o $(STANDIN)/libcudart_static.a
+	$(call link_standin,$(@F),cublas*;)
+
+$(STANDIN)/libnvtx_listener.so: $(STANDIN)/objects/nvtx_listener.o
+	$(call link_standin,,InitializeInjectionNvtx2;)
+
+$(STANDIN)/libcublas.so: $(STANDIN)/libcublas.so.13
 $(STANDIN)/libcuda.so: $(STANDIN)/libcuda.so.1
 $(STANDIN)/libcudart.so: $(STANDIN)/libcudart.so.13
-$(STANDIN)/libcuda.so $(STANDIN)/libcudart.so:
+$(STANDIN)/libcublas.so $(STANDIN)/libcuda.so $(STANDIN)/libcudart.so:
 	ln -sf $(<F) $@
 
 # Test programs include standin.h.

@@ -206,7 +206,7 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
     ENTER(NEED_CONTEXT);
     TRY(check_alive(peer));
     CUcontext context = context_current();
-    REQUIRE(peer->device != context->device, CUDA_ERROR_INVALID_DEVICE);
+    REQUIRE(peer->device != context->device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
     REQUIRE(!(context->peers & peer_bit(peer)), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
     context->peers |= peer_bit(peer);
     return CUDA_SUCCESS;

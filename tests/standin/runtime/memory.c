@@ -54,7 +54,7 @@ cudaError_t cudaHostAlloc(void **pointer, size_t size, unsigned flags) {
 
 cudaError_t cudaFree(void *pointer) {
     ENTER(NEED_CONTEXT);
-    return pointer ? entry_end(driver.cuMemFree(DEVICE(pointer))) : cudaSuccess;
+    FORWARD(cuMemFree, DEVICE(pointer));
 }
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *found, const void *pointer) {

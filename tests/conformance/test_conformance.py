@@ -1,0 +1,25 @@
+"""The stand-in must answer as a real GPU did, and the tracer must change none of the answers."""
+
+from pathlib import Path
+
+import harness
+import pytest
+
+HERE = Path(__file__).parent
+KERNELS = {"STANDIN_KERNELS": "slow=400ms,faulty=fault"}
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    return (HERE / "answers.txt").read_text().splitlines()
+
+
+def test_the_standin_answers_as_a_real_gpu_did(recorded):
+    run = harness.build(HERE / "conformance.cu").run(env=KERNELS)
+    assert run.stdout.splitlines() == recorded
+
+
+@pytest.mark.parametrize("options", ["timing=sample", "timing=all blame=1"])
+def test_tracing_changes_no_answer(recorded, options):
+    run = harness.build(HERE / "conformance.cu").trace(env=KERNELS, options=options, compare=False)
+    assert run.stdout.splitlines() == recorded
