@@ -16,6 +16,12 @@ static bool is_launch_stub(const char *function) {
     return function && strstr(function, "__device_stub_");
 }
 
+/* By name, since a project may keep its copy of include/cudatrace/ anywhere. */
+static bool is_our_helper(const char *function) {
+    return function &&
+           (starts_with(function, "cudatrace_detail_") || starts_with(function, "cudatrace::"));
+}
+
 /* An entry point or inner function of a runtime that is linked into the user's module. */
 static bool is_static_runtime(const struct symbol *symbol) {
     const char *name = symbol->function;
@@ -36,7 +42,7 @@ static bool is_wrapper_function(const char *name) {
 static bool is_users(struct arena *arena, const struct module *module, const struct symbol *symbol,
                      const char *function) {
     if (!module || module->provenance.origin != ORIGIN_PROGRAM || is_static_runtime(symbol) ||
-        is_launch_stub(function))
+        is_launch_stub(function) || is_our_helper(function))
         return false;
     if (symbol->file)
         return !is_wrapper_source(symbol->file);

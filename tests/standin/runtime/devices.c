@@ -129,6 +129,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
         .regsPerBlock = READ(MAX_REGISTERS_PER_BLOCK),
         .regsPerMultiprocessor = READ(MAX_REGISTERS_PER_MULTIPROCESSOR),
         .memPitch = READ(MAX_PITCH),
+        .maxTexture1D = READ(MAXIMUM_TEXTURE1D_WIDTH),
         .textureAlignment = READ(TEXTURE_ALIGNMENT),
         .memoryBusWidth = READ(GLOBAL_MEMORY_BUS_WIDTH),
         .l2CacheSize = READ(L2_CACHE_SIZE),

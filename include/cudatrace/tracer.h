@@ -1,0 +1,98 @@
+/* Control of libcudatrace.so from the traced program. Without the tracer, nothing happens.
+ * Needs no CUDA header. */
+#ifndef CUDATRACE_TRACER_H
+#define CUDATRACE_TRACER_H
+
+#include "common.h"
+
+#include <dlfcn.h>
+
+#define CUDATRACE_ALL_DEVICES (-1)
+
+/* Older versions of glibc hide the name from strict C. */
+#ifdef RTLD_DEFAULT
+#define CUDATRACE_DETAIL_ANY_MODULE RTLD_DEFAULT
+#else
+#define CUDATRACE_DETAIL_ANY_MODULE NULL
+#endif
+
+/* ISO C has no cast from dlsym's result to a function. */
+union cudatrace_detail_entry {
+    void *found;
+    void (*act)(void);
+    int (*keep)(const void *block);
+    int (*report)(void);
+    long long (*query)(int what, int device);
+};
+
+enum {
+    CUDATRACE_DETAIL_LIVE_BYTES,
+    CUDATRACE_DETAIL_PEAK_BYTES,
+    CUDATRACE_DETAIL_ALL_LIVE_BYTES,
+    CUDATRACE_DETAIL_LIVE_OBJECTS
+};
+
+CUDATRACE_DETAIL_FUNCTION union cudatrace_detail_entry cudatrace_detail_find(const char *symbol) {
+    union cudatrace_detail_entry entry = {dlsym(CUDATRACE_DETAIL_ANY_MODULE, symbol)};
+    if (!entry.found)
+        (void)dlerror(); /* or the program's next dlerror() would get ours */
+    return entry;
+}
+
+CUDATRACE_DETAIL_FUNCTION void cudatrace_detail_act(const char *symbol) {
+    union cudatrace_detail_entry entry = cudatrace_detail_find(symbol);
+    if (entry.found)
+        entry.act();
+}
+
+CUDATRACE_DETAIL_FUNCTION int64_t cudatrace_detail_query(int what, int device) {
+    union cudatrace_detail_entry entry = cudatrace_detail_find("cudatrace_shim_query");
+    return entry.found ? entry.query(what, device) : -1;
+}
+
+CUDATRACE_DETAIL_FUNCTION bool cudatrace_tracer_present(void) {
+    return cudatrace_detail_find("cudatrace_shim_query").found != NULL;
+}
+
+/* For all threads; pauses nest. Nothing new is recorded, but a free still settles its block. */
+CUDATRACE_DETAIL_FUNCTION void cudatrace_pause(void) {
+    cudatrace_detail_act("cudatrace_shim_pause");
+}
+
+CUDATRACE_DETAIL_FUNCTION void cudatrace_resume(void) {
+    cudatrace_detail_act("cudatrace_shim_resume");
+}
+
+/* Moves a block, array, stream or event from `leaks` to `kept`. True if the tracer knew it. */
+CUDATRACE_DETAIL_FUNCTION bool cudatrace_keep(const void *block) {
+    union cudatrace_detail_entry entry = cudatrace_detail_find("cudatrace_shim_keep");
+    return entry.found && entry.keep(block);
+}
+
+/* True if a report of the run so far was written. */
+CUDATRACE_DETAIL_FUNCTION bool cudatrace_report_now(void) {
+    union cudatrace_detail_entry entry = cudatrace_detail_find("cudatrace_shim_report");
+    return entry.found && entry.report();
+}
+
+/* The rest give -1 without the tracer: 0 would claim something that nobody measured. */
+
+CUDATRACE_DETAIL_FUNCTION int64_t cudatrace_live_bytes(int device) {
+    return cudatrace_detail_query(CUDATRACE_DETAIL_LIVE_BYTES, device);
+}
+
+CUDATRACE_DETAIL_FUNCTION int64_t cudatrace_peak_bytes(int device) {
+    return cudatrace_detail_query(CUDATRACE_DETAIL_PEAK_BYTES, device);
+}
+
+/* With managed, pinned and registered memory. */
+CUDATRACE_DETAIL_FUNCTION int64_t cudatrace_all_live_bytes(void) {
+    return cudatrace_detail_query(CUDATRACE_DETAIL_ALL_LIVE_BYTES, CUDATRACE_ALL_DEVICES);
+}
+
+/* Blocks, streams, events and other handles. */
+CUDATRACE_DETAIL_FUNCTION int64_t cudatrace_live_objects(void) {
+    return cudatrace_detail_query(CUDATRACE_DETAIL_LIVE_OBJECTS, CUDATRACE_ALL_DEVICES);
+}
+
+#endif
