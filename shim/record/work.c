@@ -5,10 +5,8 @@
 
 INTERN_TABLE(strata, "kernels", 4 * MIB);
 
-/* Readings thin out as the calls add up, pause until there are enough of them to cover calls of
- * uneven length, and then thin out again. */
-enum { CALLS_PER_STEP = 8, SPARSE = 64, CALLS_PER_LATE_STEP = 256, SPARSEST = 1024 };
-/* A reading costs a few microseconds: one for this much GPU time is always affordable. */
+enum { CALLS_PER_STEP = 8, SPARSEST = 1024 };
+/* A reading costs the host tens of microseconds: affordable once in this much GPU time. */
 static const int64_t GPU_TIME_PER_READING = 2 * MILLISECOND;
 
 const char *direction_name(enum direction direction) {
@@ -25,14 +23,19 @@ struct work *work_first(void) {
     return intern_first(&strata);
 }
 
+/* About twice the square root: the share of calls that are timed falls as they add up, while the
+ * number of readings still grows. */
+static int64_t sparseness_after(int64_t calls) {
+    int bits = 63 - __builtin_clzll((uint64_t)calls | 1);
+    int64_t root = (int64_t)1 << (bits + 3) / 2, early = calls / CALLS_PER_STEP;
+    int64_t one_in = early < root ? early : root;
+    return one_in < SPARSEST ? one_in : SPARSEST;
+}
+
 /* The draw is random, not every nth call, which would alias with a periodic workload. */
 unsigned work_draw(struct work *work, struct thread *thread) {
-    int64_t calls = LOAD(work->calls), early = calls / CALLS_PER_STEP,
-            late = calls / CALLS_PER_LATE_STEP;
+    int64_t one_in = sparseness_after(LOAD(work->calls));
     int64_t timed = LOAD(work->timed), timed_ns = LOAD(work->timed_ns);
-    early = early < SPARSE ? early : SPARSE;
-    late = late < SPARSEST ? late : SPARSEST;
-    int64_t one_in = early > late ? early : late;
     if (timed_ns > 0 &&
         (double)one_in * (double)timed_ns > (double)GPU_TIME_PER_READING * (double)timed)
         one_in = GPU_TIME_PER_READING * timed / timed_ns;

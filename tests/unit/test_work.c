@@ -80,23 +80,23 @@ TEST(without_a_reading_there_is_no_estimate) {
 
 TEST(first_calls_and_long_calls_are_all_timed) {
     struct work *few = new_work(), *long_ones = new_work();
-    int64_t few_ns = launch(few, alternating, 32, 1), long_ns = launch(long_ones, slow, 5000, 1);
-    assert_int_equal(few->timed, 32);
+    int64_t few_ns = launch(few, alternating, 16, 1), long_ns = launch(long_ones, slow, 5000, 1);
+    assert_int_equal(few->timed, 16);
     assert_int_equal(work_estimate_ns(few), few_ns);
     assert_int_equal(long_ones->timed, 5000);
     assert_int_equal(work_estimate_ns(long_ones), long_ns);
 }
 
-TEST(short_calls_are_timed_about_one_time_in_64) {
+TEST(short_calls_are_timed_ever_more_rarely) {
     struct work *work = new_work();
     int64_t total_ns = launch(work, steady, CALLS, 1);
-    assert_in_range(work->timed, CALLS / 80, CALLS / 50);
+    assert_in_range(work->timed, CALLS / 400, CALLS / 200);
     assert_int_equal(work_estimate_ns(work), total_ns);
 }
 
 TEST(periodic_workloads_do_not_alias) {
-    assert_estimates(alternating, 0.07, 0.012);
-    assert_estimates(period_of_the_sampler, 0.19, 0.03);
+    assert_estimates(alternating, 0.17, 0.03);
+    assert_estimates(period_of_the_sampler, 0.45, 0.07);
 }
 
 TEST(a_warm_up_is_counted_once) {
@@ -104,11 +104,11 @@ TEST(a_warm_up_is_counted_once) {
 }
 
 TEST(phases_sampled_at_different_rates_are_weighted) {
-    assert_estimates(two_phases, 0.08, 0.015);
+    assert_estimates(two_phases, 0.2, 0.03);
 }
 
 TEST(a_wide_mix_is_estimated_without_bias) {
-    assert_estimates(mixed, 0.13, 0.02);
+    assert_estimates(mixed, 0.33, 0.05);
 }
 
 TEST(size_classes_rise_twice_per_doubling) {
