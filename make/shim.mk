@@ -11,7 +11,8 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 # Fortified longjmp refuses to work on the report's own stack.
 SHIM_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -fno-plt -U_FORTIFY_SOURCE \
 	-ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS)
-SHIM_ARCHIVES := $(BUILD)/libbacktrace.a $(SYSTEM_LIBRARIES) -l:libiberty.a
+SHIM_ARCHIVES := $(BUILD)/libbacktrace.a -Wl,--wrap=backtrace_qsort $(SYSTEM_LIBRARIES) \
+	-l:libiberty.a
 
 ifeq ($(wildcard shim/arch/$(ARCH)),)
 $(error cudatrace has no port for $(ARCH): see shim/arch/)

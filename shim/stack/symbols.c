@@ -19,6 +19,24 @@ int single_object_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void
     return visit(&object, sizeof object, data);
 }
 
+/* libbacktrace looks only at the last range that starts before an address, so an empty range,
+ * which optimised code has, hides the inlined function around it. The linker sends its sorting
+ * here, where empty ranges are moved out of the way. Its other three-word rows (lines, symbols)
+ * pair an address with a pointer, and never begin with two equal words. */
+typedef void sorter(void *rows, size_t count, size_t size, int (*)(const void *, const void *));
+sorter sort_as_libbacktrace_does __asm__("__real_backtrace_qsort");
+sorter sort_without_empty_ranges __asm__("__wrap_backtrace_qsort");
+void sort_without_empty_ranges(void *rows, size_t count, size_t size,
+                               int (*compare)(const void *, const void *)) {
+    struct range {
+        uintptr_t low, high, owner;
+    } *ranges = rows;
+    for (size_t i = 0; size == sizeof *ranges && i < count; i++)
+        if (ranges[i].low == ranges[i].high && ranges[i].low != UINTPTR_MAX)
+            ranges[i].low = ranges[i].high = 0;
+    sort_as_libbacktrace_does(rows, count, size, compare);
+}
+
 /* Missing debug data is normal, and shows in the report as a missing line. */
 static void ignore_error(void *data, const char *message, int error) {
     (void)data, (void)message, (void)error;

@@ -19,8 +19,9 @@ GATE = 42
 
 
 def run(command, folder, extra):
-    caches = {"TORCHINDUCTOR_CACHE_DIR": folder / "torchinductor_cache"}
-    env = os.environ | {name: str(value) for name, value in (caches | extra).items()}
+    # Left to itself, torch.compile picks among reductions by timing them, and they round apart.
+    inductor = {"TORCHINDUCTOR_CACHE_DIR": folder / "cache", "TORCHINDUCTOR_DETERMINISTIC": 1}
+    env = os.environ | {name: str(value) for name, value in (inductor | extra).items()}
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
 
 

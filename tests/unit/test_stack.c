@@ -1,6 +1,7 @@
 /* The shim's stack walker must see exactly the frames that glibc's backtrace() sees. */
 #include "unit.h"
 
+#include "stack/memo.h"
 #include "stack/modules.h"
 #include "stack/symbols.h"
 
@@ -17,9 +18,14 @@ static atomic_int compared, differing;
 static _Thread_local const struct stack *latest;
 
 FRAME static const struct stack *capture(unsigned most_frames, uintptr_t stack_end) {
-    const struct stack *stack = stack_capture(&(struct stack_request){
-        .caller = __builtin_frame_address(0), .stack_end = stack_end, .most_frames = most_frames});
-    KEEP(stack);
+    static _Thread_local struct stack_memos memos;
+    struct stack_request request = {
+        .caller = __builtin_frame_address(0), .stack_end = stack_end, .most_frames = most_frames};
+    const struct stack *stack = stack_capture(&request);
+    /* First against what earlier walks left in the memos, then against its own memo. */
+    request.memos = &memos;
+    for (int i = 0; i < 2; i++)
+        differing += stack_capture(&request) != stack;
     return stack;
 }
 
