@@ -59,13 +59,3 @@ void deliver_text(const char *path, const struct text *text) {
         fail("cannot write to standard output: %s", strerror(errno));
     }
 }
-
-void refuse_to_overwrite(const char *output, char *const *inputs, int count) {
-    struct stat written, read;
-    if (!output || stat(output, &written) != 0 || !S_ISREG(written.st_mode))
-        return;
-    for (int i = 0; i < count; i++)
-        if (stat(inputs[i], &read) == 0 && read.st_dev == written.st_dev &&
-            read.st_ino == written.st_ino)
-            fail("%s is one of the reports to read: choose another name for the output", output);
-}

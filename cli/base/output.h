@@ -7,6 +7,3 @@ bool save_text(const char *path, const struct text *text);
 
 /* To the file, or to standard output for NULL and "-". Ends the command when it fails. */
 void deliver_text(const char *path, const struct text *text);
-
-/* Ends the command if the output would replace one of the inputs. */
-void refuse_to_overwrite(const char *output, char *const *inputs, int count);

@@ -62,8 +62,8 @@ static int perform(struct arena *arena, struct arguments *arguments) {
     if (arguments->count != 2)
         fail_usage(arguments, "name two reports or folders: the old one, then the new");
     char *const *names = arguments->words;
-    const struct report *old = load_operands(arena, names, 1);
-    struct changes changes = compare_reports(arena, old, load_operands(arena, names + 1, 1));
+    const struct report *old = load_operands(arena, names, 1, NULL);
+    struct changes changes = compare_reports(arena, old, load_operands(arena, names + 1, 1, NULL));
     require_figures(&changes, &allowances, names);
     text_list regressions = regressions_in(arena, &changes, &allowances);
     text_printf(&out, "cudatrace: from %s to %s\n", printable(arena, names[0], NAME_WIDTH),

@@ -26,8 +26,8 @@ static int perform(struct arena *arena, struct arguments *arguments) {
         fail_usage(arguments, "name a report, or a folder of them");
     if (!output && isatty(STDOUT_FILENO))
         fail_usage(arguments, "name the page to write, as in -o report.html");
-    refuse_to_overwrite(output, arguments->words, arguments->count);
-    report_write_html(&out, load_operands(arena, arguments->words, arguments->count), most_rows);
+    report_write_html(&out, load_operands(arena, arguments->words, arguments->count, output),
+                      most_rows);
     deliver_text(output, &out);
     return 0;
 }

@@ -50,9 +50,8 @@ static int perform(struct arena *arena, struct arguments *arguments) {
     }
     if (arguments->count == 0)
         fail_usage(arguments, "name a report, or a folder of them");
-    refuse_to_overwrite(output, arguments->words, arguments->count);
 
-    const struct report *report = load_operands(arena, arguments->words, arguments->count);
+    const struct report *report = load_operands(arena, arguments->words, arguments->count, output);
     style.colour = !output && wants_colour(STDOUT_FILENO);
     if (write_form)
         write_form(&out, report);

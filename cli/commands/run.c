@@ -123,6 +123,10 @@ static void explain_absence(const char *command, struct outcome outcome, struct 
         say("%s was killed by SIGKILL, which leaves a process no time to report. With --options "
             "interval=SECONDS, its last snapshot would stand in.",
             command);
+    else if (outcome.signal == SIGKILL)
+        say("%s was killed by SIGKILL, which leaves a process no time to report. This report has "
+            "only snapshots and the processes that ended otherwise.",
+            command);
     else if (!results.report && !results.failures && outcome.signal)
         say("%s was ended by signal %d, and no process left a report.", command, outcome.signal);
     else if (!results.report && !results.failures)

@@ -76,7 +76,18 @@ struct report *load_files(struct arena *arena, text_list paths, struct loading l
     return merging->merger.report.processes.count ? merge_finish(&merging->merger) : NULL;
 }
 
-struct report *load_operands(struct arena *arena, char *const *operands, int count) {
+static void refuse_to_overwrite(const char *output, text_list inputs) {
+    struct stat written, read;
+    if (!output || stat(output, &written) != 0 || !S_ISREG(written.st_mode))
+        return;
+    LIST_EACH (input, inputs)
+        if (stat(*input, &read) == 0 && read.st_dev == written.st_dev &&
+            read.st_ino == written.st_ino)
+            fail("%s is one of the reports to read: choose another name for the output", output);
+}
+
+struct report *load_operands(struct arena *arena, char *const *operands, int count,
+                             const char *output) {
     text_list paths = {0};
     for (int i = 0; i < count; i++) {
         struct stat status = {0};
@@ -91,5 +102,6 @@ struct report *load_operands(struct arena *arena, char *const *operands, int cou
         else if (paths.count == before)
             fail("%s: the folder holds no .json file", operands[i]);
     }
+    refuse_to_overwrite(output, paths);
     return load_files(arena, paths, (struct loading){0});
 }

@@ -16,5 +16,7 @@ struct loading {
 /* The report in a lone file as it is, or several merged. NULL if none could be used. */
 struct report *load_files(struct arena *arena, text_list paths, struct loading loading);
 
-/* The same for the files and folders named on a command line. Ends the command on any trouble. */
-struct report *load_operands(struct arena *arena, char *const *operands, int count);
+/* The same for the files and folders named on a command line. Ends the command on any trouble,
+ * or if `output`, which may be NULL, would replace one of the files. */
+struct report *load_operands(struct arena *arena, char *const *operands, int count,
+                             const char *output);

@@ -151,6 +151,7 @@ void finish_devices(struct merger *merger) {
         *new_number(&numbering, placed.items[i].was) = (uintptr_t)device->index + 1;
     }
     visit_fields(report, "device", renumber, &numbering);
+    LIST_SORT(arena, report->devices, by_peak); /* the text shows only the first few */
     if (shared)
         add_hint(merger, "A device that processes shared shows the memory of the one with the "
                          "highest peak, not their sum.");

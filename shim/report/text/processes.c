@@ -3,20 +3,33 @@
 
 enum { MOST_RUNS_NAMED = 6 };
 
-const char *process_label(const struct writer *writer, const struct process_row *process) {
-    bool has_rank = process->rank != UNKNOWN;
-    return arena_printf(writer->out->arena, "%s %lld", has_rank ? "rank" : "pid",
-                        (long long)or_zero(has_rank ? process->rank : process->pid));
-}
-
 static const struct process_row *process_at(const struct writer *writer, int64_t index) {
     return (uint64_t)index < writer->report->processes.count
                ? &writer->report->processes.items[index]
                : NULL;
 }
 
-static bool follows(const struct process_row *a, const struct process_row *b) {
-    return b && a->rank != UNKNOWN && b->rank != UNKNOWN && b->rank > a->rank &&
+/* A rank's workers inherit its number. The processes are in order of rank. */
+static bool is_known_by_rank(const struct writer *writer, const struct process_row *process) {
+    int64_t index = process - writer->report->processes.items;
+    const struct process_row *before = process_at(writer, index - 1);
+    const struct process_row *after = process_at(writer, index + 1);
+    return process->rank != UNKNOWN && !(before && before->rank == process->rank) &&
+           !(after && after->rank == process->rank);
+}
+
+const char *process_label(const struct writer *writer, const struct process_row *process) {
+    struct arena *arena = writer->out->arena;
+    long long rank = process->rank, pid = or_zero(process->pid);
+    if (is_known_by_rank(writer, process))
+        return arena_printf(arena, "rank %lld", rank);
+    return rank == UNKNOWN ? arena_printf(arena, "pid %lld", pid)
+                           : arena_printf(arena, "rank %lld (pid %lld)", rank, pid);
+}
+
+static bool follows(const struct writer *writer, const struct process_row *a,
+                    const struct process_row *b) {
+    return b && is_known_by_rank(writer, a) && is_known_by_rank(writer, b) && b->rank > a->rank &&
            b->rank - 1 == a->rank;
 }
 
@@ -36,7 +49,8 @@ const char *which_processes(const struct writer *writer, integer_list indices) {
             text_printf(&out, " and %zu more", indices.count - i);
             break;
         }
-        while (i + 1 < indices.count && follows(last, process_at(writer, indices.items[i + 1])))
+        while (i + 1 < indices.count &&
+               follows(writer, last, process_at(writer, indices.items[i + 1])))
             last = process_at(writer, indices.items[++i]);
         text_add(&out, runs++ ? ", " : "");
         if (last == first)
@@ -120,9 +134,9 @@ static void add_highest(const struct writer *writer, standout_list *list,
         add(writer, list, measure->superlative, arena_printf(arena, "%s in each", highest.text));
     else
         add(writer, list, measure->superlative,
-            arena_printf(arena, "%s in %s%s; the median is %s", highest.text,
-                         whereabouts(writer, first),
+            arena_printf(arena, "%s in %s%s; %s is %s", highest.text, whereabouts(writer, first),
                          ties ? arena_printf(arena, " and %s more", format_count(ties).text) : "",
+                         writer->report->processes.count == 2 ? "the other's" : "the median",
                          measure->format(spread.median).text));
 }
 
