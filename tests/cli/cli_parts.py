@@ -1,32 +1,59 @@
 """Running the cudatrace command, and making up the reports that it reads."""
 
+import contextlib
 import json
 import os
+import pty
 import subprocess
 from pathlib import Path
 
 import jsonschema
+from harness import BUILD, MIB, ROOT, environment
 
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
-DEPS = Path(os.environ.get("DEPS", ROOT / ".deps"))
 # CUDATRACE_COMMAND names another build of it, such as one under the sanitizers.
 COMMAND = Path(os.environ.get("CUDATRACE_COMMAND", BUILD / "cudatrace"))
 SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
-MIB = 1 << 20
+VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 
 
 def cudatrace(*words, status=0, **how):
     """`status` is the one to expect, or None for any."""
+    how["env"] = environment(**how.get("env", {}))
     how = {"capture_output": True, "encoding": "utf-8", "timeout": 120, **how}
     done = subprocess.run([COMMAND, *map(str, words)], **how)
     assert status in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
     return done
 
 
+@contextlib.contextmanager
+def on_terminal(*words, **variables):
+    """Starts the command with a terminal of its own. Gives the process and the other end."""
+    ours, theirs = pty.openpty()
+    command = ["setsid", "--ctty", COMMAND, *map(str, words)]
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    with subprocess.Popen(command, env=environment(**variables), **streams) as process:
+        os.close(theirs)
+        with open(ours, "r+b", buffering=0) as terminal:
+            yield process, terminal
+
+
+def read_terminal(terminal):
+    """All that is written until the last process leaves it."""
+    written = b""
+    with contextlib.suppress(OSError):
+        while chunk := terminal.read(1 << 16):
+            written += chunk
+    return written.decode().replace("\r\n", "\n")
+
+
+def section(text, title):
+    """The lines under a heading of a text report."""
+    return text.split(f"\n\n{title}")[1].split("\n\n")[0].splitlines()[1:]
+
+
 def valid(report):
-    jsonschema.Draft202012Validator(SCHEMA).validate(report)
+    VALIDATOR.validate(report)
     return report
 
 
