@@ -86,6 +86,17 @@ static bool find_known(const struct known *list, size_t count, const char *name,
     return false;
 }
 
+/* Wherever its cache is, torch.compile names a file c + 51 digits of base 32, in a folder named
+ * after the first two of them. */
+static bool is_inductors(const char *path) {
+    enum { NAME_LENGTH = 52 };
+    const char *name = base_name(path);
+    return strstr(path, "/torchinductor_") ||
+           (name - path >= 3 && name[0] == 'c' && strncmp(name - 3, name + 1, 2) == 0 &&
+            strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == NAME_LENGTH &&
+            same_text(name + NAME_LENGTH, ".py"));
+}
+
 static struct provenance python_folder_provenance(const char *path) {
     const char *folder = strstr(path, "/site-packages/");
     folder = folder ? folder : strstr(path, "/dist-packages/");
@@ -94,7 +105,7 @@ static struct provenance python_folder_provenance(const char *path) {
         const char *package = folder + strlen("/site-packages/");
         if (!find_known(packages, LENGTH(packages), package, &found))
             found = named(ORIGIN_FRAMEWORK, package, strcspn(package, "/."));
-    } else if (strstr(path, "/torchinductor_")) { /* code that frameworks generate */
+    } else if (is_inductors(path)) { /* code that frameworks generate */
         found = (struct provenance){ORIGIN_FRAMEWORK, "PyTorch"};
     } else if (strstr(path, "/.triton/")) {
         found = (struct provenance){ORIGIN_FRAMEWORK, "Triton"};

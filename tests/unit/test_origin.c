@@ -61,6 +61,9 @@ TEST(python_files_are_known_by_folder) {
         {SITE "torchvision/ops/boxes.py", ORIGIN_FRAMEWORK, "torchvision"},
         {SITE "six.py", ORIGIN_FRAMEWORK, "six"},
         {"/tmp/torchinductor_a/ab/cab.py", ORIGIN_FRAMEWORK, "PyTorch"},
+        {"/any/lz/clzqpu3fit5qffgfmurtojpvnhbhlg7qbdi7gvxd6gsqddnrlamy.py", ORIGIN_FRAMEWORK,
+         "PyTorch"},
+        {"/any/lz/clz.py", ORIGIN_PROGRAM, ""},
     };
     assert_judged(python_file_provenance, examples, LENGTH(examples));
 }

@@ -96,7 +96,7 @@ static void judge_free(struct diagnosis *diagnosis, const char *call,
         explain(diagnosis, "%s%s.", right ? ": free it with " : "", right ? right : "");
     } else if (where->was_freed && where->freed.block.address == address) {
         diagnosis->cause = "double-free";
-        explain(diagnosis, "Double free of ");
+        explain(diagnosis, "Double free: the pointer is ");
         name_freed_block(diagnosis, &where->freed);
     } else if (where->is_live) {
         diagnosis->cause = "interior-pointer";

@@ -60,10 +60,12 @@ static void add_stratum(struct work_row *row, const struct work *work) {
 }
 
 static void finish_rates(work_list *rows) {
+    /* Readings are good to 2 us, which would make nonsense of a shorter call's bandwidth. */
+    const int64_t shortest_ns = 5 * MICROSECOND;
     LIST_EACH (row, *rows) {
         row->estimated &= row->gpu_ns != UNKNOWN;
         row->bytes_per_second =
-            row->gpu_ns > 0 && row->bytes_per_second > 0
+            row->bytes_per_second > 0 && row->gpu_ns >= (row->count - row->unmeasured) * shortest_ns
                 ? (int64_t)((double)row->bytes_per_second * SECOND / (double)row->gpu_ns)
                 : UNKNOWN;
     }
