@@ -62,7 +62,7 @@ size_t utf8_decode(const char *bytes, uint32_t *code_point) {
     return value >= smallest[length] && value <= 0x10ffff && !surrogate ? length : 0;
 }
 
-static bool controls_a_terminal(uint32_t c) {
+bool controls_a_terminal(uint32_t c) {
     bool reorders_text = (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || reorders_text;
 }

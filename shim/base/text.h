@@ -19,6 +19,8 @@ size_t utf8_write(uint32_t code_point, char out[UTF8_LONGEST]);
 /* The length of the valid UTF-8 character at `bytes`, or 0. */
 size_t utf8_decode(const char *bytes, uint32_t *code_point);
 
+bool controls_a_terminal(uint32_t c);
+
 /* A name or path made safe for a terminal: control characters and broken UTF-8 become \xNN,
  * and the middle gives way to "..." past `most_characters`. NULL becomes "?". */
 const char *printable(struct arena *arena, const char *string, size_t most_characters);

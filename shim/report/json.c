@@ -12,7 +12,7 @@ void json_add_string(struct text *out, const char *string) {
     while (*string) {
         uint32_t c;
         size_t length = utf8_decode(string, &c);
-        bool is_control = c < 0x20 || (c >= 0x7f && c < 0xa0);
+        bool is_control = length > 0 && controls_a_terminal(c);
         if (length == 0 || is_control || c == '"' || c == '\\') {
             text_add_bytes(out, plain, (size_t)(string - plain));
             if (length == 0 || is_control)

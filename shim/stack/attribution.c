@@ -22,8 +22,18 @@ static bool pass_through(const struct provenance *provenance, struct attribution
     return provenance->origin != ORIGIN_PROGRAM;
 }
 
+static bool others_are_loaded(void) {
+    for (unsigned id = 1; id <= module_count(); id++) {
+        enum origin origin = module_by_id(id)->provenance.origin;
+        if (origin == ORIGIN_LIBRARY || origin == ORIGIN_FRAMEWORK)
+            return true;
+    }
+    return false;
+}
+
 struct attribution attribute(const struct stack *stack, const char *library_call) {
-    struct attribution found = {.library = library_of_call(library_call)};
+    struct attribution found = {.library = library_of_call(library_call),
+                                .is_unknown = !stack && others_are_loaded()};
     for (size_t i = 0; stack && i < stack->native_count; i++) {
         const struct module *module = module_by_id(place_module(stack->frames[i]));
         if (module && !pass_through(&module->provenance, &found))

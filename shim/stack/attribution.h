@@ -7,6 +7,7 @@
 struct attribution {
     const char *library;   /* the innermost */
     const char *framework; /* the innermost */
+    bool is_unknown;       /* there is no stack, and the program is not alone in the process */
 };
 
 /* `library_call` is the symbol of an intercepted library call at which the stack starts. */
@@ -16,5 +17,7 @@ struct attribution attribute(const struct stack *stack, const char *library_call
 static inline const char *attribution_holder(struct attribution attribution) {
     if (attribution.library)
         return attribution.library;
+    if (attribution.is_unknown)
+        return "unknown";
     return attribution.framework ? attribution.framework : "program";
 }

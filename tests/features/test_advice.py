@@ -49,7 +49,7 @@ HABITS = {
     ),
     "pool-releases-memory": (POOL_LOOP, 100, KEEP_POOL + POOL_LOOP),
     "copy-waits-for-kernel": (
-        "TIMES(100) { OK(LAUNCH(step, 0));\nOK(cudaMemcpy(pinned, a, 64, TO_HOST)); } // mark habit",
+        "TIMES(100) { LAUNCH(step, 0);\ncudaMemcpy(pinned, a, 64, TO_HOST); } // mark habit",
         100,
         "TIMES(100) { OK(LAUNCH(step, 0)); OK(cudaMemcpyAsync(pinned, a, 64, TO_HOST, 0)); }",
     ),

@@ -26,6 +26,7 @@ TEST(strings_are_escaped) {
     assert_string_equal(quoted(""), "\"\"");
     assert_string_equal(quoted("a\"b\\c"), "\"a\\\"b\\\\c\"");
     assert_string_equal(quoted("\n\033\x7f\xc2\x9b"), "\"\\u000a\\u001b\\u007f\\u009b\"");
+    assert_string_equal(quoted((char[]){'\xe2', '\x80', '\xae', 0}), "\"\\u202e\"");
     assert_string_equal(quoted("größe 😀"), "\"größe 😀\"");
 }
 

@@ -78,6 +78,8 @@ static void copy_ledger(struct collector *collector) {
 }
 
 static const char *owner_of(const struct group *group) {
+    if (group->attribution.is_unknown)
+        return "unknown";
     if (group->attribution.framework)
         return "framework";
     return group->attribution.library && group->source.standing != STANDING_OF_HANDLE ? "library"

@@ -36,10 +36,19 @@ void write_leak(const struct writer *writer, const struct leak_row *leak) {
     write_location(writer, "at", &leak->at, FRAMES_SHOWN);
 }
 
-static void write_programs_blocks(const struct writer *writer, const char *title, bool live) {
+static bool is_programs_and_live(const struct leak_row *leak) {
+    return same_text(leak->owner, "program") && same_text(leak->until, "now");
+}
+
+static bool has_no_owner(const struct leak_row *leak) {
+    return same_text(leak->owner, "unknown");
+}
+
+static void write_blocks(const struct writer *writer, const char *title,
+                         bool (*belongs)(const struct leak_row *)) {
     LIST(const struct leak_row *) rows = {0};
     LIST_EACH (leak, writer->report->leaks)
-        if (same_text(leak->owner, "program") && same_text(leak->until, "now") == live)
+        if (belongs(leak))
             *LIST_ADD(writer->out->arena, rows) = leak;
     if (rows.count)
         write_heading(writer, title);
@@ -64,9 +73,10 @@ static void write_growth(const struct writer *writer) {
 }
 
 void write_leaks(const struct writer *writer) {
-    write_programs_blocks(writer, "Leaks", false);
+    write_blocks(writer, "Leaks", is_programs_leak);
     write_growth(writer);
-    write_programs_blocks(writer, "Live now", true);
+    write_blocks(writer, "Live now", is_programs_and_live);
+    write_blocks(writer, "Not freed, owner unknown", has_no_owner);
 }
 
 struct keeper {
@@ -89,7 +99,7 @@ static void add_kept(struct arena *arena, keeper_list *keepers, const char *name
 static void write_kept(const struct writer *writer) {
     keeper_list keepers = {0};
     LIST_EACH (leak, writer->report->leaks)
-        if (!same_text(leak->owner, "program"))
+        if (!same_text(leak->owner, "program") && !has_no_owner(leak))
             add_kept(writer->out->arena, &keepers, leak->via ? leak->via : leak->owner, leak);
     LIST_EACH (kept, writer->report->kept)
         add_kept(writer->out->arena, &keepers, "the program, on purpose", kept);
