@@ -5,10 +5,10 @@
 
 #include <strings.h>
 
-enum { ROW_HEIGHT = 22, DEEPEST = 40 };
+enum { ROW_HEIGHT = 22, DEEPEST = 40, FILE_WIDTH = 28, NARROW_PERCENT = 4 };
 
 struct box {
-    const char *label, *colour;
+    const char *label, *brief, *colour;
     double bytes;
     LIST(struct box *) children;
 };
@@ -31,20 +31,38 @@ static struct box *enter(struct flame *flame, struct box *parent, const char *la
     struct box **box = (struct box **)map_at_key(arena, &flame->boxes, &flame->key);
     if (!*box) {
         *box = arena_alloc(arena, sizeof **box);
-        **box = (struct box){.label = label, .colour = colour};
+        **box = (struct box){.label = label, .brief = label, .colour = colour};
         *LIST_ADD(arena, parent->children) = *box; // NOLINT(bugprone-sizeof-expression)
     }
     (*box)->bytes += (double)bytes;
     return *box;
 }
 
-/* `via` is a holder's name, or a call of its library: cublasCreate for cuBLAS. */
-static const char *holder_of(const struct device_row *device, const struct leak_row *row) {
+/* The holder with this name, or whose library has this call: cuBLAS for cublasCreate. */
+static const char *holder_named(const struct device_row *device, const char *name) {
     LIST_EACH (holder, device->holders)
-        if (row->via && holder->name &&
-            strncasecmp(row->via, holder->name, strlen(holder->name)) == 0)
+        if (name && holder->name && strncasecmp(name, holder->name, strlen(holder->name)) == 0)
             return holder->name;
-    return row->via ? row->via : row->owner;
+    return NULL;
+}
+
+/* In the chart's colours, where a library that a framework called holds its own memory. */
+static void add_holder(struct flame *flame, struct box *parent, const struct leak_row *row) {
+    const char *library = holder_named(flame->device, row->call);
+    const char *caller = holder_named(flame->device, row->via);
+    const char *holder = library ? library : caller, *label = row->via ? row->via : row->call;
+    if (library && caller && library != caller)
+        label = arena_printf(flame->key.arena, "%s for %s", library, caller);
+    holder = holder ? holder : row->via;
+    enter(flame, parent, label, owner_class(flame->writer, holder ? holder : row->owner),
+          row->bytes);
+}
+
+/* A box has no room for folders, nor for the hashes that compilers name files with. */
+static const char *brief_label(const struct writer *writer, struct frame frame) {
+    frame.file =
+        frame.file ? printable(writer->out->arena, base_name(frame.file), FILE_WIDTH) : NULL;
+    return describe_frame(writer, &frame);
 }
 
 static void add_stack(struct flame *flame, const struct leak_row *row) {
@@ -59,10 +77,10 @@ static void add_stack(struct flame *flame, const struct leak_row *row) {
         if (!frame.user || user_frames-- > DEEPEST)
             continue;
         box = enter(flame, box, describe_frame(writer, &frame), "frame", row->bytes);
+        box->brief = brief_label(writer, frame);
         depth++;
     }
-    enter(flame, box, row->via ? row->via : row->call,
-          owner_class(writer, holder_of(flame->device, row)), row->bytes);
+    add_holder(flame, box, row);
     flame->depth = depth > flame->depth ? depth : flame->depth;
 }
 
@@ -79,11 +97,11 @@ static void add_boxes(const struct flame *flame, struct box *parent, double left
         double width = percentage(box->bytes, flame->root.bytes);
         const char *size = as_bytes(writer, box->bytes < 0x1p63 ? (int64_t)box->bytes : UNKNOWN);
         MARKUP(writer,
-               "<div class=\"{}\" style=\"left:{}%;width:{}%;top:{}px\" title=\"{}, {}%: {}\">"
-               "{} <b>{}</b></div>\n",
-               box->colour, as_decimal(writer, left), as_decimal(writer, width),
-               as_integer(writer, depth * ROW_HEIGHT), size, as_decimal(writer, width), box->label,
-               box->label, size);
+               "<div class=\"{}{}\" style=\"left:{}%;width:{}%;top:{}px\" title=\"{}, {}%: {}\">"
+               "<b>{}</b> {}</div>\n",
+               box->colour, width < NARROW_PERCENT ? " narrow" : "", as_decimal(writer, left),
+               as_decimal(writer, width), as_integer(writer, depth * ROW_HEIGHT), size,
+               as_decimal(writer, width), box->label, size, box->brief);
         add_boxes(flame, box, left, depth + 1);
         left += width;
     }

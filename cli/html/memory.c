@@ -34,24 +34,22 @@ static void add_summary(const struct writer *writer, const struct ranked_device 
     if (device->name)
         MARKUP(writer, " <span class=\"quiet\" title=\"{}\">{}</span>", device->uuid, device->name);
     if (ranked->ran_out)
-        MARKUP(writer, " <span class=\"tag few\">out of memory</span>");
-    const char *users = strchr(which_processes(writer, device->processes), '[');
-    if (users)
-        MARKUP(writer, " <span class=\"quiet\">{}</span>", users);
+        MARKUP(writer, " <span class=\"tag alarm\">out of memory</span>");
+    add_processes(writer, device->processes);
 }
 
 static void add_facts(const struct writer *writer, const struct device_row *device) {
-    size_t kinds = 0;
+    struct text kinds = {.arena = writer->out->arena};
+    bool only_device = true;
     LIST_EACH (kind, device->kinds) {
         if (!kind_has_memory(kind->kind))
             continue;
-        if (kinds++ == 0)
-            MARKUP(writer, "<p class=\"quiet\">Peak by kind:");
-        MARKUP(writer, "{} {} {}", kinds > 1 ? "," : "", kind->kind,
-               as_bytes(writer, kind->peak_bytes));
+        only_device &= same_text(kind->kind, "device");
+        text_printf(&kinds, "%s%s %s", kinds.length ? ", " : "", kind->kind,
+                    as_bytes(writer, kind->peak_bytes));
     }
-    if (kinds)
-        MARKUP(writer, ".</p>\n");
+    if (!only_device)
+        MARKUP(writer, "<p class=\"quiet\">Peak by kind: {}.</p>\n", kinds.data);
     if (device->unexplained_bytes > 0)
         MARKUP(writer,
                "<p class=\"quiet\">{} more was in use: contexts, code, pool reserves, rounding, "
@@ -116,7 +114,7 @@ void add_memory(const struct writer *writer) {
     LIST_SORT(writer->out->arena, devices, by_interest);
     if (devices.count == 0)
         return;
-    open_section(writer, "memory", devices.count > 1 ? "Memory, fullest device first" : "Memory");
+    open_section(writer, "memory", "Memory");
     for (size_t i = 0; i < DEVICES_IN_VIEW && devices.count; i++, devices.count--)
         add_device(writer, devices.items++, true);
     ADD_ROWS(writer, devices, add_folded_device);

@@ -59,7 +59,7 @@ static void add_error(const struct writer *writer, const void *row) {
            error->name ? error->name : "error", as_integer(writer, error->code));
     add_repeats(writer, error->count);
     if (error->first && writer->report->errors.count > 1)
-        MARKUP(writer, " <span class=\"tag few\">the first error</span>");
+        MARKUP(writer, " <span class=\"tag alarm\">the first error</span>");
     add_processes(writer, error->processes);
     MARKUP(writer, "</p>\n");
     if (error->explanation)

@@ -2,21 +2,24 @@
 #include "html/markup.h"
 #include "reports/views.h"
 
+enum { TITLE_WIDTH = 80 };
+
 struct time_row {
     const char *name, *detail, *total, *each;
     int64_t count;
-    double share; /* of the longest */
-    const struct location *at;
+    double share;              /* of the longest */
+    const struct location *at; /* for kernels and graphs */
 };
 typedef LIST(struct time_row) time_list;
 
 static void add_time_row(const struct writer *writer, const void *item) {
     const struct time_row *row = item;
     MARKUP(writer, "<div class=\"line\"><div class=\"name\">");
-    if (row->at && row->at->site) {
+    if (row->at) {
         MARKUP(writer, "<details><summary>{}</summary><p><code>{}</code></p>",
-               short_function_name(writer->out->arena, row->name), row->name);
-        add_location(writer, "at", row->at);
+               kernel_title(writer, row->name, TITLE_WIDTH), row->name);
+        if (row->at->stack.count || row->at->site)
+            add_location(writer, "at", row->at);
         MARKUP(writer, "</details>");
     } else {
         MARKUP(writer, "<p title=\"{}\">{} <span class=\"quiet\">{}</span></p>", row->name,
@@ -43,9 +46,13 @@ static struct time_row row_of_work(const struct writer *writer, const struct wor
     struct arena *arena = writer->out->arena;
     const struct work_row *row = work->row;
     int64_t measured = row->count - (row->unmeasured > 0 ? row->unmeasured : 0);
-    struct time_row line = {
-        work->name, work->is_transfer ? as_bytes(writer, row->bytes) : "", "-",     "-",
-        row->count, percentage((double)row->gpu_ns, (double)longest_ns),   &row->at};
+    struct time_row line = {.name = work->name,
+                            .detail = as_bytes(writer, row->bytes),
+                            .total = "-",
+                            .each = "-",
+                            .count = row->count,
+                            .share = percentage((double)row->gpu_ns, (double)longest_ns),
+                            .at = work->is_transfer ? NULL : &row->at};
     if (row->gpu_ns == UNKNOWN || measured <= 0)
         return line;
     line.total =

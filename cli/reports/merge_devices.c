@@ -157,5 +157,6 @@ void finish_devices(struct merger *merger) {
                          "highest peak, not their sum.");
     if (numbers_clash)
         add_hint(merger, "The processes gave different devices the same number, so this report "
-                         "tells them apart by UUID and numbers them anew.");
+                         "tells them apart by UUID and numbers them anew. An error's explanation "
+                         "keeps its process's own number.");
 }

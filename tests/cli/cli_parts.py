@@ -134,3 +134,13 @@ def fill(schema, text, integer):
 
 def full_report(text="text", integer=7):
     return fill(SCHEMA, text, integer)
+
+
+def with_names(text, integer):
+    """Every text is `text`, but for the few that a row needs in order to be shown."""
+    whole = full_report(text, integer)
+    whole["leaks"].append({**whole["leaks"][0], "owner": "program", "kind": "device"})
+    whole["leaks"].append({**whole["leaks"][0], "owner": "program"})
+    whole["faults"].append({**whole["faults"][0], "certain": False})
+    whole["notes"].append({"kind": "blind-spot", "text": text})
+    return whole

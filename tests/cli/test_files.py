@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from cli_parts import cudatrace, error, full_report, leak, merged, report, save
+from cli_parts import cudatrace, error, leak, merged, report, save, with_names
 
 GOOD = report(leaks=[leak()], errors=[error(explanation="naïve 😀 /path")])
 TEXT = json.dumps(GOOD, ensure_ascii=False)
@@ -84,16 +84,6 @@ def test_reformatting_changes_nothing(tmp_path, name):
 
 CONTROLS = "\x1b[2J\x07\r\x7f\x9b\u202e"
 UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
-
-
-def with_names(text, integer):
-    """Every text is `text`, but for the few that a row needs in order to be shown."""
-    whole = full_report(text, integer)
-    whole["leaks"].append({**whole["leaks"][0], "owner": "program", "kind": "device"})
-    whole["leaks"].append({**whole["leaks"][0], "owner": "program"})
-    whole["faults"].append({**whole["faults"][0], "certain": False})
-    whole["notes"].append({"kind": "blind-spot", "text": text})
-    return whole
 
 
 def test_control_characters_in_a_report_never_reach_the_terminal(tmp_path):

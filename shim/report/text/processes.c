@@ -100,8 +100,9 @@ struct spread spread_of(const struct writer *writer, const struct process_measur
         *LIST_ADD(arena, values) = measure_of(process, measure);
     LIST_SORT(arena, values, descending);
     if (values.count)
-        spread = (struct spread){values.items[0], values.items[values.count / 2],
-                                 values.items[values.count - 1]};
+        spread =
+            (struct spread){values.items[0], values.items[values.count / 2],
+                            values.items[values.count * 3 / 4], values.items[values.count - 1]};
     return spread;
 }
 

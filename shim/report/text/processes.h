@@ -23,7 +23,7 @@ static inline int64_t measure_of(const struct process_row *process,
 }
 
 struct spread {
-    int64_t highest, median, lowest;
+    int64_t highest, median, lower_quartile, lowest;
 };
 struct spread spread_of(const struct writer *writer, const struct process_measure *measure);
 
