@@ -12,6 +12,7 @@ function ask(window) {
   const document = window.document, all = (query) => [...document.querySelectorAll(query)];
   const texts = (query) => all(query).map((element) => element.textContent);
   const boxes = (query) => all(query).map((element) => element.getBoundingClientRect());
+  const styles = (query) => all(query).map((element) => window.getComputedStyle(element));
   return QUESTION;
 }
 </script><iframe src="page.html" width="1000" height="800"

@@ -64,10 +64,10 @@ def test_owners_are_drawn_to_scale_and_in_one_colour_throughout(tmp_path):
     seen = ask(
         page_of(save(tmp_path / "r.json", report(devices=[gpu], history_spacing_ns=1024))),
         areas="boxes('polygon').map((box) => box.height)",
-        fills="all('polygon').map((each) => window.getComputedStyle(each).fill)",
+        fills="styles('polygon').map((style) => style.fill)",
         labels="texts('.flame div')",
         widths="boxes('.flame div').map((box) => box.width)",
-        colours="all('.flame :not(.frame, b)').map((e) => window.getComputedStyle(e).backgroundColor)",
+        colours="styles('.flame > :not(.frame)').map((style) => style.backgroundColor)",
     )
     assert seen["areas"][0] / seen["areas"][1] == pytest.approx(0.75, abs=0.01)
     assert seen["labels"] == [
