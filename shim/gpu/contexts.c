@@ -43,11 +43,26 @@ struct context *context_current(void) {
     return DRIVER_OK(cuCtxGetCurrent, &handle) ? context_of(handle) : NULL;
 }
 
+/* A handle means another stream only after one has been created. */
+static atomic_uint_least64_t streams_created;
+
+void contexts_note_new_stream(void) {
+    streams_created++;
+}
+
 struct context *context_of_stream(CUstream stream) {
     CUcontext handle;
     if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
         return context_current();
     return DRIVER_OK(cuStreamGetCtx, stream, &handle) ? context_of(handle) : NULL;
+}
+
+int context_device_of_stream(struct known_stream *last, CUstream stream) {
+    uint64_t created = streams_created;
+    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    if (is_default || last->stream != stream || last->streams_created != created)
+        *last = (struct known_stream){stream, created, context_device(context_of_stream(stream))};
+    return last->device;
 }
 
 struct context *contexts_first(void) {

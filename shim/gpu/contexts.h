@@ -4,6 +4,7 @@
 #include "gpu/cuda_api.h"
 #include "record/devices.h"
 #include "record/queues.h"
+#include "record/threads.h"
 
 enum context_type {
     CONTEXT_UNKNOWN, /* a green context, or a destroyed one: the shim would miss its end */
@@ -33,6 +34,10 @@ struct context *contexts_first(void);
 static inline int context_device(const struct context *context) {
     return context ? LOAD(context->device) : NO_DEVICE;
 }
+
+/* Remembers its answer in `last`, which spares a loop the driver's lock. */
+int context_device_of_stream(struct known_stream *last, CUstream stream);
+void contexts_note_new_stream(void);
 
 bool context_is_alive(const struct context *context);
 

@@ -23,6 +23,11 @@ struct thread {
     uint64_t random;
     struct lane *lane;   /* the timer's, from the last timed call */
     struct queue *queue; /* of the last launch */
+    struct known_stream {
+        const void *stream;
+        uint64_t streams_created;
+        int device;
+    } pool_stream; /* of the last stream-ordered allocation */
 
     /* What this thread has done lately, for advice. */
     struct recent {

@@ -1,6 +1,7 @@
 """The cost of single calls, and the throughput of launches: the best turn of any process."""
 
 import random
+import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ def one_round(team: Team, counts: dict[str, int]) -> list[tuple[str, str, float]
     return turns
 
 
-def best_times(bench: Bench, counts: dict[str, int]) -> dict[str, dict[str, float]]:
+def take_turns(bench: Bench, counts: dict[str, int]) -> dict[str, dict[str, list[float]]]:
     contenders = bench.without(PROFILER, SANITIZER) * bench.processes
     contenders += [c for c in bench.without() if c.name == SANITIZER]
     turns: dict[str, dict[str, list[float]]] = {work: defaultdict(list) for work in counts}
@@ -53,7 +54,7 @@ def best_times(bench: Bench, counts: dict[str, int]) -> dict[str, dict[str, floa
             for work, name, ns in one_round(team, counts):
                 turns[work][name].append(ns)
         team.finish()
-    return {work: {name: min(ns) for name, ns in turns[work].items() if ns} for work in counts}
+    return turns
 
 
 def call_line(call: Call, best: dict[str, float]) -> Line:
@@ -83,8 +84,12 @@ def threads_line(best: dict[str, float]) -> Line:
 
 def measure(bench: Bench, works: Sequence[str]) -> None:
     counts = {work: CALLS[work].count if work in CALLS else STREAMS[work] for work in works}
-    for work, best in best_times(bench, counts).items():
+    for work, turns in take_turns(bench, counts).items():
+        best = {name: min(ns) for name, ns in turns.items() if ns}
         if work in CALLS:
             bench.add(call_line(CALLS[work], best))
+            # The best turn may be one in which no call happened to be timed.
+            medians = {name: statistics.median(ns) for name, ns in turns.items() if ns}
+            bench.add(Line("… its median turn", added(medians, BARE)))
         else:
             bench.add(steady_line(best) if work == "steady" else threads_line(best))

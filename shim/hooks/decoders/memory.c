@@ -75,7 +75,8 @@ static CUresult allocate_in_order(const CUdeviceptr *address, size_t bytes, CUst
     /* A chosen pool may be another device's, or the host's. */
     struct pointer_facts facts = pool ? pointer_facts(*address) : (struct pointer_facts){0};
     enum kind kind = facts.known && !facts.on_device ? KIND_PINNED : KIND_POOL;
-    int device = facts.on_device ? facts.device : context_device(context_of_stream(stream));
+    int device = facts.on_device ? facts.device
+                                 : context_device_of_stream(&call->thread->pool_stream, stream);
     habits_note_allocation(
         call, hold_on_device(call, (struct holding){SPACE_POINTER, kind, *address, bytes}, device),
         pool);

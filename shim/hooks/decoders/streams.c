@@ -8,6 +8,7 @@
 CUresult on_stream_create(CUstream *stream, unsigned flags) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
+    contexts_note_new_stream();
     if (status == CUDA_SUCCESS)
         hold_in_context(call, (struct holding){SPACE_STREAM, KIND_STREAM, (uintptr_t)*stream, 0});
     return status;
