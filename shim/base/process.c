@@ -75,6 +75,12 @@ static unsigned long long stat_field(pid_t pid, int field) {
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
+bool process_is_last_thread(void) {
+    /* A main thread that has ended is still counted, and has no memory. */
+    enum { THREADS_FIELD = 20, MEMORY_SIZE_FIELD = 23 };
+    return stat_field(getpid(), MEMORY_SIZE_FIELD) == 0 && stat_field(getpid(), THREADS_FIELD) == 2;
+}
+
 static bool preloads_the_shim(pid_t pid) {
     enum { MOST_READ = 1 << 20 };
     char path[40], *variables = pages_alloc(MOST_READ);
@@ -89,13 +95,26 @@ static bool preloads_the_shim(pid_t pid) {
     return found;
 }
 
-struct run_id process_run_id(void) {
+enum { PID_BITS = 22 };
+static _Atomic uint64_t run_root; /* its start time, and its pid in the low bits */
+
+void process_find_run(void) {
     enum { PARENT_FIELD = 4, START_TIME_FIELD = 22 };
+    if (run_root)
+        return;
+    int saved_errno = errno;
     pid_t root = getpid(), parent;
     while ((parent = (pid_t)stat_field(root, PARENT_FIELD)) > 0 && preloads_the_shim(parent))
         root = parent;
+    run_root = stat_field(root, START_TIME_FIELD) << PID_BITS | (uint64_t)root;
+    errno = saved_errno;
+}
+
+struct run_id process_run_id(void) {
     struct run_id id;
-    snprintf(id.text, sizeof id.text, "%d-%llu", root, stat_field(root, START_TIME_FIELD));
+    process_find_run();
+    snprintf(id.text, sizeof id.text, "%d-%llu", (pid_t)(run_root % (1 << PID_BITS)),
+             (unsigned long long)(run_root >> PID_BITS));
     return id;
 }
 

@@ -31,6 +31,11 @@ struct run_id {
     char text[48];
 };
 struct run_id process_run_id(void);
+/* Settles that name now, while the ancestors still live. A forked child inherits it. */
+void process_find_run(void);
+
+/* Asked by another thread than the main one: whether all the others have ended. */
+bool process_is_last_thread(void);
 
 /* Reads up to size - 1 bytes and terminates them. Returns their count, or -1. */
 ssize_t read_small_file(const char *path, char *buffer, size_t size);

@@ -76,6 +76,11 @@ static bool is_crash(int number, const siginfo_t *details) {
     return by_processor && details->si_code > 0;
 }
 
+/* Unlike a SIGABRT from outside, abort() goes on to end the process if the handler returns. */
+static bool is_abort(int number, const siginfo_t *details) {
+    return number == SIGABRT && details->si_code == SI_TKILL && details->si_pid == process.pid;
+}
+
 /* Delivered on return from the handler, so that a core dump shows the program's own frame. */
 static void deliver_again(int number, siginfo_t *details, ucontext_t *context) {
     sigset_t only;
@@ -95,7 +100,7 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
     }
     int saved_errno = errno, none = 0;
     bool first = atomic_compare_exchange_strong(&fatal_signal, &none, number);
-    bool cannot_resume = is_crash(number, details) || number == SIGABRT;
+    bool cannot_resume = is_crash(number, details) || is_abort(number, details);
     bool timed_out = details->si_code == SI_TIMER && details->si_value.sival_ptr == &fatal_signal;
     if (timed_out || (reporting && cannot_resume))
         die_now(fatal_signal);

@@ -70,12 +70,12 @@ static const void *next_global(const char *symbol, enum api api, const char *ver
 
 static const void *settle(struct hook *hook, const void *target) {
     hook->target = target;
-    hook->short_path = family_is_trivial(functions[hook->row].family);
+    hook->short_path = family_is_trivial(functions[LOAD(hook->row)].family);
     return target;
 }
 
 static const void *resolve_versioned(struct hook *hook, const char *version, uintptr_t caller) {
-    const struct function *function = &functions[hook->row];
+    const struct function *function = &functions[LOAD(hook->row)];
     struct caller_key key = {hook, caller};
     unsigned generation = modules_generation();
     struct private_target *known = intern_find(&private_targets, &key, sizeof key);
@@ -101,11 +101,15 @@ static const void *resolve_versioned(struct hook *hook, const char *version, uin
     return target;
 }
 
+/* Other threads may be reading the value already. */
+#define SET_ONCE(field, value) \
+    (void)((value) && atomic_compare_exchange_strong(&(field), &(__typeof__(value)){0}, value))
+
 const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     size_t index = (size_t)(hook - export_hooks);
     const struct function *function = &functions[index / API_VERSION_COUNT];
-    STORE(hook->row, (uint16_t)(function - functions));
-    STORE(hook->route, (uint8_t)api_route(function->api));
+    SET_ONCE(hook->row, (uint16_t)(function - functions));
+    SET_ONCE(hook->route, (uint8_t)api_route(function->api));
     if (function->api != API_DRIVER)
         return resolve_versioned(hook, api_version(function->api, index % API_VERSION_COUNT),
                                  return_address);

@@ -38,9 +38,14 @@ static void start_process(void) {
 
 static void read_options(struct arena *arena) {
     static bool already_read; /* a forked child keeps its parent's */
-    if (already_read || setjmp(arena->out_of_memory))
+    static const char no_memory[] = "cudatrace: out of memory, so the options were not read.\n";
+    if (already_read)
         return;
     already_read = true;
+    if (setjmp(arena->out_of_memory)) {
+        console_write(no_memory, strlen(no_memory));
+        return;
+    }
     const char *source = process_variable("CUDATRACE_OPTIONS");
     source = source ? source : initial_options;
     struct text said = {.arena = arena};
@@ -58,6 +63,7 @@ static void update_state(void) {
 static void begin_session(void) {
     struct arena arena = {0};
     start_process();
+    process_find_run();
     console_hold();
     read_options(&arena);
     arena_release(&arena);
@@ -99,6 +105,9 @@ static void before_cuda_exits(void *unused) {
     (void)unused;
     if (atomic_exchange(&session.exiting, true) || getpid() != process.pid)
         return;
+    /* A signal handler called exit, above a frame that may hold our locks or the driver's. */
+    if (this_thread && this_thread->call)
+        return;
     int saved_errno = errno;
     INTERN_EACH (struct context, context, contexts_first()) {
         if (!context_is_alive(context))
@@ -136,7 +145,7 @@ __attribute__((constructor)) static void start_shim(void) {
     int saved_errno = errno;
     start_process();
     initial_options = process_variable("CUDATRACE_OPTIONS");
-    pthread_atfork(NULL, NULL, after_fork_in_child);
+    pthread_atfork(process_find_run, NULL, after_fork_in_child);
     on_exit(after_everything, NULL);
     at_quick_exit(after_quick_exit);
     static_runtimes_patch();

@@ -1,6 +1,7 @@
 #include "hooks/signals.h"
 
 #include "base/loader.h"
+#include "base/process.h"
 #include "hooks/endings.h"
 
 #include <dlfcn.h>
@@ -14,13 +15,15 @@ static atomic_bool watched[NSIG];
 static struct sigaction programs_actions[NSIG]; /* wherever the kernel has one of ours */
 static uintptr_t abort_address;
 
-static _Atomic(void *) next_sigaction, next_signal, next_sysv_signal;
+enum setter { BSD_SIGNAL, SYSV_SIGNAL, SIGSET, SETTER_COUNT };
+static const char *const setter_names[SETTER_COUNT] = {"signal", "__sysv_signal", "sigset"};
+static _Atomic(void *) next_sigaction, next_setters[SETTER_COUNT];
 
 /* Now, because these are called from signal handlers, where a lookup is not safe. */
 __attribute__((constructor)) static void find_next_functions(void) {
     loader_next(&next_sigaction, "sigaction");
-    loader_next(&next_signal, "signal");
-    loader_next(&next_sysv_signal, "__sysv_signal");
+    for (enum setter setter = 0; setter < SETTER_COUNT; setter++)
+        loader_next(&next_setters[setter], setter_names[setter]);
 }
 
 BEFORE_SANITIZERS static int real_sigaction(int number, const struct sigaction *action,
@@ -58,16 +61,26 @@ static void around_programs_handler(int number, siginfo_t *details, void *contex
         report_abort();
 }
 
+/* A handler that found this one by a raw system call may call it as its predecessor. */
+static void instead_of_default(int number, siginfo_t *details, void *context) {
+    struct sigaction current;
+    if (real_sigaction(number, NULL, &current) == 0 && current.sa_sigaction == instead_of_default)
+        report_fatal_signal(number, details, context);
+}
+
 static bool is_ours(const struct sigaction *action) {
-    return action->sa_sigaction == report_fatal_signal ||
+    return action->sa_sigaction == instead_of_default ||
            action->sa_sigaction == around_programs_handler;
 }
 
 static int install(int number, const struct sigaction *wanted) {
     struct sigaction action = *wanted;
+    /* A vfork child has actions of its own, but its parent's memory. */
+    if (getpid() != process.pid)
+        return real_sigaction(number, wanted, NULL);
     if (wanted->sa_handler == SIG_DFL) {
         /* Not deferred: the watchdog uses the same signal. The program's handlers stay out. */
-        action.sa_sigaction = report_fatal_signal;
+        action.sa_sigaction = instead_of_default;
         action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
         sigfillset(&action.sa_mask);
         sigdelset(&action.sa_mask, number);
@@ -90,6 +103,12 @@ static int read_programs_action(int number, struct sigaction *action) {
     return result;
 }
 
+static void take_over(int number) {
+    struct sigaction action;
+    if (read_programs_action(number, &action) == 0 && action.sa_handler != SIG_IGN)
+        install(number, &action);
+}
+
 void signals_watch(void) {
     static const int crashes[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
     static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
@@ -98,10 +117,8 @@ void signals_watch(void) {
     size_t count = LENGTH(crashes) + (getpid() == 1 ? 0 : LENGTH(requests));
     for (size_t i = 0; i < count; i++) {
         int number = i < LENGTH(crashes) ? crashes[i] : requests[i - LENGTH(crashes)];
-        struct sigaction action;
         watched[number] = true;
-        if (read_programs_action(number, &action) == 0 && action.sa_handler != SIG_IGN)
-            install(number, &action);
+        take_over(number);
     }
 }
 
@@ -131,22 +148,36 @@ EXPORTED BEFORE_SANITIZERS int sigaction(int sig, const struct sigaction *act,
     return 0;
 }
 
-static sighandler_t set_handler(int number, sighandler_t handler, int flags) {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, before;
-    if (!(flags & SA_NODEFER))
-        sigaddset(&action.sa_mask, number);
-    return sigaction(number, &action, &before) == 0 ? before.sa_handler : SIG_ERR;
+/* The C library chooses the flags, by the function's tradition and by siginterrupt(). */
+static sighandler_t set_handler(enum setter setter, int number, sighandler_t handler) {
+    __typeof__(signal) *next = loader_next(&next_setters[setter], setter_names[setter]);
+    struct sigaction before;
+    if (!is_watched(number) || read_programs_action(number, &before) != 0)
+        return next(number, handler);
+    sighandler_t old = next(number, handler);
+    if (old != SIG_ERR)
+        take_over(number);
+    return is_ours(&(struct sigaction){.sa_handler = old}) ? before.sa_handler : old;
 }
 
 EXPORTED sighandler_t signal(int sig, sighandler_t handler) {
-    if (is_watched(sig) && handler != SIG_ERR)
-        return set_handler(sig, handler, SA_RESTART);
-    return ((__typeof__(signal) *)loader_next(&next_signal, "signal"))(sig, handler);
+    return set_handler(BSD_SIGNAL, sig, handler);
+}
+
+EXPORTED sighandler_t bsd_signal(int sig, sighandler_t handler);
+sighandler_t bsd_signal(int sig, sighandler_t handler) {
+    return set_handler(BSD_SIGNAL, sig, handler);
 }
 
 /* What signal() means in strict ISO C. */
 EXPORTED sighandler_t __sysv_signal(int sig, sighandler_t handler) {
-    if (is_watched(sig) && handler != SIG_ERR)
-        return set_handler(sig, handler, (int)(SA_RESETHAND | SA_NODEFER));
-    return ((__typeof__(signal) *)loader_next(&next_sysv_signal, "__sysv_signal"))(sig, handler);
+    return set_handler(SYSV_SIGNAL, sig, handler);
+}
+
+EXPORTED sighandler_t sysv_signal(int sig, sighandler_t handler) {
+    return set_handler(SYSV_SIGNAL, sig, handler);
+}
+
+EXPORTED sighandler_t sigset(int sig, sighandler_t disp) {
+    return set_handler(SIGSET, sig, disp);
 }

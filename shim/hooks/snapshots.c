@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/console.h"
 #include "base/options.h"
+#include "base/process.h"
 #include "hooks/endings.h"
 #include "hooks/signals.h"
 
@@ -19,23 +20,22 @@ static void request_snapshot(int number) {
     errno = saved_errno;
 }
 
-/* False when the interval has passed without a request. */
-static bool wait_for_request(void) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    int64_t nanoseconds = deadline.tv_nsec + options.interval * MILLISECOND;
-    deadline.tv_sec += nanoseconds / SECOND;
-    deadline.tv_nsec = nanoseconds % SECOND;
-    int result;
-    do
-        result = options.interval ? sem_timedwait(&requests, &deadline) : sem_wait(&requests);
-    while (result != 0 && errno == EINTR);
-    return result == 0;
+static bool wait_for_request(int64_t patience_ns) {
+    struct timespec deadline = clock_deadline(patience_ns);
+    return sem_timedwait(&requests, &deadline) == 0;
 }
 
+/* A process whose main thread called pthread_exit ends with its last thread: do not be that. */
 static void *write_snapshots(void *unused) {
-    for (;;)
-        report_now(&(struct ending){.how = STILL_RUNNING, .routine = !wait_for_request()});
+    int64_t interval_ns = options.interval * MILLISECOND, due_ns = clock_ns() + interval_ns;
+    while (!process_is_last_thread()) {
+        int64_t left_ns = interval_ns ? due_ns - clock_ns() : SECOND;
+        bool requested = left_ns > 0 && wait_for_request(left_ns < SECOND ? left_ns : SECOND);
+        if (requested || (interval_ns && clock_ns() >= due_ns)) {
+            report_now(&(struct ending){.how = STILL_RUNNING, .routine = !requested});
+            due_ns = clock_ns() + interval_ns;
+        }
+    }
     return unused;
 }
 

@@ -17,8 +17,11 @@ static bool asks_for_itself(const struct module *caller, const struct call *encl
                       starts_with(base_name(caller->path), "libcuda.so"));
 }
 
+/* From the linker: the table of modules may have had no memory to grow. */
 static bool is_own_export(const void *address) {
-    return module_at((uintptr_t)address) == module_at((uintptr_t)&is_own_export);
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+    extern const char __etext[] __attribute__((visibility("hidden")));
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
 }
 
 static bool is_genuine(const struct function *function, void *handle, const void *address) {

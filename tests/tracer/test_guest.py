@@ -1,0 +1,164 @@
+"""The shim is a good guest: few needs, few exports, and no trace of itself without CUDA."""
+
+import re
+import subprocess
+
+import harness
+import pytest
+from harness import MIB, SHIM, build_main, one
+
+NOISY_OPTIONS = "help=1 typo=1 log=log.txt timeline=trace.json interval=0.001 signal=USR2"
+LIBC_HOOKS = {
+    *["dlsym", "dlclose", "_exit", "_Exit"],
+    *["execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"],
+    *["sigaction", "signal", "bsd_signal", "sysv_signal", "__sysv_signal", "sigset"],
+}
+CONTROL = {f"cudatrace_shim_{name}" for name in ("pause", "resume", "keep", "report", "query")}
+
+
+def test_it_needs_only_glibc():
+    needed = re.findall(r"NEEDED.*\[(.*)\]", harness.run(["readelf", "-d", SHIM]).stdout)
+    assert "libc.so.6" in needed
+    assert all(re.match(r"(libc|libdl|libpthread|ld-linux.*)\.so\.", name) for name in needed)
+
+
+def test_it_exports_only_hooks_and_its_api():
+    listing = harness.run(["nm", "-D", "--defined-only", SHIM]).stdout.splitlines()
+    exported = {name.split("@")[0] for _, kind, name in map(str.split, listing) if kind != "A"}
+    tables = "".join(path.read_text() for path in (harness.ROOT / "shim" / "hooks").glob("*.def"))
+    rows = set(re.findall(r"^(?!STATUS)\w+\(\w+, (\w+),", tables, re.MULTILINE))
+    twins = {name + suffix for name in rows for suffix in ("_ptsz", "_ptds")}
+    assert exported - twins == (rows - twins) | LIBC_HOOKS | CONTROL
+
+
+def assert_left_no_trace(run):
+    assert (run.stderr, run.reports, list(run.folder.iterdir())) == ("", [], [])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["sh", "-c", "echo $(echo inner | cat); ls /proc/self/fd; exec true"],
+        [
+            "bash",
+            "-c",
+            "trap 'echo caught' TERM; kill $$; (exit 3); echo $?; ls /proc/$$/task|wc -l",
+        ],
+        ["grep", "^Sig[BIC]", "/proc/self/status"],
+        ["sh", "-c", "echo 'int f(int n) { return 2 * n; }' | gcc -O2 -S -o - -xc -"],
+        [
+            harness.DEPS / "python3.12" / "bin" / "python",
+            "-c",
+            "import ctypes, ssl, subprocess; print(subprocess.check_output('echo'))",
+        ],
+    ],
+    ids=["sh", "bash", "signal actions", "compiler", "python"],
+)
+def test_a_process_without_cuda_is_unchanged(command):
+    assert_left_no_trace(harness.trace(command, NOISY_OPTIONS))
+
+
+@pytest.mark.parametrize(("ending", "status"), [("abort();", -6), ("_Exit(3);", 3)])
+def test_an_abrupt_end_without_cuda_is_silent(ending, status):
+    assert_left_no_trace(build_main(ending, "none").trace(options=NOISY_OPTIONS, status=status))
+
+
+def test_registering_kernels_and_looking_up_functions_is_not_use(any_build):
+    program = build_main(
+        """
+        void *found;
+        __typeof__(cuGetProcAddress) *find =
+            dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress_v2");
+        OK(find("cuMemAlloc", &found, 13000, 0, NULL));
+        """,
+        any_build,
+        "#include <dlfcn.h>\nKERNEL(step)",
+    )
+    assert_left_no_trace(program.trace(options=NOISY_OPTIONS))
+
+
+def test_a_cuda_program_keeps_its_descriptor_numbers_environment_and_threads():
+    build_main(
+        """
+        OK(LAUNCH(step, 0));
+        OK(cudaDeviceSynchronize());
+        printf("%d %d\\n", dup(0), dup(0));
+        fflush(stdout);
+        system("ls /proc/self/fd; ls /proc/$PPID/task | wc -l; env | grep -Ev '^(LD_PRE|CUDAT|PWD)'");
+        """,
+        before="#include <unistd.h>\nKERNEL(step)",
+    ).trace()
+
+
+def asan_runtime():
+    return subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+
+
+@pytest.mark.parametrize("first", ["asan", "shim"])
+def test_a_program_built_with_address_sanitizer(first):
+    program = build_main(
+        """
+        void *block;
+        char *volatile host = malloc(8);
+        if (argc > 1)
+            OK(cudaMalloc(&block, MIB)); // mark leak
+        if (argc > 2)
+            host[8] = 1;
+        free(host);
+        """,
+        flags=("-fsanitize=address",),
+    )
+    how = {
+        "preload": f"{asan_runtime()} {SHIM}" if first == "asan" else SHIM,
+        "env": {"ASAN_OPTIONS": f"detect_leaks=0:verify_asan_link_order={int(first == 'asan')}"},
+    }
+    assert_left_no_trace(program.trace(**how))
+    one(program.trace("cuda", **how).report["leaks"], bytes=MIB, line=program.line("leak"))
+    assert "heap-buffer-overflow" in program.trace("cuda", "overflow", status=1, **how).stderr
+
+
+def test_a_thread_with_the_smallest_stack_can_call_cuda_and_exit():
+    program = build_main(
+        """
+        pthread_attr_t attributes;
+        pthread_t thread;
+        OK(cudaFree(NULL));
+        pthread_attr_init(&attributes);
+        OK(pthread_attr_setstacksize(&attributes, 32 * KIB));
+        OK(pthread_create(&thread, &attributes, work, NULL));
+        pthread_join(thread, NULL);
+        """,
+        before="""
+        #include <pthread.h>
+        static void *work(void *block) {
+            OK(cudaMalloc(&block, MIB)); // mark leak
+            EXPECT(1, cudaFree(block + 1));
+            exit(0);
+        }
+        """,
+    )
+    one(program.trace().report["leaks"], line=program.line("leak"))
+
+
+def test_a_call_from_a_coroutines_stack():
+    program = build_main(
+        """
+        static ucontext_t outer, inner;
+        char *stack = mmap(NULL, MIB + 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        OK(mprotect(stack, MIB, PROT_READ | PROT_WRITE));
+        getcontext(&inner);
+        inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = MIB};
+        inner.uc_link = &outer;
+        makecontext(&inner, work, 0);
+        swapcontext(&outer, &inner);
+        """,
+        before="""
+        #include <sys/mman.h>
+        #include <ucontext.h>
+        static void work(void) {
+            static void *block;
+            OK(cudaMallocManaged(&block, MIB, 1)); // mark leak
+        }
+        """,
+    )
+    one(program.trace().report["leaks"], line=program.line("leak"))

@@ -1,0 +1,255 @@
+"""Python frames, and the ends of Python programs, on real interpreters."""
+
+import os
+from signal import SIGABRT, SIGINT, SIGSEGV, SIGTERM
+
+import pytest
+from harness import KIB, MIB, build_library, build_main, one, script
+
+VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+OLDEST_AND_NEWEST = [VERSIONS[0], VERSIONS[-1]]
+START = """
+    import ctypes, os, standin, sys
+    cuda = standin.load()
+    def grab(size):
+        cuda.cudaMalloc(ctypes.byref(ctypes.c_void_p()), size)  # mark grab
+"""
+
+
+def python_frames(row):
+    return [(frame["function"], frame["line"]) for frame in row["stack"] if not frame["module"]]
+
+
+def with_start(text, version="3.12", **how):
+    lines = (line.removeprefix("    ") for line in text.split("\n"))
+    return script(START + "\n".join(lines), version, **how)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_allocations_and_errors_carry_python_frames(version):
+    program = with_start(
+        """
+        import threading
+        class Layer:
+            def __init__(self):
+                grab(1)  # mark init
+        def batches():
+            yield grab(2)  # mark yield
+        def work():
+            grab(3)  # mark work
+        for _ in range(200):  # enough for the interpreter to specialise the calls
+            Layer()  # mark layer
+        next(batches())  # mark next
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+        cuda.cudaSetDevice(9)  # mark error
+        """,
+        version,
+    )
+    report, line = program.trace().report, program.line
+    grab = ("grab", line("grab"))
+    assert {row["site"]["file"] for row in report["leaks"]} == {str(program.source)}
+    assert python_frames(one(report["leaks"], bytes=200, line=line("grab"))) == [
+        grab,
+        ("__init__", line("init")),
+        ("<module>", line("layer")),
+    ]
+    assert python_frames(one(report["leaks"], bytes=2)) == [
+        grab,
+        ("batches", line("yield")),
+        ("<module>", line("next")),
+    ]
+    in_thread = one(report["leaks"], bytes=3)
+    assert python_frames(in_thread)[:2] == [grab, ("work", line("work"))]
+    assert [frame["function"] for frame in in_thread["stack"] if frame["user"]] == ["grab", "work"]
+    one(report["errors"], call="cudaSetDevice", function="<module>", line=line("error"))
+
+
+EXTENSION = """
+    #include "standin.h"
+    #include <pthread.h>
+    void *inner(void *block) { return (void *)(long)cudaMalloc(&block, MIB); } // mark inner
+    void outer(void (*callback)(void)) { callback(); }
+    void on_own_thread(void) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, inner, NULL);
+        pthread_join(thread, NULL);
+    }
+"""
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_python_and_native_frames_interleave(version):
+    extension = build_library(EXTENSION)
+    program = script(
+        """
+        import ctypes, sys
+        extension = ctypes.CDLL(sys.argv[1])
+        def callback():
+            extension.inner(None)
+        def train():
+            extension.outer(ctypes.CFUNCTYPE(None)(callback))
+        train()
+        extension.on_own_thread()
+        """,
+        version,
+    )
+    leaks = program.trace(extension.path).report["leaks"]
+    stacks = sorted([f["function"] for f in leak["stack"] if f["user"]] for leak in leaks)
+    assert stacks == [["inner"], ["inner", "callback", "outer", "train", "<module>"]]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("folder", ["café", "模型", "🚀", os.fsdecode(b"latin\xe9")], ids=range(4))
+def test_paths_and_names_that_are_not_ascii(version, folder):
+    program = with_start(
+        "\n        def größe(): grab(1)\n        größe()", version, name=f"{folder}/a.py"
+    )
+    leak = one(program.trace(compare=False).report["leaks"], line=program.line("grab"))
+    assert leak["site"]["file"] == os.fsencode(program.source).decode(errors="replace")
+    assert python_frames(leak)[1][0] == "größe"
+
+
+def test_deep_recursion_keeps_the_innermost_frames():
+    program = with_start("""
+        def descend(depth):
+            return descend(depth - 1) if depth else grab(1)
+        descend(900)
+    """)
+    one(program.trace().report["leaks"], function="grab", line=program.line("grab"))
+
+
+@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+def test_code_that_is_gone_by_the_exit_keeps_its_name(version):
+    program = with_start(
+        """
+        for size in range(1, 30):
+            exec(compile("\\n" * size + "grab(size)", f"cell{size}", "exec"))
+        """,
+        version,
+    )
+    for leak in program.trace().report["leaks"]:
+        cell = [frame for frame in leak["stack"] if frame["user"]][1]
+        assert (cell["file"], cell["line"]) == (f"cell{leak['bytes']}", leak["bytes"] + 1)
+
+
+@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+def test_a_free_while_the_interpreter_shuts_down(version):
+    program = with_start(
+        """
+        class Buffer(ctypes.c_void_p):
+            def __del__(self, free=cuda.cudaFree):
+                free(self)
+        buffer = Buffer()
+        cuda.cudaMalloc(ctypes.byref(buffer), 1)
+        """,
+        version,
+    )
+    run = program.trace()
+    assert (run.calls["cudaFree"], run.report["verdict"]) == (1, "clean")
+
+
+@pytest.mark.parametrize("version", ["3.99.0", "3.8.20", "3.14.0b2", "4.12.0"])
+def test_an_unknown_version_gives_native_frames_and_says_so(version):
+    interpreter = build_library(
+        f"""
+        #include <stdlib.h>
+        const char *Py_GetVersion(void) {{ return "{version} (main, Jan 1) [GCC]"; }}
+        int Py_IsInitialized(void) {{ return 1; }}
+        int Py_IsFinalizing(void) {{ return 0; }}
+        int _Py_IsFinalizing(void) {{ return 0; }}
+        void PyGILState_GetThisThreadState(void) {{ abort(); }}
+        void PyCode_Addr2Line(void) {{ abort(); }}
+        void PyUnstable_InterpreterFrame_GetLasti(void) {{ abort(); }}
+        void evaluate(void (*function)(void)) {{ function(); }}
+        """,
+        "none",
+    )
+    program = build_main(
+        "evaluate(grab);",
+        before="""
+        void evaluate(void (*)(void));
+        static void grab(void) { void *block; OK(cudaMalloc(&block, MIB)); }
+        """,
+        flags=(interpreter.path,),
+    )
+    report = program.trace().report
+    one(report["leaks"], bytes=MIB, function="grab")
+    assert f"Python {version}," in one(report["notes"], kind="limit")["text"]
+
+
+WAITING = """
+        grab(1024)
+        print("ready", flush=True)
+        while True:
+            __import__("time").sleep(0.01)
+"""
+
+
+@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("number", [SIGINT, SIGTERM])
+def test_ctrl_c_and_termination(version, number):
+    with with_start(WAITING, version).start() as process:
+        process.read_line()
+        process.send(number)
+        run = process.finish()
+    assert (run.status, run.report["process"]["signal"]) == (-number, number)
+    assert ("KeyboardInterrupt" in run.stderr) == (number == SIGINT)
+    one(run.report["leaks"], bytes=KIB, function="grab")
+
+
+@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("order", ["grab(1); enable()", "enable(); grab(1)"])
+@pytest.mark.parametrize(
+    ("crash", "number"), [("ctypes.string_at(8)", SIGSEGV), ("os.abort()", SIGABRT)]
+)
+def test_a_crash_under_faulthandler(version, order, crash, number):
+    program = with_start(
+        f"""
+        from faulthandler import enable
+        import subprocess
+        {order}
+        subprocess.run("true")  # its vfork child resets the handlers
+        {crash}  # mark crash
+        """,
+        version,
+    )
+    run = program.trace(status=-number)
+    assert f"line {program.line('crash')} in <module>" in run.stderr
+    assert run.report["process"]["signal"] == number
+    one(run.report["leaks"], function="grab")
+
+
+def test_python_sees_the_default_actions():
+    with_start("""
+        import signal
+        grab(1)
+        print([signal.getsignal(number) for number in signal.valid_signals()][:16])
+        print(signal.signal(signal.SIGTERM, signal.SIG_IGN))
+    """).trace()
+
+
+@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessing_workers_report(version, method):
+    program = with_start(
+        """
+        import multiprocessing
+        if __name__ == "__main__":
+            context = multiprocessing.get_context(sys.argv[1])
+            workers = [context.Process(target=grab, args=(size,)) for size in (1, 2)]
+            for worker in workers:
+                worker.start()
+            for worker in workers:
+                worker.join()
+            with context.Pool(1) as pool:  # leaving it terminates the worker
+                pool.apply(grab, (3,))
+            print([worker.exitcode for worker in workers])
+        """,
+        version,
+    )
+    reports = program.trace(method, compare=False).reports
+    sizes = [one(report["leaks"], line=program.line("grab"))["bytes"] for report in reports]
+    assert sorted(sizes) == [1, 2, 3]
+    assert len({report["run"] for report in reports}) == 1
