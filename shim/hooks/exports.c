@@ -7,6 +7,7 @@
 #include "stack/modules.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 /* For a library that was loaded privately, or twice, the answer depends on who calls. */
 DETAIL_TABLE(private_targets, "call sites of private libraries", 1 * MIB);
@@ -101,15 +102,23 @@ static const void *resolve_versioned(struct hook *hook, const char *version, uin
     return target;
 }
 
-/* Other threads may be reading the value already. */
-#define SET_ONCE(field, value) \
-    (void)((value) && atomic_compare_exchange_strong(&(field), &(__typeof__(value)){0}, value))
+/* Written only once: other threads may be reading it already. */
+static void describe(struct hook *hook, uint16_t row, uint8_t route) {
+    static PER_PROCESS pthread_mutex_t writing;
+    if (hook->row == row && hook->route == route)
+        return;
+    pthread_mutex_lock(&writing);
+    if (hook->row != row || hook->route != route) {
+        hook->row = row;
+        hook->route = route;
+    }
+    pthread_mutex_unlock(&writing);
+}
 
 const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     size_t index = (size_t)(hook - export_hooks);
     const struct function *function = &functions[index / API_VERSION_COUNT];
-    SET_ONCE(hook->row, (uint16_t)(function - functions));
-    SET_ONCE(hook->route, (uint8_t)api_route(function->api));
+    describe(hook, (uint16_t)(function - functions), (uint8_t)api_route(function->api));
     if (function->api != API_DRIVER)
         return resolve_versioned(hook, api_version(function->api, index % API_VERSION_COUNT),
                                  return_address);

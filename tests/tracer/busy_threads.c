@@ -69,7 +69,7 @@ static void *work(void *number) {
 }
 
 /* Stacks are cut short of the C library, whose debug data can take most of a report's time. */
-static void *work_deep_down(void *number) { // NOLINT(misc-no-recursion)
+__attribute__((noinline)) static void *work_deep_down(void *number) {
     static _Thread_local volatile int depth;
     void *result = ++depth < DEPTH ? work_deep_down(number) : work(number);
     depth--;

@@ -172,9 +172,9 @@ def test_the_program_sees_only_its_own_actions(setter):
         static void show(int number) {
             struct sigaction now;
             sigaction(number, NULL, &now);
+            now.sa_flags &= SA_RESTART | SA_RESETHAND | SA_NODEFER | SA_SIGINFO | SA_ONSTACK;
             printf(" %d%d %x %d ", now.sa_handler == SIG_DFL, now.sa_handler == note,
-                   now.sa_flags & (SA_RESTART | SA_RESETHAND | SA_NODEFER | SA_SIGINFO | SA_ONSTACK),
-                   sigismember(&now.sa_mask, number));
+                   now.sa_flags, sigismember(&now.sa_mask, number));
         }
         """,
     ).trace()
@@ -231,7 +231,8 @@ def test_the_report_calls_no_allocator_of_the_programs():
         "leak(); broken = 1; abort();",
         """
         static volatile int broken;
-        void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
+        void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t);
+        void *__libc_realloc(void *, size_t);
         static void check(void) { if (broken) syscall(SYS_exit_group, 88); }
         void *malloc(size_t size) { check(); return __libc_malloc(size); }
         void *calloc(size_t count, size_t size) { check(); return __libc_calloc(count, size); }

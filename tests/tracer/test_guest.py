@@ -84,7 +84,8 @@ def test_a_cuda_program_keeps_its_descriptor_numbers_environment_and_threads():
         OK(cudaDeviceSynchronize());
         printf("%d %d\\n", dup(0), dup(0));
         fflush(stdout);
-        system("ls /proc/self/fd; ls /proc/$PPID/task | wc -l; env | grep -Ev '^(LD_PRE|CUDAT|PWD)'");
+        system("ls /proc/self/fd; ls /proc/$PPID/task | wc -l");
+        system("env | grep -Ev '^(LD_PRE|CUDAT|PWD)'");
         """,
         before="#include <unistd.h>\nKERNEL(step)",
     ).trace()

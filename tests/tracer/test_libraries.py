@@ -123,7 +123,8 @@ def test_the_other_libraries(soname, create, destroy, status, name):
     library = mock_library(
         soname,
         f"""
-        int {create}(long *handle) {{ static long made; return handle ? *handle = ++made, 0 : {status}; }}
+        static long made;
+        int {create}(long *handle) {{ return handle ? *handle = ++made, 0 : {status}; }}
         int {destroy}(long handle) {{ return 0; }}
         """,
     )

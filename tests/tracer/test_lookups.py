@@ -29,8 +29,10 @@ LOOKUPS = """
         'OK(four("cuMemAlloc", &allocate, 11030, 0));',
         'OK(five("cuMemAlloc", &allocate, 13000, 0, NULL));',
         'OK(five("cuMemAlloc", &allocate, 13000, 2, NULL));',
-        'OK(five("cuGetProcAddress", &four, 11030, 0, NULL)); OK(four("cuMemAlloc", &allocate, 11030, 0));',
-        'OK(four("cuGetProcAddress", &five, 12000, 0)); OK(five("cuMemAlloc", &allocate, 12000, 0, NULL));',
+        'OK(five("cuGetProcAddress", &four, 11030, 0, NULL));'
+        'OK(four("cuMemAlloc", &allocate, 11030, 0));',
+        'OK(four("cuGetProcAddress", &five, 12000, 0));'
+        'OK(five("cuMemAlloc", &allocate, 12000, 0, NULL));',
     ],
 )
 def test_every_way_of_finding_a_driver_function(finding):

@@ -354,7 +354,8 @@ def test_graph_memory_is_live_from_launch_to_free(steps, peak, leaks):
 
 def test_an_allocation_node_added_by_hand_leaks_at_its_line():
     program = build_main("""
-        struct cudaMemAllocNodeParams wish = {{1, 0, {cudaMemLocationTypeDevice, 1}}, .bytesize = MIB};
+        struct cudaMemAllocNodeParams wish = {{1, 0, {cudaMemLocationTypeDevice, 1}}};
+        wish.bytesize = MIB;
         cudaGraph_t graph;
         cudaGraphNode_t node;
         cudaGraphExec_t executable;
