@@ -6,7 +6,7 @@ import harness
 import pytest
 
 HERE = Path(__file__).parent
-KERNELS = {"STANDIN_KERNELS": "slow=400ms,faulty=fault"}
+KERNELS = {"STANDIN_KERNELS": "slow=400ms,faulty=fault", "STANDIN_FROZEN_TIME": 1}
 
 
 @pytest.fixture(scope="module")

@@ -91,7 +91,7 @@ def test_a_fault_is_sticky_and_stops_later_writes():
         """,
         before="KERNEL(good) KERNEL(bad)",
     )
-    run = program.run(env={"STANDIN_KERNELS": "bad=fault"})
+    run = program.run(env={"STANDIN_KERNELS": "bad=fault", "STANDIN_FROZEN_TIME": 1})
     assert (run.status, run.stdout, run.stderr) == (0, "1", "")
 
 
@@ -101,6 +101,21 @@ def test_a_hung_kernel_never_finishes():
         before="#include <unistd.h>\nKERNEL(spin)",
     )
     assert program.run(env={"STANDIN_KERNELS": "spin=hang"}).status == 0
+
+
+def test_frozen_time_passes_only_to_end_a_wait():
+    program = build_main(
+        """
+        OK(LAUNCH(brief, 0));
+        usleep(20000);
+        EXPECT(600, cudaStreamQuery(0));
+        OK(LAUNCH(endless, 0));
+        OK(cudaDeviceSynchronize());
+        """,
+        before="#include <unistd.h>\nKERNEL(brief) KERNEL(endless)",
+    )
+    env = {"STANDIN_KERNELS": "brief=1us,endless=9999s", "STANDIN_FROZEN_TIME": 1}
+    assert program.run(env=env).status == 0
 
 
 def test_python_can_use_it():

@@ -108,7 +108,7 @@ def test_every_form_of_launch(any_build):
         assert run.calls["cudaLaunchKernel"] == 3
 
 
-BUSY = {"STANDIN_KERNELS": "gate=700ms,step=20us,other=100us"}
+BUSY = {"STANDIN_KERNELS": "gate=700ms,step=20us,other=100us", "STANDIN_FROZEN_TIME": 1}
 MANY_LAUNCHES = """
     OK(LAUNCH(gate, 0));
     for (int i = 0; i < 2000; i++)

@@ -92,6 +92,7 @@ static void read_all(void) {
     settings.device_bytes = (size_t)number_in("STANDIN_MEMORY_MIB", 16384, 1 << 20) * MIB;
     settings.driver_version = (int)number_in("STANDIN_DRIVER_VERSION", CUDA_VERSION, INT_MAX);
     settings.spoils_errno = number_in("STANDIN_SPOIL_ERRNO", 0, 1);
+    settings.time_is_frozen = number_in("STANDIN_FROZEN_TIME", 0, 1);
     settings.counts_path = getenv("STANDIN_COUNTS");
     read_rules("STANDIN_KERNELS", &kernel_rules);
     read_rules("STANDIN_CALLS", &call_rules);

@@ -7,7 +7,7 @@ extern struct settings {
     int device_count, driver_version;
     size_t device_bytes;
     const char *counts_path;
-    bool watches_calls, spoils_errno;
+    bool watches_calls, spoils_errno, time_is_frozen;
 } settings;
 
 struct call_rule {

@@ -1,6 +1,7 @@
 #include "timeline.h"
 
 #include "memory.h"
+#include "settings.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -19,19 +20,28 @@ static struct write {
 
 static bool writer_runs;
 
-int64_t now_ns(void) {
+static _Atomic int64_t frozen_ns = SECOND;
+
+static int64_t host_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+int64_t now_ns(void) {
+    return settings.time_is_frozen ? frozen_ns : host_ns();
+}
+
 void sleep_ns(int64_t duration) {
-    for (int64_t end = now_ns() + duration, left; (left = end - now_ns()) > 0;)
+    for (int64_t end = host_ns() + duration, left; (left = end - host_ns()) > 0;)
         if (left > SHORTEST_NAP)
             nanosleep(&(struct timespec){left / SECOND, left % SECOND}, NULL);
 }
 
 CUresult timeline_wait(CUcontext context, int64_t until) {
+    int64_t end = context->fault && context->fault_time < until ? context->fault_time : until;
+    if (end < FOREVER)
+        frozen_ns = later(frozen_ns, end);
     for (int64_t left; (left = until - now_ns()) > 0;) {
         TRY(context_check(context));
         driver_unlock();

@@ -1,4 +1,5 @@
-/* Simulated time is the host's monotonic clock: a stream is busy until some moment of it. */
+/* A stream is busy until some moment of simulated time. That is the host's monotonic clock, or,
+ * when frozen, a clock that moves only to end a wait. */
 #pragma once
 
 #include "contexts.h"
@@ -6,6 +7,7 @@
 #define FOREVER (INT64_MAX / 4)
 
 int64_t now_ns(void);
+/* In the host's time. */
 void sleep_ns(int64_t duration);
 
 static inline int64_t later(int64_t a, int64_t b) {
