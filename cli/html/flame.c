@@ -15,7 +15,6 @@ struct box {
 
 struct flame {
     const struct writer *writer;
-    const struct device_row *device;
     struct box root;
     struct arena_map boxes;
     struct text key;
@@ -38,24 +37,10 @@ static struct box *enter(struct flame *flame, struct box *parent, const char *la
     return *box;
 }
 
-/* The holder with this name, or whose library has this call: cuBLAS for cublasCreate. */
-static const char *holder_named(const struct device_row *device, const char *name) {
-    LIST_EACH (holder, device->holders)
-        if (name && holder->name && strncasecmp(name, holder->name, strlen(holder->name)) == 0)
-            return holder->name;
-    return NULL;
-}
-
-/* In the chart's colours, where a library that a framework called holds its own memory. */
+/* In the chart's colours. */
 static void add_holder(struct flame *flame, struct box *parent, const struct leak_row *row) {
-    const char *library = holder_named(flame->device, row->call);
-    const char *caller = holder_named(flame->device, row->via);
-    const char *holder = library ? library : caller, *label = row->via ? row->via : row->call;
-    if (library && caller && library != caller)
-        label = arena_printf(flame->key.arena, "%s for %s", library, caller);
-    holder = holder ? holder : row->via;
-    enter(flame, parent, label, owner_class(flame->writer, holder ? holder : row->owner),
-          row->bytes);
+    enter(flame, parent, row->via ? describe_via(flame->writer, row) : row->call,
+          owner_class(flame->writer, row->holder ? row->holder : row->owner), row->bytes);
 }
 
 /* A box has no room for folders, nor for the hashes that compilers name files with. */
@@ -108,7 +93,7 @@ static void add_boxes(const struct flame *flame, struct box *parent, double left
 }
 
 void add_flame_graph(const struct writer *writer, const struct device_row *device) {
-    struct flame flame = {writer, device, .key.arena = writer->out->arena};
+    struct flame flame = {writer, .key.arena = writer->out->arena};
     LIST_EACH (row, device->at_peak)
         if (row->bytes > 0)
             add_stack(&flame, row);

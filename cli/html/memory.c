@@ -89,7 +89,7 @@ static void add_kept(const struct writer *writer) {
     leak_list kept = {0};
     double bytes = 0;
     LIST_EACH (leak, writer->report->leaks)
-        if (!same_text(leak->owner, "program"))
+        if (!same_text(leak->owner, "program") && !has_no_owner(leak))
             *LIST_ADD(writer->out->arena, kept) = *leak;
     LIST_EACH (row, writer->report->kept)
         *LIST_ADD(writer->out->arena, kept) = *row;

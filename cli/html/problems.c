@@ -87,7 +87,7 @@ void add_blocks(const struct writer *writer, const void *row) {
     const struct leak_row *leak = row;
     MARKUP(writer, "<div class=\"row\"><p><b>{}</b>",
            describe_amount(writer, leak->kind, leak->bytes, leak->count));
-    add_source(writer, leak->until ? leak->device : UNKNOWN, leak->via);
+    add_source(writer, leak->until ? leak->device : UNKNOWN, describe_via(writer, leak));
     if (same_text(leak->until, "reset"))
         MARKUP(writer, ", until a reset");
     if (leak->until)
@@ -140,11 +140,13 @@ static void add_section(const struct writer *writer, const char *id, const char 
 
 void add_problems(const struct writer *writer) {
     const struct report *report = writer->report;
-    leak_list leaked = {0}, live = {0};
+    leak_list leaked = {0}, live = {0}, ownerless = {0};
     LIST_EACH (leak, report->leaks) {
         leak_list *rows = is_programs_leak(leak) ? &leaked : &live;
         if (same_text(leak->owner, "program"))
             *LIST_ADD(writer->out->arena, *rows) = *leak;
+        else if (has_no_owner(leak))
+            *LIST_ADD(writer->out->arena, ownerless) = *leak;
     }
     SECTION("faults", "Kernel faults", report->faults, add_fault);
     SECTION("errors", "Errors", report->errors, add_error);
@@ -153,6 +155,7 @@ void add_problems(const struct writer *writer) {
     SECTION("leaks", "Leaks", leaked, add_blocks);
     SECTION("growth", "Growth", report->growth, add_growth);
     SECTION("live", "Live now", live, add_blocks);
+    SECTION("ownerless", "Not freed, owner unknown", ownerless, add_blocks);
 }
 
 void add_advice(const struct writer *writer) {

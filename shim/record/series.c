@@ -13,12 +13,12 @@ int64_t series_spacing_ns(int64_t time_ns) {
 
 void series_advance(struct series *series, int64_t time_ns, int64_t value) {
     time_ns = time_ns > 0 ? time_ns : 0;
-    for (unsigned wanted = doublings_at(time_ns); series->doublings < wanted; series->doublings++) {
+    for (uint8_t wanted = doublings_at(time_ns); series->doublings < wanted; series->doublings++) {
         series->filled = (uint8_t)((series->filled + 1) / 2);
         for (size_t i = 0; series->values && i < series->filled; i++)
             series->values[i] = series->values[2 * i];
     }
-    size_t passed = (size_t)(time_ns >> (FIRST_SPACING_BITS + series->doublings)) + 1;
+    uint8_t passed = (uint8_t)((time_ns >> (FIRST_SPACING_BITS + series->doublings)) + 1);
     if (series->filled < passed && value != 0 && !series->values)
         series->values = heap_alloc(SERIES_LENGTH * sizeof *series->values);
     for (; series->filled < passed; series->filled++)

@@ -35,7 +35,7 @@ typedef LIST(struct related_row) related_list;
 /* In a merged report, each row's `processes` holds indices into the report's `processes`. */
 
 struct leak_row {
-    const char *kind, *until, *owner, *via, *call;
+    const char *kind, *until, *owner, *holder, *via, *call;
     int64_t bytes, count, device;
     struct location at;
     integer_list processes;

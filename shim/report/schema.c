@@ -30,7 +30,7 @@ SHAPE(related, TEXT(role), TEXT(via), INTEGER(bytes), INTEGER(count), LOCATION);
 
 #define ROW struct leak_row
 SHAPE(leak, TEXT(kind), INTEGER(bytes), INTEGER(count), INTEGER(device), TEXT(until), TEXT(owner),
-      TEXT(via), TEXT(call), PROCESSES, LOCATION);
+      TEXT(via), TEXT(holder), TEXT(call), PROCESSES, LOCATION);
 #undef ROW
 
 #define ROW struct shortage_row

@@ -13,6 +13,10 @@ bool is_programs_leak(const struct leak_row *leak) {
     return same_text(leak->owner, "program") && !same_text(leak->until, "now");
 }
 
+bool has_no_owner(const struct leak_row *leak) {
+    return same_text(leak->owner, "unknown");
+}
+
 struct totals report_totals(const struct report *report) {
     struct totals totals = {.faults = (int64_t)report->faults.count};
     LIST_EACH (error, report->errors)

@@ -9,6 +9,7 @@ bool kind_has_memory(const char *kind);
 /* A leak that the program can fix: not a library's or a framework's, and not merely live in a
  * snapshot. */
 bool is_programs_leak(const struct leak_row *leak);
+bool has_no_owner(const struct leak_row *leak);
 
 struct totals {
     int64_t errors, faults, leaked_bytes, leaked_blocks, leaked_handles;

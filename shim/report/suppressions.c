@@ -163,7 +163,7 @@ void suppressions_load(void) {
     already_loaded = true;
     if (setjmp(arena.out_of_memory))
         return;
-    struct text contents, complaints = {.arena = &arena};
+    struct text contents = {0}, complaints = {.arena = &arena};
     const char *name = printable(&arena, path, LONGEST_PATH_SHOWN);
     const char *problem = read_file(&arena, path, &contents);
     if (problem)

@@ -121,7 +121,7 @@ static struct module *add(struct search *search) {
             strcmp(module->path, search->path) == 0)
             break;
     }
-    if (id <= known_count && module->base == found->base) {
+    if (module && id <= known_count && module->base == found->base) {
         module->closed = false;
         return module;
     }

@@ -89,7 +89,7 @@ UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 def test_control_characters_in_a_report_never_reach_the_terminal(tmp_path):
     one, two = (save(tmp_path / f"{n}{CONTROLS}.json", with_names(CONTROLS, n)) for n in (1, 2))
     plain = save(tmp_path / "plain", with_names("plain", 3))
-    forms = [[], ["--folded"], ["--folded=leaks"]]
+    forms = [[], ["--json"], ["--folded"], ["--folded=leaks"]]
     commands = [["report", *form, source] for form in forms for source in (one, tmp_path)]
     for words in [*commands, ["diff", plain, one], ["diff", two, plain], ["html", tmp_path]]:
         written = cudatrace(*words, status=None, encoding=None).stdout.decode()

@@ -56,8 +56,8 @@ def holder(name, size):
 
 def test_owners_are_drawn_to_scale_and_in_one_colour_throughout(tmp_path):
     rows = [
-        leak(48 * MIB, via="PyTorch", owner="framework"),
-        leak(16 * MIB, where=at("gemm", 9), via="PyTorch", owner="framework", call="cublasCreate"),
+        leak(48 * MIB, via="PyTorch", owner="framework", holder="PyTorch"),
+        leak(16 * MIB, where=at("gemm", 9), via="PyTorch", owner="framework", holder="cuBLAS"),
     ]
     holders = [holder("PyTorch", 48 * MIB), holder("cuBLAS", 16 * MIB)]
     gpu = device(64 * MIB, holders=holders, at_peak=rows, peak_time_ns=1024)

@@ -92,6 +92,7 @@ struct leak_row row_of_group(struct collector *collector, const struct group *gr
     return (struct leak_row){
         .kind = kind_name(source->kind),
         .owner = owner_of(group),
+        .holder = attribution_holder(group->attribution),
         .via = via_of(collector, group->attribution, at, source->by_library ? source->call : NULL),
         .call = call_name(collector, source->call),
         .device = known_device(source->device),

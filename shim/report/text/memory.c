@@ -21,6 +21,14 @@ const char *describe_amount(const struct writer *writer, const char *kind, int64
                         bytes > 0 ? " of " : "", bytes > 0 ? format_bytes(bytes).text : "");
 }
 
+const char *describe_via(const struct writer *writer, const struct leak_row *row) {
+    if (!row->via)
+        return NULL;
+    if (!same_text(row->owner, "framework") || !row->holder || same_text(row->holder, row->via))
+        return row->via;
+    return arena_printf(writer->out->arena, "%s for %s", row->holder, row->via);
+}
+
 static void write_source(const struct writer *writer, int64_t device, const char *via) {
     if (writer->report->devices.count > 1 && device != UNKNOWN)
         text_printf(writer->out, " on device %lld", (long long)device);
@@ -30,7 +38,7 @@ static void write_source(const struct writer *writer, int64_t device, const char
 
 void write_leak(const struct writer *writer, const struct leak_row *leak) {
     text_printf(writer->out, "  %s", describe_amount(writer, leak->kind, leak->bytes, leak->count));
-    write_source(writer, leak->device, leak->via);
+    write_source(writer, leak->device, describe_via(writer, leak));
     text_printf(writer->out, "%s%s\n", same_text(leak->until, "reset") ? ", until a reset" : "",
                 which_processes(writer, leak->processes));
     write_location(writer, "at", &leak->at, FRAMES_SHOWN);
@@ -38,10 +46,6 @@ void write_leak(const struct writer *writer, const struct leak_row *leak) {
 
 static bool is_programs_and_live(const struct leak_row *leak) {
     return same_text(leak->owner, "program") && same_text(leak->until, "now");
-}
-
-static bool has_no_owner(const struct leak_row *leak) {
-    return same_text(leak->owner, "unknown");
 }
 
 static void write_blocks(const struct writer *writer, const char *title,
@@ -100,7 +104,8 @@ static void write_kept(const struct writer *writer) {
     keeper_list keepers = {0};
     LIST_EACH (leak, writer->report->leaks)
         if (!same_text(leak->owner, "program") && !has_no_owner(leak))
-            add_kept(writer->out->arena, &keepers, leak->via ? leak->via : leak->owner, leak);
+            add_kept(writer->out->arena, &keepers,
+                     leak->via ? describe_via(writer, leak) : leak->owner, leak);
     LIST_EACH (kept, writer->report->kept)
         add_kept(writer->out->arena, &keepers, "the program, on purpose", kept);
     if (keepers.count)
@@ -125,7 +130,7 @@ static void write_peak_holders(const struct writer *writer, const struct device_
         write_location(writer,
                        arena_printf(writer->out->arena, "%10s of the peak%s%s at",
                                     format_bytes(or_zero(row->bytes)).text, row->via ? " via " : "",
-                                    row->via ? shown(writer, row->via) : ""),
+                                    row->via ? shown(writer, describe_via(writer, row)) : ""),
                        &row->at, 1);
     }
 }

@@ -17,11 +17,16 @@ static const char *signal_name(struct arena *arena, int64_t number) {
 static void write_device_names(const struct writer *writer) {
     const char *name = NULL;
     size_t count = 0;
+    bool all_alike = true;
     LIST_EACH (device, writer->report->devices) {
-        if (device->name && (count++ == 0 || !same_text(name, device->name)))
-            name = count == 1 ? device->name : "GPUs";
+        if (!device->name)
+            continue;
+        all_alike &= count++ == 0 || same_text(name, device->name);
+        name = device->name;
     }
-    if (count == 1)
+    if (!all_alike)
+        text_printf(writer->out, " on %zu GPUs", count);
+    else if (count == 1)
         text_printf(writer->out, " on %s", shown(writer, name));
     else if (count > 1)
         text_printf(writer->out, " on %zu x %s", count, shown(writer, name));

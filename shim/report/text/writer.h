@@ -59,6 +59,8 @@ const char *describe_amount(const struct writer *writer, const char *kind, int64
                             int64_t count);
 
 void write_error(const struct writer *writer, const struct error_row *error);
+/* "cuBLAS for PyTorch", or whichever of the two acted. NULL if the program did so itself. */
+const char *describe_via(const struct writer *writer, const struct leak_row *row);
 void write_leak(const struct writer *writer, const struct leak_row *leak);
 
 void write_failures(const struct writer *writer);
