@@ -1,6 +1,7 @@
 #include "base/heap.h"
 
-#include <pthread.h>
+#include "base/lock.h"
+
 #include <sys/mman.h>
 
 enum { GRAIN = 16, LARGEST_SMALL = 2048, CHUNK_SIZE = 256 * 1024 };
@@ -43,13 +44,13 @@ static void *carve(size_t size) {
 
 static void *alloc_small(size_t size) {
     void **list = &heap.free_lists[grains(size)];
-    pthread_mutex_lock(&heap.lock);
+    lock_take(&heap.lock);
     void *memory = *list;
     if (memory)
         *list = *(void **)memory;
     else
         memory = carve(grains(size) * GRAIN);
-    pthread_mutex_unlock(&heap.lock);
+    lock_release(&heap.lock);
     return memory ? memset(memory, 0, size) : NULL;
 }
 
@@ -70,10 +71,10 @@ void heap_free(void *memory, size_t size) {
         return;
     }
     void **list = &heap.free_lists[grains(size)];
-    pthread_mutex_lock(&heap.lock);
+    lock_take(&heap.lock);
     *(void **)memory = *list;
     *list = memory;
-    pthread_mutex_unlock(&heap.lock);
+    lock_release(&heap.lock);
 }
 
 char *heap_copy_text(const char *text) {

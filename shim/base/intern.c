@@ -1,6 +1,6 @@
 #include "base/intern.h"
 
-#include <pthread.h>
+#include "base/lock.h"
 
 static PER_PROCESS pthread_mutex_t adding;
 static PER_PROCESS _Atomic(const struct intern_table *) full_tables;
@@ -37,7 +37,7 @@ void *intern_insert(const struct intern_table *table, const void *start, size_t 
     if (!has_room(table, size))
         return intern_find(table, start, key_size);
 
-    pthread_mutex_lock(&adding);
+    lock_take(&adding);
     if (!state->buckets)
         state->buckets = heap_alloc(intern_bucket_count(table) * sizeof *state->buckets);
     void *record = intern_find(table, start, key_size);
@@ -49,7 +49,7 @@ void *intern_insert(const struct intern_table *table, const void *start, size_t 
         ADD(state->bytes, size);
         publish(table, entry);
     }
-    pthread_mutex_unlock(&adding);
+    lock_release(&adding);
     return record;
 }
 

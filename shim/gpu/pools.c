@@ -1,10 +1,9 @@
 #include "gpu/pools.h"
 
 #include "base/intern.h"
+#include "base/lock.h"
 #include "gpu/driver.h"
 #include "record/ledger.h"
-
-#include <pthread.h>
 
 DETAIL_TABLE(pools, "memory pools", 128 * KIB);
 
@@ -17,11 +16,11 @@ struct pool {
 static PER_PROCESS pthread_mutex_t asking;
 
 void pool_created(CUmemoryPool handle, int device) {
-    pthread_mutex_lock(&asking);
+    lock_take(&asking);
     struct pool *pool = intern(&pools, &handle, sizeof handle, sizeof *pool);
     if (pool)
         pool->device = device;
-    pthread_mutex_unlock(&asking);
+    lock_release(&asking);
 }
 
 void pool_forget(CUmemoryPool handle) {
@@ -54,10 +53,10 @@ int64_t pools_reserve(int device) {
         return 0;
     int64_t bytes =
         DRIVER_OK(cuDeviceGetDefaultMemPool, &standard, device) ? reserve_of(standard) : 0;
-    pthread_mutex_lock(&asking);
+    lock_take(&asking);
     INTERN_EACH (struct pool, pool, intern_first(&pools))
         bytes += pool->device == device ? reserve_of(pool->handle) : 0;
-    pthread_mutex_unlock(&asking);
+    lock_release(&asking);
     return bytes;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "base/intern.h"
+#include "base/lock.h"
 #include "base/options.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
@@ -67,11 +68,11 @@ static struct context *context_of_queue(struct queue *queue, CUstream stream) {
 void progress_after_launch(struct queue *queue, const struct launch *launch) {
     const struct context *context = launch->kernel ? context_of_queue(queue, launch->stream) : NULL;
     if (context) {
-        pthread_mutex_lock(&queue->lock);
+        lock_take(&queue->lock);
         uint64_t number = queue_add(queue, launch->kernel, launch->stack, launch->time_ns);
         if (options.blame && !write_mark(queue, context, launch->stream, number))
             queue->marks_unreliable = true;
-        pthread_mutex_unlock(&queue->lock);
+        lock_release(&queue->lock);
     }
     if (options.blame)
         queue->launching--;

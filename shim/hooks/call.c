@@ -2,6 +2,7 @@
 #include "hooks/call.h"
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/process.h"
 #include "gpu/nvtx.h"
 #include "hooks/habits.h"
@@ -161,6 +162,13 @@ __attribute__((noinline)) static int run_unrecorded(struct call *call) {
     return status;
 }
 
+/* From a signal handler, or the exit that it began: recording would wait for our own lock. */
+__attribute__((noinline)) static int pass_through(const struct call *call) {
+    session.was_interrupted = true;
+    errno = call->program_errno;
+    return forward(call, call->target);
+}
+
 /* Forwarding copies a fixed number of words, and a coroutine's stack may end before that. */
 static void keep_within_stack(const struct thread *thread, struct arch_arguments *arguments,
                               uint64_t spare[ARCH_STACK_WORDS]) {
@@ -196,6 +204,8 @@ int dispatch_call(struct hook *hook, struct arch_arguments *arguments,
         call.thread = this_thread ? this_thread : thread_attach(function_count);
     if (!call.function->in_registers)
         keep_within_stack(call.thread, arguments, spare);
+    if (UNLIKELY(locks_held))
+        return pass_through(&call);
     return UNLIKELY(!call.thread) ? run_unrecorded(&call) : run(&call);
 }
 

@@ -3,11 +3,11 @@
 
 #include "base/dynamic.h"
 #include "base/loader.h"
+#include "base/lock.h"
 #include "gpu/driver.h"
 #include "stack/modules.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 
 /* For a library that was loaded privately, or twice, the answer depends on who calls. */
 DETAIL_TABLE(private_targets, "call sites of private libraries", 1 * MIB);
@@ -107,12 +107,12 @@ static void describe(struct hook *hook, uint16_t row, uint8_t route) {
     static PER_PROCESS pthread_mutex_t writing;
     if (hook->row == row && hook->route == route)
         return;
-    pthread_mutex_lock(&writing);
+    lock_take(&writing);
     if (hook->row != row || hook->route != route) {
         hook->row = row;
         hook->route = route;
     }
-    pthread_mutex_unlock(&writing);
+    lock_release(&writing);
 }
 
 const void *export_resolve(struct hook *hook, uintptr_t return_address) {

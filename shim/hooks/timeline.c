@@ -1,11 +1,11 @@
 #include "hooks/timeline.h"
 
+#include "base/lock.h"
 #include "base/options.h"
 #include "hooks/ranges.h"
 #include "record/names.h"
 #include "report/trace.h"
 
-#include <pthread.h>
 #include <stdio.h>
 
 PER_PROCESS bool timeline_is_on;
@@ -90,7 +90,7 @@ void timeline_add_work(const struct placed_reading *reading) {
                           .name = title_of(reading->call->work),
                           .start_ns = reading->start_ns,
                           .duration_ns = reading->gpu_ns};
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct stream_track *track = intern(&stream_tracks, &key, sizeof key, sizeof *track);
     if (track) {
         if (track->number == 0)
@@ -104,5 +104,5 @@ void timeline_add_work(const struct placed_reading *reading) {
         slice.track = track->number;
         trace_add_slice(&slice);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }

@@ -2,8 +2,7 @@
 
 #include "base/heap.h"
 #include "base/intern.h"
-
-#include <pthread.h>
+#include "base/lock.h"
 
 /* Records stay after their graph is destroyed: the driver reuses handles and addresses. */
 INTERN_TABLE(executables, "graphs", 4 * MIB);
@@ -25,10 +24,10 @@ static PER_PROCESS pthread_mutex_t lock;
 
 void graph_note_allocation(uintptr_t address, struct source source) {
     struct node *node = intern(&nodes, &address, sizeof address, sizeof *node);
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     if (node)
         node->source = source;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 bool graph_any_allocation(void) {
@@ -40,7 +39,7 @@ static struct executable *find(uintptr_t handle) {
 }
 
 static void set_steps(struct executable *executable, const struct graph_step *steps, size_t count) {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     heap_free(executable->steps, executable->step_count * sizeof *executable->steps);
     executable->steps = count ? heap_alloc(count * sizeof *executable->steps) : NULL;
     executable->step_count = executable->steps ? count : 0;
@@ -52,7 +51,7 @@ static void set_steps(struct executable *executable, const struct graph_step *st
         step->source.kind = KIND_GRAPH;
         step->source.device = steps[i].device;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void graph_define(uintptr_t handle, const struct stack *stack, const struct graph_step *steps,
@@ -81,7 +80,7 @@ void graph_launched(uintptr_t handle, int64_t time_ns) {
     struct executable *executable = find(handle);
     if (!executable || executable->step_count == 0)
         return;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (size_t i = 0; i < executable->step_count; i++) {
         struct allocation *step = &executable->steps[i];
         struct block freed;
@@ -91,5 +90,5 @@ void graph_launched(uintptr_t handle, int64_t time_ns) {
         else
             ledger_take(SPACE_POINTER, step->address, executable->stack, time_ns, &freed);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }

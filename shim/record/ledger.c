@@ -26,7 +26,7 @@ static PER_PROCESS struct {
 } ledger;
 
 void ledger_lock(void) {
-    pthread_mutex_lock(&ledger.lock);
+    lock_take(&ledger.lock);
 }
 
 bool ledger_lock_soon(void) {
@@ -34,7 +34,7 @@ bool ledger_lock_soon(void) {
 }
 
 void ledger_unlock(void) {
-    pthread_mutex_unlock(&ledger.lock);
+    lock_release(&ledger.lock);
 }
 
 struct holder *holders_first(void) {

@@ -1,8 +1,7 @@
 #include "record/library_handles.h"
 
 #include "base/hash.h"
-
-#include <pthread.h>
+#include "base/lock.h"
 
 struct part {
     struct part *next;
@@ -59,9 +58,9 @@ void library_handle_finish(struct library_handle *handle, uintptr_t value, int64
         return;
     }
     handle->value = value;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     HASH_ADD(hh, handles, value, sizeof value, handle);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 static struct library_handle *find(uintptr_t value) {
@@ -71,19 +70,19 @@ static struct library_handle *find(uintptr_t value) {
 }
 
 struct library_handle *library_handle_take(uintptr_t value) {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct library_handle *handle = find(value);
     if (handle)
         HASH_DELETE(hh, handles, handle);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return handle;
 }
 
 bool library_handle_keep(uintptr_t value, int64_t time_ns) {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     const struct library_handle *handle = find(value);
     if (handle)
         set_standing(handle, STANDING_KEPT, time_ns);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return handle != NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "base/intern.h"
+#include "base/lock.h"
 
 DETAIL_TABLE(queues, "streams with launches", 128 * KIB);
 _Static_assert(128 * KIB / sizeof(struct queue) < MOST_QUEUES, "each needs a mark of its own");
@@ -16,14 +17,14 @@ struct queue *queue_at(struct queue_key key, size_t ring_length) {
     struct queue *queue = queue_find(key);
     if (queue && queue->bursts)
         return queue;
-    pthread_mutex_lock(&adding);
+    lock_take(&adding);
     queue = intern(&queues, &key, sizeof key, sizeof *queue);
     if (queue && queue->ring_length == 0) {
         queue->index = count++;
         queue->ring_length = ring_length;
         queue->bursts = heap_alloc(ring_length * sizeof(struct burst));
     }
-    pthread_mutex_unlock(&adding);
+    lock_release(&adding);
     return queue && queue->bursts ? queue : NULL;
 }
 

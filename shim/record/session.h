@@ -24,6 +24,7 @@ struct session {
     atomic_bool route_used[ROUTE_COUNT];
     atomic_bool runtime_did_work; /* which must have reached the driver too */
     atomic_bool was_paused;
+    atomic_bool was_interrupted; /* and calls went unrecorded for it */
 };
 extern struct session session;
 

@@ -1,8 +1,7 @@
 #include "record/virtual_memory.h"
 
 #include "base/hash.h"
-
-#include <pthread.h>
+#include "base/lock.h"
 
 /* Its own address is its key in the ledger. */
 struct physical {
@@ -56,7 +55,7 @@ static void add(enum role role, uint64_t key, size_t extent, struct physical *ph
 }
 
 void virtual_create(const struct allocation *allocation) {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct reference *held = find(HANDLE, allocation->address);
     struct physical *physical = held ? held->physical : heap_alloc(sizeof *physical);
     if (physical)
@@ -66,11 +65,11 @@ void virtual_create(const struct allocation *allocation) {
         block.address = (uintptr_t)physical;
         ledger_add(&block);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void virtual_retain(uint64_t handle, uintptr_t mapped_address) {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct reference *mapping = find(MAPPING, mapped_address);
     if (!mapping)
         for (mapping = tables[MAPPING];
@@ -78,19 +77,19 @@ void virtual_retain(uint64_t handle, uintptr_t mapped_address) {
             mapping = mapping->hh.next;
     if (mapping)
         add(HANDLE, handle, 1, mapping->physical);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void virtual_map(uintptr_t address, size_t size, uint64_t handle) {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct reference *held = find(HANDLE, handle);
     if (held)
         add(MAPPING, address, size, held->physical);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 struct reference *virtual_begin_release(uint64_t handle) {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct reference *held = find(HANDLE, handle);
     if (held && held->extent > 1) {
         held->extent--;
@@ -99,7 +98,7 @@ struct reference *virtual_begin_release(uint64_t handle) {
         HASH_DELETE(hh, tables[HANDLE], held);
         held->next_set_aside = NULL;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return held;
 }
 
@@ -112,7 +111,7 @@ static void set_aside(struct reference *mapping, struct reference **all) {
 struct reference *virtual_begin_unmap(uintptr_t address, size_t size) {
     struct reference *all = NULL, *mapping, *next;
     size_t covered = 0;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     while (covered < size && (mapping = find(MAPPING, address + covered))) {
         covered += mapping->extent;
         set_aside(mapping, &all);
@@ -121,12 +120,12 @@ struct reference *virtual_begin_unmap(uintptr_t address, size_t size) {
         HASH_ITER (hh, tables[MAPPING], mapping, next)
             if (mapping->key - address < size)
                 set_aside(mapping, &all);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return all;
 }
 
 void virtual_finish(struct reference *references, bool succeeded, int64_t time_ns) {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     for (struct reference *reference = references, *next; reference; reference = next) {
         next = reference->next_set_aside;
         if (!succeeded) {
@@ -140,5 +139,5 @@ void virtual_finish(struct reference *references, bool succeeded, int64_t time_n
         }
         heap_free(reference, sizeof *reference);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }

@@ -94,7 +94,7 @@ enum publication report_publish(const struct ending *ending) {
             console_write(OUT_OF_MEMORY, strlen(OUT_OF_MEMORY));
         ended = ending->how != STILL_RUNNING && ending->how != ENDED_BY_EXEC;
     }
-    pthread_mutex_unlock(&publishing);
+    lock_release(&publishing);
     errno = saved_errno;
     return job.result;
 }

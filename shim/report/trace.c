@@ -69,7 +69,7 @@ void trace_flush(void) {
     if (!trace.is_open || !lock_within(&trace.lock, 200 * MILLISECOND))
         return;
     flush();
-    pthread_mutex_unlock(&trace.lock);
+    lock_release(&trace.lock);
 }
 
 static void add_time(struct text *out, const char *key, int64_t ns) {
@@ -110,10 +110,10 @@ static void add_under_lock(void (*write)(struct text *, const void *), const voi
 }
 
 static void add(void (*write)(struct text *, const void *), const void *event) {
-    pthread_mutex_lock(&trace.lock);
+    lock_take(&trace.lock);
     if (trace.is_open && !trace.stopped)
         add_under_lock(write, event);
-    pthread_mutex_unlock(&trace.lock);
+    lock_release(&trace.lock);
 }
 
 static void write_slice(struct text *out, const void *event) {

@@ -2,10 +2,10 @@
 
 #include "base/dynamic.h"
 #include "base/heap.h"
+#include "base/lock.h"
 #include "base/output_file.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -156,10 +156,10 @@ __attribute__((noinline)) static struct module *discover(uintptr_t address) {
             modules_python = memcpy(python, &search.dynamic, sizeof *python);
     }
 
-    pthread_mutex_lock(&adding);
+    lock_take(&adding);
     struct module *module = find_known(address);
     module = module ? module : add(&search);
-    pthread_mutex_unlock(&adding);
+    lock_release(&adding);
     return module;
 }
 

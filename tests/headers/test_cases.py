@@ -10,7 +10,8 @@ from header_facts import REAL_LIBRARIES, WARNINGS
 PROGRAMS = Path(__file__).parent / "programs"
 REAL = (f"-L{REAL_LIBRARIES}", f"-Wl,-rpath,{REAL_LIBRARIES}")
 EXTRA_FLAGS = {
-    "libraries.c": (*REAL, "-lcublas", "-lcusolver", "-lcurand", "-lnvrtc"),
+    # By path, since the stand-in has a cuBLAS too.
+    "libraries.c": (*REAL, f"{REAL_LIBRARIES}/libcublas.so", "-lcusolver", "-lcurand", "-lnvrtc"),
     "no_driver.c": (str(REAL_LIBRARIES / "libcudart_static.a"), "-lrt"),
 }
 CASES = [

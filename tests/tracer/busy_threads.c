@@ -6,7 +6,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-enum { THREADS = 4, DEPTH = 128 };
+enum { THREADS = 4 };
 
 KERNEL(step)
 
@@ -68,20 +68,12 @@ static void *work(void *number) {
     return NULL;
 }
 
-/* Stacks are cut short of the C library, whose debug data can take most of a report's time. */
-__attribute__((noinline)) static void *work_deep_down(void *number) {
-    static _Thread_local volatile int depth;
-    void *result = ++depth < DEPTH ? work_deep_down(number) : work(number);
-    depth--;
-    return result;
-}
-
 int main(int argc, char **argv) {
     pthread_t threads[THREADS];
     rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
     for (intptr_t i = 1; i < THREADS; i++)
-        OK(pthread_create(&threads[i], NULL, work_deep_down, (void *)i));
-    work_deep_down(NULL);
+        OK(pthread_create(&threads[i], NULL, work, (void *)i));
+    work(NULL);
     for (int i = 1; i < THREADS; i++)
         OK(pthread_join(threads[i], NULL));
     OK(cudaFree(handed_over));

@@ -265,8 +265,9 @@ def test_a_stack_overflow_keeps_its_status_and_is_reported_on_an_alternate_stack
         ("", "crash(NULL)", -SIGSEGV),
         ("signal(SIGTERM, _exit);", "raise(SIGTERM)", SIGTERM),
         ("signal(SIGTERM, exit);", "raise(SIGTERM)", SIGTERM),
+        ("signal(SIGTERM, exit); atexit(release);", "raise(SIGTERM)", SIGTERM),
     ],
-    ids=["signal", "crash", "handler calls _exit", "handler calls exit"],
+    ids=["signal", "crash", "handler calls _exit", "handler calls exit", "and that calls CUDA"],
 )
 def test_an_end_inside_the_shim_with_its_locks_held(install, provoke, status):
     program = build_main(
@@ -281,6 +282,7 @@ def test_an_end_inside_the_shim_with_its_locks_held(install, provoke, status):
         + f"""
         #include "shim_mappings.h"
         static int countdown;
+        static void release(void) {{ OK(cudaFree(NULL)); OK(cudaMalloc(&block, 1)); say("done"); }}
         static bool on_shim_mapping(void) {{
             if (--countdown == 0)
                 {provoke};
@@ -293,6 +295,7 @@ def test_an_end_inside_the_shim_with_its_locks_held(install, provoke, status):
         run = program.start(mapping).finish()
         assert run.status == status
         assert run.calls["cudaFree"] == 1
+        assert run.stdout == ("done" if "release" in install else "")
 
 
 def test_a_forked_child_dies_of_a_signal_in_silence():

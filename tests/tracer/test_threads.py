@@ -15,7 +15,7 @@ EVERYTHING = "timing=all blame=1 interval=0.01 timeline=trace.json log=/dev/null
 def assert_exact(report):
     total = THREADS * ROUNDS
     leaks = sorted((row["device"], row["bytes"], row["count"]) for row in report["leaks"])
-    assert leaks == [(0, 2 * MIB, 2), (1, 2 * MIB, 2)]
+    assert leaks == [(0, MIB, 1), (0, MIB, 1), (1, 2 * MIB, 2)]
     assert report["process"]["errors"] == total
     one(report["kernels"], name="step", launches=total, captured=total // 10)
     one(report["copies"], count=total, bytes=64 * total)

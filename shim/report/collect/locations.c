@@ -113,6 +113,19 @@ static void add_python_frames(struct arena *arena, const struct stack *stack, si
     }
 }
 
+static enum origin origin_at(code_place place) {
+    const struct module *module = module_by_id(place_module(place));
+    return module ? module->provenance.origin : ORIGIN_PROGRAM;
+}
+
+/* No report shows those frames, and the C library's debug data is slow to read. */
+static size_t count_above_start_up_code(const struct stack *stack) {
+    size_t count = stack->native_count;
+    while (count > 1 && origin_at(stack->frames[count - 1]) == ORIGIN_SYSTEM)
+        count--;
+    return count;
+}
+
 static frame_list merge_frames(struct collector *collector, const struct stack *stack) {
     struct arena *arena = collector->arena;
     const struct module *first = module_by_id(place_module(stack->frames[0]));
@@ -120,9 +133,9 @@ static frame_list merge_frames(struct collector *collector, const struct stack *
     bool may_be_runtime = stack->from_lookup && first && first->holds_runtime;
     frame_list frames = {0};
     size_t next_python = 0, before_start_up_code = 0;
-    for (size_t i = 0; i < stack->native_count; i++) {
+    for (size_t i = 0, count = count_above_start_up_code(stack); i < count; i++) {
         const struct module *module = module_by_id(place_module(stack->frames[i]));
-        enum origin origin = module ? module->provenance.origin : ORIGIN_PROGRAM;
+        enum origin origin = origin_at(stack->frames[i]);
         const frame_list *found = frames_at(collector, stack->frames[i]);
         const char *function = found->items[found->count - 1].function;
         if (origin == ORIGIN_PYTHON && stack->python_count > 0) {

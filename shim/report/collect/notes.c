@@ -41,6 +41,14 @@ static void note_blind_spots(struct collector *collector) {
         add_note(collector, "blind-spot",
                  "The runtime did work, but no driver call was seen, so memory and GPU time are "
                  "missing. Another interposer or RTLD_DEEPBIND can cause this.");
+    if (session.was_interrupted)
+        add_note(collector, "blind-spot",
+                 "A signal handler interrupted cudatrace, and the CUDA calls made from it could "
+                 "not be recorded. They may have freed some of the leaks.");
+    if (collector->ledger_is_stuck)
+        add_note(collector, "limit",
+                 "The ledger was being changed when this report was made, so its memory figures "
+                 "may disagree by a block.");
     if (heap_exhausted)
         add_note(collector, "blind-spot",
                  "cudatrace ran out of memory and stopped recording anything new. The figures "
