@@ -204,9 +204,11 @@ int dispatch_call(struct hook *hook, struct arch_arguments *arguments,
         call.thread = this_thread ? this_thread : thread_attach(function_count);
     if (!call.function->in_registers)
         keep_within_stack(call.thread, arguments, spare);
+    // NOLINTBEGIN(clang-analyzer-core.StackAddressEscape): the stub never reads `arguments` again
     if (UNLIKELY(locks_held))
         return pass_through(&call);
     return UNLIKELY(!call.thread) ? run_unrecorded(&call) : run(&call);
+    // NOLINTEND(clang-analyzer-core.StackAddressEscape)
 }
 
 typedef int getter(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
