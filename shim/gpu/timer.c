@@ -10,6 +10,8 @@
 
 /* How much longer a pair of events reads than the work between them; see docs/timing.md. */
 static const int64_t BUSY_STREAM_BIAS = 3000, IDLE_STREAM_BIAS = 1700;
+/* Subtracting those can leave nothing of very short work, which still took some time. */
+static const int64_t SHORTEST_WORK = 500;
 /* A call that takes longer has done more than queue its work. */
 static const int64_t QUICK_CALL = 50 * MICROSECOND;
 
@@ -90,7 +92,8 @@ static void read_finished(struct lane *lane) {
         lane->oldest = sample->next;
         sample->next = NULL;
         if (status == CUDA_SUCCESS && time_between(sample->start, sample->end, &gpu_ns)) {
-            gpu_ns = gpu_ns > sample->bias_ns ? gpu_ns - sample->bias_ns : 0;
+            gpu_ns -= sample->bias_ns;
+            gpu_ns = gpu_ns > SHORTEST_WORK ? gpu_ns : SHORTEST_WORK;
             work_add_reading(sample->call.work, gpu_ns, sample->call.one_in);
             if (sample->call.on_placed)
                 sample = place(lane, sample, gpu_ns);
