@@ -97,7 +97,7 @@ int next_flag(struct arguments *arguments) {
     fail_usage(arguments, "unknown option %s", word);
 }
 
-int64_t flag_number(const struct arguments *arguments, int64_t smallest, int64_t largest) {
+static int64_t flag_number(const struct arguments *arguments, int64_t smallest, int64_t largest) {
     char *end;
     errno = 0;
     long long number = strtoll(arguments->value, &end, 10);
@@ -106,4 +106,12 @@ int64_t flag_number(const struct arguments *arguments, int64_t smallest, int64_t
                    arguments->flag->name, (long long)smallest, (long long)largest,
                    arguments->value);
     return number;
+}
+
+size_t flag_rows(const struct arguments *arguments) {
+    return (size_t)flag_number(arguments, 1, 1000000);
+}
+
+int flag_exit_status(const struct arguments *arguments) {
+    return (int)flag_number(arguments, 0, 255);
 }

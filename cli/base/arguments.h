@@ -31,7 +31,9 @@ struct command {
  * Answers --help, and refuses mistakes. */
 int next_flag(struct arguments *arguments);
 
-int64_t flag_number(const struct arguments *arguments, int64_t smallest, int64_t largest);
+/* The value of the flag just read, within the bounds of the tracer's option of that kind. */
+size_t flag_rows(const struct arguments *arguments);
+int flag_exit_status(const struct arguments *arguments);
 
 PRINTF_LIKE(2)
 _Noreturn void fail_usage(const struct arguments *arguments, const char *format, ...);

@@ -13,8 +13,11 @@ int trouble_status = 2;
 
 static bool progress_is_shown;
 
-static void write_line(const char *message) {
+__attribute__((format(printf, 1, 0))) static void write_line(const char *format,
+                                                             va_list arguments) {
     static struct arena arena;
+    char message[LONGEST_MESSAGE];
+    vsnprintf(message, sizeof message, format, arguments);
     clear_progress();
     if (setjmp(arena.out_of_memory))
         fail_for_memory();
@@ -23,21 +26,17 @@ static void write_line(const char *message) {
 }
 
 void say(const char *format, ...) {
-    char message[LONGEST_MESSAGE];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    write_line(format, arguments);
     va_end(arguments);
-    write_line(message);
 }
 
 void fail(const char *format, ...) {
-    char message[LONGEST_MESSAGE];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    write_line(format, arguments);
     va_end(arguments);
-    write_line(message);
     exit(trouble_status);
 }
 

@@ -55,7 +55,7 @@ static int perform(struct arena *arena, struct arguments *arguments) {
     struct text out = {.arena = arena};
     for (int flag; (flag = next_flag(arguments)) >= 0;) {
         if (flag == ROWS)
-            style.most_rows = (size_t)flag_number(arguments, 1, 1000000);
+            style.most_rows = flag_rows(arguments);
         else
             read_allowance(arguments, flag, &allowances);
     }

@@ -20,7 +20,7 @@ static int perform(struct arena *arena, struct arguments *arguments) {
         if (flag == OUTPUT)
             output = arguments->value;
         else
-            most_rows = (size_t)flag_number(arguments, 1, 1000000);
+            most_rows = flag_rows(arguments);
     }
     if (arguments->count == 0)
         fail_usage(arguments, "name a report, or a folder of them");

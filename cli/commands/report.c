@@ -40,9 +40,9 @@ static int perform(struct arena *arena, struct arguments *arguments) {
         if (flag == OUTPUT)
             output = arguments->value;
         else if (flag == ROWS)
-            style.most_rows = (size_t)flag_number(arguments, 1, 1000000);
+            style.most_rows = flag_rows(arguments);
         else if (flag == EXITCODE)
-            exitcode = (int)flag_number(arguments, 0, 255);
+            exitcode = flag_exit_status(arguments);
         else if (write_form && write_form != chosen_form(arguments))
             fail_usage(arguments, "choose one of --json and --folded");
         else

@@ -49,7 +49,7 @@ static void add_option(struct text *added, const struct arguments *arguments, in
     if (flag == OPTIONS) {
         text_printf(added, "%s ", arguments->value);
     } else if (flag == ROWS) {
-        text_printf(added, "rows=%lld ", (long long)flag_number(arguments, 1, 1000000));
+        text_printf(added, "rows=%zu ", flag_rows(arguments));
     } else {
         const char *path = checked_path(arguments);
         char quote = strchr(path, '"') ? '\'' : '"';
@@ -71,7 +71,7 @@ static void read_request(struct arena *arena, struct arguments *arguments,
         else if (flag == KEEP)
             request->keep = true;
         else if (flag == EXITCODE)
-            request->exitcode = (int)flag_number(arguments, 0, 255);
+            request->exitcode = flag_exit_status(arguments);
         else if (flag == NSYS)
             request->nsys = arguments->value ? arguments->value : "nsys";
         else if (flag == NSYS_ARG)
