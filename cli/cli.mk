@@ -8,8 +8,8 @@ CLI_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(sort $(shell find cli -name '*.[cS]')
 CLI_OWN_FLAGS := -Icli -DMULTIARCH='"$(MULTIARCH)"'
 CLI_CPPFLAGS := $(CLI_OWN_FLAGS) $(SHIM_CPPFLAGS)
 CLI_CFLAGS := -std=gnu11 -ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS)
-CLI_BORROWED := $(patsubst %,$(BUILD)/%.o,$(wildcard shim/base/*.c shim/report/*.c \
-	shim/report/text/*.c))
+CLI_BORROWED := $(patsubst %,$(BUILD)/%.o,$(wildcard base/*.c report/*.c report/text/*.c \
+	shim/support/*.c))
 
 $(BUILD)/cli/%.o: cli/% | $(TOOLKIT_READY) $(LIBRARIES_READY)
 	@mkdir -p $(@D)

@@ -3,10 +3,10 @@
 SHIM := $(BUILD)/libcudatrace.so
 PRODUCTS += $(SHIM)
 
-SHIM_SOURCES := $(sort $(shell find shim -path shim/arch -prune -o -name '*.c' -print) \
+SHIM_SOURCES := $(sort $(shell find base report shim -path shim/arch -prune -o -name '*.c' -print) \
 	$(wildcard shim/arch/$(ARCH)/*.[cS]))
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/%.o)
-SHIM_CPPFLAGS := -D_GNU_SOURCE -Ishim -Ishim/arch/$(ARCH) -Iinclude $(SYSTEM_INCLUDES)
+SHIM_CPPFLAGS := -D_GNU_SOURCE -I. -Ishim -Ishim/arch/$(ARCH) -Iinclude $(SYSTEM_INCLUDES)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 # Fortified longjmp refuses to work on the report's own stack.
 SHIM_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -fno-plt -U_FORTIFY_SOURCE \
@@ -21,7 +21,7 @@ endif
 # A decoder has its function's whole prototype, and reads only some of it.
 $(BUILD)/shim/hooks/decoders/%.o: SHIM_CFLAGS += -Wno-unused-parameter
 
-$(BUILD)/shim/%.o: shim/% | $(TOOLKIT_READY) $(LIBRARIES_READY)
+$(SHIM_OBJECTS): $(BUILD)/%.o: % | $(TOOLKIT_READY) $(LIBRARIES_READY)
 	@mkdir -p $(@D)
 	$(CC) $(SHIM_CPPFLAGS) $(SHIM_CFLAGS) -MMD -MP -c $< -o $@
 

@@ -1,8 +1,8 @@
 #include "gpu/contexts.h"
 
-#include "base/intern.h"
 #include "gpu/driver.h"
 #include "record/ledger.h"
+#include "support/intern.h"
 
 #include <stdio.h>
 

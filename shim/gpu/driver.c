@@ -1,7 +1,7 @@
 #include "gpu/driver.h"
 
-#include "base/dynamic.h"
 #include "record/threads.h"
+#include "support/dynamic.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include "gpu/kernels.h"
 
-#include "base/intern.h"
 #include "gpu/driver.h"
+#include "support/intern.h"
 
 INTERN_TABLE(handles, "kernel handles", 2 * MIB);
 DETAIL_TABLE(library_kernels, "library kernels", 2 * MIB);

@@ -1,7 +1,7 @@
 #include "gpu/nvtx.h"
 
 #include "base/options.h"
-#include "base/process.h"
+#include "support/process.h"
 
 #include <nvtx3/nvToolsExt.h>
 

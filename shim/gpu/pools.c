@@ -1,9 +1,9 @@
 #include "gpu/pools.h"
 
-#include "base/intern.h"
 #include "base/lock.h"
 #include "gpu/driver.h"
 #include "record/ledger.h"
+#include "support/intern.h"
 
 DETAIL_TABLE(pools, "memory pools", 128 * KIB);
 

@@ -1,11 +1,11 @@
 #include "gpu/progress.h"
 
 #include "base/heap.h"
-#include "base/intern.h"
 #include "base/lock.h"
 #include "base/options.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
+#include "support/intern.h"
 
 /* The host can be about a thousand launches ahead of the one that faults. */
 enum { ORDINARY_RING_LENGTH = 64, BLAME_RING_LENGTH = 2048 };

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/heap.h"
-#include "base/intern.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
+#include "support/intern.h"
 
 #include <sched.h>
 

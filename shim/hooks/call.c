@@ -3,13 +3,13 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
-#include "base/process.h"
 #include "gpu/nvtx.h"
 #include "hooks/habits.h"
 #include "hooks/lifecycle.h"
 #include "hooks/outcome.h"
 #include "hooks/ranges.h"
 #include "hooks/timeline.h"
+#include "support/process.h"
 
 #include <errno.h>
 

@@ -1,9 +1,9 @@
 #include "hooks/endings.h"
 
 #include "base/options.h"
-#include "base/process.h"
 #include "hooks/signals.h"
 #include "record/session.h"
+#include "support/process.h"
 
 #include <errno.h>
 #include <sys/syscall.h>

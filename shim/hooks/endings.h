@@ -1,7 +1,7 @@
 /* Every way a process can end leads here, and to one final report. */
 #pragma once
 
-#include "report/publish.h"
+#include "process/publish.h"
 
 #include <signal.h>
 

@@ -1,11 +1,11 @@
 /* The routes through exported symbols: finds the function that the loader would have chosen. */
 #include "hooks/hook.h"
 
-#include "base/dynamic.h"
-#include "base/loader.h"
 #include "base/lock.h"
 #include "gpu/driver.h"
 #include "stack/modules.h"
+#include "support/dynamic.h"
+#include "support/loader.h"
 
 #include <dlfcn.h>
 

@@ -1,8 +1,8 @@
 /* The C library functions that the shim must know about. */
-#include "base/loader.h"
 #include "hooks/endings.h"
 #include "hooks/hook.h"
 #include "stack/modules.h"
+#include "support/loader.h"
 
 #include <alloca.h>
 #include <dlfcn.h>

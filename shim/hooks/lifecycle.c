@@ -1,9 +1,8 @@
 #include "hooks/lifecycle.h"
 
 #include "base/clock.h"
-#include "base/console.h"
 #include "base/options.h"
-#include "base/process.h"
+#include "collect/suppressions.h"
 #include "gpu/nvtx.h"
 #include "gpu/timer.h"
 #include "hooks/endings.h"
@@ -12,7 +11,8 @@
 #include "hooks/signals.h"
 #include "hooks/snapshots.h"
 #include "hooks/timeline.h"
-#include "report/suppressions.h"
+#include "support/console.h"
+#include "support/process.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 #include "hooks/ranges.h"
 
-#include "base/own_stack.h"
 #include "hooks/timeline.h"
 #include "record/names.h"
 #include "stack/symbols.h"
+#include "support/own_stack.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "hooks/signals.h"
 
-#include "base/loader.h"
-#include "base/process.h"
 #include "hooks/endings.h"
+#include "support/loader.h"
+#include "support/process.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,11 +1,11 @@
 #include "hooks/snapshots.h"
 
 #include "base/clock.h"
-#include "base/console.h"
 #include "base/options.h"
-#include "base/process.h"
 #include "hooks/endings.h"
 #include "hooks/signals.h"
+#include "support/console.h"
+#include "support/process.h"
 
 #include <errno.h>
 #include <pthread.h>

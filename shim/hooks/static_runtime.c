@@ -3,9 +3,9 @@
 
 #include "arch.h"
 #include "base/arena.h"
-#include "base/dynamic.h"
 #include "record/threads.h"
 #include "stack/modules.h"
+#include "support/dynamic.h"
 
 #include <errno.h>
 #include <fcntl.h>

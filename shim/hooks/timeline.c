@@ -3,8 +3,8 @@
 #include "base/lock.h"
 #include "base/options.h"
 #include "hooks/ranges.h"
+#include "observers/timeline_file.h"
 #include "record/names.h"
-#include "report/trace.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "record/devices.h"
 
-#include "base/intern.h"
+#include "support/intern.h"
 
 INTERN_TABLE(devices, "devices", 128 * KIB);
 

@@ -1,7 +1,7 @@
 /* One record for each device in use. */
 #pragma once
 
-#include "record/kinds.h"
+#include "report/kinds.h"
 #include "stack/stack.h"
 
 #include <sys/types.h>

@@ -1,6 +1,6 @@
 #include "record/errors.h"
 
-#include "base/intern.h"
+#include "support/intern.h"
 
 INTERN_TABLE(errors, "errors", 1 * MIB);
 DETAIL_TABLE(probes, "probes", 512 * KIB);

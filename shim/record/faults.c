@@ -1,7 +1,7 @@
 #include "record/faults.h"
 
-#include "base/intern.h"
 #include "record/session.h"
+#include "support/intern.h"
 
 INTERN_TABLE(faults, "kernel faults", 64 * KIB);
 

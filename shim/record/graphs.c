@@ -1,8 +1,8 @@
 #include "record/graphs.h"
 
 #include "base/heap.h"
-#include "base/intern.h"
 #include "base/lock.h"
+#include "support/intern.h"
 
 /* Records stay after their graph is destroyed: the driver reuses handles and addresses. */
 INTERN_TABLE(executables, "graphs", 4 * MIB);

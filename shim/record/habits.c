@@ -1,6 +1,6 @@
 #include "record/habits.h"
 
-#include "base/intern.h"
+#include "support/intern.h"
 
 DETAIL_TABLE(call_sites, "sites of copies and waits", 512 * KIB);
 

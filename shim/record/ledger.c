@@ -1,8 +1,8 @@
 #include "record/ledger.h"
 
 #include "base/hash.h"
-#include "base/intern.h"
 #include "base/lock.h"
+#include "support/intern.h"
 
 struct entry {
     struct block block;

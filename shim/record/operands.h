@@ -1,7 +1,7 @@
 /* What a failed call was given, kept until the outermost call knows whether it is an error. */
 #pragma once
 
-#include "record/kinds.h"
+#include "report/kinds.h"
 #include "stack/stack.h"
 
 enum side { SIDE_UNSTATED, SIDE_HOST, SIDE_DEVICE, SIDE_NO_POINTER };

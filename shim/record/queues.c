@@ -1,8 +1,8 @@
 #include "record/queues.h"
 
 #include "base/heap.h"
-#include "base/intern.h"
 #include "base/lock.h"
+#include "support/intern.h"
 
 DETAIL_TABLE(queues, "streams with launches", 128 * KIB);
 _Static_assert(128 * KIB / sizeof(struct queue) < MOST_QUEUES, "each needs a mark of its own");

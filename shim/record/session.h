@@ -1,7 +1,7 @@
 /* Whether this process is being recorded, and how well the shim can see it. */
 #pragma once
 
-#include "base/intern.h"
+#include "support/intern.h"
 
 enum session_state {
     SESSION_IDLE, /* CUDA has not been used: stay silent */

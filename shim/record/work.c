@@ -1,7 +1,7 @@
 #include "record/work.h"
 
 #include "base/clock.h"
-#include "base/intern.h"
+#include "support/intern.h"
 
 INTERN_TABLE(strata, "kernels", 4 * MIB);
 

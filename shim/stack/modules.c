@@ -1,9 +1,9 @@
 #include "stack/modules.h"
 
-#include "base/dynamic.h"
 #include "base/heap.h"
 #include "base/lock.h"
-#include "base/output_file.h"
+#include "support/dynamic.h"
+#include "support/output_file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

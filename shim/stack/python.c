@@ -1,10 +1,10 @@
 #include "stack/python.h"
 
-#include "base/dynamic.h"
-#include "base/intern.h"
 #include "base/text.h"
 #include "python_layouts.h"
 #include "stack/modules.h"
+#include "support/dynamic.h"
+#include "support/intern.h"
 
 #include <pthread.h>
 #include <stdio.h>

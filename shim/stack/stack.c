@@ -1,10 +1,10 @@
 #include "stack/stack.h"
 
 #include "base/hash.h"
-#include "base/intern.h"
 #include "stack/memo.h"
 #include "stack/modules.h"
 #include "stack/python.h"
+#include "support/intern.h"
 
 #include <unwind.h>
 

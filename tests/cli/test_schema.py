@@ -1,4 +1,4 @@
-"""docs/report.schema.json and docs/json-format.md say what shim/report/schema.c does."""
+"""docs/report.schema.json and docs/json-format.md say what report/schema.c does."""
 
 import re
 

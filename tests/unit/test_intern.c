@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/heap.h"
-#include "base/intern.h"
+#include "support/intern.h"
 
 INTERN_TABLE(roomy, "roomy things", 1 * MIB);
 INTERN_TABLE(small, "small things", 4 * KIB);

@@ -1,8 +1,8 @@
 /* Random operations on the ledger and on a model that recounts everything after each one. */
 #include "unit.h"
 
-#include "base/process.h"
 #include "record/ledger.h"
+#include "support/process.h"
 
 enum { SEEDS = 40, STEPS = 600 };
 enum { SPACES = 2, ADDRESSES = 12, DEVICES = 2, SITES = 3, STANDINGS = 2, CONTEXTS = 3 };

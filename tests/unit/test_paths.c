@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "base/output_file.h"
-#include "base/process.h"
+#include "support/output_file.h"
+#include "support/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

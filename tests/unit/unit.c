@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "base/process.h"
+#include "support/process.h"
 
 #include <pthread.h>
 

@@ -1,9 +1,9 @@
 /* The routes through dlsym and cuGetProcAddress: the real answer comes first, and is replaced
  * by a hook only if it is a function that the table knows. */
-#include "base/loader.h"
 #include "gpu/driver.h"
 #include "hooks/decoders/decoders.h"
 #include "stack/modules.h"
+#include "support/loader.h"
 
 #include <dlfcn.h>
 #include <errno.h>

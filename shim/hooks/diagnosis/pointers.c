@@ -1,9 +1,9 @@
 /* What was wrong with the pointer of a free, a copy or a memset. */
 #include "gpu/pointers.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "hooks/diagnosis/diagnosis.h"
 #include "record/names.h"
+#include "support/process.h"
 
 /* All that is known of one address. */
 struct whereabouts {

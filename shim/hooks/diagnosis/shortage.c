@@ -1,9 +1,9 @@
 /* Who held the memory when a request failed. */
-#include "base/intern.h"
 #include "base/text.h"
 #include "gpu/contexts.h"
 #include "gpu/pools.h"
 #include "hooks/diagnosis/diagnosis.h"
+#include "support/intern.h"
 
 static bool competes(const struct group *group, enum kind wanted, int64_t device) {
     enum kind kind = group->source.kind;

@@ -1,4 +1,4 @@
-#include "base/own_stack.h"
+#include "support/own_stack.h"
 
 #include "arch.h"
 #include "base/heap.h"

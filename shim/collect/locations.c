@@ -1,8 +1,8 @@
 /* From captured stacks to frames with names, and the site: the innermost of the user's own. */
 #include "base/hash.h"
 #include "base/text.h"
+#include "collect/collect.h"
 #include "record/names.h"
-#include "report/collect/collect.h"
 #include "report/text/writer.h"
 #include "stack/modules.h"
 #include "stack/python.h"

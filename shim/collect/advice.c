@@ -1,8 +1,8 @@
 /* Slow habits that cost enough host time to be worth a reader's attention. */
 #include "base/clock.h"
-#include "base/intern.h"
+#include "collect/collect.h"
 #include "record/habits.h"
-#include "report/collect/collect.h"
+#include "support/intern.h"
 
 enum { FEWEST_CALLS = 10, SMALLEST_SHARE_OF_RUN = 100, REUSES_OF_A_LOOP = 4 };
 static const int64_t SMALLEST_STAKE = 10 * MILLISECOND;

@@ -1,15 +1,15 @@
-#include "report/publish.h"
+#include "process/publish.h"
 
-#include "base/console.h"
 #include "base/lock.h"
 #include "base/options.h"
-#include "base/own_stack.h"
-#include "base/process.h"
+#include "collect/collect.h"
+#include "observers/timeline_file.h"
 #include "record/session.h"
-#include "report/collect/collect.h"
 #include "report/json.h"
 #include "report/text/writer.h"
-#include "report/trace.h"
+#include "support/console.h"
+#include "support/own_stack.h"
+#include "support/process.h"
 
 #include <errno.h>
 #include <unistd.h>

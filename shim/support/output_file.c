@@ -1,8 +1,8 @@
-#include "base/output_file.h"
+#include "support/output_file.h"
 
 #include "base/clock.h"
-#include "base/console.h"
-#include "base/process.h"
+#include "support/console.h"
+#include "support/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "base/loader.h"
+#include "support/loader.h"
 
 #include "arch.h"
 

@@ -1,10 +1,10 @@
 /* Host time by function, and GPU time by kernel, direction and graph. */
 #include "base/clock.h"
-#include "base/intern.h"
+#include "collect/collect.h"
 #include "record/names.h"
 #include "record/work.h"
-#include "report/collect/collect.h"
 #include "stack/symbols.h"
+#include "support/intern.h"
 
 static void collect_calls(struct collector *collector) {
     struct report *report = collector->report;

@@ -1,10 +1,10 @@
 /* Errors and probes, with their causes. */
 #include "record/errors.h"
-#include "base/intern.h"
 #include "base/text.h"
-#include "report/collect/collect.h"
+#include "collect/collect.h"
 #include "report/text/writer.h"
 #include "stack/symbols.h"
+#include "support/intern.h"
 
 enum { MOST_HOLDERS = 5 };
 

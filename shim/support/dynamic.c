@@ -1,4 +1,4 @@
-#include "base/dynamic.h"
+#include "support/dynamic.h"
 
 bool object_contains(const struct dl_phdr_info *object, uintptr_t address) {
     for (const ElfW(Phdr) *segment = object->dlpi_phdr;

@@ -1,6 +1,6 @@
 /* The stacks whose live blocks or handles kept rising. */
-#include "report/growth.h"
-#include "report/collect/collect.h"
+#include "collect/collect.h"
+#include "collect/growth_rule.h"
 
 struct candidate {
     struct leak_row row;

@@ -1,9 +1,9 @@
-#include "report/collect/collect.h"
+#include "collect/collect.h"
 
 #include "base/clock.h"
-#include "base/process.h"
 #include "record/session.h"
 #include "report/summary.h"
+#include "support/process.h"
 
 #include <cudatrace/version.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "report/growth.h"
+#include "collect/growth_rule.h"
 
 #include "base/clock.h"
 

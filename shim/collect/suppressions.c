@@ -1,9 +1,9 @@
-#include "report/suppressions.h"
+#include "collect/suppressions.h"
 
-#include "base/console.h"
-#include "base/intern.h"
 #include "base/options.h"
-#include "base/process.h"
+#include "support/console.h"
+#include "support/intern.h"
+#include "support/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

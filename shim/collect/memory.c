@@ -1,8 +1,8 @@
 /* Leaks, and each device's figures. */
 #include "base/clock.h"
 #include "base/heap.h"
+#include "collect/collect.h"
 #include "record/session.h"
-#include "report/collect/collect.h"
 
 enum { MOST_PEAK_HOLDERS = 64 };
 

@@ -1,8 +1,8 @@
 /* Turns what was recorded into a report. */
 #pragma once
 
+#include "process/publish.h"
 #include "record/ledger.h"
-#include "report/publish.h"
 #include "report/report.h"
 
 const struct report *report_collect(struct arena *arena, const struct ending *ending);

@@ -1,4 +1,4 @@
-#include "base/process.h"
+#include "support/process.h"
 
 #include "base/clock.h"
 #include "base/heap.h"

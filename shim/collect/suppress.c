@@ -1,6 +1,6 @@
-#include "report/collect/collect.h"
+#include "collect/collect.h"
+#include "collect/suppressions.h"
 #include "report/summary.h"
-#include "report/suppressions.h"
 #include "report/text/writer.h"
 
 #include <ctype.h>

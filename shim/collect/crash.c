@@ -1,6 +1,6 @@
 /* A crash on a device address: the host used a pointer that only the GPU can. */
 #include "base/text.h"
-#include "report/collect/collect.h"
+#include "collect/collect.h"
 #include "report/text/writer.h"
 
 static const char *place_of(struct collector *collector, const struct stack *stack) {

@@ -1,10 +1,10 @@
 /* Kernel faults with their suspects, and what a process that has not finished was doing. */
 #include "base/clock.h"
-#include "base/intern.h"
+#include "collect/collect.h"
 #include "record/faults.h"
 #include "record/threads.h"
-#include "report/collect/collect.h"
 #include "stack/symbols.h"
+#include "support/intern.h"
 
 enum { MOST_LAST_LAUNCHES = 16 };
 

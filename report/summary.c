@@ -1,6 +1,6 @@
 #include "report/summary.h"
 
-#include "record/kinds.h"
+#include "report/kinds.h"
 
 bool kind_has_memory(const char *kind) {
     for (enum kind known = 0; kind_is_memory(known); known++)

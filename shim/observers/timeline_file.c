@@ -1,12 +1,12 @@
-#include "report/trace.h"
+#include "observers/timeline_file.h"
 
-#include "base/console.h"
-#include "base/intern.h"
 #include "base/lock.h"
 #include "base/options.h"
-#include "base/process.h"
 #include "record/session.h"
 #include "report/json.h"
+#include "support/console.h"
+#include "support/intern.h"
+#include "support/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

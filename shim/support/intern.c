@@ -1,4 +1,4 @@
-#include "base/intern.h"
+#include "support/intern.h"
 
 #include "base/lock.h"
 

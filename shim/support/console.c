@@ -1,4 +1,4 @@
-#include "base/console.h"
+#include "support/console.h"
 
 #include "base/text.h"
 
