@@ -19,7 +19,7 @@ $(error cudatrace has no port for $(ARCH): see shim/arch/)
 endif
 
 # A decoder has its function's whole prototype, and reads only some of it.
-$(BUILD)/shim/hooks/decoders/%.o: SHIM_CFLAGS += -Wno-unused-parameter
+$(BUILD)/shim/decoders/%.o: SHIM_CFLAGS += -Wno-unused-parameter
 
 $(SHIM_OBJECTS): $(BUILD)/%.o: % | $(TOOLKIT_READY) $(LIBRARIES_READY)
 	@mkdir -p $(@D)
@@ -33,8 +33,8 @@ $(BUILD)/libbacktrace.a:
 	objcopy --redefine-sym dl_iterate_phdr=single_object_phdr \
 		"$$($(HOST_CC) -print-file-name=libbacktrace.a)" $@
 
-$(SHIM): $(SHIM_OBJECTS) $(BUILD)/libbacktrace.a shim/hooks/exports.map
+$(SHIM): $(SHIM_OBJECTS) $(BUILD)/libbacktrace.a shim/routes/exports.map
 	$(CC) -shared $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $(SHIM_OBJECTS) \
-		-Wl,-soname,libcudatrace.so -Wl,--version-script=shim/hooks/exports.map \
+		-Wl,-soname,libcudatrace.so -Wl,--version-script=shim/routes/exports.map \
 		-Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,nodelete,-z,now,-z,defs,-z,noexecstack \
 		-Wl,--as-needed $(SHIM_ARCHIVES) -ldl -lpthread

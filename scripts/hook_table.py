@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-HOOKS = Path(__file__).resolve().parent.parent / "shim" / "hooks"
+HOOKS = Path(__file__).resolve().parent.parent / "shim" / "table"
 BANNER = "/* Written by scripts/hook_table.py. Run `make hook-table` instead of editing. */\n"
 
 # Both limits come from shim/arch/x86_64/arch.h.

@@ -1,7 +1,7 @@
 /* Slow habits that cost enough host time to be worth a reader's attention. */
 #include "base/clock.h"
 #include "collect/collect.h"
-#include "record/habits.h"
+#include "record/stakes.h"
 #include "support/intern.h"
 
 enum { FEWEST_CALLS = 10, SMALLEST_SHARE_OF_RUN = 100, REUSES_OF_A_LOOP = 4 };

@@ -3,7 +3,7 @@
 
 #include "gpu/cuda_api.h"
 #include "record/devices.h"
-#include "record/queues.h"
+#include "record/streams.h"
 #include "record/threads.h"
 
 enum context_type {

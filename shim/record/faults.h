@@ -1,7 +1,7 @@
 /* Sticky device errors, one record for each code, with the launches that may be to blame. */
 #pragma once
 
-#include "record/queues.h"
+#include "record/streams.h"
 
 enum { MOST_SUSPECTS = 64 };
 

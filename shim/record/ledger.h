@@ -2,8 +2,8 @@
 #pragma once
 
 #include "record/devices.h"
-#include "record/habits.h"
 #include "record/series.h"
+#include "record/stakes.h"
 #include "stack/attribution.h"
 
 /* Addresses and handles of different types may be equal. */

@@ -1,6 +1,6 @@
 /* The ways into and out of the shim. Arguments pass through untouched, whatever their types. */
 #include "arch.h"
-#include "hooks/layout.h"
+#include "table/layout.h"
 
 .macro function name
     .globl \name
@@ -166,7 +166,7 @@ end arch_bound_stubs
 private_function export_stubs
     .set row, 0
 #define ROW(api, symbol, family, decoder, per_thread) export_row symbol, api##_VERSIONS;
-#include "hooks/rows.h"
+#include "table/rows.h"
 end export_stubs
 
     .section .note.GNU-stack, "", @progbits

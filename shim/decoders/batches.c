@@ -1,0 +1,73 @@
+#include "decoders/copies.h"
+#include "decoders/decoders.h"
+#include "gpu/array_sizes.h"
+#include "observers/ranges.h"
+
+/* A batch can be timed only as a whole, so only if all its copies go one way. */
+static CUresult copy_batch(const struct amount totals[DIRECTION_COUNT], CUstream stream) {
+    struct call *call = current_call();
+    struct submission parts[DIRECTION_COUNT];
+    size_t part_count = 0;
+    int64_t bytes = 0;
+    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++) {
+        if (totals[direction].count == 0)
+            continue;
+        parts[part_count] = describe_copy(direction, (size_t)totals[direction].bytes, stream);
+        parts[part_count++].extra_items = totals[direction].count - 1;
+        bytes += totals[direction].bytes;
+    }
+    range_set_bytes(call, bytes, part_count == 1 ? parts[0].key.subject : NULL);
+    if (part_count == 1)
+        return submit(call, &parts[0]);
+    CUresult status = call_forward(call);
+    for (size_t i = 0; status == CUDA_SUCCESS && i < part_count; i++)
+        count_untimed(call, &parts[i]);
+    return status;
+}
+
+static void add_to_batch(struct amount *total, size_t bytes) {
+    total->bytes += (int64_t)bytes;
+    total->count++;
+}
+
+CUresult on_copy_batch_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                          CUmemcpyAttributes *attributes, size_t *indices, size_t attribute_count,
+                          CUstream stream) {
+    struct amount totals[DIRECTION_COUNT] = {0};
+    for (size_t i = 0; to && from && sizes && i < count; i++)
+        add_to_batch(&totals[direction_of(pointer_facts(to[i]), pointer_facts(from[i]))], sizes[i]);
+    return copy_batch(totals, stream);
+}
+
+CUresult on_copy_batch(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                       CUmemcpyAttributes *attributes, size_t *indices, size_t attribute_count,
+                       size_t *failed, CUstream stream) {
+    return on_copy_batch_v2(to, from, sizes, count, attributes, indices, attribute_count, stream);
+}
+
+static struct pointer_facts at_operand(const CUmemcpy3DOperand *operand, size_t *element_bytes) {
+    if (operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER)
+        return pointer_facts(operand->op.ptr.ptr);
+    if (operand->type == CU_MEMCPY_OPERAND_TYPE_ARRAY)
+        *element_bytes = (size_t)array_element_bytes(operand->op.array.array);
+    return ON_DEVICE;
+}
+
+CUresult on_copy_3d_batch_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,
+                             CUstream stream) {
+    struct amount totals[DIRECTION_COUNT] = {0};
+    for (size_t i = 0; copies && i < count; i++) {
+        size_t element_bytes = 1;
+        struct pointer_facts to = at_operand(&copies[i].dst, &element_bytes);
+        struct pointer_facts from = at_operand(&copies[i].src, &element_bytes);
+        const CUextent3D *extent = &copies[i].extent;
+        add_to_batch(&totals[direction_of(to, from)],
+                     extent->width * extent->height * extent->depth * element_bytes);
+    }
+    return copy_batch(totals, stream);
+}
+
+CUresult on_copy_3d_batch(size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed,
+                          unsigned long long flags, CUstream stream) {
+    return on_copy_3d_batch_v2(count, copies, flags, stream);
+}

@@ -1,0 +1,227 @@
+#include "decoders/copies.h"
+
+#include "decoders/decoders.h"
+#include "failures/diagnosis.h"
+#include "gpu/capture.h"
+#include "gpu/progress.h"
+#include "observers/advice.h"
+#include "observers/ranges.h"
+
+/* Stands for the stream of a call that has none, and so may block. */
+#define SYNCHRONOUS ((CUstream)(uintptr_t) - 1)
+
+enum direction direction_of(struct pointer_facts to, struct pointer_facts from) {
+    if (!to.on_device)
+        return from.on_device ? DEVICE_TO_HOST : HOST_TO_HOST;
+    if (!from.on_device)
+        return HOST_TO_DEVICE;
+    bool two_devices = to.device != from.device && to.device >= 0 && from.device >= 0;
+    return two_devices ? PEER_TO_PEER : DEVICE_TO_DEVICE;
+}
+
+struct submission describe_copy(enum direction direction, size_t bytes, CUstream stream) {
+    return (struct submission){
+        .key = {direction_name(direction), WORK_COPY, size_class_of(bytes)},
+        .stream = stream,
+        .bytes = (int64_t)bytes,
+    };
+}
+
+/* The driver goes by where a "host" pointer really lies, whatever the call's name says. */
+static struct pointer_facts facts_of(struct span span) {
+    return span.side == SIDE_HOST || span.side == SIDE_UNSTATED ? pointer_facts(span.address)
+                                                                : ON_DEVICE;
+}
+
+static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,
+                            struct pointer_facts from, size_t bytes, CUstream given_stream) {
+    struct call *call = current_call();
+    bool synchronous = given_stream == SYNCHRONOUS;
+    CUstream stream = call_stream(call, synchronous ? NULL : given_stream);
+    enum direction direction = direction_of(to, from);
+    struct submission submission = describe_copy(direction, bytes, stream);
+    struct copy_traits traits = {
+        .bytes = bytes,
+        .stays_on_device = to.on_device && from.on_device,
+        .is_pageable = (to.on_device && !from.known) || (from.on_device && !to.known),
+    };
+    traits.may_wait =
+        (synchronous && !traits.stays_on_device) || (traits.is_pageable && from.on_device);
+    bool finishes_stream = synchronous && direction == DEVICE_TO_HOST && bytes > 0;
+    struct awaited wait =
+        finishes_stream ? progress_before_stream_wait(call->thread, stream) : (struct awaited){0};
+
+    range_set_bytes(call, submission.bytes, submission.key.subject);
+    CUresult status = submit(call, &submission);
+    if (UNLIKELY(status != CUDA_SUCCESS)) {
+        diagnosis_keep_operands(call, status,
+                                (struct operands){OPERANDS_TRANSFER, .transfer = transfer});
+    } else if (!capture_takes(stream)) {
+        progress_after_wait(wait);
+        habits_note_copy(call, traits);
+    }
+    return status;
+}
+
+static CUresult copy(struct span to, struct span from, size_t bytes, CUstream stream) {
+    to.bytes = from.bytes = bytes;
+    return submit_copy((struct transfer){to, from}, facts_of(to), facts_of(from), bytes, stream);
+}
+
+static struct span anywhere(CUdeviceptr address) {
+    return (struct span){address, 0, SIDE_UNSTATED};
+}
+
+static struct span on_device(CUdeviceptr address) {
+    return (struct span){address, 0, SIDE_DEVICE};
+}
+
+static struct span on_host(const void *address) {
+    return (struct span){(uintptr_t)address, 0, SIDE_HOST};
+}
+
+static const struct span ARRAY = {0, 0, SIDE_NO_POINTER};
+
+CUresult on_copy_async(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    return copy(anywhere(to), anywhere(from), bytes, stream);
+}
+
+CUresult on_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    return on_copy_async(to, from, bytes, SYNCHRONOUS);
+}
+
+/* Either pointer may be another device's, or pinned. */
+CUresult on_copy_dtod_async(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    struct transfer transfer = {{to, bytes, SIDE_DEVICE}, {from, bytes, SIDE_DEVICE}};
+    return submit_copy(transfer, pointer_facts(to), pointer_facts(from), bytes, stream);
+}
+
+CUresult on_copy_dtod(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    return on_copy_dtod_async(to, from, bytes, SYNCHRONOUS);
+}
+
+CUresult on_copy_htod_async(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
+    return copy(on_device(to), on_host(from), bytes, stream);
+}
+
+CUresult on_copy_htod(CUdeviceptr to, const void *from, size_t bytes) {
+    return on_copy_htod_async(to, from, bytes, SYNCHRONOUS);
+}
+
+CUresult on_copy_dtoh_async(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    return copy(on_host(to), on_device(from), bytes, stream);
+}
+
+CUresult on_copy_dtoh(void *to, CUdeviceptr from, size_t bytes) {
+    return on_copy_dtoh_async(to, from, bytes, SYNCHRONOUS);
+}
+
+CUresult on_copy_peer_async(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                            CUcontext from_context, size_t bytes, CUstream stream) {
+    return on_copy_dtod_async(to, from, bytes, stream);
+}
+
+CUresult on_copy_peer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                      CUcontext from_context, size_t bytes) {
+    return on_copy_dtod(to, from, bytes);
+}
+
+CUresult on_copy_htoa_async(CUarray to, size_t offset, const void *from, size_t bytes,
+                            CUstream stream) {
+    return copy(ARRAY, on_host(from), bytes, stream);
+}
+
+CUresult on_copy_htoa(CUarray to, size_t offset, const void *from, size_t bytes) {
+    return on_copy_htoa_async(to, offset, from, bytes, SYNCHRONOUS);
+}
+
+CUresult on_copy_atoh_async(void *to, CUarray from, size_t offset, size_t bytes, CUstream stream) {
+    return copy(on_host(to), ARRAY, bytes, stream);
+}
+
+CUresult on_copy_atoh(void *to, CUarray from, size_t offset, size_t bytes) {
+    return on_copy_atoh_async(to, from, offset, bytes, SYNCHRONOUS);
+}
+
+CUresult on_copy_dtoa(CUarray to, size_t offset, CUdeviceptr from, size_t bytes) {
+    return copy(ARRAY, on_device(from), bytes, SYNCHRONOUS);
+}
+
+CUresult on_copy_atod(CUdeviceptr to, CUarray from, size_t offset, size_t bytes) {
+    return copy(on_device(to), ARRAY, bytes, SYNCHRONOUS);
+}
+
+CUresult on_copy_atoa(CUarray to, size_t to_offset, CUarray from, size_t from_offset,
+                      size_t bytes) {
+    return copy(ARRAY, ARRAY, bytes, SYNCHRONOUS);
+}
+
+/* One end of a rectangular copy. */
+struct rectangle {
+    CUmemorytype type;
+    const void *host;
+    CUdeviceptr device;
+    size_t x, y, z, pitch, layer_rows;
+};
+
+struct box {
+    size_t width, height, depth;
+};
+
+static struct span span_of(struct rectangle end, struct box box) {
+    if (end.type == CU_MEMORYTYPE_ARRAY)
+        return (struct span){0, box.width, SIDE_NO_POINTER};
+    struct span span = end.type == CU_MEMORYTYPE_HOST ? on_host(end.host) : anywhere(end.device);
+    span.address += (end.z * end.layer_rows + end.y) * end.pitch + end.x;
+    if (box.width && box.height && box.depth)
+        span.bytes = ((box.depth - 1) * end.layer_rows + box.height - 1) * end.pitch + box.width;
+    return span;
+}
+
+static CUresult copy_box(struct rectangle to, struct rectangle from, struct box box,
+                         CUstream stream) {
+    struct transfer transfer = {span_of(to, box), span_of(from, box)};
+    struct pointer_facts to_facts = facts_of(transfer.to), from_facts = facts_of(transfer.from);
+    transfer.to.side = to.type == CU_MEMORYTYPE_DEVICE ? SIDE_DEVICE : transfer.to.side;
+    transfer.from.side = from.type == CU_MEMORYTYPE_DEVICE ? SIDE_DEVICE : transfer.from.side;
+    return submit_copy(transfer, to_facts, from_facts, box.width * box.height * box.depth, stream);
+}
+
+/* The descriptions of a rectangular copy are different types with the same fields. */
+#define END(shape, side, z, layer_rows)                                                        \
+    ((struct rectangle){(shape)->side##MemoryType, (shape)->side##Host, (shape)->side##Device, \
+                        (shape)->side##XInBytes, (shape)->side##Y, z, (shape)->side##Pitch,    \
+                        layer_rows})
+#define COPY_3D(shape, stream)                                                                    \
+    ((shape)                                                                                      \
+         ? copy_box(END(shape, dst, (shape)->dstZ, (shape)->dstHeight),                           \
+                    END(shape, src, (shape)->srcZ, (shape)->srcHeight),                           \
+                    (struct box){(shape)->WidthInBytes, (shape)->Height, (shape)->Depth}, stream) \
+         : (CUresult)call_forward(current_call()))
+
+CUresult on_copy_2d_async(const CUDA_MEMCPY2D *shape, CUstream stream) {
+    if (!shape)
+        return call_forward(current_call());
+    return copy_box(END(shape, dst, 0, 0), END(shape, src, 0, 0),
+                    (struct box){shape->WidthInBytes, shape->Height, 1}, stream);
+}
+
+CUresult on_copy_2d(const CUDA_MEMCPY2D *shape) {
+    return on_copy_2d_async(shape, SYNCHRONOUS);
+}
+
+CUresult on_copy_3d_async(const CUDA_MEMCPY3D *shape, CUstream stream) {
+    return COPY_3D(shape, stream);
+}
+
+CUresult on_copy_3d(const CUDA_MEMCPY3D *shape) {
+    return on_copy_3d_async(shape, SYNCHRONOUS);
+}
+
+CUresult on_copy_3d_peer_async(const CUDA_MEMCPY3D_PEER *shape, CUstream stream) {
+    return COPY_3D(shape, stream);
+}
+
+CUresult on_copy_3d_peer(const CUDA_MEMCPY3D_PEER *shape) {
+    return on_copy_3d_peer_async(shape, SYNCHRONOUS);
+}

@@ -1,0 +1,57 @@
+#include "failures/diagnosis.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void diagnosis_keep_operands(struct call *call, int status, struct operands operands) {
+    struct operands *kept = &call->thread->operands;
+    if (call->outermost->has_operands && kept->status == status)
+        return;
+    operands.status = status;
+    operands.call = function_symbol(call->function);
+    *kept = operands;
+    call->outermost->has_operands = true;
+}
+
+void explain(struct diagnosis *diagnosis, const char *format, ...) {
+    size_t used = strlen(diagnosis->explanation);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(diagnosis->explanation + used, EXPLANATION_SIZE - used, format, arguments);
+    va_end(arguments);
+}
+
+static void diagnose_from_operands(struct failure *failure, const struct operands *operands) {
+    ledger_lock();
+    struct diagnosis *diagnosis = failure_begin_diagnosis(failure, false);
+    if (diagnosis && operands->type == OPERANDS_LAUNCH) {
+        diagnosis->is_launch = true;
+        diagnosis->launch = operands->launch;
+    } else if (diagnosis) {
+        diagnosis->cause = "wrong-direction";
+        explain(diagnosis, "%d is no cudaMemcpyKind.", operands->copy_kind);
+    }
+    ledger_unlock();
+}
+
+/* Other codes, such as that of a missing driver, say nothing against the pointer. */
+static bool blames_an_argument(int status) {
+    enum { INVALID_HOST_POINTER = 16, INVALID_DEVICE_POINTER = 17 };
+    return status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_INVALID_HANDLE ||
+           status == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED || status == INVALID_HOST_POINTER ||
+           status == INVALID_DEVICE_POINTER;
+}
+
+void diagnose(const struct call *outermost, struct failure *failure, int status) {
+    const struct operands *operands = &outermost->thread->operands;
+    int type =
+        outermost->has_operands && operands->status == status ? operands->type : OPERANDS_NONE;
+    if (status == CUDA_ERROR_OUT_OF_MEMORY)
+        diagnose_shortage(failure, type == OPERANDS_REQUEST ? &operands->request : NULL);
+    else if (type == OPERANDS_LAUNCH || type == OPERANDS_COPY_KIND)
+        diagnose_from_operands(failure, operands);
+    else if (type == OPERANDS_FREE && blames_an_argument(status))
+        diagnose_free(failure, operands->call, operands->freed_address);
+    else if (type == OPERANDS_TRANSFER && blames_an_argument(status))
+        diagnose_transfer(failure, &operands->transfer);
+}

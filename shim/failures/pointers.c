@@ -1,0 +1,226 @@
+/* What was wrong with the pointer of a free, a copy or a memset. */
+#include "gpu/pointers.h"
+#include "base/text.h"
+#include "failures/diagnosis.h"
+#include "record/names.h"
+#include "support/process.h"
+
+/* All that is known of one address. */
+struct whereabouts {
+    uintptr_t address;
+    struct pointer_facts facts;
+    bool is_pageable;
+    bool is_live, was_freed;
+    struct block live; /* holds the address, or ends just before it */
+    struct freed_block freed;
+};
+
+static struct whereabouts ask_system(uintptr_t address) {
+    struct whereabouts where = {.address = address, .facts = pointer_facts(address)};
+    where.is_pageable = !where.facts.known && process_can_read(address);
+    return where;
+}
+
+static void ask_ledger(struct whereabouts *where) {
+    static const enum space spaces[] = {SPACE_POINTER, SPACE_REGISTRATION, SPACE_ARRAY,
+                                        SPACE_ADDRESS_RANGE};
+    for (size_t i = 0; i < LENGTH(spaces) && !where->is_live; i++)
+        where->is_live = ledger_find_containing(spaces[i], where->address, &where->live);
+    for (size_t i = 0; i < LENGTH(spaces) && !where->was_freed; i++)
+        where->was_freed = ledger_find_freed(spaces[i], where->address, &where->freed);
+}
+
+static enum kind kind_of(const struct block *block) {
+    return block->group->source.kind;
+}
+
+static void name_block(struct diagnosis *diagnosis, const struct block *block) {
+    diagnosis->block = *block;
+    if (kind_of(block) == KIND_ADDRESS_RANGE)
+        explain(diagnosis, "a %s-byte address range", format_count(block->bytes).text);
+    else
+        explain(diagnosis, "a %s-byte %s block", format_count(block->bytes).text,
+                kind_name(kind_of(block)));
+}
+
+static void name_freed_block(struct diagnosis *diagnosis, const struct freed_block *freed) {
+    name_block(diagnosis, &freed->block);
+    explain(diagnosis,
+            freed->by_reset ? " that a reset had destroyed." : " that was already freed.");
+    diagnosis->block_was_freed = true;
+    diagnosis->freed_at = freed->stack;
+}
+
+static void say_unknown(struct diagnosis *diagnosis, const char *subject,
+                        const struct whereabouts *where) {
+    diagnosis->cause = "unknown-pointer";
+    if (where->address == 0)
+        explain(diagnosis, "The %s is NULL.", subject);
+    else if (where->is_pageable)
+        explain(diagnosis, "The %s, %#lx, is ordinary host memory.", subject, where->address);
+    else
+        explain(diagnosis, "The %s, %#lx, is in no live block, nor in the last %s that were freed.",
+                subject, where->address, format_count(FREED_HISTORY_LENGTH).text);
+}
+
+/* NULL if the call is a right one for that kind. */
+static const char *right_deallocator(enum kind kind, const char *symbol) {
+    static const char *const names[KIND_COUNT][2] = {
+        [KIND_DEVICE] = {"cuMemFree", "cudaFree"},
+        [KIND_POOL] = {"cuMemFreeAsync", "cudaFreeAsync"},
+        [KIND_GRAPH] = {"cuMemFreeAsync", "cudaFreeAsync"},
+        [KIND_MANAGED] = {"cuMemFree", "cudaFree"},
+        [KIND_ARRAY] = {"cuArrayDestroy", "cudaFreeArray"},
+        [KIND_PINNED] = {"cuMemFreeHost", "cudaFreeHost"},
+        [KIND_REGISTERED] = {"cuMemHostUnregister", "cudaHostUnregister"},
+        [KIND_IPC] = {"cuIpcCloseMemHandle", "cudaIpcCloseMemHandle"},
+        [KIND_ADDRESS_RANGE] = {"cuMemAddressFree", "cuMemAddressFree"},
+    };
+    struct source_name used = source_name(symbol);
+    bool by_runtime = starts_with(used.text, "cuda");
+    bool also_right = ((kind == KIND_POOL || kind == KIND_GRAPH) &&
+                       same_text(used.text, names[KIND_DEVICE][by_runtime])) ||
+                      (kind == KIND_ARRAY && strstr(used.text, "Array"));
+    return also_right || same_text(used.text, names[kind][by_runtime]) ? NULL
+                                                                       : names[kind][by_runtime];
+}
+
+static void judge_free(struct diagnosis *diagnosis, const char *call,
+                       const struct whereabouts *where) {
+    uintptr_t address = where->address;
+    if (where->is_live && where->live.address == address) {
+        const char *right = right_deallocator(kind_of(&where->live), call);
+        diagnosis->cause = right ? "wrong-deallocator" : NULL;
+        explain(diagnosis, "The pointer is ");
+        name_block(diagnosis, &where->live);
+        explain(diagnosis, "%s%s.", right ? ": free it with " : "", right ? right : "");
+    } else if (where->was_freed && where->freed.block.address == address) {
+        diagnosis->cause = "double-free";
+        explain(diagnosis, "Double free: the pointer is ");
+        name_freed_block(diagnosis, &where->freed);
+    } else if (where->is_live) {
+        diagnosis->cause = "interior-pointer";
+        explain(diagnosis, "The pointer is at offset %s of ",
+                format_count((int64_t)(address - where->live.address)).text);
+        name_block(diagnosis, &where->live);
+        explain(diagnosis, ", not at its start.");
+    } else if (where->was_freed && !where->is_pageable && !where->facts.known) {
+        diagnosis->cause = "interior-pointer";
+        explain(diagnosis, "The pointer is at offset %s of ",
+                format_count((int64_t)(address - where->freed.block.address)).text);
+        name_freed_block(diagnosis, &where->freed);
+    } else {
+        say_unknown(diagnosis, "pointer", where);
+    }
+}
+
+void diagnose_free(struct failure *failure, const char *call, uintptr_t address) {
+    struct whereabouts where = ask_system(address);
+    ledger_lock();
+    ask_ledger(&where);
+    struct diagnosis *diagnosis = failure_begin_diagnosis(failure, false);
+    if (diagnosis)
+        judge_free(diagnosis, call, &where);
+    ledger_unlock();
+}
+
+struct end {
+    const char *name;
+    struct span span;
+    struct whereabouts where;
+};
+
+static bool is_on_device(const struct end *end) {
+    return end->span.side == SIDE_NO_POINTER || end->where.facts.on_device;
+}
+
+static bool is_on_host(const struct end *end) {
+    return end->where.is_pageable || (end->where.facts.known && !end->where.facts.on_device);
+}
+
+/* Each of these returns whether it found the cause. */
+
+static bool check_freed(struct diagnosis *diagnosis, const struct end *end) {
+    const struct whereabouts *where = &end->where;
+    if (where->is_live || !where->was_freed || where->facts.known || where->is_pageable)
+        return false;
+    diagnosis->cause = "use-after-free";
+    explain(diagnosis, "The %s is in ", end->name);
+    name_freed_block(diagnosis, &where->freed);
+    return true;
+}
+
+static bool check_bounds(struct diagnosis *diagnosis, const struct end *end) {
+    struct block block = end->where.live;
+    bool is_just_past = !end->where.is_live && !end->where.facts.known && !end->where.is_pageable &&
+                        ledger_find_containing(SPACE_POINTER, end->span.address - 1, &block);
+    if ((!end->where.is_live && !is_just_past) || block.bytes == 0)
+        return false;
+    size_t offset = end->span.address - block.address, room = (size_t)block.bytes - offset;
+    if (end->span.bytes <= room)
+        return false;
+    diagnosis->cause = "out-of-bounds";
+    if (end->span.bytes > INT64_MAX)
+        explain(diagnosis, "The size is negative as a signed number, %lld, and far exceeds ",
+                (long long)end->span.bytes);
+    else
+        explain(diagnosis, "Out of bounds by %s byte%s: the %s spans %s from offset %s of ",
+                format_count((int64_t)(end->span.bytes - room)).text,
+                plural((int64_t)(end->span.bytes - room)), end->name,
+                format_count((int64_t)end->span.bytes).text, format_count((int64_t)offset).text);
+    name_block(diagnosis, &block);
+    explain(diagnosis, ".");
+    return true;
+}
+
+static bool check_direction(struct diagnosis *diagnosis, const struct end *end,
+                            const struct end *other) {
+    if (end->span.side != SIDE_DEVICE || !end->where.is_pageable || !other->name ||
+        !is_on_device(other))
+        return false;
+    diagnosis->cause = "wrong-direction";
+    explain(diagnosis, "The %s is host memory and the %s is on the device, but the call says %s.",
+            end->name, other->name,
+            other->span.side == SIDE_HOST ? "the opposite" : "that both are on the device");
+    if (other->where.is_live)
+        diagnosis->block = other->where.live;
+    return true;
+}
+
+static bool check_known(struct diagnosis *diagnosis, const struct end *end) {
+    if (end->where.facts.known || end->where.is_live ||
+        (is_on_host(end) && end->span.side != SIDE_DEVICE))
+        return false;
+    say_unknown(diagnosis, end->name, &end->where);
+    return true;
+}
+
+static bool has_pointer(const struct end *end) {
+    return end->name && end->span.side != SIDE_NO_POINTER;
+}
+
+static void judge_transfer(struct diagnosis *diagnosis, const struct end ends[2]) {
+    for (size_t i = 0; i < 2; i++)
+        if (has_pointer(&ends[i]) && (check_direction(diagnosis, &ends[i], &ends[1 - i]) ||
+                                      check_freed(diagnosis, &ends[i])))
+            return;
+    for (size_t i = 0; i < 2; i++)
+        if (has_pointer(&ends[i]) &&
+            (check_bounds(diagnosis, &ends[i]) || check_known(diagnosis, &ends[i])))
+            return;
+}
+
+void diagnose_transfer(struct failure *failure, const struct transfer *transfer) {
+    bool is_memset = transfer->from.bytes == 0;
+    struct end ends[2] = {
+        {"destination", transfer->to, ask_system(transfer->to.address)},
+        {is_memset ? NULL : "source", transfer->from, ask_system(transfer->from.address)},
+    };
+    ledger_lock();
+    ask_ledger(&ends[0].where);
+    ask_ledger(&ends[1].where);
+    struct diagnosis *diagnosis = failure_begin_diagnosis(failure, false);
+    if (diagnosis && transfer->to.bytes > 0)
+        judge_transfer(diagnosis, ends);
+    ledger_unlock();
+}

@@ -1,0 +1,59 @@
+/* What include/cudatrace/ calls to steer the tracer. These names and numbers are released. */
+#include "base/clock.h"
+#include "gpu/timer.h"
+#include "process/endings.h"
+#include "record/library_handles.h"
+#include "record/session.h"
+#include "start.h"
+
+#include <errno.h>
+
+EXPORTED void cudatrace_shim_pause(void);
+EXPORTED void cudatrace_shim_resume(void);
+EXPORTED int cudatrace_shim_keep(const void *block);
+EXPORTED int cudatrace_shim_report(void);
+EXPORTED long long cudatrace_shim_query(int what, int device_index);
+
+void cudatrace_shim_pause(void) {
+    lifecycle_change_pauses(1);
+}
+
+void cudatrace_shim_resume(void) {
+    lifecycle_change_pauses(-1);
+}
+
+int cudatrace_shim_keep(const void *block) {
+    int saved_errno = errno;
+    int64_t time_ns = clock_ns() - session.start_ns;
+    bool found = library_handle_keep((uintptr_t)block, time_ns);
+    for (enum space space = 0; space < SPACE_COUNT && !found; space++)
+        found = ledger_set_standing(space, (uintptr_t)block, ANY_HANDLE, STANDING_KEPT, time_ns);
+    errno = saved_errno;
+    return found;
+}
+
+int cudatrace_shim_report(void) {
+    if (this_thread)
+        timer_collect(this_thread);
+    return report_now(&(struct ending){.how = STILL_RUNNING}) != NOT_PUBLISHED;
+}
+
+enum query { LIVE_ON_DEVICE, PEAK_ON_DEVICE, LIVE_MEMORY, LIVE_OBJECTS, QUERY_COUNT };
+
+long long cudatrace_shim_query(int what, int device_index) {
+    int64_t answers[QUERY_COUNT] = {0};
+    if (what < 0 || what >= QUERY_COUNT)
+        return -1;
+    ledger_lock();
+    INTERN_EACH (struct device, device, devices_first()) {
+        if (device_index != -1 && device->index != device_index)
+            continue;
+        answers[LIVE_ON_DEVICE] += device->live_bytes;
+        answers[PEAK_ON_DEVICE] += device->peak_bytes;
+        answers[LIVE_OBJECTS] += device->live_count;
+        for (enum kind kind = 0; kind_is_memory(kind); kind++)
+            answers[LIVE_MEMORY] += device->live[kind];
+    }
+    ledger_unlock();
+    return answers[what];
+}

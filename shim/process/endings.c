@@ -1,0 +1,127 @@
+#include "process/endings.h"
+
+#include "base/options.h"
+#include "process/signals.h"
+#include "record/session.h"
+#include "support/process.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { WATCHDOG_SECONDS = 15 };
+
+static PER_PROCESS atomic_int fatal_signal; /* the first: the process must die of it */
+static _Thread_local volatile sig_atomic_t reporting __attribute__((tls_model("initial-exec")));
+static _Thread_local volatile sig_atomic_t owes_death __attribute__((tls_model("initial-exec")));
+
+static bool is_traced_process(void) {
+    return session.state != SESSION_IDLE && getpid() == process.pid;
+}
+
+static void die_now(int number) {
+    sigset_t only;
+    signals_restore_default(number);
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+}
+
+/* Without the shim the process would be dead by now: no other thread may choose its status. */
+static void wait_for_death(void) {
+    for (;;)
+        pause();
+}
+
+enum publication report_now(const struct ending *ending) {
+    if (!is_traced_process() || reporting)
+        return NOT_PUBLISHED;
+    if (fatal_signal)
+        wait_for_death();
+    reporting = true;
+    enum publication result = report_publish(ending);
+    if (owes_death)
+        report_publish(&(struct ending){.how = ENDED_BY_SIGNAL, .signal = fatal_signal});
+    reporting = false;
+    if (owes_death)
+        die_now(fatal_signal);
+    if (fatal_signal)
+        wait_for_death();
+    return result;
+}
+
+int report_exit(struct ending ending) {
+    int status = ending.status;
+    ending.status &= 0xff;
+    bool fails_gate = report_now(&ending) == PUBLISHED_PROBLEMS && options.exitcode != 0;
+    return fails_gate && ending.status == 0 ? options.exitcode : status;
+}
+
+/* If the report hangs, the signal comes again and ends the process. The raw calls allocate
+ * nothing. */
+static void start_watchdog(int number) {
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
+    struct itimerspec once = {.it_value.tv_sec = WATCHDOG_SECONDS};
+    int timer;
+    event.sigev_value.sival_ptr = &fatal_signal;
+    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
+        syscall(SYS_timer_settime, timer, 0, &once, NULL);
+}
+
+static bool is_crash(int number, const siginfo_t *details) {
+    bool by_processor =
+        number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
+    return by_processor && details->si_code > 0;
+}
+
+/* Unlike a SIGABRT from outside, abort() goes on to end the process if the handler returns. */
+static bool is_abort(int number, const siginfo_t *details) {
+    return number == SIGABRT && details->si_code == SI_TKILL && details->si_pid == process.pid;
+}
+
+/* Delivered on return from the handler, so that a core dump shows the program's own frame. */
+static void deliver_again(int number, siginfo_t *details, ucontext_t *context) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+    signals_restore_default(number);
+    sigdelset(&context->uc_sigmask, number);
+    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, details) != 0)
+        raise(number);
+}
+
+void report_fatal_signal(int number, siginfo_t *details, void *context) {
+    if (!is_traced_process()) {
+        deliver_again(number, details, context);
+        return;
+    }
+    int saved_errno = errno, none = 0;
+    bool first = atomic_compare_exchange_strong(&fatal_signal, &none, number);
+    bool cannot_resume = is_crash(number, details) || is_abort(number, details);
+    bool timed_out = details->si_code == SI_TIMER && details->si_value.sival_ptr == &fatal_signal;
+    if (timed_out || (reporting && cannot_resume))
+        die_now(fatal_signal);
+    if (first)
+        start_watchdog(number);
+
+    if (reporting) {
+        owes_death |= first;
+    } else if (first) {
+        reporting = true;
+        report_publish(&(struct ending){
+            .how = ENDED_BY_SIGNAL,
+            .signal = number,
+            .crash_address = is_crash(number, details) ? (uintptr_t)details->si_addr : 0});
+        deliver_again(number, details, context);
+    } else if (cannot_resume) {
+        wait_for_death();
+    }
+    errno = saved_errno;
+}
+
+void report_abort(void) {
+    report_now(&(struct ending){.how = ENDED_BY_SIGNAL, .signal = SIGABRT});
+}

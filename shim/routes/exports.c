@@ -1,0 +1,134 @@
+/* The routes through exported symbols: finds the function that the loader would have chosen. */
+#include "routes/routes.h"
+
+#include "base/lock.h"
+#include "gpu/driver.h"
+#include "stack/modules.h"
+#include "support/dynamic.h"
+#include "support/loader.h"
+
+#include <dlfcn.h>
+
+/* For a library that was loaded privately, or twice, the answer depends on who calls. */
+DETAIL_TABLE(private_targets, "call sites of private libraries", 1 * MIB);
+
+struct private_target {
+    struct caller_key {
+        const struct hook *hook;
+        uintptr_t return_address;
+    } key;
+    _Atomic(const void *) target;
+    atomic_uint generation;
+};
+
+struct search {
+    const char *symbol, *version;
+    uintptr_t caller;
+    const void *global;
+
+    const char *linked_soname; /* of the copy that the caller was linked against */
+    bool global_precedes_caller;
+    size_t copies;
+    const void *first_copy, *linked_copy;
+};
+
+static int read_caller(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    struct search *search = data;
+    struct dynamic dynamic;
+    search->global_precedes_caller |= object_contains(object, (uintptr_t)search->global);
+    if (!object_contains(object, search->caller))
+        return 0;
+    if (dynamic_read(object, &dynamic))
+        search->linked_soname = dynamic_needed_for(&dynamic, search->version);
+    return 1;
+}
+
+static int count_copy(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    struct search *search = data;
+    struct dynamic dynamic;
+    if (object_contains(object, (uintptr_t)export_hooks) || !dynamic_read(object, &dynamic) ||
+        !dynamic.defined_versions)
+        return 0;
+    const void *copy = dynamic_function(&dynamic, search->symbol, search->version);
+    if (copy && search->copies++ == 0)
+        search->first_copy = copy;
+    if (copy && !search->linked_copy && dynamic.soname &&
+        same_text(dynamic.soname, search->linked_soname))
+        search->linked_copy = copy;
+    return 0;
+}
+
+/* Another interposer exports the name without a version, and dlvsym would skip it. */
+static const void *next_global(const char *symbol, enum api api, const char *version) {
+    const void *any = loader_find(RTLD_NEXT, symbol);
+    for (size_t i = 0; any && i < API_VERSION_COUNT && api_version(api, i); i++)
+        if (any == loader_find_version(RTLD_NEXT, symbol, api_version(api, i)))
+            return loader_find_version(RTLD_NEXT, symbol, version);
+    return any;
+}
+
+static const void *settle(struct hook *hook, const void *target) {
+    hook->target = target;
+    hook->short_path = family_is_trivial(functions[LOAD(hook->row)].family);
+    return target;
+}
+
+static const void *resolve_versioned(struct hook *hook, const char *version, uintptr_t caller) {
+    const struct function *function = &functions[LOAD(hook->row)];
+    struct caller_key key = {hook, caller};
+    unsigned generation = modules_generation();
+    struct private_target *known = intern_find(&private_targets, &key, sizeof key);
+    if (known && generation && known->generation == generation)
+        return known->target;
+
+    struct search search = {
+        .symbol = function_symbol(function), .version = version, .caller = caller};
+    search.global = next_global(search.symbol, function->api, version);
+    dl_iterate_phdr(read_caller, &search);
+    dl_iterate_phdr(count_copy, &search);
+    if (search.global && search.copies <= 1)
+        return settle(hook, search.global);
+
+    const void *target = search.linked_copy ? search.linked_copy : search.first_copy;
+    if (search.global && (search.global_precedes_caller || !search.linked_copy))
+        target = search.global;
+    known = target ? intern(&private_targets, &key, sizeof key, sizeof *known) : NULL;
+    if (known) {
+        known->target = target;
+        known->generation = generation;
+    }
+    return target;
+}
+
+/* Written only once: other threads may be reading it already. */
+static void describe(struct hook *hook, uint16_t row, uint8_t route) {
+    static PER_PROCESS pthread_mutex_t writing;
+    if (hook->row == row && hook->route == route)
+        return;
+    lock_take(&writing);
+    if (hook->row != row || hook->route != route) {
+        hook->row = row;
+        hook->route = route;
+    }
+    lock_release(&writing);
+}
+
+const void *export_resolve(struct hook *hook, uintptr_t return_address) {
+    size_t index = (size_t)(hook - export_hooks);
+    const struct function *function = &functions[index / API_VERSION_COUNT];
+    describe(hook, (uint16_t)(function - functions), (uint8_t)api_route(function->api));
+    if (function->api != API_DRIVER)
+        return resolve_versioned(hook, api_version(function->api, index % API_VERSION_COUNT),
+                                 return_address);
+    const void *in_driver = driver_export(function_symbol(function));
+    const void *global = loader_find(RTLD_NEXT, function_symbol(function));
+    return settle(hook, global ? global : in_driver);
+}
+
+void exports_forget_targets(void) {
+    for (size_t i = 0; i < function_count * API_VERSION_COUNT; i++)
+        if (LOAD(export_hooks[i].target))
+            export_hooks[i].target = NULL;
+}

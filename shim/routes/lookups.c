@@ -1,0 +1,136 @@
+/* The routes through dlsym and cuGetProcAddress: the real answer comes first, and is replaced
+ * by a hook only if it is a function that the table knows. */
+#include "decoders/decoders.h"
+#include "gpu/driver.h"
+#include "stack/modules.h"
+#include "support/loader.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+
+/* The driver and other profilers look CUDA up for their own use. */
+static bool asks_for_itself(const struct module *caller, const struct call *enclosing) {
+    if (enclosing && enclosing->function->api == API_DRIVER)
+        return true;
+    return caller && (caller->provenance.origin == ORIGIN_TOOL ||
+                      starts_with(base_name(caller->path), "libcuda.so"));
+}
+
+/* From the linker: the table of modules may have had no memory to grow. */
+static bool is_own_export(const void *address) {
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+    extern const char __etext[] __attribute__((visibility("hidden")));
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+}
+
+static bool is_genuine(const struct function *function, void *handle, const void *address) {
+    const char *symbol = function_symbol(function);
+    if (function->api == API_DRIVER)
+        return address == driver_export(symbol);
+    for (size_t i = 0; i < API_VERSION_COUNT && api_version(function->api, i); i++) {
+        /* In the global scope, our own versioned export comes first. */
+        const void *versioned = loader_find_version(handle, symbol, api_version(function->api, i));
+        if (versioned && is_own_export(versioned))
+            versioned = loader_find_version(RTLD_NEXT, symbol, api_version(function->api, i));
+        if (address == versioned)
+            return true;
+    }
+    return false;
+}
+
+static bool links_to(const struct module *caller, const char *symbol) {
+    if (!caller || caller->is_executable || session.exiting || !driver_export(symbol))
+        return false;
+    void *handle = dlopen(caller->path, RTLD_LAZY | RTLD_NOLOAD);
+    bool found = handle && loader_find(handle, symbol);
+    if (handle)
+        dlclose(handle);
+    return found;
+}
+
+/* True if the shim answers; otherwise the lookup goes on as if the shim were not there. */
+static bool answer_lookup(const struct function *function, void *handle,
+                          const struct module *caller, void **answer) {
+    const char *symbol = function_symbol(function);
+    if (handle == RTLD_NEXT && !(caller && caller->is_executable))
+        return false;
+    void *address = loader_find(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, symbol);
+    if (!address)
+        return false;
+    if (is_own_export(address)) {
+        if (loader_find(RTLD_NEXT, symbol) || (handle == RTLD_DEFAULT && links_to(caller, symbol)))
+            return false;
+        /* Nothing is behind our export, and finding it would claim that CUDA is loaded. This
+         * lookup fails, and sets dlerror. */
+        *answer = loader_next_dlsym()(RTLD_NEXT, symbol);
+        return true;
+    }
+    if (handle == RTLD_NEXT || asks_for_itself(caller, this_thread ? this_thread->call : NULL) ||
+        !is_genuine(function, handle, address))
+        return false;
+    *answer = hook_bind(function, api_route(function->api), address);
+    return true;
+}
+
+static bool answer_if_hooked(void *handle, const char *name, uintptr_t caller, void **answer) {
+    int saved_errno = errno;
+    const struct function *function = function_named(name);
+    bool answered = function && answer_lookup(function, handle, module_at(caller), answer);
+    errno = saved_errno;
+    return answered;
+}
+
+/* Called by dlsym in entry.S. Returns the function to jump to, or NULL with `answer` set.
+ * Sanitizers get here before they are ready, so other names must touch nothing. */
+dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller, void **answer);
+BEFORE_SANITIZERS dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller,
+                                                  void **answer) {
+    dlsym_function *next = loader_next_dlsym();
+    bool may_be_cuda = name && ((name[0] == 'c' && name[1] == 'u') ||
+                                (name[0] == 'n' && name[1] == 'v' && name[2] == 'r'));
+    return may_be_cuda && answer_if_hooked(handle, name, caller, answer) ? NULL : next;
+}
+
+/* The address tells which variant the driver chose, even for a version that is yet to come. */
+static void *hook_variant(const char *name, void *address) {
+    static const char *const versions[] = {"", "_v2", "_v3", "_v4", "_v5"};
+    static const char *const streams[] = {"", "_ptsz", "_ptds"};
+    bool matters = false;
+    for (size_t i = 0; i < LENGTH(versions) * LENGTH(streams); i++) {
+        char symbol[128];
+        snprintf(symbol, sizeof symbol, "%s%s%s", name, versions[i / LENGTH(streams)],
+                 streams[i % LENGTH(streams)]);
+        const struct function *function = function_named(symbol);
+        if (function && function->api == API_DRIVER && driver_export(symbol) == address)
+            return hook_bind(function, ROUTE_DRIVER, address);
+        matters |= function && function->decoder;
+    }
+    if (matters)
+        blind_spot_add("The driver has a form of %s that this cudatrace does not know. Calls of "
+                       "it ran unseen.",
+                       name);
+    return address;
+}
+
+static CUresult get_proc_address(const char *name, void **address) {
+    struct call *call = current_call();
+    CUresult status = call_forward(call);
+    if (status != CUDA_SUCCESS || !name || !address || !*address)
+        return status;
+    struct module *caller = module_at(call->caller->address);
+    if (caller && strcmp(name, "cuGetExportTable") == 0)
+        caller->holds_runtime = true;
+    else if (!asks_for_itself(caller, call->parent))
+        *address = hook_variant(name, *address);
+    return status;
+}
+
+CUresult on_get_proc_address(const char *name, void **address, int version, cuuint64_t flags) {
+    return get_proc_address(name, address);
+}
+
+CUresult on_get_proc_address_v2(const char *name, void **address, int version, cuuint64_t flags,
+                                CUdriverProcAddressQueryResult *result) {
+    return get_proc_address(name, address);
+}

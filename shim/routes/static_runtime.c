@@ -1,0 +1,194 @@
+/* The route into a statically linked runtime: a jump on each entry point in .symtab. */
+#include "routes/routes.h"
+
+#include "arch.h"
+#include "base/arena.h"
+#include "record/threads.h"
+#include "stack/modules.h"
+#include "support/dynamic.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef MAP_FIXED_NOREPLACE /* before glibc 2.28 */
+#define MAP_FIXED_NOREPLACE 0x100000
+#endif
+
+struct entry_point {
+    const struct function *function;
+    uint8_t *code;
+    size_t size;
+};
+typedef LIST(struct entry_point) entry_list;
+
+struct mapped_file {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+static const void *part_of(const struct mapped_file *file, size_t offset, size_t size) {
+    return offset <= file->size && size <= file->size - offset ? file->bytes + offset : NULL;
+}
+
+static const ElfW(Phdr) *
+    code_segment(const struct dl_phdr_info *object, const ElfW(Sym) * symbol) {
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr;
+         segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags == (PF_R | PF_X) &&
+            symbol->st_value >= segment->p_vaddr &&
+            symbol->st_value + symbol->st_size <= segment->p_vaddr + segment->p_filesz)
+            return segment;
+    return NULL;
+}
+
+static void add_entry_points(struct arena *arena, const struct dl_phdr_info *object,
+                             const struct mapped_file *file, const ElfW(Shdr) * table,
+                             const ElfW(Shdr) * strings, entry_list *entries) {
+    const ElfW(Sym) *symbols = part_of(file, table->sh_offset, table->sh_size);
+    const char *names = part_of(file, strings->sh_offset, strings->sh_size);
+    if (!symbols || !names || strings->sh_size == 0 || names[strings->sh_size - 1] != '\0')
+        return;
+    for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++) {
+        const ElfW(Sym) *symbol = &symbols[i];
+        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
+            symbol->st_name >= strings->sh_size || !starts_with(names + symbol->st_name, "cuda"))
+            continue;
+        const struct function *function = function_named(names + symbol->st_name);
+        if (function && function->api == API_RUNTIME && code_segment(object, symbol))
+            *LIST_ADD(arena, *entries) = (struct entry_point){
+                function, (uint8_t *)(object->dlpi_addr + symbol->st_value), symbol->st_size};
+    }
+}
+
+static entry_list find_entry_points(struct arena *arena, const struct dl_phdr_info *object,
+                                    const struct mapped_file *file) {
+    entry_list entries = {0};
+    const ElfW(Ehdr) *header = part_of(file, 0, sizeof *header);
+    if (!header)
+        return entries;
+    size_t segments_size = object->dlpi_phnum * sizeof *object->dlpi_phdr;
+    const void *segments = part_of(file, header->e_phoff, segments_size);
+    const ElfW(Shdr) *sections = part_of(file, header->e_shoff, header->e_shnum * sizeof *sections);
+    if (!segments || !sections || memcmp(segments, object->dlpi_phdr, segments_size) != 0)
+        return entries;
+    for (size_t i = 0; i < header->e_shnum; i++)
+        if (sections[i].sh_type == SHT_SYMTAB && sections[i].sh_link < header->e_shnum)
+            add_entry_points(arena, object, file, &sections[i], &sections[sections[i].sh_link],
+                             &entries);
+    return entries;
+}
+
+/* Below the object: above an executable, its heap needs room to grow. */
+static struct arch_detour *map_detours(uintptr_t object_start, uintptr_t code_end, size_t size) {
+    const uintptr_t step = 64 * KIB;
+    for (uintptr_t at = (object_start - size) & -step;
+         at < object_start && at >= step && code_end - at < ARCH_JUMP_REACH; at -= step) {
+        void *pages = mmap((void *)at, size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        if (pages == (void *)at)
+            return pages;
+        if (pages != MAP_FAILED) /* an old kernel takes the address as a hint */
+            munmap(pages, size);
+    }
+    return NULL;
+}
+
+static void patch(const entry_list *entries) {
+    uintptr_t low = UINTPTR_MAX, high = 0;
+    LIST_EACH (entry, *entries) {
+        low = (uintptr_t)entry->code < low ? (uintptr_t)entry->code : low;
+        high = (uintptr_t)entry->code + entry->size > high ? (uintptr_t)entry->code + entry->size
+                                                           : high;
+    }
+    low &= -(uintptr_t)ARCH_PAGE_SIZE;
+    struct module *module = module_at(low);
+    size_t size = entries->count * sizeof(struct arch_detour);
+    struct arch_detour *detours = module ? map_detours(module->start, high, size) : NULL;
+    if (!detours)
+        return;
+
+    for (size_t i = 0; i < entries->count; i++) {
+        struct entry_point *entry = &entries->items[i];
+        size_t moved = arch_movable_prologue(entry->code, entry->size);
+        if (moved) {
+            arch_write_detour(
+                &detours[i], entry->code, moved,
+                hook_bind(entry->function, ROUTE_STATIC_RUNTIME, detours[i].original));
+        } else {
+            blind_spot_add("%s in %s starts in a way that cudatrace does not know, and was left "
+                           "alone: only the driver calls inside it are seen.",
+                           function_symbol(entry->function), base_name(module->path));
+            entry->code = NULL;
+        }
+    }
+    /* The pages stay executable meanwhile: other code shares them. */
+    if (mprotect(detours, size, PROT_READ | PROT_EXEC) != 0 ||
+        mprotect((void *)low, high - low, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return;
+    for (size_t i = 0; i < entries->count; i++)
+        if (entries->items[i].code)
+            arch_divert(entries->items[i].code, &detours[i]);
+    mprotect((void *)low, high - low, PROT_READ | PROT_EXEC);
+    module->runtime_watched = true;
+}
+
+static const char *path_of(const struct dl_phdr_info *object) {
+    if (object->dlpi_name[0])
+        return object->dlpi_name;
+    return getauxval(AT_BASE) ? "/proc/self/exe" : program_invocation_name;
+}
+
+static void patch_object(struct arena *arena, const struct dl_phdr_info *object) {
+    int descriptor = open(path_of(object), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    struct mapped_file file = {.size = (size_t)lseek(descriptor, 0, SEEK_END)};
+    file.bytes = mmap(NULL, file.size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    close(descriptor);
+    if (file.bytes == MAP_FAILED)
+        return;
+    entry_list entries = find_entry_points(arena, object, &file);
+    munmap((void *)file.bytes, file.size);
+    if (entries.count > 0)
+        patch(&entries);
+}
+
+struct candidates {
+    struct dl_phdr_info objects[64];
+    size_t count;
+};
+
+/* A runtime finds the driver with dlopen, which rules out most objects without opening them. */
+static int add_if_candidate(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    struct candidates *candidates = data;
+    struct dynamic dynamic;
+    if (dynamic_read(object, &dynamic) && dynamic_imports(&dynamic, "dlopen") &&
+        !object_contains(object, (uintptr_t)bound_hooks) &&
+        module_provenance(object->dlpi_name).origin == ORIGIN_PROGRAM)
+        candidates->objects[candidates->count++] = *object;
+    return candidates->count == LENGTH(candidates->objects);
+}
+
+static void patch_all(struct arena *arena, const struct candidates *candidates) {
+    if (setjmp(arena->out_of_memory))
+        return;
+    for (size_t i = 0; i < candidates->count; i++)
+        patch_object(arena, &candidates->objects[i]);
+}
+
+void static_runtimes_patch(void) {
+    /* An earlier constructor's thread could be running the very instructions to be replaced. */
+    THREAD_EACH (thread)
+        if (thread != this_thread && thread->in_use)
+            return;
+    struct candidates candidates;
+    struct arena arena = {0};
+    candidates.count = 0;
+    dl_iterate_phdr(add_if_candidate, &candidates);
+    patch_all(&arena, &candidates);
+    arena_release(&arena);
+}
