@@ -16,7 +16,7 @@ $(BUILD)/cli/%.o: cli/% | $(TOOLKIT_READY) $(LIBRARIES_READY)
 	$(CC) $(CLI_CPPFLAGS) $(CLI_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/tidy/cli/%: TIDY_FLAGS += $(CLI_OWN_FLAGS)
-$(BUILD)/cli/html/style.S.o: cli/html/style.css
+$(BUILD)/cli/formats/html/style.S.o: cli/formats/html/style.css
 
 # An archive, so that the linker takes only what the command calls.
 $(BUILD)/cli/borrowed.a: $(CLI_BORROWED)

@@ -1,8 +1,8 @@
 /* Asks the driver only what needs no context, so a busy GPU loses no memory to this command. */
-#include "base/terminal.h"
 #include "commands/commands.h"
+#include "terminal/terminal.h"
 
-#include "base/output.h"
+#include "terminal/output.h"
 
 #include <cuda.h>
 #include <dlfcn.h>

@@ -1,9 +1,9 @@
-#include "base/output.h"
-#include "base/terminal.h"
 #include "commands/commands.h"
 #include "diff/gate.h"
 #include "diff/listing.h"
-#include "reports/load.h"
+#include "load/load.h"
+#include "terminal/output.h"
+#include "terminal/terminal.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
-#include "base/output.h"
 #include "commands/commands.h"
-#include "html/page.h"
-#include "reports/load.h"
+#include "formats/html/page.h"
+#include "load/load.h"
+#include "terminal/output.h"
 
 #include <unistd.h>
 

@@ -1,10 +1,10 @@
-#include "base/output.h"
-#include "base/terminal.h"
 #include "commands/commands.h"
+#include "formats/folded.h"
+#include "load/load.h"
 #include "report/json.h"
 #include "report/text/writer.h"
-#include "reports/folded.h"
-#include "reports/load.h"
+#include "terminal/output.h"
+#include "terminal/terminal.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
-#include "base/terminal.h"
 #include "commands/commands.h"
 #include "run/child.h"
 #include "run/results.h"
 #include "run/workspace.h"
+#include "terminal/terminal.h"
 
 #include <errno.h>
 #include <signal.h>

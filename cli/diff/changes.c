@@ -1,7 +1,7 @@
 #include "diff/changes.h"
 
+#include "formats/views.h"
 #include "report/summary.h"
-#include "reports/views.h"
 
 #include <stdlib.h>
 

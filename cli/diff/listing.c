@@ -1,6 +1,6 @@
 #include "diff/listing.h"
 
-#include "reports/views.h"
+#include "formats/views.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "diff/pairs.h"
 
-#include "reports/identity.h"
+#include "merge/identity.h"
 
 enum place { SAME_LINES, SAME_FUNCTIONS };
 enum amount { SAME_AMOUNT, SAME_BLOCK_SIZE, ANY_AMOUNT };

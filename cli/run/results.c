@@ -1,11 +1,11 @@
 #include "run/results.h"
 
-#include "base/output.h"
-#include "base/terminal.h"
-#include "html/page.h"
+#include "formats/html/page.h"
+#include "load/load.h"
 #include "report/json.h"
 #include "report/text/writer.h"
-#include "reports/load.h"
+#include "terminal/output.h"
+#include "terminal/terminal.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "run/settings.h"
 
-#include "base/terminal.h"
+#include "terminal/terminal.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "run/workspace.h"
 
-#include "base/terminal.h"
+#include "terminal/terminal.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
     .section .rodata
     .globl page_style
 page_style:
-    .incbin "cli/html/style.css"
+    .incbin "cli/formats/html/style.css"
     .byte 0

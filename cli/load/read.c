@@ -1,9 +1,9 @@
-#include "reports/read.h"
+#include "load/read.h"
 
+#include "load/json_memory.h"
+#include "load/source.h"
+#include "merge/fields.h"
 #include "report/summary.h"
-#include "reports/fields.h"
-#include "reports/json_memory.h"
-#include "reports/source.h"
 
 struct reader {
     struct arena *arena;

@@ -1,6 +1,6 @@
 /* Which rows of different processes are the same, and how they add up. */
-#include "reports/identity.h"
-#include "reports/merge.h"
+#include "merge/identity.h"
+#include "merge/merge.h"
 
 #define GPU_TIME "captured timed unmeasured gpu_ns"
 

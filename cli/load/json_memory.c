@@ -1,6 +1,6 @@
-#include "reports/json_memory.h"
+#include "load/json_memory.h"
 
-#include "base/terminal.h"
+#include "terminal/terminal.h"
 
 #include <pthread.h>
 #include <stdlib.h>

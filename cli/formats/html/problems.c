@@ -1,7 +1,7 @@
 /* Faults, errors, leaks, growth, advice, and what a snapshot found going on. */
-#include "html/markup.h"
+#include "formats/html/markup.h"
+#include "formats/views.h"
 #include "report/summary.h"
-#include "reports/views.h"
 
 static void add_repeats(const struct writer *writer, int64_t count) {
     if (count > 1)

@@ -1,4 +1,4 @@
-#include "html/markup.h"
+#include "formats/html/markup.h"
 
 enum { ROWS_IN_VIEW = 10, LONGEST_VALUE = 2000 };
 

@@ -1,4 +1,4 @@
-#include "base/terminal.h"
+#include "terminal/terminal.h"
 
 #include "base/clock.h"
 

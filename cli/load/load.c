@@ -1,9 +1,9 @@
-#include "reports/load.h"
+#include "load/load.h"
 
-#include "base/terminal.h"
-#include "reports/merge.h"
-#include "reports/read.h"
-#include "reports/readers.h"
+#include "load/read.h"
+#include "load/readers.h"
+#include "merge/merge.h"
+#include "terminal/terminal.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Each process numbers its devices in its own way; the UUID says which are the same. */
-#include "reports/identity.h"
-#include "reports/merge.h"
+#include "merge/identity.h"
+#include "merge/merge.h"
 
 /* Only the fullest devices keep their stacks, or a merged report would be as large as its parts. */
 enum { MOST_WITH_STACKS = 64 };

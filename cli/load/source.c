@@ -1,4 +1,4 @@
-#include "reports/source.h"
+#include "load/source.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "reports/identity.h"
+#include "merge/identity.h"
 
 void key_add_text(struct text *key, const char *text) {
     text_add(key, text ? text : "\1");

@@ -1,5 +1,5 @@
 /* Each device's memory, and what was kept without being leaked. */
-#include "html/markup.h"
+#include "formats/html/markup.h"
 #include "report/summary.h"
 
 enum { DEVICES_IN_VIEW = 2 };

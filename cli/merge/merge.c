@@ -1,10 +1,10 @@
 /* The course of a merge, and its list of processes. */
-#include "reports/merge.h"
+#include "merge/merge.h"
 
-#include "base/terminal.h"
+#include "merge/identity.h"
 #include "report/summary.h"
 #include "report/text/processes.h"
-#include "reports/identity.h"
+#include "terminal/terminal.h"
 
 #include <cudatrace/version.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "reports/fields.h"
+#include "merge/fields.h"
 
 struct store {
     struct arena *arena;

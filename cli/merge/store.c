@@ -1,6 +1,6 @@
-#include "reports/store.h"
+#include "merge/store.h"
 
-#include "reports/identity.h"
+#include "merge/identity.h"
 
 const char *store_text(struct store *store, const char *text) {
     if (!text)

@@ -1,5 +1,5 @@
 /* A device's memory over time, stacked by owner. */
-#include "html/markup.h"
+#include "formats/html/markup.h"
 #include "report/text/processes.h"
 
 enum { WIDTH = 1000, HEIGHT = 230, LEFT = 70, RIGHT = 30, TOP = 40, BOTTOM = 24 };

@@ -1,4 +1,4 @@
-#include "reports/folded.h"
+#include "formats/folded.h"
 
 #include "report/summary.h"
 #include "report/text/writer.h"

@@ -1,6 +1,6 @@
-#include "base/arguments.h"
+#include "commands/arguments.h"
 
-#include "base/terminal.h"
+#include "terminal/terminal.h"
 
 #include <cudatrace/version.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
-#include "base/output.h"
+#include "terminal/output.h"
 
 #include "base/clock.h"
-#include "base/terminal.h"
+#include "terminal/terminal.h"
 
 #include <errno.h>
 #include <limits.h>

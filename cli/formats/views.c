@@ -1,4 +1,4 @@
-#include "reports/views.h"
+#include "formats/views.h"
 
 #include "report/summary.h"
 

@@ -2,7 +2,7 @@
  * follows the distinct rows. */
 #pragma once
 
-#include "reports/store.h"
+#include "merge/store.h"
 
 struct merger {
     struct store store;

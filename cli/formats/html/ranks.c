@@ -1,5 +1,5 @@
 /* The processes of a merged report, side by side. */
-#include "html/markup.h"
+#include "formats/html/markup.h"
 #include "report/text/processes.h"
 
 enum { MOST_BARS = 256, MOST_IN_OPEN_TABLE = 8, MOST_TABLE_ROWS = 2048 };

@@ -1,6 +1,6 @@
 /* Kernels, copies and calls. */
-#include "html/markup.h"
-#include "reports/views.h"
+#include "formats/html/markup.h"
+#include "formats/views.h"
 
 enum { TITLE_WIDTH = 80 };
 

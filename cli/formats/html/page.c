@@ -1,7 +1,7 @@
 /* The verdict first, then the sections in the order of the text report. */
-#include "html/page.h"
+#include "formats/html/page.h"
 
-#include "html/markup.h"
+#include "formats/html/markup.h"
 
 extern const char page_style[];
 

@@ -1,7 +1,7 @@
 /* Who held a device's peak: callers above, each box as wide as its bytes. A framework's hundreds of
  * frames would bury the user's, so they are one box, named after the owner. */
-#include "html/markup.h"
-#include "reports/identity.h"
+#include "formats/html/markup.h"
+#include "merge/identity.h"
 
 #include <strings.h>
 

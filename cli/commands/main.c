@@ -1,5 +1,5 @@
-#include "base/terminal.h"
 #include "commands/commands.h"
+#include "terminal/terminal.h"
 
 #include <cudatrace/version.h>
 #include <stdio.h>

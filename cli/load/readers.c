@@ -1,8 +1,8 @@
-#include "reports/readers.h"
+#include "load/readers.h"
 
-#include "base/terminal.h"
-#include "reports/json_memory.h"
-#include "reports/read.h"
+#include "load/json_memory.h"
+#include "load/read.h"
+#include "terminal/terminal.h"
 
 #include <pthread.h>
 #include <sched.h>
