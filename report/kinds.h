@@ -1,39 +1,38 @@
-/* The kinds of thing that a program can leak. */
+/* The kinds of object that a program can leak: a row each in kinds.def. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/common.h"
 
 enum kind {
-    /* These count towards a device's peak. */
-    KIND_DEVICE,
-    KIND_POOL,
-    KIND_GRAPH,
-    KIND_ARRAY,
-    KIND_VIRTUAL,
-    /* Memory that need not be on the device. */
-    KIND_MANAGED,
-    KIND_PINNED,
-    KIND_REGISTERED,
-    /* Bytes that are not this process's memory, and things without a size. */
-    KIND_IPC,
-    KIND_ADDRESS_RANGE,
-    KIND_STREAM,
-    KIND_EVENT,
-    KIND_HANDLE,
-    KIND_COUNT,
+#define KIND(id, ...) KIND_##id,
+#include "report/kinds.def"
+#undef KIND
+    KIND_COUNT
 };
 
-static inline bool kind_is_on_device(enum kind kind) {
-    return kind <= KIND_VIRTUAL;
-}
+enum kind_trait {
+    IS_MEMORY = 1 << 0,           /* its bytes are this process's; other kinds are only counted */
+    ON_DEVICE = 1 << 1,           /* they count towards a device's peak */
+    LOCKS_PAGES = 1 << 2,         /* host memory that cannot be paged out */
+    FREED_BY_POINTER = 1 << 3,    /* one call allocates it, and one gives it back at once */
+    STREAM_ORDERED = 1 << 4,      /* a plain free is right for it too */
+    NAMES_DEVICE_MEMORY = 1 << 5, /* device addresses, though not this process's memory */
+    COUNTS_REFERENCES = 1 << 6,   /* acquiring it again needs one more release */
+    HIDDEN_IN_HANDLE = 1 << 7,    /* not listed when it is part of a leaked library handle */
+};
 
-static inline bool kind_is_memory(enum kind kind) {
-    return kind <= KIND_REGISTERED;
-}
+struct kind_facts {
+    const char *name, *noun;
+    enum kind space;
+    unsigned traits;
+    const char *freed_by_driver, *freed_by_runtime; /* NULL if not freed by its address */
+};
+extern const struct kind_facts kinds[KIND_COUNT];
 
-static inline const char *kind_name(enum kind kind) {
-    static const char *const names[KIND_COUNT] = {
-        "device",     "pool", "graph",         "array",  "virtual", "managed", "pinned",
-        "registered", "ipc",  "address-range", "stream", "event",   "handle"};
-    return names[kind];
+/* NULL for a name that only a later release knows. */
+const struct kind_facts *kind_named(const char *name);
+
+/* Whether it has any of those traits. */
+static inline bool kind_is(enum kind kind, unsigned traits) {
+    return kinds[kind].traits & traits;
 }

@@ -3,10 +3,8 @@
 #include "report/kinds.h"
 
 bool kind_has_memory(const char *kind) {
-    for (enum kind known = 0; kind_is_memory(known); known++)
-        if (same_text(kind, kind_name(known)))
-            return true;
-    return false;
+    const struct kind_facts *known = kind_named(kind);
+    return known && known->traits & IS_MEMORY;
 }
 
 bool is_programs_leak(const struct leak_row *leak) {

@@ -1,4 +1,5 @@
 /* Leaks, growth and each device's memory. */
+#include "report/kinds.h"
 #include "report/summary.h"
 #include "report/text/writer.h"
 
@@ -6,17 +7,13 @@ enum { FRAMES_SHOWN = 4, PEAK_HOLDERS_SHOWN = 3 };
 
 const char *describe_amount(const struct writer *writer, const char *kind, int64_t bytes,
                             int64_t count) {
-    static const char *const nouns[][2] = {
-        {"ipc", "IPC mapping"}, {"address-range", "address range"}, {"handle", "library handle"}};
     struct arena *arena = writer->out->arena;
     count = or_zero(count);
     if (kind_has_memory(kind))
         return arena_printf(arena, "%s of %s memory in %s block%s",
                             format_bytes(or_zero(bytes)).text, kind, format_count(count).text,
                             plural(count));
-    const char *noun = shown(writer, kind);
-    for (size_t i = 0; i < LENGTH(nouns); i++)
-        noun = same_text(kind, nouns[i][0]) ? nouns[i][1] : noun;
+    const char *noun = kind_named(kind) ? kind_named(kind)->noun : shown(writer, kind);
     return arena_printf(arena, "%s %s%s%s%s", format_count(count).text, noun, plural(count),
                         bytes > 0 ? " of " : "", bytes > 0 ? format_bytes(bytes).text : "");
 }
@@ -136,16 +133,16 @@ static void write_peak_holders(const struct writer *writer, const struct device_
 }
 
 static void write_breakdowns(const struct writer *writer, const struct device_row *device) {
-    struct text kinds = {.arena = writer->out->arena}, holders = kinds;
+    struct text by_kind = {.arena = writer->out->arena}, holders = by_kind;
     LIST_EACH (kind, device->kinds)
         if (kind_has_memory(kind->kind))
-            text_printf(&kinds, "%s%s %s", kinds.length ? ", " : "", kind->kind,
+            text_printf(&by_kind, "%s%s %s", by_kind.length ? ", " : "", kind->kind,
                         format_bytes(or_zero(kind->peak_bytes)).text);
     LIST_EACH (holder, device->holders)
         text_printf(&holders, "%s%s %s", holders.length ? ", " : "", shown(writer, holder->name),
                     format_bytes(or_zero(holder->peak_bytes)).text);
-    if (kinds.length && (device->kinds.count > 1 || !starts_with(kinds.data, "device")))
-        write_wrapped(writer, "    peak by kind:  ", kinds.data);
+    if (by_kind.length && (device->kinds.count > 1 || !starts_with(by_kind.data, "device")))
+        write_wrapped(writer, "    peak by kind:  ", by_kind.data);
     if (holders.length && (device->holders.count > 1 || !starts_with(holders.data, "program")))
         write_wrapped(writer, "    peak by owner: ", holders.data);
 }

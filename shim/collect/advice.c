@@ -90,7 +90,7 @@ static void tally_groups(struct collector *collector, struct tallies *tallies) {
     LIST_EACH (group, collector->groups) {
         const struct source *source = &group->original->source;
         if (group->releases == 0 || source->by_library || !is_users_to_change(source->stack) ||
-            !kind_is_memory(source->kind))
+            !kind_is(source->kind, IS_MEMORY))
             continue;
         enum habit habit =
             source->kind == KIND_POOL ? HABIT_POOL_RELEASES : HABIT_ALLOCATION_IN_LOOP;

@@ -23,14 +23,13 @@ void note_crash(struct collector *collector) {
     if (!is_live && !was_freed)
         return;
     const struct source *source = &freed.block.group->source;
-    bool on_device = kind_is_on_device(source->kind) || source->kind == KIND_IPC ||
-                     source->kind == KIND_ADDRESS_RANGE;
+    bool on_device = kind_is(source->kind, ON_DEVICE | NAMES_DEVICE_MEMORY);
     add_note(collector, "crash",
              "The host crashed on %s address: %#lx is at offset %s of a %s-byte %s block, "
              "allocated at %s%s%s.%s",
              on_device ? "a device" : "a CUDA", address,
              format_count((int64_t)(address - freed.block.address)).text,
-             format_count(freed.block.bytes).text, kind_name(source->kind),
+             format_count(freed.block.bytes).text, kinds[source->kind].name,
              place_of(collector, source->stack), was_freed ? " and freed at " : "",
              was_freed ? place_of(collector, freed.stack) : "",
              on_device && is_live ? " Only the GPU and CUDA's copies can use that memory." : "");

@@ -44,9 +44,9 @@ static void copy_device(struct collector *collector, const struct device *device
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         if (device->peak[kind] == 0)
             continue;
-        has_memory |= kind_is_memory(kind);
+        has_memory |= kind_is(kind, IS_MEMORY);
         *LIST_ADD(arena, row.kinds) =
-            (struct kind_row){kind_name(kind), device->live[kind], device->peak[kind]};
+            (struct kind_row){kinds[kind].name, device->live[kind], device->peak[kind]};
     }
     INTERN_EACH (struct holder, holder, holders_first())
         if (holder->key.device == device && holder->peak_bytes > 0)
@@ -90,7 +90,7 @@ struct leak_row row_of_group(struct collector *collector, const struct group *gr
     const struct source *source = &group->source;
     const struct location *at = locate(collector, source->stack);
     return (struct leak_row){
-        .kind = kind_name(source->kind),
+        .kind = kinds[source->kind].name,
         .owner = owner_of(group),
         .holder = attribution_holder(group->attribution),
         .via = via_of(collector, group->attribution, at, source->by_library ? source->call : NULL),
@@ -127,7 +127,7 @@ static void collect_leaks(struct collector *collector) {
         enum kind kind = group->original->source.kind;
         /* The row of the handle itself speaks for them. */
         if (group->original->source.standing == STANDING_OF_HANDLE &&
-            (kind == KIND_STREAM || kind == KIND_EVENT))
+            kind_is(kind, HIDDEN_IN_HANDLE))
             continue;
         add_to_rows(collector, rows, &positions, group->original, group->live, until);
         add_to_rows(collector, rows, &positions, group->original, group->swept, "reset");
@@ -168,7 +168,7 @@ static void describe_device(struct collector *collector, struct device_row *row)
     LIST_EACH (group, collector->groups) {
         const struct group *original = group->original;
         if (known_device(original->source.device) != row->index ||
-            !kind_is_on_device(original->source.kind))
+            !kind_is(original->source.kind, ON_DEVICE))
             continue;
         LIST_EACH (holder, row->holders)
             if (holder->name == original->holder->key.name)

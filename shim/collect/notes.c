@@ -81,8 +81,8 @@ static void note_hints(struct collector *collector) {
                  "The process ended without running its destructors and exit handlers, which might "
                  "have freed some of the leaks.");
     LIST_EACH (group, collector->groups)
-        has_framework |=
-            group->original->attribution.framework && kind_is_memory(group->original->source.kind);
+        has_framework |= group->original->attribution.framework &&
+                         kind_is(group->original->source.kind, IS_MEMORY);
     if (has_framework)
         add_note(collector, "hint",
                  "A framework's memory shows as the segments that its allocator took from CUDA, at "

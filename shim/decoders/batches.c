@@ -50,7 +50,7 @@ static struct pointer_facts at_operand(const CUmemcpy3DOperand *operand, size_t 
         return pointer_facts(operand->op.ptr.ptr);
     if (operand->type == CU_MEMCPY_OPERAND_TYPE_ARRAY)
         *element_bytes = (size_t)array_element_bytes(operand->op.array.array);
-    return ON_DEVICE;
+    return DEVICE_POINTER;
 }
 
 CUresult on_copy_3d_batch_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags,

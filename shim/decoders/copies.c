@@ -30,7 +30,7 @@ struct submission describe_copy(enum direction direction, size_t bytes, CUstream
 /* The driver goes by where a "host" pointer really lies, whatever the call's name says. */
 static struct pointer_facts facts_of(struct span span) {
     return span.side == SIDE_HOST || span.side == SIDE_UNSTATED ? pointer_facts(span.address)
-                                                                : ON_DEVICE;
+                                                                : DEVICE_POINTER;
 }
 
 static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,

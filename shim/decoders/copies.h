@@ -5,7 +5,7 @@
 #include "observers/work.h"
 
 /* An array, or a pointer that the call requires to be the device's. */
-#define ON_DEVICE ((struct pointer_facts){true, true, NO_DEVICE})
+#define DEVICE_POINTER ((struct pointer_facts){true, true, NO_DEVICE})
 
 enum direction direction_of(struct pointer_facts to, struct pointer_facts from);
 struct submission describe_copy(enum direction direction, size_t bytes, CUstream stream);

@@ -40,7 +40,7 @@ static void name_block(struct diagnosis *diagnosis, const struct block *block) {
         explain(diagnosis, "a %s-byte address range", format_count(block->bytes).text);
     else
         explain(diagnosis, "a %s-byte %s block", format_count(block->bytes).text,
-                kind_name(kind_of(block)));
+                kinds[kind_of(block)].name);
 }
 
 static void name_freed_block(struct diagnosis *diagnosis, const struct freed_block *freed) {
@@ -65,24 +65,12 @@ static void say_unknown(struct diagnosis *diagnosis, const char *subject,
 
 /* NULL if the call is a right one for that kind. */
 static const char *right_deallocator(enum kind kind, const char *symbol) {
-    static const char *const names[KIND_COUNT][2] = {
-        [KIND_DEVICE] = {"cuMemFree", "cudaFree"},
-        [KIND_POOL] = {"cuMemFreeAsync", "cudaFreeAsync"},
-        [KIND_GRAPH] = {"cuMemFreeAsync", "cudaFreeAsync"},
-        [KIND_MANAGED] = {"cuMemFree", "cudaFree"},
-        [KIND_ARRAY] = {"cuArrayDestroy", "cudaFreeArray"},
-        [KIND_PINNED] = {"cuMemFreeHost", "cudaFreeHost"},
-        [KIND_REGISTERED] = {"cuMemHostUnregister", "cudaHostUnregister"},
-        [KIND_IPC] = {"cuIpcCloseMemHandle", "cudaIpcCloseMemHandle"},
-        [KIND_ADDRESS_RANGE] = {"cuMemAddressFree", "cuMemAddressFree"},
-    };
     struct source_name used = source_name(symbol);
     bool by_runtime = starts_with(used.text, "cuda");
-    bool also_right = ((kind == KIND_POOL || kind == KIND_GRAPH) &&
-                       same_text(used.text, names[KIND_DEVICE][by_runtime])) ||
+    const char *right = by_runtime ? kinds[kind].freed_by_runtime : kinds[kind].freed_by_driver;
+    bool also_right = (kind_is(kind, STREAM_ORDERED) && !right_deallocator(KIND_DEVICE, symbol)) ||
                       (kind == KIND_ARRAY && strstr(used.text, "Array"));
-    return also_right || same_text(used.text, names[kind][by_runtime]) ? NULL
-                                                                       : names[kind][by_runtime];
+    return also_right || same_text(used.text, right) ? NULL : right;
 }
 
 static void judge_free(struct diagnosis *diagnosis, const char *call,

@@ -7,10 +7,9 @@
 
 static bool competes(const struct group *group, enum kind wanted, int64_t device) {
     enum kind kind = group->source.kind;
-    if (kind_is_on_device(wanted))
-        return kind_is_on_device(kind) && group->source.device == device;
-    bool locks_pages = wanted == KIND_PINNED || wanted == KIND_REGISTERED;
-    return locks_pages ? kind == KIND_PINNED || kind == KIND_REGISTERED : kind == wanted;
+    if (kind_is(wanted, ON_DEVICE))
+        return kind_is(kind, ON_DEVICE) && group->source.device == device;
+    return kind_is(wanted, LOCKS_PAGES) ? kind_is(kind, LOCKS_PAGES) : kind == wanted;
 }
 
 static void add_share(struct shortage *shortage, const struct group *group) {
@@ -58,14 +57,14 @@ static void explain_figures(struct diagnosis *diagnosis, const struct shortage_f
     explain(diagnosis, "Out of memory");
     if (figures->requested_bytes >= 0)
         explain(diagnosis, ": %s of %s memory requested",
-                format_bytes(figures->requested_bytes).text, kind_name(kind));
+                format_bytes(figures->requested_bytes).text, kinds[kind].name);
     if (figures->free_bytes >= 0)
         explain(diagnosis, ", with %s of %s free on device %lld",
                 format_bytes(figures->free_bytes).text, format_bytes(figures->total_bytes).text,
                 (long long)figures->device);
     if (figures->held_bytes >= 0)
         explain(diagnosis, ". This process held %s", format_bytes(figures->held_bytes).text);
-    if (figures->held_bytes > 0 && kind_is_on_device(kind))
+    if (figures->held_bytes > 0 && kind_is(kind, ON_DEVICE))
         explain_owners(diagnosis, figures->device);
     if (figures->pool_reserve_bytes > 0)
         explain(diagnosis, ", and its pools kept %s more in reserve",
@@ -80,7 +79,7 @@ static struct shortage_figures ask_driver(const struct request *request, enum ki
     struct shortage_figures figures = {NO_DEVICE, -1, -1, -1, -1, -1, -1};
     if (request)
         figures.requested_bytes = request->bytes > INT64_MAX ? INT64_MAX : (int64_t)request->bytes;
-    if (!kind_is_on_device(kind))
+    if (!kind_is(kind, ON_DEVICE))
         return figures;
     const struct context *context = context_current();
     if (request && request->device != NO_DEVICE && request->device != context_device(context))
@@ -98,7 +97,7 @@ void diagnose_shortage(struct failure *failure, const struct request *request) {
     struct diagnosis *diagnosis = failure_begin_diagnosis(failure, true);
     if (diagnosis) {
         int64_t held_bytes = gather_shares(diagnosis->shortage, kind, figures.device);
-        if (figures.device != NO_DEVICE || !kind_is_on_device(kind))
+        if (figures.device != NO_DEVICE || !kind_is(kind, ON_DEVICE))
             figures.held_bytes = held_bytes;
         if (figures.free_bytes >= 0)
             figures.unexplained_bytes =

@@ -69,7 +69,8 @@ static void claim_for(struct call *call, struct group *group) {
 }
 
 static bool is_plain_block(enum kind kind) {
-    return kind_is_memory(kind) && kind != KIND_POOL && kind != KIND_GRAPH && kind != KIND_VIRTUAL;
+    return kind_is(kind, IS_MEMORY) && kind != KIND_POOL && kind != KIND_GRAPH &&
+           kind != KIND_VIRTUAL;
 }
 
 void habits_note_allocation(struct call *call, struct group *group, CUmemoryPool pool) {

@@ -51,8 +51,8 @@ long long cudatrace_shim_query(int what, int device_index) {
         answers[LIVE_ON_DEVICE] += device->live_bytes;
         answers[PEAK_ON_DEVICE] += device->peak_bytes;
         answers[LIVE_OBJECTS] += device->live_count;
-        for (enum kind kind = 0; kind_is_memory(kind); kind++)
-            answers[LIVE_MEMORY] += device->live[kind];
+        for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+            answers[LIVE_MEMORY] += kind_is(kind, IS_MEMORY) ? device->live[kind] : 0;
     }
     ledger_unlock();
     return answers[what];

@@ -93,7 +93,7 @@ static void account(const struct block *block, int sign, int64_t time_ns) {
     device->live[kind] += bytes;
     device->live_count += sign;
     raise_to(&device->peak[kind], device->live[kind]);
-    if (!kind_is_on_device(kind))
+    if (!kind_is(kind, ON_DEVICE))
         return;
     group->holder->live_bytes += bytes;
     raise_to(&group->holder->peak_bytes, group->holder->live_bytes);
@@ -145,8 +145,8 @@ struct group *ledger_add(const struct allocation *allocation) {
     struct group *group = NULL;
     ledger_lock();
     struct entry *existing = find(allocation->space, allocation->address);
-    if (existing && allocation->source.kind == KIND_IPC &&
-        existing->block.group->source.kind == KIND_IPC) {
+    if (existing && kind_is(allocation->source.kind, COUNTS_REFERENCES) &&
+        existing->block.group->source.kind == allocation->source.kind) {
         existing->block.references++;
     } else {
         if (existing)

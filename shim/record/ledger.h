@@ -131,5 +131,5 @@ struct group *groups_first(void);
 struct amount group_at_peak(const struct group *group);
 
 static inline int64_t group_level(const struct group *group) {
-    return kind_is_memory(group->source.kind) ? group->live.bytes : group->live.count;
+    return kind_is(group->source.kind, IS_MEMORY) ? group->live.bytes : group->live.count;
 }

@@ -61,7 +61,7 @@ static void recount_device(int index) {
             continue;
         count_in(&device->live, block);
         device->of_kind[block->from.kind] += block->bytes;
-        device->live_bytes += kind_is_on_device(block->from.kind) ? block->bytes : 0;
+        device->live_bytes += kind_is(block->from.kind, ON_DEVICE) ? block->bytes : 0;
     }
     for (int kind = 0; kind < KIND_COUNT; kind++)
         if (device->of_kind[kind] > device->peak_of_kind[kind])
@@ -87,7 +87,7 @@ static void compare_groups(int index) {
         EXPECT(group->swept.count, OF_GROUP(swept).count);
         EXPECT(group_at_peak(group).bytes, OF_GROUP(at_peak).bytes);
         EXPECT(group_at_peak(group).count, OF_GROUP(at_peak).count);
-        if (kind_is_on_device(from.kind)) {
+        if (kind_is(from.kind, ON_DEVICE)) {
             live_bytes += group->live.bytes;
             bytes_at_peak += group_at_peak(group).bytes;
             EXPECT(group->holder->live_bytes, expected->live_bytes);
