@@ -10,9 +10,9 @@
 #include "process/endings.h"
 #include "process/signals.h"
 #include "process/snapshots.h"
-#include "routes/routes.h"
 #include "support/console.h"
 #include "support/process.h"
+#include "table/hooks.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include "decoders/copies.h"
 #include "decoders/decoders.h"
 #include "gpu/array_sizes.h"
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 
 /* A batch can be timed only as a whole, so only if all its copies go one way. */
 static CUresult copy_batch(const struct amount totals[DIRECTION_COUNT], CUstream stream) {

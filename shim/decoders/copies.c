@@ -5,7 +5,7 @@
 #include "gpu/capture.h"
 #include "gpu/progress.h"
 #include "observers/advice.h"
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 
 /* Stands for the stream of a call that has none, and so may block. */
 #define SYNCHRONOUS ((CUstream)(uintptr_t) - 1)

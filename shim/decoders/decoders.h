@@ -3,8 +3,8 @@
  * returns that status. */
 #pragma once
 
-#include "call/call.h"
 #include "decoders/library_api.h"
+#include "record/call.h"
 
 #include <cuda_runtime_api.h>
 

@@ -3,7 +3,7 @@
 #include "decoders/decoders.h"
 #include "gpu/capture.h"
 #include "gpu/graph_walk.h"
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 #include "observers/work.h"
 
 static CUresult begin_capture(void) {

@@ -1,7 +1,7 @@
 #include "decoders/decoders.h"
 #include "failures/diagnosis.h"
 #include "gpu/kernels.h"
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 #include "observers/work.h"
 
 static struct submission describe(CUfunction kernel, const CUlaunchConfig *shape) {

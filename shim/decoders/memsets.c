@@ -1,6 +1,6 @@
 #include "decoders/decoders.h"
 #include "failures/diagnosis.h"
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 #include "observers/work.h"
 
 static CUresult fill(CUdeviceptr address, size_t pitch, size_t row_bytes, size_t rows,

@@ -1,8 +1,8 @@
 /* Runtime calls that may never reach the driver: they can fail first, or come after shutdown. */
 #include "decoders/decoders.h"
 #include "failures/diagnosis.h"
+#include "observers/nvtx_ranges.h"
 #include "observers/objects.h"
-#include "observers/ranges.h"
 #include "record/work.h"
 
 static cudaError_t forward_sized(size_t bytes, const char *direction) {

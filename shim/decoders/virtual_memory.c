@@ -1,7 +1,7 @@
 #include "record/virtual_memory.h"
 #include "decoders/decoders.h"
+#include "observers/nvtx_ranges.h"
 #include "observers/objects.h"
-#include "observers/ranges.h"
 
 CUresult on_address_reserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wish,
                             unsigned long long flags) {

@@ -1,7 +1,7 @@
 /* Works out why a call failed, from what it was given and what the ledger knows. */
 #pragma once
 
-#include "call/call.h"
+#include "record/call.h"
 #include "record/errors.h"
 
 /* For a decoder whose call has failed. The innermost call's operands stand. */

@@ -6,7 +6,7 @@
 #include "failures/probes.h"
 #include "failures/retries.h"
 #include "gpu/driver.h"
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 #include "process/endings.h"
 #include "record/errors.h"
 #include "record/faults.h"

@@ -1,8 +1,8 @@
 /* Decides what a status other than success means: an error, a probe, or nothing. */
 #pragma once
 
-#include "call/call.h"
 #include "gpu/contexts.h"
+#include "record/call.h"
 
 /* After a driver call failed: what the driver said belongs to that failure. */
 void outcome_keep_log(struct thread *thread);

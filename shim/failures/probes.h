@@ -1,6 +1,6 @@
 #pragma once
 
-#include "call/call.h"
+#include "record/call.h"
 
 /* Whether an outermost call's failure is one that its caller provokes on purpose. The shim
  * cannot see a hidden runtime, a library or a framework handle a failure, so it goes by a list.

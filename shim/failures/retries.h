@@ -1,7 +1,7 @@
 /* Caching allocators let a request fail, give back their cache or ask for less, and go on. */
 #pragma once
 
-#include "call/call.h"
+#include "record/call.h"
 #include "record/errors.h"
 
 void retries_note_refusal(struct call *outermost, struct failure *failure);

@@ -2,7 +2,7 @@
  * call ends; docs/reading-a-report.md states the rules. */
 #pragma once
 
-#include "call/call.h"
+#include "record/call.h"
 
 struct copy_traits {
     size_t bytes;

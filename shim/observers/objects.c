@@ -4,7 +4,7 @@
 #include "failures/outcome.h"
 #include "failures/retries.h"
 #include "observers/advice.h"
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 #include "record/library_handles.h"
 
 int forward_request(struct call *call, struct request request) {

@@ -1,8 +1,8 @@
 /* What the decoders of memory, streams and events share. */
 #pragma once
 
-#include "call/call.h"
 #include "gpu/contexts.h"
+#include "record/call.h"
 
 struct holding {
     enum space space;

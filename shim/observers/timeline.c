@@ -2,7 +2,7 @@
 
 #include "base/lock.h"
 #include "base/options.h"
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 #include "observers/timeline_file.h"
 #include "record/names.h"
 

@@ -1,7 +1,7 @@
 /* What the decoders of launches, copies and memsets share. */
 #pragma once
 
-#include "call/call.h"
+#include "record/call.h"
 #include "record/work.h"
 
 struct submission {

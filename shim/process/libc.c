@@ -1,8 +1,8 @@
 /* The C library functions that the shim must know about. */
 #include "process/endings.h"
-#include "routes/routes.h"
 #include "stack/modules.h"
 #include "support/loader.h"
+#include "table/hooks.h"
 
 #include <alloca.h>
 #include <dlfcn.h>

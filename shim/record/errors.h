@@ -1,8 +1,8 @@
 /* Failed calls, one record for each stack and code. */
 #pragma once
 
+#include "record/events.h"
 #include "record/ledger.h"
-#include "record/operands.h"
 
 enum { EXPLANATION_SIZE = 480, MOST_SHARES = 256 };
 

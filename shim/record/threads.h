@@ -2,7 +2,7 @@
  * its thread, and the next new thread takes it over. */
 #pragma once
 
-#include "record/operands.h"
+#include "record/events.h"
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "routes/routes.h"
+#include "table/hooks.h"
 
 #include "arch.h"
 

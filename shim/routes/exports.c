@@ -1,5 +1,5 @@
 /* The routes through exported symbols: finds the function that the loader would have chosen. */
-#include "routes/routes.h"
+#include "table/hooks.h"
 
 #include "base/lock.h"
 #include "gpu/driver.h"

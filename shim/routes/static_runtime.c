@@ -1,5 +1,5 @@
 /* The route into a statically linked runtime: a jump on each entry point in .symtab. */
-#include "routes/routes.h"
+#include "table/hooks.h"
 
 #include "arch.h"
 #include "base/arena.h"

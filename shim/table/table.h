@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/common.h"
-#include "table/layout.h"
+#include "layout.h"
 
 enum api {
     API_DRIVER,

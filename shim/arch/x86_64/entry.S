@@ -1,6 +1,6 @@
 /* The ways into and out of the shim. Arguments pass through untouched, whatever their types. */
 #include "arch.h"
-#include "table/layout.h"
+#include "layout.h"
 
 .macro function name
     .globl \name

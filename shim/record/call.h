@@ -5,7 +5,7 @@
 #include "gpu/cuda_api.h"
 #include "record/ledger.h"
 #include "record/threads.h"
-#include "routes/routes.h"
+#include "table/hooks.h"
 
 /* Which slow habit the call's host time counts towards. */
 struct claim {

@@ -1,4 +1,4 @@
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 
 #include "observers/timeline.h"
 #include "record/names.h"

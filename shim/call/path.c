@@ -1,12 +1,12 @@
 /* The one path that every intercepted call takes. */
-#include "call/call.h"
+#include "record/call.h"
 
 #include "base/clock.h"
 #include "base/lock.h"
 #include "failures/outcome.h"
 #include "gpu/nvtx.h"
 #include "observers/advice.h"
-#include "observers/ranges.h"
+#include "observers/nvtx_ranges.h"
 #include "observers/timeline.h"
 #include "start.h"
 #include "support/process.h"

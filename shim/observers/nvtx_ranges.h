@@ -1,8 +1,8 @@
 /* Each outermost call's NVTX range. */
 #pragma once
 
-#include "call/call.h"
 #include "gpu/nvtx.h"
+#include "record/call.h"
 
 /* A kernel's interned name, demangled and cut to a label's length. */
 const char *kernel_label(const char *name);
