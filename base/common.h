@@ -10,6 +10,10 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+/* The linker keeps each kind together, so that a usual call touches few pages of code. */
+#define HOT __attribute__((hot))
+#define COLD __attribute__((cold, noinline))
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 /* State that a forked child must not inherit. It starts as zeros, and process_forget() makes

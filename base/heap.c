@@ -9,7 +9,7 @@ enum { GRAIN = 16, LARGEST_SMALL = 2048, CHUNK_SIZE = 256 * 1024 };
 PER_PROCESS atomic_bool heap_exhausted;
 
 static PER_PROCESS struct {
-    pthread_mutex_t lock;
+    struct lock lock;
     char *unused;
     size_t unused_size;
     void *free_lists[LARGEST_SMALL / GRAIN + 1];

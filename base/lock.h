@@ -1,29 +1,34 @@
+/* A lock that is free when zeroed. Unlike a mutex, it costs one locked instruction, not two, and
+ * no call into the C library. docs/architecture.md gives the order in which locks nest. */
 #pragma once
 
 #include "base/clock.h"
+#include "base/common.h"
 
-#include <pthread.h>
-#include <stdbool.h>
+struct lock {
+    atomic_bool taken;
+};
 
 /* By this thread. Tells a signal handler that it has interrupted the shim's bookkeeping. */
-extern _Thread_local volatile int locks_held __attribute__((tls_model("initial-exec")));
+extern THREAD_LOCAL volatile int locks_held;
 
-static inline void lock_take(pthread_mutex_t *lock) {
-    locks_held++;
-    pthread_mutex_lock(lock);
-}
-
-static inline void lock_release(pthread_mutex_t *lock) {
-    pthread_mutex_unlock(lock);
-    locks_held--;
-}
+/* False if the patience ran out. Keeps errno, and is no cancellation point. */
+COLD bool lock_wait(struct lock *lock, int64_t patience_ns);
 
 /* For code that may run in a signal handler, above the very frame that holds the lock. */
-static inline bool lock_within(pthread_mutex_t *lock, int64_t patience_ns) {
-    struct timespec deadline = clock_deadline(patience_ns);
+static inline bool lock_within(struct lock *lock, int64_t patience_ns) {
     locks_held++;
-    if (pthread_mutex_timedlock(lock, &deadline) == 0)
-        return true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return !atomic_exchange_explicit(&lock->taken, true, memory_order_acquire) ||
+           lock_wait(lock, patience_ns);
+}
+
+static inline void lock_take(struct lock *lock) {
+    lock_within(lock, INT64_MAX);
+}
+
+static inline void lock_release(struct lock *lock) {
+    atomic_store_explicit(&lock->taken, false, memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
     locks_held--;
-    return false;
 }

@@ -3,7 +3,7 @@
 SHIM := $(BUILD)/libcudatrace.so
 PRODUCTS += $(SHIM)
 
-SHIM_SOURCES := $(sort $(shell find base report shim -path shim/arch -prune -o -name '*.c' -print) \
+SHIM_SOURCES := $(sort $(shell find base report shim -path shim/arch -prune -o -name '*.[cS]' -print) \
 	$(wildcard shim/arch/$(ARCH)/*.[cS]))
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/%.o)
 SHIM_CPPFLAGS := -D_GNU_SOURCE -I. -Ishim -Ishim/arch/$(ARCH) -Iinclude $(SYSTEM_INCLUDES)
@@ -19,7 +19,7 @@ $(error cudatrace has no port for $(ARCH): see shim/arch/)
 endif
 
 # A decoder has its function's whole prototype, and reads only some of it.
-$(BUILD)/shim/decoders/%.o: SHIM_CFLAGS += -Wno-unused-parameter
+$(BUILD)/shim/decoders/%.o $(BUILD)/shim/routes/lookups.c.o: SHIM_CFLAGS += -Wno-unused-parameter
 
 $(SHIM_OBJECTS): $(BUILD)/%.o: % | $(TOOLKIT_READY) $(LIBRARIES_READY)
 	@mkdir -p $(@D)
@@ -33,8 +33,12 @@ $(BUILD)/libbacktrace.a:
 	objcopy --redefine-sym dl_iterate_phdr=single_object_phdr \
 		"$$($(HOST_CC) -print-file-name=libbacktrace.a)" $@
 
-$(SHIM): $(SHIM_OBJECTS) $(BUILD)/libbacktrace.a shim/routes/exports.map
+$(BUILD)/exports.map: shim/routes/exports.map shim/table/libraries.def
+	@mkdir -p $(@D)
+	{ cat $<; grep -o 'lib[[:alnum:]_]*\.so\.[0-9]*' $(word 2,$^) | sed 's/$$/ {};/'; } >$@
+
+$(SHIM): $(SHIM_OBJECTS) $(BUILD)/libbacktrace.a $(BUILD)/exports.map
 	$(CC) -shared $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $(SHIM_OBJECTS) \
-		-Wl,-soname,libcudatrace.so -Wl,--version-script=shim/routes/exports.map \
+		-Wl,-soname,libcudatrace.so -Wl,--version-script=$(BUILD)/exports.map \
 		-Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,nodelete,-z,now,-z,defs,-z,noexecstack \
 		-Wl,--as-needed $(SHIM_ARCHIVES) -ldl -lpthread

@@ -8,49 +8,47 @@ import argparse
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
-HOOKS = Path(__file__).resolve().parent.parent / "shim" / "table"
+TABLE = Path(__file__).resolve().parent.parent / "shim" / "table"
 BANNER = "/* Written by scripts/hook_table.py. Run `make hook-table` instead of editing. */\n"
 
-# Both limits come from shim/arch/x86_64/arch.h.
+# The first two come from shim/arch/x86_64/arch.h.
 MOST_STACK_WORDS = 24
-MOST_GETTER_ARGUMENTS = 5
-INTEGER_REGISTERS = 6
+REGISTER_WORDS = 6
 LARGEST_BY_VALUE_STRUCT_WORDS = 8
+UNKNOWN_WORDS = "UNKNOWN_WORDS"
 
 
 @dataclass(frozen=True)
 class Api:
     name: str
-    headers: tuple[str, ...]
-    status_type: str
     function_prefix: str
-    status_pattern: str
+    status_type: str
+    status_prefix: str
+    headers: list[str]
 
 
-APIS = (
-    Api("DRIVER", ("cuda.h", "cudaProfiler.h"), "CUresult", "cu", r"CUDA_ERROR_\w+"),
-    Api(
-        "RUNTIME",
-        ("cuda_runtime_api.h", "cuda_profiler_api.h"),
-        "cudaError_t",
-        "cuda",
-        r"cudaError\w+",
-    ),
-    Api("CUBLAS", ("cublas_v2.h", "cublasXt.h"), "cublasStatus_t", "cublas", r"CUBLAS_STATUS_\w+"),
-    Api("CUBLASLT", ("cublasLt.h",), "cublasStatus_t", "cublasLt", r"CUBLAS_STATUS_\w+"),
-    Api(
-        "CUSOLVER",
-        ("cusolverDn.h", "cusolverSp.h", "cusolverRf.h"),
-        "cusolverStatus_t",
-        "cusolver",
-        r"CUSOLVER_STATUS_\w+",
-    ),
-    Api("CURAND", ("curand.h",), "curandStatus_t", "curand", r"CURAND_STATUS_\w+"),
-    Api("NVRTC", ("nvrtc.h",), "nvrtcResult", "nvrtc", r"NVRTC_ERROR_\w+"),
-)
+@dataclass
+class Signature:
+    """What all versions of a function have in common."""
+
+    words: set[str] = field(default_factory=set)
+    most_stack_words: int = 0
+
+    def __str__(self) -> str:
+        return next(iter(self.words)) if len(self.words) == 1 else UNKNOWN_WORDS
+
+
+def read_apis() -> list[Api]:
+    apis = []
+    for name, row in re.findall(r"^API\((\w+),(.*)", (TABLE / "libraries.def").read_text(), re.M):
+        prefix, _, _, _, status_type, status_prefix, headers = re.findall(r'"(.*?)"', row)
+        apis.append(Api(name, prefix, status_type, status_prefix, headers.split()))
+    return apis
+
 
 # The runtime's self-check depends on the private tables: they must never be wrapped.
 UNTOUCHED = {"cuGetExportTable", "cudaGetExportTable"}
@@ -97,42 +95,74 @@ def prototypes(api: Api, text: str) -> dict[str, list[str]]:
     }
 
 
-def read_api(api: Api, includes: list[Path]) -> tuple[dict[str, list[str]], dict[int, str]]:
-    functions: dict[str, list[str]] = {}
-    statuses: dict[int, str] = {}
-    for include in includes:
-        for defines in (
-            [],
-            ["-D__CUDA_API_VERSION_INTERNAL"],
-            ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"],
-        ):
-            text = preprocess(api, include, defines)
-            functions = prototypes(api, text) | functions
-            for name, code in re.findall(rf"\b({api.status_pattern})\s*=\s*(\d+)\b", text):
-                statuses.setdefault(int(code), name)
-        for header in INTEROP_HEADERS.get(api.name, ()):
-            if (include / header).exists():
-                functions = prototypes(api, (include / header).read_text()) | functions
-    statuses.pop(0, None)
-    return {name: p for name, p in functions.items() if name not in UNTOUCHED}, statuses
+def one_word_types(text: str) -> set[str]:
+    """The typedefs that are known to be integers, enumerations or pointers."""
+    types = set(re.findall(r"typedef\s+enum\b[^;{]*\{[^}]*\}\s*(\w+)\s*;", text))
+    types |= set(re.findall(r"typedef[^;{(]*\(\s*\*\s*(\w+)\s*\)\s*\(", text))
+    types |= {"char", "short", "int", "long", "unsigned", "enum"}
+    for meaning, name in re.findall(r"typedef\b([^;{(]*?)\b(\w+)\s*;", text):
+        if "*" in meaning or (types & set(meaning.split()) and "double" not in meaning):
+            types.add(name)
+    return types
+
+
+def words_of(parameters: list[str], integers: set[str]) -> str:
+    words = 0
+    for parameter in parameters:
+        tokens = set(re.findall(r"\w+", parameter))
+        if re.search(r"[*\[]", parameter) or (tokens & integers and "struct" not in tokens):
+            words += 1
+        elif "dim3" in tokens and words + 2 <= REGISTER_WORDS:
+            words += 2
+        else:
+            return UNKNOWN_WORDS
+    return str(words)
 
 
 def stack_words_at_most(parameters: list[str]) -> int:
     large = sum(bool(re.search(r"struct |Ipc\w+Handle", p)) and "*" not in p for p in parameters)
     pairs = sum("dim3" in p or "Location" in p for p in parameters)
     in_registers = len(parameters) - large + pairs
-    return max(0, in_registers - INTEGER_REGISTERS) + large * LARGEST_BY_VALUE_STRUCT_WORDS
+    return max(0, in_registers - REGISTER_WORDS) + large * LARGEST_BY_VALUE_STRUCT_WORDS
 
 
-def written_rows() -> dict[str, str]:
-    """The family of each symbol that functions.def lists."""
+def read_api(api: Api, includes: list[Path]) -> tuple[dict[str, Signature], dict[int, str]]:
+    functions: dict[str, Signature] = defaultdict(Signature)
+    statuses: dict[int, str] = {}
+    for include in includes:
+        variants = ([], ["-D__CUDA_API_VERSION_INTERNAL"], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"])
+        texts = [preprocess(api, include, defines) for defines in variants]
+        integers = one_word_types(texts[0])
+        for name, code in re.findall(rf"\b({api.status_prefix}\w+)\s*=\s*(\d+)\b", texts[0]):
+            statuses.setdefault(int(code), name)
+        interop = [include / header for header in INTEROP_HEADERS.get(api.name, ())]
+        for text in texts + [header.read_text() for header in interop if header.exists()]:
+            for name, parameters in prototypes(api, text).items():
+                signature = functions[name]
+                signature.words.add(words_of(parameters, integers))
+                signature.most_stack_words = max(
+                    signature.most_stack_words, stack_words_at_most(parameters)
+                )
+    statuses.pop(0, None)
+    return {name: s for name, s in functions.items() if name not in UNTOUCHED}, statuses
+
+
+def written_rows() -> dict[str, tuple[str, str]]:
+    """The family and the words of each symbol that functions.def lists."""
     rows = {}
-    pattern = r"^(PLAIN|DECODED|PTDS|PTSZ)\(\w+, (\w+), (\w+)"
-    for form, symbol, family in re.findall(pattern, (HOOKS / "functions.def").read_text(), re.M):
-        rows[symbol] = family
+    pattern = r"^([A-Z]+)\(\w+, (\w+), (\w+), (\w+)"
+    for form, symbol, *row in re.findall(pattern, (TABLE / "functions.def").read_text(), re.M):
+        rows[symbol] = (row[0], row[1])
         if form.startswith("PT"):
-            rows[f"{symbol}_{form.lower()}"] = family
+            rows[f"{symbol}_{form.lower()}"] = rows[symbol]
     return rows
+
+
+def check_written_row(symbol: str, family: str, words: str, signature: Signature) -> None:
+    if words != str(signature):
+        sys.exit(f"in functions.def, the words of {symbol} must be {signature}")
+    if family in ("GETTER", "LAST_ERROR") and not (words.isdigit() and int(words) <= REGISTER_WORDS):
+        sys.exit(f"{symbol} cannot be a getter: its arguments are not all in integer registers")
 
 
 def family_of(api: Api, symbol: str) -> str:
@@ -146,22 +176,23 @@ def generate(includes: list[Path]) -> dict[Path, list[str]]:
     plain: list[str] = []
     names: list[str] = []
     declared: set[str] = set()
-    for api in APIS:
+    for api in read_apis():
         functions, statuses = read_api(api, includes)
         declared |= functions.keys()
-        for symbol, parameters in sorted(functions.items()):
-            if stack_words_at_most(parameters) > MOST_STACK_WORDS:
+        for symbol, signature in sorted(functions.items()):
+            if signature.most_stack_words > MOST_STACK_WORDS:
                 sys.exit(f"{symbol} may take more stack arguments than the shim forwards")
-            if written.get(symbol) == "GETTER" and len(parameters) > MOST_GETTER_ARGUMENTS:
-                sys.exit(f"{symbol} has too many arguments for a getter")
-            if symbol not in written and not symbol.startswith(DECLARED_ONLY):
-                plain.append(f"PLAIN({api.name}, {symbol}, {family_of(api, symbol)})\n")
+            if symbol in written:
+                check_written_row(symbol, *written[symbol], signature)
+            elif not symbol.startswith(DECLARED_ONLY):
+                family = family_of(api, symbol)
+                plain.append(f"PLAIN({api.name}, {symbol}, {family}, {signature})\n")
         names += [
             f"STATUS({api.name}, {code}, {name})\n" for code, name in sorted(statuses.items())
         ]
     if unknown := [s for s in written if s not in declared and not s.startswith("__")]:
         sys.exit(f"functions.def lists what no header declares: {', '.join(unknown)}")
-    return {HOOKS / "plain.def": plain, HOOKS / "statuses.def": names}
+    return {TABLE / "plain.def": plain, TABLE / "statuses.def": names}
 
 
 def main() -> int:

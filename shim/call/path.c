@@ -1,277 +1,248 @@
-/* The one path that every intercepted call takes. */
-#include "record/call.h"
+#include "call/path.h"
 
-#include "base/clock.h"
-#include "base/lock.h"
-#include "failures/outcome.h"
-#include "gpu/nvtx.h"
-#include "observers/advice.h"
-#include "observers/nvtx_ranges.h"
-#include "observers/timeline.h"
-#include "start.h"
+#include "call/stages.h"
 #include "support/process.h"
 
 #include <errno.h>
 
-static bool on_own_stack(const struct thread *thread, uintptr_t address) {
-    return address >= thread->stack_start && address < thread->stack_end;
-}
-
-ALWAYS_INLINE const struct stack *capture(const struct call *call, struct stack_request request) {
-    const struct call *outermost = call->outermost;
-    bool is_on_own_stack = on_own_stack(call->thread, (uintptr_t)outermost->caller);
-    request.caller = outermost->caller;
-    request.stack_end = is_on_own_stack ? call->thread->stack_end : UINTPTR_MAX;
-    request.memos = call->thread->memos;
-    request.with_python = request.most_frames == MOST_NATIVE_FRAMES;
-    request.from_lookup = outermost->function->api == API_DRIVER && hook_is_bound(outermost->hook);
-    return stack_capture(&request);
-}
-
-const struct stack *call_stack(struct call *call) {
-    struct call *outermost = call->outermost;
-    if (!outermost->stack_known)
-        outermost->stack = capture(call, (struct stack_request){.most_frames = MOST_NATIVE_FRAMES});
-    outermost->stack_known = true;
-    return outermost->stack;
-}
-
-const struct stack *call_caller(const struct call *call) {
-    return capture(call, (struct stack_request){.most_frames = 1, .expendable = true});
-}
-
-const struct stack *call_short_stack(const struct call *call) {
-    enum { FRAMES = 6 }; /* enough to pass nvcc's stubs and a wrapper or two */
-    return capture(call, (struct stack_request){
-                             .most_frames = FRAMES, .expendable = true, .only_from_program = true});
-}
-
-const struct stack *call_expendable_stack(const struct call *call) {
-    return capture(call,
-                   (struct stack_request){.most_frames = MOST_NATIVE_FRAMES, .expendable = true});
-}
-
-int64_t call_time(const struct call *call) {
-    int64_t start_ns = call->outermost->start_ns;
-    return (start_ns ? start_ns : clock_ns()) - session.start_ns;
-}
-
-struct source call_source(struct call *call, enum kind kind, int device) {
-    const struct function *outermost = call->outermost->function;
-    return (struct source){.stack = call_stack(call),
-                           .call = function_symbol(outermost),
-                           .device = device,
-                           .kind = (uint8_t)kind,
-                           .by_library = outermost->api > API_RUNTIME};
-}
-
-ALWAYS_INLINE int forward(const struct call *call, const void *function) {
-    const uint64_t *given = call->arguments->integers;
-    if (!call->function->in_registers)
-        return arch_forward(function, call->arguments);
-    return ((int (*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t))function)(
-        given[0], given[1], given[2], given[3], given[4], given[5]);
-}
-
 int call_forward(struct call *call) {
-    if (UNLIKELY(nvtx_listening))
-        range_open(call);
-    if (call->function->api == API_DRIVER)
-        call->thread->log[0] = '\0'; /* of the shim's own calls */
-    int *errno_address = call->thread->errno_address;
-    *errno_address = call->program_errno;
-    int status = forward(call, call->target);
-    call->program_errno = *errno_address;
-    if (UNLIKELY(status != 0) && call->function->api == API_DRIVER)
-        outcome_keep_log(call->thread);
+    return call_forward_inline(call);
+}
+
+int call_forward_unusually(struct call *call) {
+    if (!call->target)
+        return call->status;
+    event_forwarding(call);
+    errno = call->program_errno;
+    int status = arch_forward(call->target, call->frame, call->words);
+    call->program_errno = errno;
     return status;
 }
 
-/* Cheaper than zeroing the whole call, most of which an inner one never uses. */
-ALWAYS_INLINE void start_outermost(struct call *call) {
-    call->range_open = call->labelled = call->stack_known = call->has_operands = false;
-    call->start_ns = 0;
-    call->making_handle = NULL;
-    call->thread->log[0] = call->thread->inner_message[0] = '\0';
+ALWAYS_INLINE int decode(struct call *call, const struct hook *hook) {
+    struct call *interrupted = here.decoding;
+    here.decoding = call;
+    int status = arch_forward(LOAD(hook->decoder), call->frame, call->words);
+    here.decoding = interrupted;
+    *call->thread->errno_address = call->program_errno;
+    return status;
 }
 
-ALWAYS_INLINE void enter_outermost(struct call *call) {
+/* The decoder runs as if the call were still to be made, and forwarding gives it that status. */
+COLD static void decode_after_failure(struct call *call, const struct hook *hook, int status) {
+    call->target = NULL;
+    call->status = status;
+    thread_mark_call_unusual();
+    if (LOAD(hook->decoder))
+        decode(call, hook);
+}
+
+ALWAYS_INLINE int perform(struct call *call, const struct hook *hook, bool is_open) {
+    if (is_open ? LOAD(hook->always_decodes) : LOAD(hook->decoder) != NULL)
+        return decode(call, hook);
+    int status = call_forward_inline(call);
+    if (UNLIKELY(status != 0))
+        decode_after_failure(call, hook, status);
+    return status;
+}
+
+ALWAYS_INLINE void describe_outermost(struct outermost *outermost, const struct hook *hook,
+                                      const struct arch_return_point *caller, bool recorded) {
+    here.getter = NULL;
+    outermost->hook = hook;
+    outermost->innermost = LOAD(hook->function);
+    STORE(outermost->function, outermost->innermost);
+    outermost->caller = caller;
+    outermost->return_address = caller->address;
+    outermost->stack_is_known = false;
+    outermost->recorded = recorded;
+}
+
+/* A getter's stub leaves that to whoever needs it. */
+COLD static void describe_getter(void) {
+    describe_outermost(&here.thread->outermost, here.getter, arch_return_point_at(here.frame),
+                       true);
+    STORE(here.thread->outermost.start_ns, 0);
+}
+
+ALWAYS_INLINE int run_outermost(struct call *call, const struct hook *hook, bool is_open) {
     struct thread *thread = call->thread;
-    start_outermost(call);
-    call->claim = (struct claim){0};
-    if (!call->recorded)
-        return;
-    thread_count_call(thread, call->hook->row, function_symbol(call->function));
-    if (family_is_trivial(call->function->family))
-        return;
-    call->start_ns = clock_ns();
-    STORE(thread->inside_since_ns, call->start_ns);
-    STORE(thread->inside, function_symbol(call->function));
+    struct outermost *outermost = &thread->outermost;
+    here.frame = (uintptr_t)&call->frame->caller.address;
+    atomic_signal_fence(memory_order_seq_cst);
+    describe_outermost(outermost, hook, &call->frame->caller, call->recorded);
+    call->enclosing = NULL;
+
+    struct call_total *total = (void *)((char *)thread->totals + LOAD(hook->total_offset));
+    bool is_timed = is_open || (call->recorded && !function_is_trivial(call->function));
+    int64_t start_ns = is_timed ? quick_clock_ns(&thread->clock) : 0, host_ns = 0;
+    if (is_open || call->recorded)
+        ADD_UNSHARED(total->count, 1);
+    STORE(outermost->start_ns, start_ns);
+    STORE(outermost->is_running, is_timed);
+    if (!is_open && is_timed && labels_are_wanted)
+        thread_mark_call_unusual();
+
+    int status = perform(call, hook, is_open);
+
+    if (is_timed) {
+        host_ns = quick_clock_ns(&thread->clock) - start_ns;
+        ADD_UNSHARED(total->host_ns, host_ns);
+        STORE(outermost->is_running, false);
+        event_call_took(call, host_ns);
+    }
+    if (UNLIKELY(status != here.usual_status))
+        event_unusual_call_ended(call, status, host_ns);
+    here.frame = THREAD_IS_IDLE;
+    return status;
 }
 
-ALWAYS_INLINE void leave_outermost(struct call *call, int status) {
-    if (!call->start_ns)
-        return;
-    int64_t host_ns = clock_ns() - call->start_ns;
-    ADD_UNSHARED(call->thread->totals[call->hook->row].host_ns, host_ns);
-    if (call->claim.is_made)
-        habits_charge(&call->claim, host_ns);
-    if (UNLIKELY(timeline_is_on))
-        timeline_add_call(call, status, host_ns);
-    STORE(call->thread->inside, NULL);
-    if (UNLIKELY(nvtx_listening))
-        range_close(call);
+ALWAYS_INLINE int run_inner(struct call *call, const struct hook *hook, bool is_open) {
+    struct outermost *outermost = &call->thread->outermost;
+    call->enclosing = outermost->innermost;
+    outermost->innermost = call->function;
+    /* Another interposer has sent this call through the shim twice. Decode only the first. */
+    bool repeated =
+        UNLIKELY(call->enclosing == call->function) && call->function->family != FAMILY_LOOKUP;
+    int status = repeated ? call_forward(call) : perform(call, hook, is_open);
+    outermost->innermost = call->enclosing;
+    if (UNLIKELY(status != 0))
+        event_inner_call_failed(call, status);
+    return status;
 }
 
-ALWAYS_INLINE int run(struct call *call) {
-    struct thread *thread = call->thread;
-    const struct function *function = call->function;
-    call->parent = thread->call;
-    call->outermost = call->parent ? call->parent->outermost : call;
-    /* Another interposer between our export and our hook: the outer one has the facts. */
-    bool repeated = call->parent && call->parent->function == function;
-    thread->call = call;
+ALWAYS_INLINE void start_call(struct call *call, const struct hook *hook,
+                              const struct arch_frame *frame, const void *target) {
+    call->function = LOAD(hook->function);
+    call->thread = here.thread;
+    call->program_errno = *here.thread->errno_address;
+    call->words = call->function->words;
+    call->target = target;
+    call->frame = frame;
+}
 
-    if (UNLIKELY(session.state == SESSION_IDLE))
-        lifecycle_note_call(function);
-    call->recorded = session.state == SESSION_RECORDING && thread->totals &&
-                     call->outermost->function->family != FAMILY_LOOKUP;
+__attribute__((no_sanitize("address", "thread"))) ALWAYS_INLINE bool outermost_can_return(void) {
+    return arch_return_point_at(here.frame)->address == here.thread->outermost.return_address;
+}
+
+HOT int call_enter(const struct hook *hook, const struct arch_frame *frame) {
+    struct call call;
+    if (UNLIKELY(locks_held))
+        return call_run(hook, frame, LOAD(hook->target));
+    if (here.frame == THREAD_IS_IDLE) {
+        start_call(&call, hook, frame, LOAD(hook->target));
+        call.recorded = true;
+        return run_outermost(&call, hook, true);
+    }
+    /* So near, the outermost call's frame is sure to be readable. */
+    if (UNLIKELY(here.frame - (uintptr_t)(frame + 1) >= ARCH_PAGE_SIZE &&
+                 (here.frame < (uintptr_t)(frame + 1) ||
+                  !walker_covers(&here.thread->walker, here.frame))) ||
+        UNLIKELY(here.getter || !outermost_can_return()))
+        return call_run(hook, frame, LOAD(hook->target));
+    start_call(&call, hook, frame, LOAD(hook->target));
+    call.recorded = here.thread->outermost.recorded;
+    return run_inner(&call, hook, true);
+}
+
+/* A longjmp or a cancellation leaves a call without the shim's knowing. A call on another stack may
+ * be a signal handler's, and says nothing by its position. */
+static bool is_inside_outermost(const struct arch_frame *frame) {
+    const struct walker *walker = &here.thread->walker;
+    bool on_own_stack = walker_covers(walker, here.frame);
+    if (on_own_stack
+            ? walker_covers(walker, (uintptr_t)frame) && here.frame < (uintptr_t)(frame + 1)
+            : here.frame == (uintptr_t)&frame->caller.address || !process_can_read(here.frame))
+        return false;
+    if (here.getter)
+        describe_getter();
+    return outermost_can_return();
+}
+
+/* A function of unknown signature gets a fixed number of words, or as many as the stack has left.
+ */
+static unsigned words_to_forward(const struct function *function, const struct arch_frame *frame) {
+    if (function->words != UNKNOWN_WORDS)
+        return function->words;
+    uintptr_t first = (uintptr_t)frame->stack,
+              last = (uintptr_t)&frame->stack[ARCH_STACK_WORDS - 1];
+    uintptr_t last_page = last & -(uintptr_t)ARCH_PAGE_SIZE;
+    bool all_there = first > last_page ||
+                     (this_thread() && walker_covers(&here.thread->walker, last)) ||
+                     process_can_read(last);
+    return arch_every_register_and(all_there ? ARCH_STACK_WORDS
+                                             : (last_page - first) / sizeof *frame->stack);
+}
+
+static int run_checked(struct call *call, const struct hook *hook) {
+    struct thread *thread = call->thread = here.thread;
+    bool is_inner = thread_is_in_call() && is_inside_outermost(call->frame);
+    if (thread_is_in_call() && !is_inner)
+        event_call_abandoned(thread);
+    const struct function *outermost = is_inner ? call_outermost(call) : call->function;
+    call->recorded =
+        session.state == SESSION_RECORDING && thread->totals && outermost->family != FAMILY_LOOKUP;
     if (call->recorded)
-        session_note_route(call->hook->route);
-    if (!call->parent)
-        enter_outermost(call);
-
-    bool decoded = function->decoder && (!repeated || function->family == FAMILY_LOOKUP);
-    int status = decoded ? forward(call, function->decoder) : call_forward(call);
-
-    if (!call->parent)
-        leave_outermost(call, status);
-    if (UNLIKELY(status != 0 || call->inner_status != 0) && call->recorded)
-        outcome_record(call, status);
-    thread->call = call->parent;
-    *thread->errno_address = call->program_errno;
-    return status;
+        session_note_route(LOAD(hook->route));
+    return is_inner ? run_inner(call, hook, false) : run_outermost(call, hook, false);
 }
 
 /* Without memory for a record, a thread still settles its frees: they must not become leaks. */
-__attribute__((noinline)) static int run_unrecorded(struct call *call) {
-    struct thread temporary = {.errno_address = &errno};
-    call->thread = this_thread = &temporary;
-    int status = run(call);
-    call->thread = this_thread = NULL;
+__attribute__((noinline)) static int run_without_record(struct call *call,
+                                                        const struct hook *hook) {
+    struct observers temporary = {.thread.errno_address = &errno};
+    here.thread = &temporary.thread;
+    here.frame = THREAD_IS_IDLE;
+    int status = run_checked(call, hook);
+    here.frame = THREAD_HAS_NO_RECORD;
+    here.thread = call->thread = NULL;
     return status;
 }
 
-/* From a signal handler, or the exit that it began: recording would wait for our own lock. */
-__attribute__((noinline)) static int pass_through(const struct call *call) {
-    session.was_interrupted = true;
-    errno = call->program_errno;
-    return forward(call, call->target);
-}
-
-/* Forwarding copies a fixed number of words, and a coroutine's stack may end before that. */
-static void keep_within_stack(const struct thread *thread, struct arch_arguments *arguments,
-                              uint64_t spare[ARCH_STACK_WORDS]) {
-    uintptr_t first = (uintptr_t)arguments->stack;
-    uintptr_t last = (uintptr_t)(arguments->stack + ARCH_STACK_WORDS - 1);
-    uintptr_t last_page = last & -(uintptr_t)ARCH_PAGE_SIZE;
-    if (first > last_page || (thread && on_own_stack(thread, last)) || process_can_read(last))
-        return;
-    for (size_t i = 0; i < (last_page - first) / sizeof *spare; i++)
-        spare[i] = arguments->stack[i];
-    arguments->stack = spare;
-}
-
-int dispatch_call(struct hook *hook, struct arch_arguments *arguments,
-                  const struct arch_return_point *caller);
-int dispatch_call(struct hook *hook, struct arch_arguments *arguments,
-                  const struct arch_return_point *caller) {
-    uint64_t spare[ARCH_STACK_WORDS];
-    struct call call;
-    call.hook = hook;
-    call.arguments = arguments;
-    call.caller = caller;
-    call.inner_status = 0;
-    call.thread = this_thread;
-    call.program_errno = UNLIKELY(!call.thread) ? errno : *call.thread->errno_address;
-    call.target = hook->target;
-    if (UNLIKELY(!call.target) && !(call.target = export_resolve(hook, caller->address))) {
+int call_run(const struct hook *hook, const struct arch_frame *frame, const void *target) {
+    struct call call = {
+        .function = LOAD(hook->function), .program_errno = errno, .target = target, .frame = frame};
+    call.words = words_to_forward(call.function, frame);
+    /* From a signal handler, or the exit that it began: recording would wait for our own lock. */
+    if (locks_held) {
+        if (!function_is_trivial(call.function))
+            session.was_interrupted = true;
         errno = call.program_errno;
-        return CUDA_ERROR_NOT_SUPPORTED;
+        return arch_forward(target, frame, call.words);
     }
-    call.function = &functions[LOAD(hook->row)];
-    if (UNLIKELY(!call.thread))
-        call.thread = this_thread ? this_thread : thread_attach(function_count);
-    if (!call.function->in_registers)
-        keep_within_stack(call.thread, arguments, spare);
-    // NOLINTBEGIN(clang-analyzer-core.StackAddressEscape): the stub never reads `arguments` again
-    if (UNLIKELY(locks_held))
-        return pass_through(&call);
-    return UNLIKELY(!call.thread) ? run_unrecorded(&call) : run(&call);
-    // NOLINTEND(clang-analyzer-core.StackAddressEscape)
+    if (this_thread())
+        return run_checked(&call, hook);
+    struct thread *thread = thread_attach(sizeof(struct observers));
+    if (!thread)
+        return run_without_record(&call, hook);
+    event_thread_began(thread);
+    return run_checked(&call, hook);
 }
 
-typedef int getter(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
-
-__attribute__((noinline)) static int getter_by_long_path(const uint64_t given[5], struct hook *hook,
-                                                         const struct arch_return_point *caller) {
-    static const uint64_t no_stack_arguments[ARCH_STACK_WORDS];
-    struct arch_arguments arguments = {.stack = no_stack_arguments};
-    memcpy(arguments.integers, given, 5 * sizeof *given);
-    return dispatch_call(hook, &arguments, caller);
-}
-
-__attribute__((noinline)) static void record_getters_outcome(struct call *call, int status) {
-    int program_errno = errno;
-    if (call->function->api == API_DRIVER)
-        outcome_keep_log(call->thread);
-    outcome_record(call, status);
-    errno = program_errno;
-}
-
-__attribute__((noinline)) static void record_inner_getter(const struct hook *hook, int status) {
-    struct thread *thread = this_thread;
-    struct call call = {.function = &functions[LOAD(hook->row)],
-                        .hook = hook,
-                        .thread = thread,
-                        .parent = thread->call,
-                        .outermost = thread->call->outermost};
-    record_getters_outcome(&call, status);
-}
-
-/* Thousands of these a training step: no clock, lock, allocation or unwinding. */
-int dispatch_getter(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, struct hook *hook);
-int dispatch_getter(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, struct hook *hook) {
-    struct thread *thread = this_thread;
-    getter *target = (getter *)hook->target;
-    if (UNLIKELY(!thread || !thread->totals || !target || LOAD(session.state) != SESSION_RECORDING))
-        return getter_by_long_path((uint64_t[]){a, b, c, d, e}, hook, __builtin_frame_address(0));
-    if (thread->call) {
-        int status = target(a, b, c, d, e);
-        if (UNLIKELY(status != 0))
-            record_inner_getter(hook, status);
-        return status;
-    }
-
-    size_t row = LOAD(hook->row);
-    struct call call;
-    call.function = &functions[row];
-    call.hook = hook;
-    call.caller = __builtin_frame_address(0);
-    call.thread = thread;
-    call.outermost = &call;
-    call.inner_status = 0;
-    start_outermost(&call);
-    if (UNLIKELY(!LOAD(thread->totals[row].symbol))) {
-        thread_count_call(thread, row, function_symbol(call.function));
-        session_note_route(LOAD(hook->route));
-    } else {
-        ADD_UNSHARED(thread->totals[row].count, 1);
-    }
-    thread->call = &call;
-    int status = target(a, b, c, d, e);
-    if (UNLIKELY(status != 0 || call.inner_status != 0))
-        record_getters_outcome(&call, status);
-    thread->call = NULL;
+int call_leave_getter(int status) {
+    if (here.getter)
+        describe_getter();
+    struct call call = {.function = LOAD(here.thread->outermost.function),
+                        .thread = here.thread,
+                        .recorded = !locks_held};
+    event_unusual_call_ended(&call, status, 0);
+    here.frame = THREAD_IS_IDLE;
     return status;
+}
+
+int call_inner_getter_failed(const struct hook *hook, int status) {
+    if (here.getter)
+        describe_getter();
+    struct call call = {.function = LOAD(hook->function),
+                        .enclosing = here.thread->outermost.innermost,
+                        .thread = here.thread,
+                        .recorded = here.thread->outermost.recorded && !locks_held};
+    event_inner_call_failed(&call, status);
+    return status;
+}
+
+const struct function *call_innermost(void) {
+    if (!thread_is_in_call())
+        return NULL;
+    return here.getter ? LOAD(here.getter->function) : here.thread->outermost.innermost;
 }

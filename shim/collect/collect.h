@@ -1,9 +1,25 @@
 /* Turns what was recorded into a report. */
 #pragma once
 
-#include "process/publish.h"
 #include "record/ledger.h"
 #include "report/report.h"
+
+struct ending {
+    enum {
+        STILL_RUNNING,
+        ENDED_BY_EXIT,
+        ENDED_BY_IMMEDIATE_EXIT,
+        ENDED_BY_EXEC,
+        ENDED_BY_SIGNAL,
+    } how;
+    int status; /* -1 if unknown */
+    int signal;
+    uintptr_t crash_address;
+    bool routine; /* a snapshot that nobody asked for just now */
+    /* Instead of a report, print this alone, unless it is suppressed. */
+    const struct failure *only_failure;
+    const struct fault *only_fault;
+};
 
 const struct report *report_collect(struct arena *arena, const struct ending *ending);
 /* Only the process, and the ending's one failure or fault. */

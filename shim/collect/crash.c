@@ -16,9 +16,9 @@ void note_crash(struct collector *collector) {
     /* Unlike the totals, the table of blocks cannot be read while it changes. */
     if (address == 0 || collector->ledger_is_stuck || !ledger_lock_soon())
         return;
-    bool is_live = ledger_find_containing(SPACE_POINTER, address, &freed.block) ||
-                   ledger_find_containing(SPACE_ADDRESS_RANGE, address, &freed.block);
-    bool was_freed = !is_live && ledger_find_freed(SPACE_POINTER, address, &freed);
+    bool is_live = ledger_find_containing(KIND_DEVICE, address, &freed.block) ||
+                   ledger_find_containing(KIND_ADDRESS_RANGE, address, &freed.block);
+    bool was_freed = !is_live && ledger_find_freed(KIND_DEVICE, address, &freed);
     ledger_unlock();
     if (!is_live && !was_freed)
         return;

@@ -8,15 +8,15 @@
 
 enum { MOST_LAST_LAUNCHES = 16 };
 
-static const char *stream_name(struct arena *arena, const struct queue *queue) {
-    if (queue->key.type == STREAM_CREATED)
-        return arena_printf(arena, "stream %#lx", queue->key.stream);
-    return queue->key.type == STREAM_DEFAULT ? "the default stream" : "a thread's default stream";
+static const char *stream_name(struct arena *arena, const struct stream_history *history) {
+    if (history->key.type == STREAM_CREATED)
+        return arena_printf(arena, "stream %#lx", history->key.stream);
+    return history->key.type == STREAM_DEFAULT ? "the default stream" : "a thread's default stream";
 }
 
 static struct launch_row row_of_launch(struct collector *collector, const struct suspect *launch) {
     return (struct launch_row){demangle(collector->arena, launch->kernel),
-                               stream_name(collector->arena, launch->queue), launch->count,
+                               stream_name(collector->arena, launch->history), launch->count,
                                *locate(collector, launch->stack)};
 }
 
@@ -81,11 +81,12 @@ static int by_recency(const void *left, const void *right) {
 static void collect_last_launches(struct collector *collector) {
     LIST(struct dated_launch) all = {0};
     const struct burst *burst;
-    INTERN_EACH (const struct queue, queue, queues_first())
-        for (size_t age = 0; age < MOST_LAST_LAUNCHES && (burst = queue_burst(queue, age)); age++)
+    INTERN_EACH (const struct stream_history, history, histories_first())
+        for (size_t age = 0; age < MOST_LAST_LAUNCHES && (burst = history_burst(history, age));
+             age++)
             *LIST_ADD(collector->arena, all) = (struct dated_launch){
                 burst->time_ns,
-                {burst->kernel, burst->stack, queue, (int64_t)(burst->last - burst->first + 1)}};
+                {burst->kernel, burst->stack, history, (int64_t)(burst->last - burst->first + 1)}};
     LIST_SORT(collector->arena, all, by_recency);
     for (size_t i = 0; i < all.count && i < MOST_LAST_LAUNCHES; i++) {
         struct launch_row row = row_of_launch(collector, &all.items[i].launch);
@@ -103,13 +104,13 @@ void collect_activity(struct collector *collector) {
     if (collector->ending->how != STILL_RUNNING && collector->ending->how != ENDED_BY_SIGNAL)
         return;
     THREAD_EACH (thread) {
-        const char *symbol = LOAD(thread->inside);
-        int64_t since_ns = LOAD(thread->inside_since_ns);
-        if (symbol)
-            *LIST_ADD(collector->arena, report->threads) =
-                (struct thread_row){.call = call_name(collector, symbol),
-                                    .thread = LOAD(thread->id),
-                                    .inside_ns = clock_ns() - since_ns};
+        const struct outermost *call = &thread->outermost;
+        int64_t start_ns = LOAD(call->start_ns), inside_ns = clock_ns() - start_ns;
+        if (LOAD(call->is_running) && start_ns)
+            *LIST_ADD(collector->arena, report->threads) = (struct thread_row){
+                .call = call_name(collector, function_symbol(LOAD(call->function))),
+                .thread = LOAD(thread->id),
+                .inside_ns = inside_ns > 0 ? inside_ns : 0};
     }
     LIST_SORT(collector->arena, report->threads, by_time_inside);
     collect_last_launches(collector);

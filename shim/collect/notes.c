@@ -126,7 +126,7 @@ static void note_retries(struct collector *collector) {
 }
 
 static void note_files(struct collector *collector) {
-    const char *timeline_problem = trace_problem();
+    const char *timeline_problem = timeline_file_problem();
     if (suppressions.problem)
         add_note(collector, "hint", "%s", suppressions.problem);
     if (timeline_problem)

@@ -2,7 +2,8 @@
 #include "base/clock.h"
 #include "collect/collect.h"
 #include "record/names.h"
-#include "record/work.h"
+#include "record/tallies.h"
+#include "record/threads.h"
 #include "stack/symbols.h"
 #include "support/intern.h"
 
@@ -10,12 +11,11 @@ static void collect_calls(struct collector *collector) {
     struct report *report = collector->report;
     struct arena_map positions = {0};
     THREAD_EACH (thread) {
-        for (size_t i = 0; i < thread->total_count; i++) {
+        for (size_t i = 0; i < FUNCTION_COUNT; i++) {
             const struct call_total *total = &thread->totals[i];
-            const char *symbol = LOAD(total->symbol);
-            if (!symbol)
+            if (LOAD(total->count) == 0)
                 continue;
-            struct source_name name = source_name(symbol);
+            struct source_name name = source_name(function_symbol(&functions[i]));
             uintptr_t *position =
                 arena_map_at(collector->arena, &positions, name.text, strlen(name.text));
             if (*position == 0) {
@@ -78,6 +78,7 @@ static void collect_work(struct collector *collector) {
                           [WORK_MEMSET] = &report->memsets,
                           [WORK_GRAPH] = &report->graphs};
     struct arena_map positions = {0};
+    tallies_gather();
     INTERN_EACH (struct work, work, work_first()) {
         if (LOAD(work->calls) + LOAD(work->captured) == 0)
             continue;

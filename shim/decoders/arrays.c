@@ -1,15 +1,12 @@
 #include "decoders/decoders.h"
 #include "gpu/array_sizes.h"
-#include "observers/objects.h"
 
 static CUresult create(const void *output, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels) {
     struct call *call = current_call();
-    struct holding array = {SPACE_ARRAY, KIND_ARRAY, 0, shape ? array_bytes(shape, levels) : 0};
-    CUresult status = forward_request(call, (struct request){array.bytes, KIND_ARRAY, NO_DEVICE});
-    if (status == CUDA_SUCCESS) {
-        memcpy(&array.address, output, sizeof array.address);
-        hold_in_context(call, array);
-    }
+    size_t bytes = shape ? array_bytes(shape, levels) : 0;
+    CUresult status = event_request(call, (struct request){bytes, KIND_ARRAY, NO_DEVICE});
+    if (status == CUDA_SUCCESS)
+        acquired_in_context(call, KIND_ARRAY, (uintptr_t) * (void *const *)output, bytes);
     return status;
 }
 
@@ -31,9 +28,9 @@ CUresult on_mipmap_create(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR
 }
 
 CUresult on_array_destroy(CUarray array) {
-    return release(current_call(), SPACE_ARRAY, (uintptr_t)array);
+    return event_release(current_call(), KIND_ARRAY, (uintptr_t)array);
 }
 
 CUresult on_mipmap_destroy(CUmipmappedArray array) {
-    return release(current_call(), SPACE_ARRAY, (uintptr_t)array);
+    return event_release(current_call(), KIND_ARRAY, (uintptr_t)array);
 }

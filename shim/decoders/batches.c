@@ -1,32 +1,35 @@
 #include "decoders/copies.h"
 #include "decoders/decoders.h"
 #include "gpu/array_sizes.h"
-#include "observers/nvtx_ranges.h"
+
+struct amount {
+    size_t bytes, count;
+};
 
 /* A batch can be timed only as a whole, so only if all its copies go one way. */
 static CUresult copy_batch(const struct amount totals[DIRECTION_COUNT], CUstream stream) {
     struct call *call = current_call();
     struct submission parts[DIRECTION_COUNT];
-    size_t part_count = 0;
-    int64_t bytes = 0;
+    size_t part_count = 0, bytes = 0;
     for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++) {
-        if (totals[direction].count == 0)
-            continue;
-        parts[part_count] = describe_copy(direction, (size_t)totals[direction].bytes, stream);
-        parts[part_count++].extra_items = totals[direction].count - 1;
-        bytes += totals[direction].bytes;
+        const struct amount *total = &totals[direction];
+        if (total->count > 0)
+            parts[part_count++] =
+                (struct submission){WORK_COPY, direction_names[direction], total->bytes,
+                                    call_stream(call, stream), (int64_t)total->count - 1};
+        bytes += total->bytes;
     }
-    range_set_bytes(call, bytes, part_count == 1 ? parts[0].key.subject : NULL);
     if (part_count == 1)
-        return submit(call, &parts[0]);
+        return event_transfer(call, &parts[0]);
+    event_sized(call, bytes, NULL);
     CUresult status = call_forward(call);
     for (size_t i = 0; status == CUDA_SUCCESS && i < part_count; i++)
-        count_untimed(call, &parts[i]);
+        event_submitted_together(call, &parts[i]);
     return status;
 }
 
 static void add_to_batch(struct amount *total, size_t bytes) {
-    total->bytes += (int64_t)bytes;
+    total->bytes += bytes;
     total->count++;
 }
 

@@ -1,11 +1,6 @@
 #include "decoders/copies.h"
 
 #include "decoders/decoders.h"
-#include "failures/diagnosis.h"
-#include "gpu/capture.h"
-#include "gpu/progress.h"
-#include "observers/advice.h"
-#include "observers/nvtx_ranges.h"
 
 /* Stands for the stream of a call that has none, and so may block. */
 #define SYNCHRONOUS ((CUstream)(uintptr_t) - 1)
@@ -17,14 +12,6 @@ enum direction direction_of(struct pointer_facts to, struct pointer_facts from) 
         return HOST_TO_DEVICE;
     bool two_devices = to.device != from.device && to.device >= 0 && from.device >= 0;
     return two_devices ? PEER_TO_PEER : DEVICE_TO_DEVICE;
-}
-
-struct submission describe_copy(enum direction direction, size_t bytes, CUstream stream) {
-    return (struct submission){
-        .key = {direction_name(direction), WORK_COPY, size_class_of(bytes)},
-        .stream = stream,
-        .bytes = (int64_t)bytes,
-    };
 }
 
 /* The driver goes by where a "host" pointer really lies, whatever the call's name says. */
@@ -39,27 +26,17 @@ static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,
     bool synchronous = given_stream == SYNCHRONOUS;
     CUstream stream = call_stream(call, synchronous ? NULL : given_stream);
     enum direction direction = direction_of(to, from);
-    struct submission submission = describe_copy(direction, bytes, stream);
     struct copy_traits traits = {
-        .bytes = bytes,
         .stays_on_device = to.on_device && from.on_device,
         .is_pageable = (to.on_device && !from.known) || (from.on_device && !to.known),
     };
     traits.may_wait =
         (synchronous && !traits.stays_on_device) || (traits.is_pageable && from.on_device);
-    bool finishes_stream = synchronous && direction == DEVICE_TO_HOST && bytes > 0;
-    struct awaited wait =
-        finishes_stream ? progress_before_stream_wait(call->thread, stream) : (struct awaited){0};
-
-    range_set_bytes(call, submission.bytes, submission.key.subject);
-    CUresult status = submit(call, &submission);
-    if (UNLIKELY(status != CUDA_SUCCESS)) {
-        diagnosis_keep_operands(call, status,
-                                (struct operands){OPERANDS_TRANSFER, .transfer = transfer});
-    } else if (!capture_takes(stream)) {
-        progress_after_wait(wait);
-        habits_note_copy(call, traits);
-    }
+    traits.finishes_stream = synchronous && direction == DEVICE_TO_HOST && bytes > 0;
+    struct submission work = {WORK_COPY, direction_names[direction], bytes, stream, 0};
+    CUresult status = event_copy(call, &work, traits);
+    if (UNLIKELY(status != CUDA_SUCCESS))
+        event_refused(call, status, &(struct operands){OPERANDS_TRANSFER, .transfer = transfer});
     return status;
 }
 

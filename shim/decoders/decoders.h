@@ -1,18 +1,23 @@
 /* A decoder has the toolkit's own prototype for the functions that it serves: a row that names
- * the wrong one does not compile. It reads its arguments, calls call_forward() exactly once, and
- * returns that status. */
+ * the wrong one does not compile. It reads its arguments, says what they mean by the events of
+ * call/events.h, has the call forwarded exactly once, and returns that status. */
 #pragma once
 
-#include "decoders/library_api.h"
-#include "record/call.h"
+#include "call/events.h"
+#include "gpu/contexts.h"
 
 #include <cuda_runtime_api.h>
 
 /* nvcc's own header for it is C++ only. Its first argument is a kernel's handle. */
 __typeof__(cudaLaunchKernel) __cudaLaunchKernel;
 
-#define PLAIN(api, symbol, family)
-#define DECODED(api, symbol, family, decoder) __typeof__(symbol) decoder;
+/* Untyped, so that building the shim needs no library's headers. */
+int on_handle_create(void **output);
+int on_handle_destroy(void *value);
+
+#define PLAIN(...)
+#define HANDLE(...)
+#define DECODED(api, symbol, family, words, decoder) __typeof__(symbol) decoder;
 #define PTDS DECODED
 #define PTSZ DECODED
 #include "table/functions.def"
@@ -20,3 +25,12 @@ __typeof__(cudaLaunchKernel) __cudaLaunchKernel;
 #undef DECODED
 #undef PTDS
 #undef PTSZ
+#undef HANDLE
+
+/* For an object that lives in the current context, and ends with it. */
+static inline void acquired_in_context(struct call *call, enum kind kind, uintptr_t address,
+                                       size_t bytes) {
+    const struct context *context = context_current();
+    event_acquired(
+        call, &(struct object){kind, address, bytes, context_device(context), .context = context});
+}

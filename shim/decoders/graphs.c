@@ -1,10 +1,5 @@
-#include "record/graphs.h"
-#include "base/hash.h"
 #include "decoders/decoders.h"
 #include "gpu/capture.h"
-#include "gpu/graph_walk.h"
-#include "observers/nvtx_ranges.h"
-#include "observers/work.h"
 
 static CUresult begin_capture(void) {
     capture_beginning();
@@ -40,7 +35,7 @@ CUresult on_graph_add_alloc(CUgraphNode *node, CUgraph graph, const CUgraphNode 
     struct call *call = current_call();
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS)
-        graph_note_allocation(allocation->dptr, call_source(call, KIND_GRAPH, NO_DEVICE));
+        event_graph_will_allocate(call, allocation->dptr);
     return status;
 }
 
@@ -49,7 +44,7 @@ CUresult on_graph_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *
     struct call *call = current_call();
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS && parameters->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-        graph_note_allocation(parameters->alloc.dptr, call_source(call, KIND_GRAPH, NO_DEVICE));
+        event_graph_will_allocate(call, parameters->alloc.dptr);
     return status;
 }
 
@@ -64,7 +59,7 @@ CUresult on_instantiate_with_flags(CUgraphExec *executable, CUgraph graph,
     struct call *call = current_call();
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS)
-        graph_inspect(*executable, graph, call_stack(call));
+        event_graph_instantiated(call, *executable, graph);
     return status;
 }
 
@@ -82,7 +77,7 @@ CUresult on_graph_update_v2(CUgraphExec executable, CUgraph graph,
                             CUgraphExecUpdateResultInfo *result) {
     CUresult status = call_forward(current_call());
     if (status == CUDA_SUCCESS)
-        graph_inspect(executable, graph, NULL);
+        event_graph_updated(executable, graph);
     return status;
 }
 
@@ -92,19 +87,12 @@ CUresult on_graph_update(CUgraphExec executable, CUgraph graph, CUgraphNode *fai
 }
 
 CUresult on_graph_exec_destroy(CUgraphExec executable) {
-    graph_destroy((uintptr_t)executable);
+    event_graph_ending(executable);
     return call_forward(current_call());
 }
 
 CUresult on_graph_launch(CUgraphExec executable, CUstream stream) {
-    enum { STRATA_PER_SITE = 16 }; /* one line often instantiates graphs of very different sizes */
     struct call *call = current_call();
-    uintptr_t handle = (uintptr_t)executable;
-    struct work_key key = {graph_stack(handle), WORK_GRAPH,
-                           (uint32_t)(hash_mix(0, handle) % STRATA_PER_SITE)};
-    range_set_kernel(call, "graph");
-    CUresult status = submit(call, &(struct submission){.key = key, .stream = stream});
-    if (status == CUDA_SUCCESS && !capture_takes(call_stream(call, stream)))
-        graph_launched(handle, call_time(call));
-    return status;
+    return event_launch_graph(
+        call, &(struct submission){WORK_GRAPH, executable, 0, call_stream(call, stream), 0});
 }

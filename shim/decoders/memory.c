@@ -4,9 +4,6 @@
 #include "gpu/driver.h"
 #include "gpu/pointers.h"
 #include "gpu/pools.h"
-#include "observers/advice.h"
-#include "observers/objects.h"
-#include "record/graphs.h"
 
 _Static_assert(sizeof(CUdeviceptr) == sizeof(void *), "one decoder reads both");
 
@@ -18,14 +15,13 @@ static uintptr_t returned_address(const void *output) {
 
 static CUresult allocate(enum kind kind, const void *output, size_t bytes) {
     struct call *call = current_call();
-    CUresult status = forward_request(call, (struct request){bytes, kind, NO_DEVICE});
+    CUresult status = event_request(call, (struct request){bytes, kind, NO_DEVICE});
     if (status == CUDA_SUCCESS)
-        hold_in_context(call,
-                        (struct holding){SPACE_POINTER, kind, returned_address(output), bytes});
+        acquired_in_context(call, kind, returned_address(output), bytes);
     return status;
 }
 
-CUresult on_alloc(CUdeviceptr *address, size_t bytes) {
+HOT CUresult on_alloc(CUdeviceptr *address, size_t bytes) {
     return allocate(KIND_DEVICE, address, bytes);
 }
 
@@ -44,46 +40,40 @@ CUresult on_host_alloc(void **address, size_t bytes, unsigned flags) {
 CUresult on_alloc_pitch(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
                         unsigned element_size) {
     struct call *call = current_call();
-    CUresult status =
-        forward_request(call, (struct request){width * height, KIND_DEVICE, NO_DEVICE});
+    CUresult status = event_request(call, (struct request){width * height, KIND_DEVICE, NO_DEVICE});
     if (status == CUDA_SUCCESS)
-        hold_in_context(call,
-                        (struct holding){SPACE_POINTER, KIND_DEVICE, *address, *pitch * height});
+        acquired_in_context(call, KIND_DEVICE, *address, *pitch * height);
     return status;
 }
 
 CUresult on_host_register(void *address, size_t bytes, unsigned flags) {
     struct call *call = current_call();
-    CUresult status = forward_request(call, (struct request){bytes, KIND_REGISTERED, NO_DEVICE});
+    CUresult status = event_request(call, (struct request){bytes, KIND_REGISTERED, NO_DEVICE});
     if (status == CUDA_SUCCESS)
-        hold_in_context(
-            call, (struct holding){SPACE_REGISTRATION, KIND_REGISTERED, (uintptr_t)address, bytes});
+        acquired_in_context(call, KIND_REGISTERED, (uintptr_t)address, bytes);
     return status;
 }
 
 static CUresult allocate_in_order(const CUdeviceptr *address, size_t bytes, CUstream stream,
                                   CUmemoryPool pool) {
     struct call *call = current_call();
-    CUresult status = forward_request(call, (struct request){bytes, KIND_POOL, NO_DEVICE});
+    CUresult status = event_request(call, (struct request){bytes, KIND_POOL, NO_DEVICE});
     if (status != CUDA_SUCCESS || !*address)
         return status;
     stream = call_stream(call, stream);
     if (capture_takes(stream)) {
-        graph_note_allocation(*address, call_source(call, KIND_GRAPH, NO_DEVICE));
+        event_graph_will_allocate(call, *address);
         return status;
     }
     /* A chosen pool may be another device's, or the host's. */
     struct pointer_facts facts = pool ? pointer_facts(*address) : (struct pointer_facts){0};
     enum kind kind = facts.known && !facts.on_device ? KIND_PINNED : KIND_POOL;
-    int device = facts.on_device ? facts.device
-                                 : context_device_of_stream(&call->thread->pool_stream, stream);
-    habits_note_allocation(
-        call, hold_on_device(call, (struct holding){SPACE_POINTER, kind, *address, bytes}, device),
-        pool);
+    int device = facts.on_device ? facts.device : context_device_of_stream(stream);
+    event_acquired(call, &(struct object){kind, *address, bytes, device, .pool = pool});
     return status;
 }
 
-CUresult on_alloc_async(CUdeviceptr *address, size_t bytes, CUstream stream) {
+HOT CUresult on_alloc_async(CUdeviceptr *address, size_t bytes, CUstream stream) {
     return allocate_in_order(address, bytes, stream, NULL);
 }
 
@@ -104,51 +94,49 @@ CUresult on_pool_destroy(CUmemoryPool pool) {
     return call_forward(current_call());
 }
 
-CUresult on_free(CUdeviceptr address) {
-    return release(current_call(), SPACE_POINTER, address);
+HOT CUresult on_free(CUdeviceptr address) {
+    return event_release(current_call(), KIND_DEVICE, address);
 }
 
-CUresult on_free_async(CUdeviceptr address, CUstream stream) {
+HOT CUresult on_free_async(CUdeviceptr address, CUstream stream) {
     struct call *call = current_call();
     if (capture_takes(call_stream(call, stream)))
         return call_forward(call);
-    return release(call, SPACE_POINTER, address);
+    return event_release(call, KIND_DEVICE, address);
 }
 
 CUresult on_free_host(void *address) {
-    return release(current_call(), SPACE_POINTER, (uintptr_t)address);
+    return event_release(current_call(), KIND_DEVICE, (uintptr_t)address);
 }
 
 CUresult on_host_unregister(void *address) {
-    return release(current_call(), SPACE_REGISTRATION, (uintptr_t)address);
+    return event_release(current_call(), KIND_REGISTERED, (uintptr_t)address);
 }
 
-static struct holding shared_block(CUdeviceptr address) {
+static size_t size_of_shared_block(CUdeviceptr address) {
     CUdeviceptr start;
     size_t bytes;
-    if (!DRIVER_OK(cuMemGetAddressRange_v2, &start, &bytes, address))
-        bytes = 0;
-    return (struct holding){SPACE_POINTER, KIND_IPC, address, bytes};
+    return DRIVER_OK(cuMemGetAddressRange_v2, &start, &bytes, address) ? bytes : 0;
 }
 
 CUresult on_ipc_open(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS)
-        hold_in_context(call, shared_block(*address));
+        acquired_in_context(call, KIND_IPC, *address, size_of_shared_block(*address));
     return status;
 }
 
 CUresult on_pool_import(CUdeviceptr *address, CUmemoryPool pool, CUmemPoolPtrExportData *data) {
     struct call *call = current_call();
-    struct block known;
     CUresult status = call_forward(call);
-    /* Unlike an IPC mapping, this one has no count: one free ends it. */
-    if (status == CUDA_SUCCESS && !ledger_find(SPACE_POINTER, *address, &known))
-        hold_on_device(call, shared_block(*address), pointer_facts(*address).device);
+    if (status == CUDA_SUCCESS)
+        event_acquired(call,
+                       &(struct object){KIND_IPC, *address, size_of_shared_block(*address),
+                                        pointer_facts(*address).device, .is_uncounted = true});
     return status;
 }
 
 CUresult on_ipc_close(CUdeviceptr address) {
-    return release(current_call(), SPACE_POINTER, address);
+    return event_release(current_call(), KIND_DEVICE, address);
 }

@@ -1,21 +1,14 @@
 #include "decoders/decoders.h"
-#include "failures/diagnosis.h"
-#include "observers/nvtx_ranges.h"
-#include "observers/work.h"
 
 static CUresult fill(CUdeviceptr address, size_t pitch, size_t row_bytes, size_t rows,
                      CUstream stream) {
     struct call *call = current_call();
-    size_t bytes = row_bytes * rows;
-    range_set_bytes(call, (int64_t)bytes, NULL);
-    CUresult status =
-        submit(call, &(struct submission){.key = {NULL, WORK_MEMSET, size_class_of(bytes)},
-                                          .stream = stream,
-                                          .bytes = (int64_t)bytes});
+    CUresult status = event_transfer(call, &(struct submission){WORK_MEMSET, NULL, row_bytes * rows,
+                                                                call_stream(call, stream), 0});
     if (UNLIKELY(status != CUDA_SUCCESS))
-        diagnosis_keep_operands(
+        event_refused(
             call, status,
-            (struct operands){
+            &(struct operands){
                 OPERANDS_TRANSFER,
                 .transfer.to = {address, rows ? pitch * (rows - 1) + row_bytes : 0, SIDE_DEVICE}});
     return status;

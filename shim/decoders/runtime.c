@@ -1,21 +1,27 @@
-/* Runtime calls that may never reach the driver: they can fail first, or come after shutdown. */
+/* Runtime calls may never reach the driver: they can fail first, or come after shutdown. These
+ * decoders only label a call and explain its failure, so an open hook runs one only after that. */
 #include "decoders/decoders.h"
-#include "failures/diagnosis.h"
-#include "observers/nvtx_ranges.h"
-#include "observers/objects.h"
-#include "record/work.h"
 
-static cudaError_t forward_sized(size_t bytes, const char *direction) {
+static cudaError_t forward_sized(size_t bytes) {
     struct call *call = current_call();
-    range_set_bytes(call, (int64_t)bytes, direction);
+    event_sized(call, bytes, NULL);
     cudaError_t status = call_forward(call);
-    if (status == cudaSuccess && bytes > 0 && !LOAD(session.runtime_did_work))
-        STORE(session.runtime_did_work, true);
+    if (status == cudaSuccess && bytes > 0)
+        event_runtime_worked();
+    return status;
+}
+
+/* If it succeeds, the driver call inside has settled the object. */
+static cudaError_t release(enum kind space, const void *address) {
+    struct call *call = current_call();
+    cudaError_t status = call_forward(call);
+    if (status != cudaSuccess)
+        event_release_refused(call, status, space, (uintptr_t)address);
     return status;
 }
 
 cudaError_t on_runtime_alloc(void **address, size_t bytes) {
-    return forward_sized(bytes, NULL);
+    return forward_sized(bytes);
 }
 
 cudaError_t on_runtime_alloc_with_flags(void **address, size_t bytes, unsigned flags) {
@@ -27,7 +33,7 @@ cudaError_t on_runtime_alloc_async(void **address, size_t bytes, cudaStream_t st
 }
 
 cudaError_t on_runtime_free(void *address) {
-    return release(current_call(), SPACE_POINTER, (uintptr_t)address);
+    return release(KIND_DEVICE, address);
 }
 
 cudaError_t on_runtime_free_async(void *address, cudaStream_t stream) {
@@ -35,31 +41,31 @@ cudaError_t on_runtime_free_async(void *address, cudaStream_t stream) {
 }
 
 cudaError_t on_runtime_free_host(void *address) {
-    return release(current_call(), SPACE_POINTER, (uintptr_t)address);
+    return release(KIND_DEVICE, address);
 }
 
 cudaError_t on_runtime_host_unregister(void *address) {
-    return release(current_call(), SPACE_REGISTRATION, (uintptr_t)address);
+    return release(KIND_REGISTERED, address);
 }
 
 cudaError_t on_runtime_ipc_close(void *address) {
-    return release(current_call(), SPACE_POINTER, (uintptr_t)address);
+    return release(KIND_DEVICE, address);
 }
 
 cudaError_t on_runtime_free_array(cudaArray_t array) {
-    return release(current_call(), SPACE_ARRAY, (uintptr_t)array);
+    return release(KIND_ARRAY, array);
 }
 
 cudaError_t on_runtime_free_mipmap(cudaMipmappedArray_t array) {
-    return release(current_call(), SPACE_ARRAY, (uintptr_t)array);
+    return release(KIND_ARRAY, array);
 }
 
 cudaError_t on_runtime_stream_destroy(cudaStream_t stream) {
-    return release(current_call(), SPACE_STREAM, (uintptr_t)stream);
+    return release(KIND_STREAM, stream);
 }
 
 cudaError_t on_runtime_event_destroy(cudaEvent_t event) {
-    return release(current_call(), SPACE_EVENT, (uintptr_t)event);
+    return release(KIND_EVENT, event);
 }
 
 _Static_assert((int)cudaMemcpyHostToDevice == HOST_TO_DEVICE &&
@@ -71,11 +77,10 @@ cudaError_t on_runtime_copy(void *to, const void *from, size_t bytes, enum cudaM
     struct call *call = current_call();
     /* With cudaMemcpyDefault, the driver call inside tells the direction. */
     if ((unsigned)kind <= cudaMemcpyDeviceToDevice)
-        range_set_bytes(call, (int64_t)bytes, direction_name((enum direction)kind));
+        event_sized(call, bytes, direction_names[kind]);
     cudaError_t status = call_forward(call);
     if (UNLIKELY(status == cudaErrorInvalidMemcpyDirection) && (unsigned)kind > cudaMemcpyDefault)
-        diagnosis_keep_operands(call, status,
-                                (struct operands){OPERANDS_COPY_KIND, .copy_kind = kind});
+        event_refused(call, status, &(struct operands){OPERANDS_COPY_KIND, .copy_kind = kind});
     return status;
 }
 
@@ -85,7 +90,7 @@ cudaError_t on_runtime_copy_async(void *to, const void *from, size_t bytes,
 }
 
 cudaError_t on_runtime_memset(void *address, int value, size_t bytes) {
-    return forward_sized(bytes, NULL);
+    return forward_sized(bytes);
 }
 
 cudaError_t on_runtime_memset_async(void *address, int value, size_t bytes, cudaStream_t stream) {
@@ -97,11 +102,10 @@ cudaError_t on_runtime_launch(const void *kernel, dim3 grid, dim3 block, void **
     struct call *call = current_call();
     cudaError_t status = call_forward(call);
     if (UNLIKELY(status != cudaSuccess))
-        diagnosis_keep_operands(
-            call, status,
-            (struct operands){OPERANDS_LAUNCH, .launch = {NULL,
-                                                          {grid.x, grid.y, grid.z},
-                                                          {block.x, block.y, block.z},
-                                                          shared_bytes}});
+        event_refused(call, status,
+                      &(struct operands){OPERANDS_LAUNCH, .launch = {NULL,
+                                                                     {grid.x, grid.y, grid.z},
+                                                                     {block.x, block.y, block.z},
+                                                                     shared_bytes}});
     return status;
 }

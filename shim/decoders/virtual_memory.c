@@ -1,30 +1,17 @@
-#include "record/virtual_memory.h"
 #include "decoders/decoders.h"
-#include "observers/nvtx_ranges.h"
-#include "observers/objects.h"
 
 CUresult on_address_reserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wish,
                             unsigned long long flags) {
     struct call *call = current_call();
-    CUresult status = forward_request(call, (struct request){bytes, KIND_ADDRESS_RANGE, NO_DEVICE});
+    CUresult status = event_request(call, (struct request){bytes, KIND_ADDRESS_RANGE, NO_DEVICE});
     if (status == CUDA_SUCCESS)
-        hold_on_device(call,
-                       (struct holding){SPACE_ADDRESS_RANGE, KIND_ADDRESS_RANGE, *address, bytes},
-                       NO_DEVICE);
+        event_acquired(call,
+                       &(struct object){KIND_ADDRESS_RANGE, *address, bytes, .device = NO_DEVICE});
     return status;
 }
 
 CUresult on_address_free(CUdeviceptr address, size_t bytes) {
-    return release(current_call(), SPACE_ADDRESS_RANGE, address);
-}
-
-static void hold_physical(struct call *call, enum kind kind, uint64_t handle, size_t bytes,
-                          int device) {
-    if (!call->recorded)
-        return;
-    struct allocation allocation =
-        allocation_of(call, (struct holding){SPACE_PHYSICAL, kind, handle, bytes}, device);
-    virtual_create(&allocation);
+    return event_release(current_call(), KIND_ADDRESS_RANGE, address);
 }
 
 CUresult on_physical_create(CUmemGenericAllocationHandle *handle, size_t bytes,
@@ -33,9 +20,10 @@ CUresult on_physical_create(CUmemGenericAllocationHandle *handle, size_t bytes,
     struct request request = {bytes, KIND_PINNED, NO_DEVICE};
     if (properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
         request = (struct request){bytes, KIND_VIRTUAL, properties->location.id};
-    CUresult status = forward_request(call, request);
+    CUresult status = event_request(call, request);
     if (status == CUDA_SUCCESS)
-        hold_physical(call, request.kind, *handle, bytes, request.device);
+        event_acquired(call, &(struct object){request.kind, *handle, bytes, request.device,
+                                              .is_physical = true});
     return status;
 }
 
@@ -44,38 +32,32 @@ CUresult on_physical_import(CUmemGenericAllocationHandle *handle, void *shared,
     struct call *call = current_call();
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS) /* the driver does not tell its size */
-        hold_physical(call, KIND_IPC, *handle, 0, NO_DEVICE);
+        event_acquired(call,
+                       &(struct object){KIND_IPC, *handle, 0, NO_DEVICE, .is_physical = true});
     return status;
 }
 
 CUresult on_physical_retain(CUmemGenericAllocationHandle *handle, void *address) {
     CUresult status = call_forward(current_call());
     if (status == CUDA_SUCCESS)
-        virtual_retain(*handle, (uintptr_t)address);
+        event_physical_retained(*handle, (uintptr_t)address);
     return status;
 }
 
 CUresult on_map(CUdeviceptr address, size_t bytes, size_t offset,
                 CUmemGenericAllocationHandle handle, unsigned long long flags) {
     struct call *call = current_call();
-    range_set_bytes(call, (int64_t)bytes, NULL);
+    event_sized(call, bytes, NULL);
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS)
-        virtual_map(address, bytes, handle);
-    return status;
-}
-
-static CUresult give_up(struct reference *references) {
-    struct call *call = current_call();
-    CUresult status = call_forward(call);
-    virtual_finish(references, release_counts(call, status), call_time(call));
+        event_mapped(address, bytes, handle);
     return status;
 }
 
 CUresult on_physical_release(CUmemGenericAllocationHandle handle) {
-    return give_up(virtual_begin_release(handle));
+    return event_release_physical(current_call(), handle);
 }
 
 CUresult on_unmap(CUdeviceptr address, size_t bytes) {
-    return give_up(virtual_begin_unmap(address, bytes));
+    return event_unmap(current_call(), address, bytes);
 }

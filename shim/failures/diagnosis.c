@@ -1,16 +1,18 @@
 #include "failures/diagnosis.h"
 
+#include "gpu/cuda_api.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
-void diagnosis_keep_operands(struct call *call, int status, struct operands operands) {
-    struct operands *kept = &call->thread->operands;
-    if (call->outermost->has_operands && kept->status == status)
+void diagnosis_keep_operands(struct failure_state *own, const struct call *call, int status,
+                             const struct operands *operands) {
+    if (own->operands.type != OPERANDS_NONE && own->operands_status == status &&
+        operands->type != OPERANDS_FREE)
         return;
-    operands.status = status;
-    operands.call = function_symbol(call->function);
-    *kept = operands;
-    call->outermost->has_operands = true;
+    own->operands = *operands;
+    own->operands_status = status;
+    own->given_operands = call->function;
 }
 
 void explain(struct diagnosis *diagnosis, const char *format, ...) {
@@ -42,16 +44,15 @@ static bool blames_an_argument(int status) {
            status == INVALID_DEVICE_POINTER;
 }
 
-void diagnose(const struct call *outermost, struct failure *failure, int status) {
-    const struct operands *operands = &outermost->thread->operands;
-    int type =
-        outermost->has_operands && operands->status == status ? operands->type : OPERANDS_NONE;
+void diagnose(const struct failure_state *own, struct failure *failure, int status) {
+    const struct operands *operands = &own->operands;
+    int type = own->operands_status == status ? operands->type : OPERANDS_NONE;
     if (status == CUDA_ERROR_OUT_OF_MEMORY)
         diagnose_shortage(failure, type == OPERANDS_REQUEST ? &operands->request : NULL);
     else if (type == OPERANDS_LAUNCH || type == OPERANDS_COPY_KIND)
         diagnose_from_operands(failure, operands);
     else if (type == OPERANDS_FREE && blames_an_argument(status))
-        diagnose_free(failure, operands->call, operands->freed_address);
+        diagnose_free(failure, function_symbol(own->given_operands), operands->freed_address);
     else if (type == OPERANDS_TRANSFER && blames_an_argument(status))
         diagnose_transfer(failure, &operands->transfer);
 }

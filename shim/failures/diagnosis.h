@@ -1,14 +1,16 @@
 /* Works out why a call failed, from what it was given and what the ledger knows. */
 #pragma once
 
-#include "record/call.h"
+#include "failures/state.h"
 #include "record/errors.h"
 
-/* For a decoder whose call has failed. The innermost call's operands stand. */
-void diagnosis_keep_operands(struct call *call, int status, struct operands operands);
+/* For a call that has failed. The innermost call's operands stand, but for those of a free: the
+ * right function must be named in the outermost caller's own terms. */
+void diagnosis_keep_operands(struct failure_state *own, const struct call *call, int status,
+                             const struct operands *operands);
 
 /* `status` is the driver's or the runtime's, even when a library call failed because of it. */
-void diagnose(const struct call *outermost, struct failure *failure, int status);
+void diagnose(const struct failure_state *own, struct failure *failure, int status);
 
 /* The rest is shared by the files of this folder. */
 

@@ -22,12 +22,11 @@ static struct whereabouts ask_system(uintptr_t address) {
 }
 
 static void ask_ledger(struct whereabouts *where) {
-    static const enum space spaces[] = {SPACE_POINTER, SPACE_REGISTRATION, SPACE_ARRAY,
-                                        SPACE_ADDRESS_RANGE};
-    for (size_t i = 0; i < LENGTH(spaces) && !where->is_live; i++)
-        where->is_live = ledger_find_containing(spaces[i], where->address, &where->live);
-    for (size_t i = 0; i < LENGTH(spaces) && !where->was_freed; i++)
-        where->was_freed = ledger_find_freed(spaces[i], where->address, &where->freed);
+    for (enum kind space = 0; space < KIND_COUNT && !where->is_live; space++)
+        where->is_live = kind_is(space, FREED_BY_POINTER | NAMES_DEVICE_MEMORY) &&
+                         ledger_find_containing(space, where->address, &where->live);
+    for (enum kind space = 0; space < KIND_COUNT && !where->was_freed; space++)
+        where->was_freed = ledger_find_freed(space, where->address, &where->freed);
 }
 
 static enum kind kind_of(const struct block *block) {
@@ -141,7 +140,7 @@ static bool check_freed(struct diagnosis *diagnosis, const struct end *end) {
 static bool check_bounds(struct diagnosis *diagnosis, const struct end *end) {
     struct block block = end->where.live;
     bool is_just_past = !end->where.is_live && !end->where.facts.known && !end->where.is_pageable &&
-                        ledger_find_containing(SPACE_POINTER, end->span.address - 1, &block);
+                        ledger_find_containing(KIND_DEVICE, end->span.address - 1, &block);
     if ((!end->where.is_live && !is_just_past) || block.bytes == 0)
         return false;
     size_t offset = end->span.address - block.address, room = (size_t)block.bytes - offset;

@@ -1,5 +1,6 @@
 #include "failures/probes.h"
 
+#include "gpu/cuda_api.h"
 #include "stack/modules.h"
 
 enum { ANY_CODE = 0 };
@@ -49,13 +50,13 @@ static const struct probe {
 };
 
 bool is_probe(const struct call *call, int status) {
-    const struct module *caller = module_at(call->caller->address);
+    const struct module *caller = module_at(call->thread->outermost.return_address);
     enum origin origin = caller ? caller->provenance.origin : ORIGIN_PROGRAM;
     if (origin == ORIGIN_TOOL)
         return true;
     bool by_others = origin == ORIGIN_LIBRARY || origin == ORIGIN_FRAMEWORK;
-    bool by_runtime = caller && caller->holds_runtime && !caller->runtime_watched &&
-                      call->function->api == API_DRIVER && hook_is_bound(call->hook);
+    bool by_runtime =
+        caller && caller->holds_runtime && !caller->runtime_watched && call_came_by_lookup(call);
     if (!by_others && !by_runtime)
         return false;
     for (const struct probe *probe = probes; probe < probes + LENGTH(probes); probe++)

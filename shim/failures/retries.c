@@ -1,18 +1,17 @@
 #include "failures/retries.h"
 
-void retries_note_refusal(struct call *outermost, struct failure *failure) {
-    struct thread *thread = outermost->thread;
-    if (!outermost->has_operands || thread->operands.type != OPERANDS_REQUEST)
+void retries_note_refusal(struct failure_state *own, struct failure *failure) {
+    if (own->operands.type != OPERANDS_REQUEST)
         return;
     size_t slot = 0;
-    while (slot < thread->refusal_count && thread->refusals[slot].failure != failure)
+    while (slot < own->refusal_count && own->refusals[slot].failure != failure)
         slot++;
     if (slot == MOST_REFUSALS)
         return;
-    if (slot == thread->refusal_count)
-        thread->refusals[thread->refusal_count++] = (struct refusal){.failure = failure};
-    thread->refusals[slot].bytes = thread->operands.request.bytes;
-    thread->refusals[slot].count++;
+    if (slot == own->refusal_count)
+        own->refusals[own->refusal_count++] = (struct refusal){.failure = failure};
+    own->refusals[slot].bytes = own->operands.request.bytes;
+    own->refusals[slot].count++;
 }
 
 /* Frameworks back off inside their own code, at one line of the user's. */
@@ -22,15 +21,14 @@ static bool same_python_line(const struct stack *a, const struct stack *b) {
                   a->python_count * sizeof *a->frames) == 0;
 }
 
-void retries_note_success(struct call *call, size_t bytes) {
-    struct thread *thread = call->thread;
+void retries_note_success(struct failure_state *own, const struct call *call, size_t bytes) {
     const struct stack *stack = call_stack(call);
-    for (size_t i = 0; i < thread->refusal_count; i++) {
-        const struct refusal *refusal = &thread->refusals[i];
+    for (size_t i = 0; i < own->refusal_count; i++) {
+        const struct refusal *refusal = &own->refusals[i];
         const struct stack *refused = refusal->failure->key.stack;
         if (refusal->bytes == bytes || (stack && refused == stack) ||
             same_python_line(refused, stack))
             ADD(refusal->failure->retries_succeeded, refusal->count);
     }
-    thread->refusal_count = 0;
+    own->refusal_count = 0;
 }

@@ -5,10 +5,11 @@
 
 #include <sched.h>
 
-static PER_PROCESS atomic_int under_way, beginning, forbidding;
+PER_PROCESS atomic_int captures_under_way;
+static PER_PROCESS atomic_int beginning, forbidding;
 
 void capture_beginning(void) {
-    under_way++;
+    captures_under_way++;
     beginning++;
     /* Bounded: the other thread's event may be waiting for room in a full queue. */
     int64_t deadline = clock_ns() + 10 * MILLISECOND;
@@ -18,16 +19,16 @@ void capture_beginning(void) {
 
 void capture_begun(bool succeeded) {
     beginning--;
-    under_way -= !succeeded;
+    captures_under_way -= !succeeded;
 }
 
 void capture_ended(void) {
-    under_way--;
+    captures_under_way--;
 }
 
-bool capture_takes(CUstream stream) {
+bool stream_is_capturing(CUstream stream) {
     CUstreamCaptureStatus status;
-    return LOAD(under_way) != 0 && DRIVER_OK(cuStreamIsCapturing, stream, &status) &&
+    return DRIVER_OK(cuStreamIsCapturing, stream, &status) &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
@@ -44,7 +45,7 @@ bool capture_forbid(CUstream stream) {
 
 bool capture_forbid_again(CUstream stream) {
     forbidding++;
-    if (under_way == 0)
+    if (captures_under_way == 0)
         return true;
     forbidding--;
     return capture_forbid(stream);

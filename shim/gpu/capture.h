@@ -9,8 +9,13 @@ void capture_beginning(void);
 void capture_begun(bool succeeded);
 void capture_ended(void);
 
+extern atomic_int captures_under_way;
+bool stream_is_capturing(CUstream stream);
+
 /* Whether work on the stream becomes a graph node. Free while no capture is under way. */
-bool capture_takes(CUstream stream);
+static inline bool capture_takes(CUstream stream) {
+    return UNLIKELY(LOAD(captures_under_way) != 0) && stream_is_capturing(stream);
+}
 
 /* True if the shim may put work on the stream. No capture begins until capture_permit(). */
 bool capture_forbid(CUstream stream);

@@ -1,6 +1,7 @@
 #include "gpu/contexts.h"
 
 #include "gpu/driver.h"
+#include "gpu/kernels.h"
 #include "record/ledger.h"
 #include "support/intern.h"
 
@@ -57,12 +58,17 @@ struct context *context_of_stream(CUstream stream) {
     return DRIVER_OK(cuStreamGetCtx, stream, &handle) ? context_of(handle) : NULL;
 }
 
-int context_device_of_stream(struct known_stream *last, CUstream stream) {
+int context_device_of_stream(CUstream stream) {
+    static THREAD_LOCAL struct known_stream {
+        CUstream stream;
+        uint64_t streams_created;
+        int device;
+    } last;
     uint64_t created = streams_created;
     bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-    if (is_default || last->stream != stream || last->streams_created != created)
-        *last = (struct known_stream){stream, created, context_device(context_of_stream(stream))};
-    return last->device;
+    if (is_default || last.stream != stream || last.streams_created != created)
+        last = (struct known_stream){stream, created, context_device(context_of_stream(stream))};
+    return last.device;
 }
 
 struct context *contexts_first(void) {
@@ -82,6 +88,15 @@ bool context_is_alive(const struct context *context) {
     if (!context || context->type != CONTEXT_PRIMARY)
         return context && context->type == CONTEXT_CREATED;
     return DRIVER_OK(cuDevicePrimaryCtxGetState, context->device, &flags, &active) && active;
+}
+
+bool context_closed(struct context *context, bool was_released) {
+    if (context->type == CONTEXT_CREATED)
+        context->type = CONTEXT_UNKNOWN;
+    if (was_released && context_is_alive(context))
+        return false;
+    kernels_forget();
+    return true;
 }
 
 bool context_enter(const struct context *context) {

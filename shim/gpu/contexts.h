@@ -4,7 +4,6 @@
 #include "gpu/cuda_api.h"
 #include "record/devices.h"
 #include "record/streams.h"
-#include "record/threads.h"
 
 enum context_type {
     CONTEXT_UNKNOWN, /* a green context, or a destroyed one: the shim would miss its end */
@@ -35,10 +34,12 @@ static inline int context_device(const struct context *context) {
     return context ? LOAD(context->device) : NO_DEVICE;
 }
 
-/* Remembers its answer in `last`, which spares a loop the driver's lock. */
-int context_device_of_stream(struct known_stream *last, CUstream stream);
+/* Each thread remembers its last answer, which spares a loop the driver's lock. */
+int context_device_of_stream(CUstream stream);
 void contexts_note_new_stream(void);
 
+/* After a call that destroyed or released the context. Returns whether it is gone. */
+bool context_closed(struct context *context, bool was_released);
 bool context_is_alive(const struct context *context);
 
 /* Makes the context current for the shim's own calls. Leave only after a successful enter. */

@@ -1,10 +1,10 @@
 #include "gpu/driver.h"
 
+#include "base/lock.h"
 #include "record/threads.h"
 #include "support/dynamic.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 
 #define DRIVER_SONAME "libcuda.so.1"
@@ -13,7 +13,7 @@ struct driver driver;
 
 static struct dynamic exports;
 static atomic_bool found;
-static PER_PROCESS pthread_mutex_t filling;
+static PER_PROCESS struct lock filling;
 
 static int read_if_driver(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
@@ -30,14 +30,14 @@ bool driver_find(void) {
     /* Never closed: the pointers must stay good. */
     if (!dlopen(DRIVER_SONAME, RTLD_LAZY | RTLD_NOLOAD))
         dlerror();
-    pthread_mutex_lock(&filling);
+    lock_take(&filling);
     if (!found) {
         exports = loaded;
 #define FILL(name) driver.name = dynamic_function(&exports, #name, NULL);
         DRIVER_FUNCTIONS(FILL)
         found = true;
     }
-    pthread_mutex_unlock(&filling);
+    lock_release(&filling);
     return true;
 }
 
@@ -47,13 +47,14 @@ void *driver_export(const char *symbol) {
 
 static void on_log_line(void *data, CUlogLevel level, char *line, size_t length) {
     (void)data, (void)level;
-    struct thread *thread = this_thread;
+    struct thread *thread = here.thread;
     length = strnlen(line, length);
     while (length > 0 && line[length - 1] == '\n')
         length--;
     /* "Returning 1 (CUDA_ERROR_INVALID_VALUE) from cuMemFree" explains nothing. */
-    if (!thread || !thread->call || length == 0 || memmem(line, length, "Returning ", 10) == line)
+    if (!thread_is_in_call() || length == 0 || memmem(line, length, "Returning ", 10) == line)
         return;
+    thread_mark_call_unusual();
     size_t used = strlen(thread->log);
     snprintf(thread->log + used, sizeof thread->log - used, "%s%.*s", used ? "; " : "", (int)length,
              line);

@@ -13,11 +13,11 @@ struct known_handle {
     atomic_uint generation;
 };
 
-static PER_PROCESS atomic_uint unloads;
+PER_PROCESS atomic_uint kernels_unloads;
 
 static struct known_handle *look_up(CUfunction handle) {
     struct known_handle *known = intern(&handles, &handle, sizeof handle, sizeof *known);
-    unsigned generation = unloads + 1;
+    unsigned generation = kernels_unloads + 1;
     if (!known || known->generation == generation)
         return known;
     const char *name = NULL;
@@ -48,7 +48,7 @@ void kernel_load(CUfunction handle) {
 }
 
 void kernels_forget(void) {
-    unloads++;
+    kernels_unloads++;
 }
 
 void kernel_is_from_library(CUkernel handle) {

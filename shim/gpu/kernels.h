@@ -1,6 +1,7 @@
 /* From a launch's function handle to its kernel's name. */
 #pragma once
 
+#include "base/common.h"
 #include "gpu/cuda_api.h"
 
 /* Interned, and mangled as in the module. Takes no lock for a handle that was seen before. */
@@ -11,6 +12,8 @@ void kernel_load(CUfunction handle);
 
 /* Call when handles may be reused: a module was unloaded, or a context destroyed. */
 void kernels_forget(void);
+/* How often that has happened. */
+extern atomic_uint kernels_unloads;
 
 /* Spares the shim a failing call, which the driver would put in the program's log. */
 void kernel_is_from_library(CUkernel handle);

@@ -13,7 +13,7 @@ struct pool {
 };
 
 /* Keeps a pool from being destroyed while the shim asks about it. */
-static PER_PROCESS pthread_mutex_t asking;
+static PER_PROCESS struct lock asking;
 
 void pool_created(CUmemoryPool handle, int device) {
     lock_take(&asking);

@@ -28,7 +28,7 @@ struct sample {
     int64_t fired_ns; /* when its first event did, once it is placed */
 };
 
-/* One thread's samples in one context. Others touch it only when the context may end, and its
+/* Other threads touch a lane only when the context may end, and its
  * owner then skips timing instead of waiting. */
 struct lane {
     struct lane_key {
@@ -122,13 +122,13 @@ static struct sample *take_spare(struct lane *lane) {
     return sample;
 }
 
-static struct lane *lane_for(struct thread *thread, CUstream stream) {
+static struct lane *lane_for(struct lane **last, const struct thread *thread, CUstream stream) {
     struct lane_key key = {thread, context_of_stream(stream)};
     if (!key.context || key.context->type == CONTEXT_UNKNOWN)
         return NULL;
-    if (!thread->lane || thread->lane->key.context != key.context)
-        thread->lane = intern(&lanes, &key, sizeof key, sizeof(struct lane));
-    return thread->lane;
+    if (!*last || (*last)->key.context != key.context)
+        *last = intern(&lanes, &key, sizeof key, sizeof(struct lane));
+    return *last;
 }
 
 static bool record_start(struct sample *sample, CUstream stream) {
@@ -141,8 +141,9 @@ static bool record_start(struct sample *sample, CUstream stream) {
     return recorded;
 }
 
-struct sample *timer_start(struct thread *thread, const struct timed_call *call) {
-    struct lane *lane = lane_for(thread, call->stream);
+struct sample *timer_start(struct lane **last, const struct thread *thread,
+                           const struct timed_call *call) {
+    struct lane *lane = lane_for(last, thread, call->stream);
     if (!lane || !hold(lane, lane))
         return NULL;
     CUstreamCaptureMode mode = capture_relax();
@@ -210,8 +211,7 @@ static void collect(struct lane *lane) {
     capture_restore(mode);
 }
 
-void timer_collect(struct thread *thread) {
-    struct lane *lane = thread->lane;
+void timer_collect(struct lane *lane) {
     if (lane && hold(lane, lane)) {
         collect(lane);
         let_go(lane);
@@ -220,7 +220,7 @@ void timer_collect(struct thread *thread) {
 
 /* Tells this thread's suspension from another's. */
 static const void *suspender(void) {
-    return &this_thread;
+    return &here;
 }
 
 void timer_suspend(const struct context *context) {

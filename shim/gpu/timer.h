@@ -2,7 +2,8 @@
 #pragma once
 
 #include "gpu/contexts.h"
-#include "record/work.h"
+#include "record/tallies.h"
+#include "record/threads.h"
 
 /* A reading, with an estimate of when the work began by the host's clock. */
 struct placed_reading {
@@ -20,12 +21,17 @@ struct timed_call {
     void (*on_placed)(const struct placed_reading *); /* may be NULL */
 };
 
-/* NULL if this call cannot be timed. Pass any other result to timer_stop, after the real call. */
-struct sample *timer_start(struct thread *thread, const struct timed_call *call);
+/* One thread's samples in one context. */
+struct lane;
+
+/* NULL if this call cannot be timed. Pass any other result to timer_stop, after the real call.
+ * `last` is where the thread keeps the lane that it used last. */
+struct sample *timer_start(struct lane **last, const struct thread *thread,
+                           const struct timed_call *call);
 void timer_stop(struct sample *sample, bool call_succeeded);
 
-/* Reads this thread's finished samples. */
-void timer_collect(struct thread *thread);
+/* Reads the finished samples of one of this thread's lanes, which may be NULL. */
+void timer_collect(struct lane *lane);
 
 /* Bracket a call that may destroy the context, and our events with it. Suspending reads every
  * thread's finished samples. */

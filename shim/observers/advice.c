@@ -1,109 +1,136 @@
 #include "observers/advice.h"
 
-#include "base/clock.h"
 #include "gpu/pools.h"
 
+enum { PAGEABLE_COPY, TINY_COPIES, COPY_WAITS, SYNC_PER_LAUNCH, ALLOCATION_IN_LOOP, POOL_RELEASES };
+
+const struct advice_rule advice_rules[] = {
+    [PAGEABLE_COPY] = {"pageable-copy",
+                       "Copy through a pinned buffer that is reused (cudaMallocHost, "
+                       "pin_memory): pageable memory is slower, and holds the host up."},
+    [TINY_COPIES] = {"tiny-copies",
+                     "Gather these into one copy: each small one costs a whole call."},
+    [COPY_WAITS] = {"copy-waits-for-kernel",
+                    "The host waits here for earlier kernels. If it has other work, copy "
+                    "asynchronously with pinned memory and wait later."},
+    [SYNC_PER_LAUNCH] =
+        {"sync-per-launch",
+         "Wait once, after the loop: a stream already keeps its launches in order."},
+    [ALLOCATION_IN_LOOP] =
+        {"allocation-in-loop",
+         "Allocate once and reuse the block, or use a pool or a cache that is not emptied."},
+    [POOL_RELEASES] = {"pool-releases-memory",
+                       "Raise cudaMemPoolAttrReleaseThreshold: the pool gives its memory "
+                       "back at every synchronise."},
+};
+const size_t advice_rule_count = LENGTH(advice_rules);
+
 enum { LARGEST_TINY_COPY = 4096, SMALLEST_COPY_WORTH_PINNING = 256 * 1024 };
-/* Slower than any copy that did not wait: 2 GB/s after a fixed start. */
+/* A copy that takes over 50 us + size / (2 GB/s) counts as waiting for a kernel. */
 static const int64_t COPY_START = 50 * MICROSECOND, COPY_BYTES_PER_NS = 2;
 /* A wait lasts as long as its kernel, but leaving it out saves only the GPU's idle gap. */
 static const int64_t IDLE_GAP = 10 * MICROSECOND;
 
+DETAIL_TABLE(call_sites, "sites of copies and waits", 1 * MIB);
+
+struct call_site *call_sites_first(void) {
+    return intern_first(&call_sites);
+}
+
 /* Inside a library's call, the host time is not this call's alone. */
-static bool is_whole_call(const struct call *call) {
-    return call->recorded && call->outermost->function->family == call->function->family &&
-           !call->outermost->claim.is_made;
+ALWAYS_INLINE bool may_claim(const struct advice_state *own, const struct call *call) {
+    return call->recorded && call_outermost(call)->family == call->function->family &&
+           !own->claim.is_made;
 }
 
 /* NULL for a site's first call too, which may include CUDA's start-up. */
-static struct call_site *count_at_site(struct call *call) {
-    const struct stack *stack = is_whole_call(call) ? call_expendable_stack(call) : NULL;
-    if (!stack)
+static struct call_site *count_at_site(struct advice_state *own, const struct call *call) {
+    struct call_site_key key = {.call = function_symbol(call_outermost(call))};
+    if (!may_claim(own, call) || !(key.stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE)))
         return NULL;
-    call->outermost->claim.is_made = true;
-    struct call_site *site =
-        call_site_at((struct call_site_key){stack, function_symbol(call->outermost->function)});
+    own->claim.is_made = true;
+    struct call_site *site = intern(&call_sites, &key, sizeof key,
+                                    sizeof *site + LENGTH(advice_rules) * sizeof *site->stakes);
     return site && ADD(site->calls, 1) > 0 ? site : NULL;
 }
 
-static void note_waited(struct recent *recent) {
-    recent->launches = 0;
-    recent->copied = false;
-    recent->waited_since_pool_free = recent->freed_to_pool;
-}
-
-void habits_note_copy(struct call *call, struct copy_traits copy) {
-    struct recent *recent = &call->thread->recent;
-    struct claim *claim = &call->outermost->claim;
-    bool is_tiny = copy.bytes <= LARGEST_TINY_COPY;
-    struct call_site *site = is_tiny || !copy.stays_on_device ? count_at_site(call) : NULL;
-    if (site && is_tiny && recent->last_was_tiny_copy)
-        claim->stake = &site->stakes[HABIT_TINY_COPIES];
-    else if (site && copy.is_pageable && copy.bytes >= SMALLEST_COPY_WORTH_PINNING)
-        claim->stake = &site->stakes[HABIT_PAGEABLE_COPY];
-    if (site && copy.may_wait && recent->launches > 0) {
-        claim->if_slow = &site->stakes[HABIT_COPY_WAITS];
-        claim->slow_ns = COPY_START + (int64_t)copy.bytes / COPY_BYTES_PER_NS;
+HOT void advice_note_copy(struct advice_state *own, const struct call *call, size_t bytes,
+                          struct copy_traits copy) {
+    bool is_tiny = bytes <= LARGEST_TINY_COPY;
+    struct call_site *site = is_tiny || !copy.stays_on_device ? count_at_site(own, call) : NULL;
+    if (site && is_tiny && own->last_was_tiny_copy)
+        own->claim.stake = &site->stakes[TINY_COPIES];
+    else if (site && copy.is_pageable && bytes >= SMALLEST_COPY_WORTH_PINNING)
+        own->claim.stake = &site->stakes[PAGEABLE_COPY];
+    if (site && copy.may_wait && own->launches > 0) {
+        own->claim.if_slow = &site->stakes[COPY_WAITS];
+        own->claim.slow_ns = COPY_START + (int64_t)bytes / COPY_BYTES_PER_NS;
     }
     if (copy.may_wait)
-        recent->launches = 0;
-    recent->copied = true;
-    recent->last_was_tiny_copy = is_tiny;
+        own->launches = 0;
+    own->copied = true;
+    own->last_was_tiny_copy = is_tiny;
 }
 
-void habits_note_wait(struct call *call) {
-    struct recent *recent = &call->thread->recent;
-    struct call_site *site = count_at_site(call);
+void advice_note_wait(struct advice_state *own, const struct call *call) {
+    struct call_site *site = count_at_site(own, call);
     /* After a copy, the host may well need the result. */
-    if (site && recent->launches == 1 && !recent->copied) {
-        call->outermost->claim.stake = &site->stakes[HABIT_SYNC_PER_LAUNCH];
-        call->outermost->claim.most_ns = IDLE_GAP;
+    if (site && own->launches == 1 && !own->copied) {
+        own->claim.stake = &site->stakes[SYNC_PER_LAUNCH];
+        own->claim.most_ns = IDLE_GAP;
     }
-    note_waited(recent);
+    own->launches = 0;
+    own->copied = false;
+    own->waited_since_pool_free = own->freed_to_pool;
+}
+
+const struct advice_rule *advice_rule_of(const struct group *group) {
+    if (!kind_is(group->source.kind, IS_MEMORY))
+        return NULL;
+    return &advice_rules[group->source.kind == KIND_POOL ? POOL_RELEASES : ALLOCATION_IN_LOOP];
 }
 
 /* The first block of a group may include CUDA's start-up, and is needed anyway. */
-static void claim_for(struct call *call, struct group *group) {
-    if (is_whole_call(call) && LOAD(group->has_released))
-        call->outermost->claim = (struct claim){.is_made = true, .stake = &group->stake};
-}
-
-static bool is_plain_block(enum kind kind) {
-    return kind_is(kind, IS_MEMORY) && kind != KIND_POOL && kind != KIND_GRAPH &&
-           kind != KIND_VIRTUAL;
-}
-
-void habits_note_allocation(struct call *call, struct group *group, CUmemoryPool pool) {
-    struct recent *recent = &call->thread->recent;
-    if (!group)
-        return;
-    enum kind kind = group->source.kind;
-    if (is_plain_block(kind)) {
-        claim_for(call, group);
-    } else if (kind == KIND_POOL && recent->waited_since_pool_free) {
-        recent->freed_to_pool = recent->waited_since_pool_free = false;
-        if (pool_releases_memory(pool, group->source.device))
-            claim_for(call, group);
+ALWAYS_INLINE void claim_for(struct advice_state *own, const struct call *call,
+                             struct group *group) {
+    if (may_claim(own, call) && LOAD(group->has_released)) {
+        own->claim.is_made = true;
+        own->claim.stake = &group->stake;
     }
 }
 
-void habits_note_free(struct call *call, struct group *group) {
+HOT void advice_note_allocation(struct advice_state *own, const struct call *call,
+                                struct group *group, CUmemoryPool pool) {
+    if (kind_is(group->source.kind, FREED_BY_POINTER)) {
+        claim_for(own, call, group);
+    } else if (group->source.kind == KIND_POOL && own->waited_since_pool_free) {
+        own->freed_to_pool = own->waited_since_pool_free = false;
+        if (pool_releases_memory(pool, group->source.device))
+            claim_for(own, call, group);
+    }
+}
+
+HOT void advice_note_free(struct advice_state *own, const struct call *call, struct group *group) {
     if (group->source.kind == KIND_POOL)
-        call->thread->recent.freed_to_pool = true;
-    else if (is_plain_block(group->source.kind))
-        claim_for(call, group);
+        own->freed_to_pool = true;
+    else if (kind_is(group->source.kind, FREED_BY_POINTER))
+        claim_for(own, call, group);
     if (!LOAD(group->has_released))
         STORE(group->has_released, true);
 }
 
-void habits_charge(const struct claim *claim, int64_t host_ns) {
+/* Threads that settle at one site in the same instant may lose one call's time. That is not worth
+ * two locked instructions in every call: a stake is an estimate, and no count comes from it. */
+HOT void advice_settle(struct claim *claim, int64_t host_ns) {
     struct stake *stake = claim->stake;
     if (claim->if_slow && host_ns > claim->slow_ns) {
         stake = claim->if_slow;
         host_ns -= claim->slow_ns;
     }
-    if (!stake)
-        return;
-    ADD(stake->calls, 1);
-    ADD(stake->host_ns, claim->most_ns && host_ns > claim->most_ns ? claim->most_ns : host_ns);
+    if (stake) {
+        ADD_UNSHARED(stake->calls, 1);
+        ADD_UNSHARED(stake->host_ns,
+                     claim->most_ns && host_ns > claim->most_ns ? claim->most_ns : host_ns);
+    }
+    *claim = (struct claim){0};
 }

@@ -1,24 +1,63 @@
-/* Spots slow habits in calls that have succeeded. The host time is charged when the outermost
- * call ends; docs/reading-a-report.md states the rules. */
+/* Spots calls that have succeeded but are needlessly slow, and adds up their host time by site.
+ * The rules are all in advice.c; docs/reading-a-report.md states them. */
 #pragma once
 
+#include "gpu/cuda_api.h"
 #include "record/call.h"
+#include "record/events.h"
+#include "record/ledger.h"
 
-struct copy_traits {
-    size_t bytes;
-    bool stays_on_device, is_pageable, may_wait;
+struct advice_rule {
+    const char *name, *remedy;
 };
-void habits_note_copy(struct call *call, struct copy_traits copy);
+extern const struct advice_rule advice_rules[];
+extern const size_t advice_rule_count;
 
-static inline void habits_note_launch(struct thread *thread) {
-    thread->recent.launches++;
-    thread->recent.last_was_tiny_copy = false;
+/* A place that copies or waits. */
+struct call_site {
+    struct call_site_key {
+        const struct stack *stack;
+        const char *call; /* its symbol */
+    } key;
+    atomic_int_least64_t calls;
+    struct stake stakes[]; /* one for each rule */
+};
+struct call_site *call_sites_first(void);
+
+/* The rule that a group's own stake is for, or NULL. */
+const struct advice_rule *advice_rule_of(const struct group *group);
+
+struct advice_state {
+    /* What this thread has done lately. */
+    unsigned launches; /* since its last wait */
+    bool copied;       /* likewise */
+    bool last_was_tiny_copy;
+    bool freed_to_pool, waited_since_pool_free;
+
+    /* Where the outermost call's host time goes when it ends. */
+    struct claim {
+        bool is_made;
+        struct stake *stake, *if_slow; /* the second gets the time beyond `slow_ns`, instead */
+        int64_t slow_ns, most_ns;
+    } claim;
+};
+
+static inline void advice_note_launch(struct advice_state *own) {
+    own->launches++;
+    own->last_was_tiny_copy = false;
 }
 
-void habits_note_wait(struct call *call);
+void advice_note_copy(struct advice_state *own, const struct call *call, size_t bytes,
+                      struct copy_traits copy);
+void advice_note_wait(struct advice_state *own, const struct call *call);
+/* `pool` is NULL unless the program chose one. */
+void advice_note_allocation(struct advice_state *own, const struct call *call, struct group *group,
+                            CUmemoryPool pool);
+void advice_note_free(struct advice_state *own, const struct call *call, struct group *group);
 
-/* `group` may be NULL, and `pool` is unless the program chose one. */
-void habits_note_allocation(struct call *call, struct group *group, CUmemoryPool pool);
-void habits_note_free(struct call *call, struct group *group);
+void advice_settle(struct claim *claim, int64_t host_ns);
 
-void habits_charge(const struct claim *claim, int64_t host_ns);
+ALWAYS_INLINE void advice_charge(struct advice_state *own, int64_t host_ns) {
+    if (own->claim.is_made)
+        advice_settle(&own->claim, host_ns);
+}

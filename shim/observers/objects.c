@@ -1,87 +1,66 @@
 #include "observers/objects.h"
 
-#include "failures/diagnosis.h"
-#include "failures/outcome.h"
-#include "failures/retries.h"
-#include "observers/advice.h"
-#include "observers/nvtx_ranges.h"
-#include "record/library_handles.h"
+#include "record/virtual_memory.h"
 
-int forward_request(struct call *call, struct request request) {
-    range_set_bytes(call, (int64_t)request.bytes, NULL);
-    int status = call_forward(call);
-    if (UNLIKELY(status != 0))
-        diagnosis_keep_operands(call, status,
-                                (struct operands){OPERANDS_REQUEST, .request = request});
-    else if (UNLIKELY(call->thread->refusal_count > 0) && request.kind != KIND_ADDRESS_RANGE)
-        retries_note_success(call, request.bytes);
-    return status;
-}
-
-struct allocation allocation_of(struct call *call, struct holding holding, int device) {
-    return (struct allocation){.space = holding.space,
-                               .address = holding.address,
-                               .bytes = (int64_t)holding.bytes,
-                               .source = call_source(call, holding.kind, device),
-                               .time_ns = call_time(call)};
-}
-
-static struct group *hold(struct call *call, struct holding holding, int device,
-                          const struct context *context) {
-    if (!call->recorded || !holding.address)
+HOT struct group *objects_add(struct objects_state *own, const struct call *call,
+                              const struct object *object) {
+    if (!call->recorded || !object->address)
         return NULL;
-    struct allocation allocation = allocation_of(call, holding, device);
-    allocation.context = context;
-    if (call->outermost->making_handle)
-        library_handle_adopt(call->outermost->making_handle, &allocation);
+    struct allocation allocation = {
+        .space = kinds[object->is_physical ? KIND_VIRTUAL : object->kind].space,
+        .address = object->address,
+        .bytes = (int64_t)object->bytes,
+        .context = object->context,
+        .source = objects_source(call, object->kind, object->device),
+        .time_ns = call_time(call),
+    };
+    if (UNLIKELY(object->is_physical)) {
+        virtual_create(&allocation);
+        return NULL;
+    }
+    struct block known;
+    if (UNLIKELY(object->is_uncounted) && ledger_find(allocation.space, object->address, &known))
+        return NULL;
+    if (UNLIKELY(own->making_handle))
+        library_handle_adopt(own->making_handle, &allocation);
     return ledger_add(&allocation);
 }
 
-void hold_in_context(struct call *call, struct holding holding) {
-    const struct context *context = context_current();
-    habits_note_allocation(call, hold(call, holding, context_device(context), context), NULL);
+void objects_put_back(const struct call *call, enum kind space, const struct block *taken) {
+    ledger_restore(kinds[space].space, taken, call_time(call));
 }
 
-struct group *hold_on_device(struct call *call, struct holding holding, int device) {
-    return hold(call, holding, device, NULL);
+void objects_forget(const struct call *call, enum kind space, uintptr_t address) {
+    struct block taken;
+    ledger_take(kinds[space].space, address, NULL, call_time(call), &taken);
 }
 
-bool release_counts(const struct call *call, int status) {
-    return status == 0 || status_is_too_late(call->function, status) ||
-           status_is_sticky(call->function, status);
+/* A handle that one library makes of another is not the program's to destroy. */
+void objects_begin_handle(struct objects_state *own, const struct call *call) {
+    if (call->recorded && !call->enclosing && !attribute(call_stack(call), NULL).library)
+        own->making_handle = library_handle_begin();
 }
 
-static int release_in_runtime(struct call *call, enum space space, uintptr_t address) {
-    struct block block;
-    /* The driver call inside settles the block, unless the runtime makes none. */
-    int status = call_forward(call);
-    if (status != 0 && release_counts(call, status))
-        ledger_take(space, address, NULL, call_time(call), &block);
-    return status;
+void objects_finish_handle(struct objects_state *own, const struct call *call, uintptr_t value) {
+    struct library_handle *handle = own->making_handle;
+    if (!handle || call->enclosing)
+        return;
+    objects_add(own, call, &(struct object){KIND_HANDLE, value, .device = NO_DEVICE});
+    library_handle_finish(handle, value, call_time(call));
+    own->making_handle = NULL;
 }
 
-static int release_in_driver(struct call *call, enum space space, uintptr_t address) {
-    struct block block;
-    const struct stack *stack = space <= SPACE_ARRAY ? call_stack(call) : NULL;
-    bool known = ledger_take(space, address, stack, call_time(call), &block);
-    int status = call_forward(call);
-    if (known && !release_counts(call, status))
-        ledger_restore(space, &block, call_time(call));
-    else if (known)
-        habits_note_free(call, block.group);
-    return status;
-}
-
-int release(struct call *call, enum space space, uintptr_t address) {
-    if (!address || session.state == SESSION_IDLE)
-        return call_forward(call);
-    int status = call->function->api == API_RUNTIME ? release_in_runtime(call, space, address)
-                                                    : release_in_driver(call, space, address);
-    if (UNLIKELY(status != 0) && space <= SPACE_ARRAY) {
-        /* The advice on which function to use must be in the caller's own terms. */
-        call->outermost->has_operands = false;
-        diagnosis_keep_operands(call, status,
-                                (struct operands){OPERANDS_FREE, .freed_address = address});
-    }
-    return status;
+void objects_note_context(const struct call *call, const struct context *context) {
+    struct device *device = device_at(context_device(context));
+    struct device_identity *identity =
+        device && !device->identity ? heap_alloc(sizeof *identity) : NULL;
+    if (!identity)
+        return;
+    *identity = device_identify(context_device(context));
+    identity->first_context_stack = call_stack(call);
+    identity->first_context_call = function_symbol(call_outermost(call));
+    identity->first_context_thread = call->thread->id;
+    const struct device_identity *none = NULL;
+    atomic_compare_exchange_strong(&device->identity, &none, identity);
+    context_measure_use(context);
 }

@@ -1,27 +1,38 @@
-/* What the decoders of memory, streams and events share. */
+/* Keeps the ledger: every object that the program has acquired and not released. */
 #pragma once
 
 #include "gpu/contexts.h"
 #include "record/call.h"
+#include "record/library_handles.h"
 
-struct holding {
-    enum space space;
-    enum kind kind;
-    uintptr_t address;
-    size_t bytes;
+struct objects_state {
+    struct library_handle *making_handle; /* in the outermost call */
 };
 
-/* Forwards a call that asks for memory. */
-int forward_request(struct call *call, struct request request);
+ALWAYS_INLINE struct source objects_source(const struct call *call, enum kind kind, int device) {
+    return (struct source){.stack = call_stack(call),
+                           .call = function_symbol(call_outermost(call)),
+                           .device = device,
+                           .kind = (uint8_t)kind,
+                           .by_library = function_is_librarys(call_outermost(call))};
+}
 
-/* After a successful call: something that lives in the current context, and ends with it. */
-void hold_in_context(struct call *call, struct holding holding);
-/* Something that survives a reset. Returns its group, if it was recorded. */
-struct group *hold_on_device(struct call *call, struct holding holding, int device);
-struct allocation allocation_of(struct call *call, struct holding holding, int device);
+/* Returns the object's group, if it was recorded and has one of its own. */
+struct group *objects_add(struct objects_state *own, const struct call *call,
+                          const struct object *object);
 
-/* Forwards a call that frees something. */
-int release(struct call *call, enum space space, uintptr_t address);
+/* Before the real call, since another thread can be given the address at once. */
+ALWAYS_INLINE bool objects_take(const struct call *call, enum kind space, uintptr_t address,
+                                struct block *taken) {
+    const struct stack *stack = kind_is(space, FREED_BY_POINTER) ? call_stack(call) : NULL;
+    return ledger_take(kinds[space].space, address, stack, call_time(call), taken);
+}
+void objects_put_back(const struct call *call, enum kind space, const struct block *taken);
+/* Takes it for good, and remembers no stack. */
+void objects_forget(const struct call *call, enum kind space, uintptr_t address);
 
-/* The program has done its part, even if CUDA could no longer do its own. */
-bool release_counts(const struct call *call, int status);
+void objects_begin_handle(struct objects_state *own, const struct call *call);
+void objects_finish_handle(struct objects_state *own, const struct call *call, uintptr_t value);
+
+/* Notes what the device is, and who made its first context. */
+void objects_note_context(const struct call *call, const struct context *context);

@@ -2,8 +2,9 @@
 
 #include "base/lock.h"
 #include "base/options.h"
-#include "observers/nvtx_ranges.h"
+#include "observers/label.h"
 #include "observers/timeline_file.h"
+#include "record/ledger.h"
 #include "record/names.h"
 
 #include <stdio.h>
@@ -22,10 +23,10 @@ struct stream_track {
     int64_t last_start_ns, last_end_ns;
 };
 
-static PER_PROCESS pthread_mutex_t lock;
+static PER_PROCESS struct lock lock;
 
 void timeline_start(void) {
-    timeline_is_on = options.timeline[0] && trace_open();
+    timeline_is_on = options.timeline[0] && timeline_file_open();
 }
 
 static void add_memory_counters(int64_t time_ns) {
@@ -38,23 +39,24 @@ static void add_memory_counters(int64_t time_ns) {
         char name[48];
         snprintf(name, sizeof name, "device %lld memory", (long long)device->index);
         if (changed)
-            trace_add_counter(name, time_ns, bytes);
+            timeline_file_add_counter(name, time_ns, bytes);
     }
 }
 
-void timeline_add_call(const struct call *call, int status, int64_t host_ns) {
-    if (trace_has_stopped())
+void timeline_add_call(const struct call *call, int status, int64_t host_ns, const char *details) {
+    int64_t start_ns = LOAD(call->thread->outermost.start_ns);
+    if (timeline_file_has_stopped())
         return;
-    trace_add_slice(&(struct slice){
+    timeline_file_add_slice(&(struct slice){
         .track = LOAD(call->thread->id),
         .category = "call",
         .name = source_name(function_symbol(call->function)).text,
-        .details = call->labelled ? call->thread->label : NULL,
-        .start_ns = call->start_ns,
+        .details = details,
+        .start_ns = start_ns,
         .duration_ns = host_ns,
         .status = status,
     });
-    add_memory_counters(call->start_ns + host_ns);
+    add_memory_counters(start_ns + host_ns);
 }
 
 static void name_track(struct stream_track *track) {
@@ -71,7 +73,7 @@ static void name_track(struct stream_track *track) {
                  LOAD(track->key.thread->id));
     else
         snprintf(name, sizeof name, "GPU %d stream %p", device, (void *)track->key.stream);
-    trace_name_track(track->number, name);
+    timeline_file_name_track(track->number, name);
 }
 
 static const char *title_of(const struct work *work) {
@@ -102,7 +104,7 @@ void timeline_add_work(const struct placed_reading *reading) {
         track->last_start_ns = slice.start_ns;
         track->last_end_ns = slice.start_ns + slice.duration_ns;
         slice.track = track->number;
-        trace_add_slice(&slice);
+        timeline_file_add_slice(&slice);
     }
     lock_release(&lock);
 }

@@ -9,5 +9,5 @@ extern bool timeline_is_on;
 /* At CUDA's first use. */
 void timeline_start(void);
 
-void timeline_add_call(const struct call *call, int status, int64_t host_ns);
+void timeline_add_call(const struct call *call, int status, int64_t host_ns, const char *details);
 void timeline_add_work(const struct placed_reading *reading);

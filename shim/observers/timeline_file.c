@@ -17,7 +17,7 @@ static const char ENDING[] = "\n]}\n";
 static const size_t FLUSH_SIZE = 256 * KIB, ROOM_FOR_LAST_WORDS = 512;
 
 static PER_PROCESS struct {
-    pthread_mutex_t lock;
+    struct lock lock;
     struct output_file file;
     struct arena arena;
     struct text pending;
@@ -25,22 +25,22 @@ static PER_PROCESS struct {
     size_t written;      /* without the ending */
     atomic_bool is_open, stopped;
     char problem[256];
-} trace;
+} timeline;
 
-bool trace_has_stopped(void) {
-    return LOAD(trace.stopped);
+bool timeline_file_has_stopped(void) {
+    return LOAD(timeline.stopped);
 }
 
-const char *trace_problem(void) {
-    return trace.stopped ? trace.problem : NULL;
+const char *timeline_file_problem(void) {
+    return timeline.stopped ? timeline.problem : NULL;
 }
 
 static void stop(const char *reason) {
-    if (!trace.stopped)
-        snprintf(trace.problem, sizeof trace.problem,
+    if (!timeline.stopped)
+        snprintf(timeline.problem, sizeof timeline.problem,
                  "The timeline stopped %s after CUDA's first use: %s.",
                  format_duration(clock_ns() - session.start_ns).text, reason);
-    trace.stopped = true;
+    timeline.stopped = true;
 }
 
 static bool write_at(int file, size_t offset, const char *data, size_t length) {
@@ -50,26 +50,27 @@ static bool write_at(int file, size_t offset, const char *data, size_t length) {
 
 /* Opened each time: the program may close any descriptor, and reuse its number. */
 static void flush(void) {
-    if (trace.whole_length == 0)
+    if (timeline.whole_length == 0)
         return;
-    int file = open(trace.file.path, O_WRONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (file >= 0 && write_at(file, trace.written, trace.pending.data, trace.whole_length)) {
-        trace.written += trace.whole_length;
+    int file = open(timeline.file.path, O_WRONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file >= 0 &&
+        write_at(file, timeline.written, timeline.pending.data, timeline.whole_length)) {
+        timeline.written += timeline.whole_length;
     } else {
         stop(error_text(errno));
-        if (file >= 0 && ftruncate(file, (off_t)trace.written) == 0)
-            write_at(file, trace.written, "", 0);
+        if (file >= 0 && ftruncate(file, (off_t)timeline.written) == 0)
+            write_at(file, timeline.written, "", 0);
     }
     if (file >= 0)
         close(file);
-    trace.pending.length = trace.whole_length = 0;
+    timeline.pending.length = timeline.whole_length = 0;
 }
 
-void trace_flush(void) {
-    if (!trace.is_open || !lock_within(&trace.lock, 200 * MILLISECOND))
+void timeline_file_flush(void) {
+    if (!timeline.is_open || !lock_within(&timeline.lock, 200 * MILLISECOND))
         return;
     flush();
-    lock_release(&trace.lock);
+    lock_release(&timeline.lock);
 }
 
 static void add_time(struct text *out, const char *key, int64_t ns) {
@@ -91,29 +92,29 @@ static void write_last_words(struct text *out, const void *unused) {
 }
 
 static void add_under_lock(void (*write)(struct text *, const void *), const void *event) {
-    if (setjmp(trace.arena.out_of_memory)) {
+    if (setjmp(timeline.arena.out_of_memory)) {
         stop("out of memory");
         return;
     }
-    write(&trace.pending, event);
-    if (trace.written + trace.pending.length + ROOM_FOR_LAST_WORDS >
+    write(&timeline.pending, event);
+    if (timeline.written + timeline.pending.length + ROOM_FOR_LAST_WORDS >
         (size_t)options.timeline_mb * MIB) {
         char reason[64];
-        trace.pending.length = trace.whole_length;
-        write_last_words(&trace.pending, NULL);
+        timeline.pending.length = timeline.whole_length;
+        write_last_words(&timeline.pending, NULL);
         snprintf(reason, sizeof reason, "it reached timeline_mb=%d", options.timeline_mb);
         stop(reason);
     }
-    trace.whole_length = trace.pending.length;
-    if (trace.whole_length >= FLUSH_SIZE || trace.stopped)
+    timeline.whole_length = timeline.pending.length;
+    if (timeline.whole_length >= FLUSH_SIZE || timeline.stopped)
         flush();
 }
 
 static void add(void (*write)(struct text *, const void *), const void *event) {
-    lock_take(&trace.lock);
-    if (trace.is_open && !trace.stopped)
+    lock_take(&timeline.lock);
+    if (timeline.is_open && !timeline.stopped)
         add_under_lock(write, event);
-    lock_release(&trace.lock);
+    lock_release(&timeline.lock);
 }
 
 static void write_slice(struct text *out, const void *event) {
@@ -131,7 +132,7 @@ static void write_slice(struct text *out, const void *event) {
     text_add(out, "}}");
 }
 
-void trace_add_slice(const struct slice *slice) {
+void timeline_file_add_slice(const struct slice *slice) {
     add(write_slice, slice);
 }
 
@@ -148,7 +149,7 @@ static void write_name(struct text *out, const void *event) {
     text_add(out, "}}");
 }
 
-void trace_name_track(int64_t track, const char *name) {
+void timeline_file_name_track(int64_t track, const char *name) {
     add(write_name, &(struct naming){"thread_name", name, track});
 }
 
@@ -164,7 +165,7 @@ static void write_counter(struct text *out, const void *event) {
     text_printf(out, ",\"args\":{\"bytes\":%lld}}", (long long)counter->bytes);
 }
 
-void trace_add_counter(const char *name, int64_t time_ns, int64_t bytes) {
+void timeline_file_add_counter(const char *name, int64_t time_ns, int64_t bytes) {
     add(write_counter, &(struct counter){name, time_ns, bytes});
 }
 
@@ -180,20 +181,20 @@ static const char *create_file(void) {
     char path[PATH_SIZE];
     if (!expand_path(options.timeline, path) && path_is_stream(path))
         return "it must be an ordinary file";
-    if (!output_file_write(&trace.file, options.timeline, mark, start, (size_t)length))
+    if (!output_file_write(&timeline.file, options.timeline, mark, start, (size_t)length))
         return error_text(errno);
-    trace.written = (size_t)length - strlen(ENDING);
+    timeline.written = (size_t)length - strlen(ENDING);
     return NULL;
 }
 
-bool trace_open(void) {
+bool timeline_file_open(void) {
     const char *problem = create_file();
     if (problem) {
         console_warn("cannot write the timeline %s: %s", options.timeline, problem);
         return false;
     }
-    trace.pending.arena = &trace.arena;
-    trace.is_open = true;
+    timeline.pending.arena = &timeline.arena;
+    timeline.is_open = true;
     add(write_name, &(struct naming){"process_name", program_invocation_short_name, process.pid});
     return true;
 }

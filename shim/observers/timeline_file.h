@@ -5,7 +5,7 @@
 #include "base/common.h"
 
 /* False, with a warning, if the file cannot be written. */
-bool trace_open(void);
+bool timeline_file_open(void);
 
 struct slice {
     int64_t track; /* a thread's id, or a number above all of them */
@@ -13,13 +13,13 @@ struct slice {
     int64_t start_ns, duration_ns;
     int status;
 };
-void trace_add_slice(const struct slice *slice);
-void trace_name_track(int64_t track, const char *name);
-void trace_add_counter(const char *name, int64_t time_ns, int64_t bytes);
+void timeline_file_add_slice(const struct slice *slice);
+void timeline_file_name_track(int64_t track, const char *name);
+void timeline_file_add_counter(const char *name, int64_t time_ns, int64_t bytes);
 
 /* Works in a signal handler. */
-void trace_flush(void);
+void timeline_file_flush(void);
 
-bool trace_has_stopped(void);
+bool timeline_file_has_stopped(void);
 /* Why it stopped, or NULL. */
-const char *trace_problem(void);
+const char *timeline_file_problem(void);

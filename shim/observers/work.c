@@ -1,81 +1,65 @@
 #include "observers/work.h"
 
 #include "base/options.h"
-#include "gpu/capture.h"
-#include "gpu/kernels.h"
-#include "gpu/progress.h"
-#include "gpu/timer.h"
-#include "observers/advice.h"
-#include "observers/timeline.h"
+#include "record/graphs.h"
 
-static struct sample *start_if_drawn(struct call *call, const struct submission *submission,
-                                     struct work *work, CUstream stream) {
-    if (options.timing == TIMING_OFF)
-        return NULL;
-    unsigned one_in = options.timing == TIMING_ALL ? 1 : work_draw(work, call->thread);
-    if (one_in == 0)
-        return NULL;
-    if (submission->kernel)
-        kernel_load(submission->kernel);
-    bool may_block = submission->key.type == WORK_COPY || submission->key.type == WORK_MEMSET;
-    return timer_start(call->thread,
-                       &(struct timed_call){work, one_in, stream, may_block,
-                                            timeline_is_on ? timeline_add_work : NULL});
+static struct work *work_of(const struct submission *work, uint32_t size_class) {
+    const void *subject =
+        work->type == WORK_KERNEL ? kernel_name((CUfunction)work->subject) : work->subject;
+    return work_at((struct work_key){subject, work->type, size_class});
 }
 
-static void count(struct call *call, const struct submission *submission, struct work *work,
-                  bool captured) {
-    int64_t earlier;
+HOT struct tally *work_find_tally(struct tallies **tallies, const struct submission *work,
+                                  uint64_t variety) {
+    if (!*tallies && !(*tallies = tallies_create(options.timing == TIMING_ALL, clock_ns())))
+        return NULL;
+    struct tally *tally = tally_find(*tallies, work->subject, variety);
+    struct work *total = tally ? NULL : work_of(work, size_class_of(work->size));
+    if (total) {
+        tally = tally_add(*tallies, work->subject, variety, total);
+        tally->name = work->type == WORK_GRAPH ? "a graph" : total->key.subject;
+    }
+    return tally;
+}
+
+/* One line often instantiates graphs of very different lengths, so each gets a size at random. */
+struct submission work_of_graph(const struct submission *launch) {
+    enum { SIZES = 16 };
+    uintptr_t handle = (uintptr_t)launch->subject;
+    return (struct submission){WORK_GRAPH, graph_stack(handle), 2U << hash_mix(0, handle) % SIZES,
+                               launch->stream, 0};
+}
+
+static void note_first_stack(struct work *total, const struct call *call) {
+    if (total->key.type == WORK_KERNEL && !total->first_stack &&
+        LOAD(total->calls) + LOAD(total->captured) == 0)
+        total->first_stack = call_stack(call);
+}
+
+void work_count_rarely(struct tallies *tallies, const struct call *call,
+                       const struct submission *work, struct tally *tally, bool captured) {
+    note_first_stack(tally->work, call);
+    if (captured)
+        ADD(tally->work->captured, 1 + work->extra_items);
+    else
+        tally_count_and_draw(tallies, tally);
+}
+
+void work_add_amounts(struct work *total, const struct submission *work) {
+    ADD(total->bytes, (int64_t)work->size);
+    if (work->extra_items)
+        ADD(total->extra_items, work->extra_items);
+}
+
+void work_count_untimed(const struct call *call, const struct submission *work, bool captured) {
+    struct work *total = call->recorded ? work_of(work, NEVER_TIMED_CLASS) : NULL;
+    if (!total)
+        return;
+    note_first_stack(total, call);
     if (captured) {
-        earlier = ADD(work->captured, 1 + submission->extra_items);
+        ADD(total->captured, 1 + work->extra_items);
     } else {
-        earlier = ADD(work->calls, 1);
-        if (submission->bytes)
-            ADD(work->bytes, submission->bytes);
-        if (submission->extra_items)
-            ADD(work->extra_items, submission->extra_items);
+        ADD(total->calls, 1);
+        work_add_amounts(total, work);
     }
-    if (UNLIKELY(earlier == 0) && submission->key.type == WORK_KERNEL && !work->first_stack)
-        work->first_stack = call_stack(call);
-}
-
-static void finish_launch(struct call *call, const struct submission *submission,
-                          struct queue *queue, bool succeeded) {
-
-    struct launch launch = {.stream = call_stream(call, submission->stream)};
-    if (succeeded) {
-        launch.kernel = submission->key.type == WORK_KERNEL ? submission->key.subject : "a graph";
-        launch.stack = options.blame ? call_expendable_stack(call) : call_short_stack(call);
-        launch.time_ns = call_time(call);
-        habits_note_launch(call->thread);
-    }
-    progress_after_launch(queue, &launch);
-}
-
-CUresult submit(struct call *call, const struct submission *submission) {
-    struct work *work = call->recorded ? work_at(submission->key) : NULL;
-    if (!work)
-        return call_forward(call);
-    CUstream stream = call_stream(call, submission->stream);
-    bool captured = capture_takes(stream);
-    bool is_launch = submission->key.type == WORK_KERNEL || submission->key.type == WORK_GRAPH;
-    struct queue *queue =
-        is_launch && !captured ? progress_before_launch(call->thread, stream) : NULL;
-    struct sample *sample = captured ? NULL : start_if_drawn(call, submission, work, stream);
-    CUresult status = call_forward(call);
-    if (sample)
-        timer_stop(sample, status == CUDA_SUCCESS);
-    if (queue)
-        finish_launch(call, submission, queue, status == CUDA_SUCCESS);
-    if (status == CUDA_SUCCESS)
-        count(call, submission, work, captured);
-    return status;
-}
-
-void count_untimed(struct call *call, const struct submission *submission) {
-    struct work_key key = submission->key;
-    key.size_class = NEVER_TIMED_CLASS;
-    struct work *work = call->recorded ? work_at(key) : NULL;
-    if (work)
-        count(call, submission, work, capture_takes(call_stream(call, submission->stream)));
 }

@@ -1,20 +1,34 @@
-/* What the decoders of launches, copies and memsets share. */
+/* Counts the work that is given to the GPU, by kernel, direction or graph. */
 #pragma once
 
+#include "gpu/kernels.h"
 #include "record/call.h"
-#include "record/work.h"
+#include "record/tallies.h"
 
-struct submission {
-    struct work_key key;
-    CUstream stream; /* as the program gave it */
-    CUfunction kernel;
+struct tally *work_find_tally(struct tallies **tallies, const struct submission *work,
+                              uint64_t variety);
 
-    int64_t bytes;
-    int64_t extra_items;
-};
+/* NULL if this work is not being recorded. */
+ALWAYS_INLINE struct tally *work_tally(struct tallies **tallies, const struct call *call,
+                                       const struct submission *work) {
+    /* A kernel's handle can mean another kernel after an unload. */
+    uint64_t variety =
+        (uint64_t)LOAD(kernels_unloads) << 32 | (work->type + 1) << 16 | size_class_of(work->size);
+    if (UNLIKELY(!call->recorded))
+        return NULL;
+    struct tally *tally = *tallies ? tally_slot(*tallies, work->subject, variety) : NULL;
+    if (UNLIKELY(!tally || tally->subject != work->subject || tally->variety != variety))
+        return work_find_tally(tallies, work, variety);
+    return tally;
+}
 
-/* Forwards the call, times it if it is drawn, and counts it if it succeeds. */
-CUresult submit(struct call *call, const struct submission *submission);
+/* A graph's launch, as it is counted: by where the graph was instantiated. */
+struct submission work_of_graph(const struct submission *launch);
 
-/* Counts work of a call that has succeeded, without timing it. */
-void count_untimed(struct call *call, const struct submission *submission);
+/* For a call that was captured, or whose tally was due. Others need only tally_count(). */
+void work_count_rarely(struct tallies *tallies, const struct call *call,
+                       const struct submission *work, struct tally *tally, bool captured);
+/* Besides, for a copy or memset that was not captured. */
+void work_add_amounts(struct work *total, const struct submission *work);
+
+void work_count_untimed(const struct call *call, const struct submission *work, bool captured);

@@ -1,10 +1,10 @@
 /* What include/cudatrace/ calls to steer the tracer. These names and numbers are released. */
 #include "base/clock.h"
 #include "gpu/timer.h"
+#include "observers/observers.h"
 #include "process/endings.h"
 #include "record/library_handles.h"
 #include "record/session.h"
-#include "start.h"
 
 #include <errno.h>
 
@@ -15,26 +15,26 @@ EXPORTED int cudatrace_shim_report(void);
 EXPORTED long long cudatrace_shim_query(int what, int device_index);
 
 void cudatrace_shim_pause(void) {
-    lifecycle_change_pauses(1);
+    session_change_pauses(1);
 }
 
 void cudatrace_shim_resume(void) {
-    lifecycle_change_pauses(-1);
+    session_change_pauses(-1);
 }
 
 int cudatrace_shim_keep(const void *block) {
     int saved_errno = errno;
     int64_t time_ns = clock_ns() - session.start_ns;
     bool found = library_handle_keep((uintptr_t)block, time_ns);
-    for (enum space space = 0; space < SPACE_COUNT && !found; space++)
+    for (enum kind space = 0; space < KIND_COUNT && !found; space++)
         found = ledger_set_standing(space, (uintptr_t)block, ANY_HANDLE, STANDING_KEPT, time_ns);
     errno = saved_errno;
     return found;
 }
 
 int cudatrace_shim_report(void) {
-    if (this_thread)
-        timer_collect(this_thread);
+    if (this_thread())
+        timer_collect(((struct observers *)this_thread())->lane);
     return report_now(&(struct ending){.how = STILL_RUNNING}) != NOT_PUBLISHED;
 }
 

@@ -6,6 +6,7 @@
 #include "support/process.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,8 +14,8 @@
 enum { WATCHDOG_SECONDS = 15 };
 
 static PER_PROCESS atomic_int fatal_signal; /* the first: the process must die of it */
-static _Thread_local volatile sig_atomic_t reporting __attribute__((tls_model("initial-exec")));
-static _Thread_local volatile sig_atomic_t owes_death __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL volatile sig_atomic_t reporting;
+static THREAD_LOCAL volatile sig_atomic_t owes_death;
 
 static bool is_traced_process(void) {
     return session.state != SESSION_IDLE && getpid() == process.pid;
@@ -50,6 +51,14 @@ enum publication report_now(const struct ending *ending) {
     if (fatal_signal)
         wait_for_death();
     return result;
+}
+
+void report_new_failure(const struct failure *error, const struct fault *fault) {
+    if (options.on_error != ON_ERROR_CONTINUE &&
+        report_now(&(struct ending){.only_failure = error, .only_fault = fault}) ==
+            PUBLISHED_PROBLEMS &&
+        options.on_error == ON_ERROR_ABORT)
+        abort();
 }
 
 int report_exit(struct ending ending) {

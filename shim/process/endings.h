@@ -8,6 +8,9 @@
 /* Writes a report from ordinary code. A fatal signal that arrives meanwhile waits for it. */
 enum publication report_now(const struct ending *ending);
 
+/* Prints an error or a fault that was not seen before, and aborts, if the options ask for it. */
+void report_new_failure(const struct failure *error, const struct fault *fault);
+
 /* Writes the final report. Returns the status to exit with, which the gate may have changed. */
 int report_exit(struct ending ending);
 

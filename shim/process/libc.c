@@ -1,12 +1,8 @@
-/* The C library functions that the shim must know about. */
+/* The C library functions that end a process without its exit handlers. */
 #include "process/endings.h"
-#include "stack/modules.h"
 #include "support/loader.h"
-#include "table/hooks.h"
 
 #include <alloca.h>
-#include <dlfcn.h>
-#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,7 +10,6 @@
 #define DECLARE_NEXT(name) static _Atomic(void *) next_##name
 #define NEXT(name) ((__typeof__(name) *)loader_next(&next_##name, #name))
 
-DECLARE_NEXT(dlclose);
 DECLARE_NEXT(_exit);
 DECLARE_NEXT(execve);
 DECLARE_NEXT(execv);
@@ -30,19 +25,6 @@ __attribute__((constructor)) static void find_next_functions(void) {
     (void)NEXT(execvp);
     (void)NEXT(execvpe);
     (void)NEXT(fexecve);
-}
-
-EXPORTED int dlclose(void *handle) {
-    __typeof__(dlclose) *next = NEXT(dlclose);
-    unsigned unloads = modules_unloads;
-    modules_closing();
-    int result = next(handle);
-    int saved_errno = errno;
-    modules_closed();
-    if (unloads != modules_unloads)
-        exports_forget_targets();
-    errno = saved_errno;
-    return result;
 }
 
 EXPORTED void _exit(int status) {

@@ -14,7 +14,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-static PER_PROCESS pthread_mutex_t publishing;
+static PER_PROCESS struct lock publishing;
 static PER_PROCESS struct output_file log_file, json_file, last_resort_file;
 
 static const char OUT_OF_MEMORY[] = "cudatrace: out of memory, so there is no report.\n";
@@ -88,7 +88,7 @@ enum publication report_publish(const struct ending *ending) {
     if (!lock_within(&publishing, 10 * SECOND))
         return NOT_PUBLISHED;
     if (!ended) {
-        trace_flush();
+        timeline_file_flush();
         run_on_own_stack(run_job, &job);
         if (job.result == NOT_PUBLISHED)
             console_write(OUT_OF_MEMORY, strlen(OUT_OF_MEMORY));

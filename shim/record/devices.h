@@ -1,13 +1,10 @@
 /* One record for each device in use. */
 #pragma once
 
-#include "report/kinds.h"
+#include "record/events.h"
 #include "stack/stack.h"
 
 #include <sys/types.h>
-
-/* For what belongs to no device, such as an address range. */
-enum { NO_DEVICE = -1 };
 
 struct device_identity {
     const char *name, *uuid;

@@ -1,8 +1,61 @@
-/* What a failed call was given, kept until the outermost call knows whether it is an error. */
+/* What decoders say and observers hear. Nothing here depends on which function was called. */
 #pragma once
 
 #include "report/kinds.h"
-#include "stack/stack.h"
+
+/* For what belongs to no device, such as an address range. */
+enum { NO_DEVICE = -1 };
+
+struct request {
+    size_t bytes;
+    enum kind kind;
+    int device; /* NO_DEVICE: the current one */
+};
+
+/* Anything that a program can leak. */
+struct object {
+    enum kind kind;
+    uintptr_t address;
+    size_t bytes;
+    int device;
+    const struct context *context;   /* whose end destroys it; NULL if it survives a reset */
+    struct CUmemPoolHandle_st *pool; /* if the program chose one */
+    bool is_uncounted;               /* one release ends it, though its kind counts references */
+    bool is_physical;                /* `address` is a handle that the program maps to addresses */
+};
+
+enum work_type { WORK_KERNEL, WORK_COPY, WORK_MEMSET, WORK_GRAPH };
+
+struct submission {
+    enum work_type type;
+    const void *subject; /* a kernel's or a graph's handle, or a direction's name */
+    uint64_t size;       /* a kernel's threads, or bytes */
+    struct CUstream_st *stream;
+    int64_t extra_items; /* a batch is one call, but many copies */
+};
+
+enum direction {
+    HOST_TO_HOST,
+    HOST_TO_DEVICE,
+    DEVICE_TO_HOST,
+    DEVICE_TO_DEVICE,
+    PEER_TO_PEER,
+    DIRECTION_COUNT,
+};
+extern const char *const direction_names[DIRECTION_COUNT];
+
+struct copy_traits {
+    bool stays_on_device, is_pageable;
+    bool may_wait;        /* for earlier work */
+    bool finishes_stream; /* all earlier work on its stream is over when it returns */
+};
+
+/* For all the work of a stream or of a context; with neither, for an event. */
+struct wait {
+    struct CUstream_st *stream;
+    struct context *context;
+    bool only_asks; /* the call never blocks, and succeeds only if that work is over */
+};
 
 enum side { SIDE_UNSTATED, SIDE_HOST, SIDE_DEVICE, SIDE_NO_POINTER };
 
@@ -13,6 +66,7 @@ struct span {
     enum side side;
 };
 
+/* What a call that failed was given. */
 struct operands {
     enum {
         OPERANDS_NONE,
@@ -22,14 +76,8 @@ struct operands {
         OPERANDS_COPY_KIND,
         OPERANDS_LAUNCH,
     } type;
-    int status;
-    const char *call; /* the symbol of the function that was given them */
     union {
-        struct request {
-            size_t bytes;
-            enum kind kind;
-            int device; /* NO_DEVICE: the current one */
-        } request;
+        struct request request;
         uintptr_t freed_address;
         struct transfer {
             struct span to, from;

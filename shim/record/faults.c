@@ -10,7 +10,7 @@ static void add_suspect(struct fault *fault, struct suspect fresh) {
     for (; slot < fault->suspect_count; slot++) {
         const struct suspect *known = &fault->suspects[slot];
         if (known->kernel == fresh.kernel && known->stack == fresh.stack &&
-            known->queue == fresh.queue)
+            known->history == fresh.history)
             break;
     }
     if (slot < fault->suspect_count)
@@ -22,27 +22,29 @@ static void add_suspect(struct fault *fault, struct suspect fresh) {
 }
 
 /* With a mark after every launch, the first one without its mark is the one that was running. */
-static bool add_running_launch(struct fault *fault, const struct queue *queue, uint64_t finished) {
+static bool add_running_launch(struct fault *fault, const struct stream_history *history,
+                               uint64_t finished) {
     const struct burst *burst;
-    if (!queue->mark || queue->marks_unreliable)
+    if (!history->mark || history->marks_unreliable)
         return false;
-    for (size_t age = 0; (burst = queue_burst(queue, age)); age++) {
+    for (size_t age = 0; (burst = history_burst(history, age)); age++) {
         if (burst->first <= finished + 1) {
-            add_suspect(fault, (struct suspect){burst->kernel, burst->stack, queue, 1});
+            add_suspect(fault, (struct suspect){burst->kernel, burst->stack, history, 1});
             return true;
         }
     }
     return false;
 }
 
-static void add_unfinished(struct fault *fault, const struct queue *queue, uint64_t finished) {
-    uint64_t unlisted = queue->launched;
+static void add_unfinished(struct fault *fault, const struct stream_history *history,
+                           uint64_t finished) {
+    uint64_t unlisted = history->launched;
     const struct burst *burst;
-    for (size_t age = 0; unlisted > finished && (burst = queue_burst(queue, age)); age++) {
+    for (size_t age = 0; unlisted > finished && (burst = history_burst(history, age)); age++) {
         uint64_t before = burst->first - 1 > finished ? burst->first - 1 : finished;
         if (before >= unlisted)
             continue;
-        add_suspect(fault, (struct suspect){burst->kernel, burst->stack, queue,
+        add_suspect(fault, (struct suspect){burst->kernel, burst->stack, history,
                                             (int64_t)(unlisted - before)});
         unlisted = before;
     }
@@ -51,15 +53,15 @@ static void add_unfinished(struct fault *fault, const struct queue *queue, uint6
 
 struct fault *fault_add(const struct sighting *sighting) {
     struct fault fault = {.first = *sighting};
-    bool all_marked = !session.was_paused && queues_are_complete();
-    INTERN_EACH (struct queue, queue, queues_first()) {
-        uint64_t finished = queue_finished(queue);
+    bool all_marked = !session.was_paused && histories_are_complete();
+    INTERN_EACH (struct stream_history, history, histories_first()) {
+        uint64_t finished = history_finished(history);
         /* A launch that has not returned yet may be running already. */
-        all_marked &= queue->launching == 0;
-        if (finished >= queue->launched || add_running_launch(&fault, queue, finished))
+        all_marked &= history->launching == 0;
+        if (finished >= history->launched || add_running_launch(&fault, history, finished))
             continue;
         all_marked = false;
-        add_unfinished(&fault, queue, finished);
+        add_unfinished(&fault, history, finished);
     }
     fault.certain = all_marked && fault.suspect_count == 1;
     return intern_add(&faults, &fault, sizeof fault.first.code, sizeof fault);

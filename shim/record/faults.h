@@ -8,7 +8,7 @@ enum { MOST_SUSPECTS = 64 };
 struct suspect {
     const char *kernel;
     const struct stack *stack;
-    const struct queue *queue;
+    const struct stream_history *history;
     int64_t count;
 };
 

@@ -20,7 +20,7 @@ struct node {
     struct source source;
 };
 
-static PER_PROCESS pthread_mutex_t lock;
+static PER_PROCESS struct lock lock;
 
 void graph_note_allocation(uintptr_t address, struct source source) {
     struct node *node = intern(&nodes, &address, sizeof address, sizeof *node);
@@ -88,7 +88,7 @@ void graph_launched(uintptr_t handle, int64_t time_ns) {
         if (step->bytes)
             ledger_add(step);
         else
-            ledger_take(SPACE_POINTER, step->address, executable->stack, time_ns, &freed);
+            ledger_take(KIND_DEVICE, step->address, executable->stack, time_ns, &freed);
     }
     lock_release(&lock);
 }

@@ -16,8 +16,8 @@ INTERN_TABLE(unplaced_groups, "kinds of allocation", 512 * KIB);
 INTERN_TABLE(holders, "libraries and frameworks", 128 * KIB);
 
 static PER_PROCESS struct {
-    pthread_mutex_t lock;
-    struct entry *entries[SPACE_COUNT];
+    struct lock lock;
+    struct entry *entries[KIND_COUNT];
     struct entry *spare; /* linked through hh.next: saves the heap's lock */
     struct freed_block *freed;
     size_t freed_count;
@@ -105,13 +105,13 @@ static void account(const struct block *block, int sign, int64_t time_ns) {
     }
 }
 
-static struct entry *find(enum space space, uintptr_t address) {
+static struct entry *find(enum kind space, uintptr_t address) {
     struct entry *entry;
     HASH_FIND(hh, ledger.entries[space], &address, sizeof address, entry);
     return entry;
 }
 
-static void insert(enum space space, const struct block *block, int64_t time_ns) {
+static void insert(enum kind space, const struct block *block, int64_t time_ns) {
     struct entry *entry = ledger.spare ? ledger.spare : heap_alloc(sizeof *entry);
     if (!entry)
         return;
@@ -124,7 +124,7 @@ static void insert(enum space space, const struct block *block, int64_t time_ns)
         heap_free(entry, sizeof *entry);
 }
 
-static void erase(enum space space, struct entry *entry, int64_t time_ns) {
+static void erase(enum kind space, struct entry *entry, int64_t time_ns) {
     account(&entry->block, -1, time_ns);
     HASH_DELETE(hh, ledger.entries[space], entry);
     entry->hh.next = ledger.spare;
@@ -132,8 +132,7 @@ static void erase(enum space space, struct entry *entry, int64_t time_ns) {
 }
 
 static void remember_freed(const struct freed_block *freed) {
-    if (freed->space != SPACE_POINTER && freed->space != SPACE_REGISTRATION &&
-        freed->space != SPACE_ARRAY)
+    if (!kind_is(freed->space, FREED_BY_POINTER))
         return;
     if (!ledger.freed)
         ledger.freed = heap_alloc(FREED_HISTORY_LENGTH * sizeof *ledger.freed);
@@ -164,7 +163,7 @@ struct group *ledger_add(const struct allocation *allocation) {
     return group;
 }
 
-bool ledger_take(enum space space, uintptr_t address, const struct stack *stack, int64_t time_ns,
+bool ledger_take(enum kind space, uintptr_t address, const struct stack *stack, int64_t time_ns,
                  struct block *taken) {
     ledger_lock();
     struct entry *entry = find(space, address);
@@ -183,7 +182,7 @@ bool ledger_take(enum space space, uintptr_t address, const struct stack *stack,
     return found;
 }
 
-void ledger_restore(enum space space, const struct block *taken, int64_t time_ns) {
+void ledger_restore(enum kind space, const struct block *taken, int64_t time_ns) {
     ledger_lock();
     struct entry *entry = find(space, taken->address);
     if (!entry) {
@@ -198,7 +197,7 @@ void ledger_restore(enum space space, const struct block *taken, int64_t time_ns
 void ledger_sweep(const void *context, const struct stack *stack, int64_t time_ns) {
     struct entry *entry, *next;
     ledger_lock();
-    for (enum space space = 0; space < SPACE_COUNT; space++) {
+    for (enum kind space = 0; space < KIND_COUNT; space++) {
         HASH_ITER (hh, ledger.entries[space], entry, next) {
             if (entry->block.context != context)
                 continue;
@@ -222,7 +221,7 @@ static void regroup(struct block *block, enum standing standing, int64_t time_ns
     account(block, 1, time_ns);
 }
 
-bool ledger_set_standing(enum space space, uintptr_t address, uint32_t handle_number,
+bool ledger_set_standing(enum kind space, uintptr_t address, uint32_t handle_number,
                          enum standing standing, int64_t time_ns) {
     ledger_lock();
     struct entry *entry = find(space, address);
@@ -242,7 +241,7 @@ void ledger_note_device_use(struct device *device, int64_t used_bytes) {
     ledger_unlock();
 }
 
-bool ledger_find(enum space space, uintptr_t address, struct block *found) {
+bool ledger_find(enum kind space, uintptr_t address, struct block *found) {
     ledger_lock();
     struct entry *entry = find(space, address);
     if (entry)
@@ -251,13 +250,13 @@ bool ledger_find(enum space space, uintptr_t address, struct block *found) {
     return entry != NULL;
 }
 
-static bool holds(const struct block *block, enum space space, uintptr_t address) {
-    bool has_extent = space != SPACE_ARRAY;
+static bool holds(const struct block *block, enum kind space, uintptr_t address) {
+    bool has_extent = space != KIND_ARRAY;
     return address == block->address ||
            (has_extent && address - block->address < (uintptr_t)block->bytes);
 }
 
-bool ledger_find_containing(enum space space, uintptr_t address, struct block *found) {
+bool ledger_find_containing(enum kind space, uintptr_t address, struct block *found) {
     struct entry *entry = find(space, address);
     if (!entry)
         for (entry = ledger.entries[space]; entry && !holds(&entry->block, space, address);)
@@ -267,7 +266,7 @@ bool ledger_find_containing(enum space space, uintptr_t address, struct block *f
     return entry != NULL;
 }
 
-bool ledger_find_freed(enum space space, uintptr_t address, struct freed_block *found) {
+bool ledger_find_freed(enum kind space, uintptr_t address, struct freed_block *found) {
     for (size_t age = 1; age <= ledger.freed_count && age <= FREED_HISTORY_LENGTH; age++) {
         *found = ledger.freed[(ledger.freed_count - age) % FREED_HISTORY_LENGTH];
         if (found->space == space && holds(&found->block, space, address))

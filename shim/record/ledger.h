@@ -1,23 +1,10 @@
-/* Every live block and handle, with exact totals by device and by stack. */
+/* Every live object, with exact totals by device and by stack. A `space` is the kind that
+ * kinds.def names as one: addresses and handles of different spaces may be equal. */
 #pragma once
 
 #include "record/devices.h"
 #include "record/series.h"
-#include "record/stakes.h"
 #include "stack/attribution.h"
-
-/* Addresses and handles of different types may be equal. */
-enum space {
-    SPACE_POINTER,
-    SPACE_REGISTRATION,
-    SPACE_ARRAY,
-    SPACE_PHYSICAL,
-    SPACE_ADDRESS_RANGE,
-    SPACE_STREAM,
-    SPACE_EVENT,
-    SPACE_HANDLE,
-    SPACE_COUNT,
-};
 
 enum standing {
     STANDING_ORDINARY,
@@ -45,6 +32,11 @@ struct holder {
         const struct device *device;
     } key;
     int64_t live_bytes, peak_bytes;
+};
+
+/* Calls that a rule of advice applies to, and their host time. */
+struct stake {
+    atomic_int_least64_t calls, host_ns;
 };
 
 /* All blocks of one source. Guarded by the ledger's lock. */
@@ -75,7 +67,7 @@ struct block {
 };
 
 struct allocation {
-    enum space space;
+    enum kind space;
     uintptr_t address;
     int64_t bytes;
     const void *context;
@@ -90,34 +82,34 @@ struct group *ledger_add(const struct allocation *allocation);
 
 /* Drops a reference, and removes the block with the last. Call before the real free, since
  * another thread can be given the address at once. False if there is no such block. */
-bool ledger_take(enum space space, uintptr_t address, const struct stack *stack, int64_t time_ns,
+bool ledger_take(enum kind space, uintptr_t address, const struct stack *stack, int64_t time_ns,
                  struct block *taken);
 /* For when that free then failed. */
-void ledger_restore(enum space space, const struct block *taken, int64_t time_ns);
+void ledger_restore(enum kind space, const struct block *taken, int64_t time_ns);
 
 /* Moves the context's blocks to their groups' `swept`. */
 void ledger_sweep(const void *context, const struct stack *stack, int64_t time_ns);
 
 /* False unless there is such a block, made for that library handle. */
 enum { ANY_HANDLE = 0 };
-bool ledger_set_standing(enum space space, uintptr_t address, uint32_t handle_number,
+bool ledger_set_standing(enum kind space, uintptr_t address, uint32_t handle_number,
                          enum standing standing, int64_t time_ns);
 
 void ledger_note_device_use(struct device *device, int64_t used_bytes);
 
-bool ledger_find(enum space space, uintptr_t address, struct block *found);
+bool ledger_find(enum kind space, uintptr_t address, struct block *found);
 /* Slow: for explaining a failure. The caller holds the lock. */
-bool ledger_find_containing(enum space space, uintptr_t address, struct block *found);
+bool ledger_find_containing(enum kind space, uintptr_t address, struct block *found);
 
 enum { FREED_HISTORY_LENGTH = 4096 };
 struct freed_block {
     struct block block;
-    enum space space;
+    enum kind space;
     bool by_reset;
     const struct stack *stack;
 };
 /* The newest freed block that held the address. The caller holds the lock. */
-bool ledger_find_freed(enum space space, uintptr_t address, struct freed_block *found);
+bool ledger_find_freed(enum kind space, uintptr_t address, struct freed_block *found);
 
 /* For readers of groups and devices. A report from a signal handler may not get the lock, and
  * reads without it: neither kind of record is ever freed. */

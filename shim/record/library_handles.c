@@ -5,18 +5,18 @@
 
 struct part {
     struct part *next;
-    enum space space;
+    enum kind space;
     uintptr_t address;
 };
 
 struct library_handle {
     uintptr_t value;
-    uint32_t number; /* a part's address may be someone else's by now; this tells */
+    uint32_t number; /* stored in each block, to detect that its address was freed and reused */
     struct part *parts;
     UT_hash_handle hh;
 };
 
-static PER_PROCESS pthread_mutex_t lock;
+static PER_PROCESS struct lock lock;
 static PER_PROCESS struct library_handle *handles;
 static PER_PROCESS atomic_uint handles_made;
 

@@ -1,20 +1,14 @@
 /* Whether this process is being recorded, and how well the shim can see it. */
 #pragma once
 
+#include "base/lock.h"
 #include "support/intern.h"
+#include "table/hooks.h"
 
 enum session_state {
     SESSION_IDLE, /* CUDA has not been used: stay silent */
     SESSION_RECORDING,
     SESSION_PAUSED,
-};
-
-enum route {
-    ROUTE_DRIVER,
-    ROUTE_SHARED_RUNTIME,
-    ROUTE_STATIC_RUNTIME,
-    ROUTE_LIBRARY,
-    ROUTE_COUNT,
 };
 
 struct session {
@@ -27,6 +21,12 @@ struct session {
     atomic_bool was_interrupted; /* and calls went unrecorded for it */
 };
 extern struct session session;
+
+/* Calls `prepare` and starts recording, unless another thread has. Returns whether it did. */
+bool session_begin(void (*prepare)(void));
+
+/* Pauses nest: recording goes on when each has been resumed. */
+void session_change_pauses(int change);
 
 static inline void session_note_route(enum route route) {
     if (!LOAD(session.route_used[route]))

@@ -1,9 +1,8 @@
 /* The latest launches on each stream, and how many are known to have finished. */
 #pragma once
 
+#include "base/lock.h"
 #include "stack/stack.h"
-
-#include <pthread.h>
 
 /* Spares a context-wide wait from visiting its streams: it starts a new epoch, and all launches
  * of earlier epochs have finished when it returns. */
@@ -21,10 +20,10 @@ struct burst {
 };
 
 enum stream_type { STREAM_CREATED, STREAM_DEFAULT, STREAM_PER_THREAD };
-enum { MOST_QUEUES = 1024 };
+enum { MOST_STREAMS = 2048 };
 
-struct queue {
-    struct queue_key {
+struct stream_history {
+    struct stream_key {
         uintptr_t stream;  /* or the thread, for its own default stream */
         uintptr_t context; /* for default streams only */
         uintptr_t type;
@@ -34,34 +33,61 @@ struct queue {
     atomic_uint_least64_t launched, finished, burst_count;
     _Atomic(struct burst *) bursts; /* a ring */
     size_t ring_length;
-    unsigned index; /* below MOST_QUEUES */
-    pthread_mutex_t lock;
+    unsigned index; /* below MOST_STREAMS */
+    struct lock lock;
 
     /* For blame=1: where the device writes the number of each launch that has finished. */
+    bool is_marked;
     _Atomic(const atomic_uint_least32_t *) mark;
     atomic_uint launching;
     atomic_bool marks_unreliable; /* one is missing, or threads launched at the same time */
 };
 
 /* NULL past the cap. Takes no lock for a known key. */
-struct queue *queue_at(struct queue_key key, size_t ring_length);
-struct queue *queue_find(struct queue_key key);
-struct queue *queues_first(void);
+struct stream_history *history_at(struct stream_key key, bool is_marked);
+struct stream_history *history_find(struct stream_key key);
+struct stream_history *histories_first(void);
 /* False once a stream has been refused. */
-bool queues_are_complete(void);
-
-/* After a launch has returned; the caller holds the queue's lock. Returns its number. */
-uint64_t queue_add(struct queue *queue, const char *kernel, const struct stack *stack,
-                   int64_t time_ns);
-
-/* Launches up to this number have finished. */
-uint64_t queue_finished(const struct queue *queue);
-
-/* Age 0 is the newest. NULL past the oldest that is kept. */
-const struct burst *queue_burst(const struct queue *queue, size_t age);
+bool histories_are_complete(void);
 
 static inline void advance_to(atomic_uint_least64_t *counter, uint64_t value) {
     uint64_t seen = LOAD(*counter);
     while (seen < value && !atomic_compare_exchange_weak(counter, &seen, value)) {
     }
 }
+
+static inline struct burst *burst_numbered(const struct stream_history *history, uint64_t number) {
+    return &history->bursts[number & (history->ring_length - 1)];
+}
+
+/* After a launch has returned; the caller holds the history's lock. Returns its number. */
+ALWAYS_INLINE uint64_t history_add(struct stream_history *history, const char *kernel,
+                                   const struct stack *stack, int64_t time_ns) {
+    const struct epochs *epochs = LOAD(history->epochs);
+    uint64_t number = LOAD(history->launched) + 1, count = LOAD(history->burst_count);
+    uint64_t epoch = epochs->current;
+    struct burst *burst = burst_numbered(history, count - 1);
+    bool same_epoch = count > 0 && LOAD(burst->epoch) == epoch;
+    bool all_finished = count > 0 && LOAD(burst->epoch) < LOAD(epochs->first_unfinished);
+    if (all_finished)
+        advance_to(&history->finished, number - 1);
+    if (!(same_epoch || all_finished) || LOAD(burst->kernel) != kernel ||
+        LOAD(burst->stack) != stack) {
+        burst = burst_numbered(history, count++);
+        STORE(burst->kernel, kernel);
+        STORE(burst->stack, stack);
+        STORE(burst->first, number);
+    }
+    STORE(burst->last, number);
+    STORE(burst->epoch, epoch);
+    STORE(burst->time_ns, time_ns);
+    atomic_store_explicit(&history->burst_count, count, memory_order_release);
+    atomic_store_explicit(&history->launched, number, memory_order_release);
+    return number;
+}
+
+/* Launches up to this number have finished. */
+uint64_t history_finished(const struct stream_history *history);
+
+/* Age 0 is the newest. NULL past the oldest that is kept. */
+const struct burst *history_burst(const struct stream_history *history, size_t age);

@@ -1,69 +1,78 @@
-/* What each thread keeps for itself, so that counting a call needs no lock. A record outlives
- * its thread, and the next new thread takes it over. */
+/* What each thread keeps for itself, so that a call needs no lock. A record outlives its thread,
+ * and the next new thread takes it over. */
 #pragma once
 
-#include "record/events.h"
+#include "stack/stack.h"
+#include "support/quick_clock.h"
+#include "table/hooks.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
-enum { MESSAGE_SIZE = 384, MOST_REFUSALS = 4 };
+enum { MESSAGE_SIZE = 384 };
 
 struct call_total {
-    _Atomic(const char *) symbol;
     atomic_int_least64_t count, host_ns;
 };
 
-struct thread {
-    struct call *call; /* the innermost intercepted call under way */
-    struct call_total *totals;
-    size_t total_count;
-    uintptr_t stack_start, stack_end;
-    struct stack_memos *memos;
-    int *errno_address;
-    uint64_t random;
-    struct lane *lane;   /* the timer's, from the last timed call */
-    struct queue *queue; /* of the last launch */
-    struct known_stream {
-        const void *stream;
-        uint64_t streams_created;
-        int device;
-    } pool_stream; /* of the last stream-ordered allocation */
-
-    /* What this thread has done lately, for advice. */
-    struct recent {
-        unsigned launches; /* since its last wait */
-        bool copied;       /* likewise */
-        bool last_was_tiny_copy;
-        bool freed_to_pool, waited_since_pool_free;
-    } recent;
-
-    /* Requests for memory that failed since the last one succeeded. */
-    size_t refusal_count;
-    struct refusal {
-        struct failure *failure;
-        size_t bytes;
-        int64_t count;
-    } refusals[MOST_REFUSALS];
-
-    struct operands operands;
-
-    /* For snapshots: the outermost call under way, getters apart. */
-    _Atomic pid_t id;
-    _Atomic(const char *) inside;
-    atomic_int_least64_t inside_since_ns;
-
-    char label[MESSAGE_SIZE];         /* details for the NVTX range */
-    char log[MESSAGE_SIZE];           /* what the driver has said during this call */
-    char inner_message[MESSAGE_SIZE]; /* and of the last inner call that failed */
-
-    atomic_bool in_use;
-    struct thread *older;
+/* The call that the program made. It is kept here and not in that call's frame, which a longjmp
+ * or a cancellation can take away. */
+struct outermost {
+    _Atomic(const struct function *) function;
+    const struct function *innermost; /* that function, or one that it has called */
+    const struct arch_return_point *caller;
+    uintptr_t return_address;
+    atomic_int_least64_t start_ns; /* 0 for a getter, and while nothing is recorded */
+    const struct stack *stack;
+    const struct hook *hook;
+    bool stack_is_known, recorded;
+    atomic_bool is_running; /* for snapshots, which leave getters out */
 };
 
-extern _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
+struct thread {
+    struct outermost outermost;
+    struct quick_clock clock;
+    int *errno_address;
+    struct walker walker;
+    struct call_total *totals; /* by the function's row; NULL if memory ran out */
+    struct thread *older;
+    _Atomic pid_t id;
+    atomic_bool in_use;
+    char log[MESSAGE_SIZE]; /* what the driver has said during this call */
+};
 
-/* Gives this thread a record with that many totals. NULL when memory has run out. */
-struct thread *thread_attach(size_t total_count);
+/* The few words that the stubs reach without a pointer. */
+extern THREAD_LOCAL struct here {
+    /* Where the outermost call's return address is; or THREAD_IS_IDLE, or THREAD_HAS_NO_RECORD. */
+    uintptr_t frame;
+    const struct hook *getter; /* if that call is a getter's, and not yet in `outermost` */
+    struct call_total *totals;
+    int usual_status; /* a call that returns any other ends the long way */
+    struct thread *thread;
+    struct call *decoding;
+} here;
+_Static_assert(offsetof(struct here, frame) == HERE_FRAME &&
+                   offsetof(struct here, getter) == HERE_GETTER &&
+                   offsetof(struct here, totals) == HERE_TOTALS &&
+                   offsetof(struct here, usual_status) == HERE_USUAL_STATUS,
+               "the stubs use these");
+
+static inline struct thread *this_thread(void) {
+    return here.frame == THREAD_HAS_NO_RECORD ? NULL : here.thread;
+}
+
+static inline bool thread_is_in_call(void) {
+    return here.frame != THREAD_IS_IDLE && here.frame != THREAD_HAS_NO_RECORD;
+}
+
+/* Sends the outermost call the long way, because there is something to do or clear at its end. */
+static inline void thread_mark_call_unusual(void) {
+    here.usual_status = INT_MIN;
+}
+
+/* Gives this thread a record of that size, which starts with a struct thread. NULL when memory has
+ * run out. */
+struct thread *thread_attach(size_t size);
 
 /* In a forked child. */
 void thread_forget(void);
@@ -71,14 +80,3 @@ void thread_forget(void);
 struct thread *threads_newest(void);
 #define THREAD_EACH(thread) \
     for (struct thread *thread = threads_newest(); thread; thread = thread->older)
-
-static inline void thread_count_call(struct thread *thread, size_t index, const char *symbol) {
-    struct call_total *total = &thread->totals[index];
-    STORE(total->symbol, symbol);
-    ADD_UNSHARED(total->count, 1);
-}
-
-static inline uint64_t thread_random(struct thread *thread) {
-    thread->random = thread->random * 6364136223846793005U + 1442695040888963407U;
-    return thread->random >> 32;
-}

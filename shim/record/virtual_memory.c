@@ -19,7 +19,7 @@ struct reference {
     UT_hash_handle hh;
 };
 
-static PER_PROCESS pthread_mutex_t lock;
+static PER_PROCESS struct lock lock;
 static PER_PROCESS struct reference *tables[2];
 
 static struct reference *find(enum role role, uint64_t key) {
@@ -134,7 +134,7 @@ void virtual_finish(struct reference *references, bool succeeded, int64_t time_n
         }
         if (--reference->physical->references == 0) {
             struct block freed;
-            ledger_take(SPACE_PHYSICAL, (uintptr_t)reference->physical, NULL, time_ns, &freed);
+            ledger_take(KIND_VIRTUAL, (uintptr_t)reference->physical, NULL, time_ns, &freed);
             heap_free(reference->physical, sizeof *reference->physical);
         }
         heap_free(reference, sizeof *reference);

@@ -3,17 +3,18 @@
 #include "base/clock.h"
 #include "support/intern.h"
 
+#include <sys/param.h>
+
 INTERN_TABLE(strata, "kernels", 4 * MIB);
 
-enum { CALLS_PER_STEP = 8, SPARSEST = 1024 };
+enum { FIRST_CALLS = 16, OWN_CALLS_PER_STEP = 8, ALL_CALLS_PER_STEP = 64, SPARSEST = 1024 };
 /* A reading costs the host tens of microseconds: affordable once in this much GPU time. */
 static const int64_t GPU_TIME_PER_READING = 2 * MILLISECOND;
 
-const char *direction_name(enum direction direction) {
-    static const char *const names[DIRECTION_COUNT] = {
-        "host-to-host", "host-to-device", "device-to-host", "device-to-device", "peer-to-peer"};
-    return names[direction];
-}
+const char *const direction_names[DIRECTION_COUNT] = {
+    "host-to-host", "host-to-device", "device-to-host", "device-to-device", "peer-to-peer"};
+
+static PER_PROCESS atomic_int_least64_t all_calls;
 
 struct work *work_at(struct work_key key) {
     return intern(&strata, &key, sizeof key, sizeof(struct work));
@@ -23,25 +24,30 @@ struct work *work_first(void) {
     return intern_first(&strata);
 }
 
-/* About twice the square root: the share of calls that are timed falls as they add up, while the
- * number of readings still grows. */
-static int64_t sparseness_after(int64_t calls) {
-    int bits = 63 - __builtin_clzll((uint64_t)calls | 1);
-    int64_t root = (int64_t)1 << (bits + 3) / 2, early = calls / CALLS_PER_STEP;
-    int64_t one_in = early < root ? early : root;
-    return one_in < SPARSEST ? one_in : SPARSEST;
+void work_add_calls(struct work *work, int64_t calls) {
+    ADD(work->calls, calls);
+    ADD(all_calls, calls);
 }
 
-/* The draw is random, not every nth call, which would alias with a periodic workload. */
-unsigned work_draw(struct work *work, struct thread *thread) {
-    int64_t one_in = sparseness_after(LOAD(work->calls));
-    int64_t timed = LOAD(work->timed), timed_ns = LOAD(work->timed_ns);
+/* About twice the square root: the share of calls that are timed falls as they add up, while the
+ * number of readings still grows. */
+static int64_t sparseness_after(int64_t calls, int64_t calls_per_step) {
+    int bits = 63 - __builtin_clzll((uint64_t)calls | 1);
+    return MIN(MIN(calls / calls_per_step, (int64_t)1 << (bits + 3) / 2), SPARSEST);
+}
+
+uint32_t work_sparseness(const struct work *work) {
+    int64_t calls = LOAD(work->calls), timed = LOAD(work->timed), timed_ns = LOAD(work->timed_ns);
+    if (calls < FIRST_CALLS)
+        return 1;
+    /* A hundred kernels must not cost a hundred times the readings of one. Each still gets a
+     * reading whenever its own calls have doubled. */
+    int64_t shared = MIN(calls, sparseness_after(LOAD(all_calls), ALL_CALLS_PER_STEP));
+    int64_t one_in = MAX(shared, sparseness_after(calls, OWN_CALLS_PER_STEP));
     if (timed_ns > 0 &&
         (double)one_in * (double)timed_ns > (double)GPU_TIME_PER_READING * (double)timed)
         one_in = GPU_TIME_PER_READING * timed / timed_ns;
-    if (one_in <= 1)
-        return 1;
-    return (thread_random(thread) * (uint64_t)one_in) >> 32 == 0 ? (unsigned)one_in : 0;
+    return (uint32_t)MAX(one_in, 1);
 }
 
 void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in) {

@@ -4,21 +4,8 @@
  * apart, so that a few huge launches neither hide among many small ones nor speak for them. */
 #pragma once
 
-#include "record/threads.h"
+#include "record/events.h"
 #include "stack/stack.h"
-
-enum work_type { WORK_KERNEL, WORK_COPY, WORK_MEMSET, WORK_GRAPH };
-
-enum direction {
-    HOST_TO_HOST,
-    HOST_TO_DEVICE,
-    DEVICE_TO_HOST,
-    DEVICE_TO_DEVICE,
-    PEER_TO_PEER,
-    DIRECTION_COUNT,
-};
-
-const char *direction_name(enum direction direction);
 
 struct work_key {
     /* An interned kernel name, a direction's name, or the stack that instantiated a graph. */
@@ -39,7 +26,7 @@ static inline uint32_t size_class_of(uint64_t size) {
 struct work {
     struct work_key key;
     _Atomic(const struct stack *) first_stack;
-    atomic_int_least64_t calls;
+    atomic_int_least64_t calls;       /* exact after tallies_gather() */
     atomic_int_least64_t extra_items; /* a batch is one call, but many copies */
     atomic_int_least64_t bytes;
     atomic_int_least64_t captured; /* put into a graph, not run: not among the calls */
@@ -52,9 +39,11 @@ struct work {
 struct work *work_at(struct work_key key);
 struct work *work_first(void);
 
-/* Whether to time the next call: 0 for no, or n when it was chosen one time in n. */
-unsigned work_draw(struct work *work, struct thread *thread);
 void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in);
 
 /* The GPU time of all its calls, or -1 without any reading. */
 int64_t work_estimate_ns(const struct work *work);
+
+/* One in how many of its next calls to time. */
+uint32_t work_sparseness(const struct work *work);
+void work_add_calls(struct work *work, int64_t calls);

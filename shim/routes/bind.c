@@ -1,35 +1,45 @@
-#include "table/hooks.h"
-
-#include "arch.h"
-
-struct hook bound_hooks[BOUND_HOOK_COUNT];
+#include "decoders/decoders.h"
+#include "record/call.h"
+#include "routes/routes.h"
 
 /* A forked child keeps the pointers that its parent was given. */
 static struct intern_state bindings_state;
 static const struct intern_table bindings = {"hooks", 1 * MIB, &bindings_state, false};
-static atomic_uint bound_count;
 
 struct binding {
     struct binding_key {
         const struct function *function;
         const void *target;
     } key;
-    unsigned index;
+    struct hook *hook;
 };
 
-void *hook_bind(const struct function *function, enum route route, const void *target) {
+const void *function_decoder(const struct function *function) {
+    static const void *const decoders[] = {
+#define ROW(api, symbol, family, words, decoder, per_thread) decoder,
+#include "table/rows.h"
+    };
+    return decoders[function - functions];
+}
+
+void hook_describe(struct hook *hook, const struct function *function, enum route route) {
+    STORE(hook->decoder, function_decoder(function));
+    STORE(hook->total_offset, (size_t)(function - functions) * sizeof(struct call_total));
+    STORE(hook->route, route);
+    STORE(hook->always_decodes, function_decoder(function) && function->api != API_RUNTIME);
+    hook->function = function; /* last: it shows that the rest is there */
+}
+
+struct hook *hook_bind(const struct function *function, enum route route, const void *target) {
     struct binding fresh = {.key = {function, target}};
     const struct binding *binding = intern_find(&bindings, &fresh.key, sizeof fresh.key);
-    if (!binding && (fresh.index = bound_count++) < BOUND_HOOK_COUNT) {
-        struct hook *hook = &bound_hooks[fresh.index];
-        hook->row = (uint16_t)(function - functions);
-        hook->route = (uint8_t)route;
-        hook->target = target;
-        hook->short_path = family_is_trivial(function->family);
+    if (!binding && (fresh.hook = hook_take(function))) {
+        hook_describe(fresh.hook, function, route);
+        fresh.hook->target = target;
+        fresh.hook->is_settled = true;
         binding = intern_add(&bindings, &fresh, sizeof fresh.key, sizeof fresh);
     }
-    if (binding)
-        return (void *)(arch_bound_stubs + (size_t)binding->index * ARCH_STUB_SIZE);
-    blind_spot_add("The shim had no room for more hooks, so some CUDA functions ran unseen.");
-    return (void *)target;
+    if (!binding)
+        blind_spot_add("The shim had no room for more hooks, so some CUDA functions ran unseen.");
+    return binding ? binding->hook : NULL;
 }

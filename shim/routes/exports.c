@@ -1,13 +1,14 @@
 /* The routes through exported symbols: finds the function that the loader would have chosen. */
-#include "table/hooks.h"
+#include "routes/routes.h"
 
-#include "base/lock.h"
 #include "gpu/driver.h"
 #include "stack/modules.h"
 #include "support/dynamic.h"
+#include "support/intern.h"
 #include "support/loader.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 
 /* For a library that was loaded privately, or twice, the answer depends on who calls. */
 DETAIL_TABLE(private_targets, "call sites of private libraries", 1 * MIB);
@@ -71,12 +72,12 @@ static const void *next_global(const char *symbol, enum api api, const char *ver
 
 static const void *settle(struct hook *hook, const void *target) {
     hook->target = target;
-    hook->short_path = family_is_trivial(functions[LOAD(hook->row)].family);
+    hook->is_settled = target != NULL;
     return target;
 }
 
 static const void *resolve_versioned(struct hook *hook, const char *version, uintptr_t caller) {
-    const struct function *function = &functions[LOAD(hook->row)];
+    const struct function *function = LOAD(hook->function);
     struct caller_key key = {hook, caller};
     unsigned generation = modules_generation();
     struct private_target *known = intern_find(&private_targets, &key, sizeof key);
@@ -102,23 +103,11 @@ static const void *resolve_versioned(struct hook *hook, const char *version, uin
     return target;
 }
 
-/* Written only once: other threads may be reading it already. */
-static void describe(struct hook *hook, uint16_t row, uint8_t route) {
-    static PER_PROCESS pthread_mutex_t writing;
-    if (hook->row == row && hook->route == route)
-        return;
-    lock_take(&writing);
-    if (hook->row != row || hook->route != route) {
-        hook->row = row;
-        hook->route = route;
-    }
-    lock_release(&writing);
-}
-
 const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     size_t index = (size_t)(hook - export_hooks);
     const struct function *function = &functions[index / API_VERSION_COUNT];
-    describe(hook, (uint16_t)(function - functions), (uint8_t)api_route(function->api));
+    if (!hook->function)
+        hook_describe(hook, function, api_route(function->api));
     if (function->api != API_DRIVER)
         return resolve_versioned(hook, api_version(function->api, index % API_VERSION_COUNT),
                                  return_address);
@@ -127,8 +116,16 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     return settle(hook, global ? global : in_driver);
 }
 
-void exports_forget_targets(void) {
-    for (size_t i = 0; i < function_count * API_VERSION_COUNT; i++)
-        if (LOAD(export_hooks[i].target))
-            export_hooks[i].target = NULL;
+EXPORTED int dlclose(void *handle) {
+    static _Atomic(void *) next_dlclose;
+    __typeof__(dlclose) *next = loader_next(&next_dlclose, "dlclose");
+    unsigned unloads = modules_unloads;
+    modules_closing();
+    int result = next(handle);
+    int saved_errno = errno;
+    modules_closed();
+    if (unloads != modules_unloads)
+        hooks_forget_exports();
+    errno = saved_errno;
+    return result;
 }

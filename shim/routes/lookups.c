@@ -2,6 +2,7 @@
  * by a hook only if it is a function that the table knows. */
 #include "decoders/decoders.h"
 #include "gpu/driver.h"
+#include "routes/routes.h"
 #include "stack/modules.h"
 #include "support/loader.h"
 
@@ -10,8 +11,8 @@
 #include <stdio.h>
 
 /* The driver and other profilers look CUDA up for their own use. */
-static bool asks_for_itself(const struct module *caller, const struct call *enclosing) {
-    if (enclosing && enclosing->function->api == API_DRIVER)
+static bool asks_for_itself(const struct module *caller, const struct function *enclosing) {
+    if (enclosing && enclosing->api == API_DRIVER)
         return true;
     return caller && (caller->provenance.origin == ORIGIN_TOOL ||
                       starts_with(base_name(caller->path), "libcuda.so"));
@@ -49,6 +50,11 @@ static bool links_to(const struct module *caller, const char *symbol) {
     return found;
 }
 
+static void *traced(const struct function *function, void *address) {
+    const struct hook *hook = hook_bind(function, api_route(function->api), address);
+    return hook ? arch_bound_stub((size_t)(hook - bound_hooks)) : address;
+}
+
 /* True if the shim answers; otherwise the lookup goes on as if the shim were not there. */
 static bool answer_lookup(const struct function *function, void *handle,
                           const struct module *caller, void **answer) {
@@ -66,10 +72,10 @@ static bool answer_lookup(const struct function *function, void *handle,
         *answer = loader_next_dlsym()(RTLD_NEXT, symbol);
         return true;
     }
-    if (handle == RTLD_NEXT || asks_for_itself(caller, this_thread ? this_thread->call : NULL) ||
+    if (handle == RTLD_NEXT || asks_for_itself(caller, call_innermost()) ||
         !is_genuine(function, handle, address))
         return false;
-    *answer = hook_bind(function, api_route(function->api), address);
+    *answer = traced(function, address);
     return true;
 }
 
@@ -87,8 +93,11 @@ dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller
 BEFORE_SANITIZERS dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller,
                                                   void **answer) {
     dlsym_function *next = loader_next_dlsym();
-    bool may_be_cuda = name && ((name[0] == 'c' && name[1] == 'u') ||
-                                (name[0] == 'n' && name[1] == 'v' && name[2] == 'r'));
+#define API(id, prefix, ...) || (name[0] == prefix[0] && name[1] == prefix[1])
+    bool may_be_cuda = name && (false
+#include "table/libraries.def"
+                               );
+#undef API
     return may_be_cuda && answer_if_hooked(handle, name, caller, answer) ? NULL : next;
 }
 
@@ -103,8 +112,8 @@ static void *hook_variant(const char *name, void *address) {
                  streams[i % LENGTH(streams)]);
         const struct function *function = function_named(symbol);
         if (function && function->api == API_DRIVER && driver_export(symbol) == address)
-            return hook_bind(function, ROUTE_DRIVER, address);
-        matters |= function && function->decoder;
+            return traced(function, address);
+        matters |= function && function_decoder(function);
     }
     if (matters)
         blind_spot_add("The driver has a form of %s that this cudatrace does not know. Calls of "
@@ -118,10 +127,10 @@ static CUresult get_proc_address(const char *name, void **address) {
     CUresult status = call_forward(call);
     if (status != CUDA_SUCCESS || !name || !address || !*address)
         return status;
-    struct module *caller = module_at(call->caller->address);
+    struct module *caller = module_at(call->frame->caller.address);
     if (caller && strcmp(name, "cuGetExportTable") == 0)
         caller->holds_runtime = true;
-    else if (!asks_for_itself(caller, call->parent))
+    else if (!asks_for_itself(caller, call->enclosing))
         *address = hook_variant(name, *address);
     return status;
 }

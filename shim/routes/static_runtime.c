@@ -1,9 +1,9 @@
 /* The route into a statically linked runtime: a jump on each entry point in .symtab. */
-#include "table/hooks.h"
+#include "routes/routes.h"
 
 #include "arch.h"
 #include "base/arena.h"
-#include "record/threads.h"
+#include "record/call.h"
 #include "stack/modules.h"
 #include "support/dynamic.h"
 
@@ -113,16 +113,18 @@ static void patch(const entry_list *entries) {
     for (size_t i = 0; i < entries->count; i++) {
         struct entry_point *entry = &entries->items[i];
         size_t moved = arch_movable_prologue(entry->code, entry->size);
-        if (moved) {
-            arch_write_detour(
-                &detours[i], entry->code, moved,
-                hook_bind(entry->function, ROUTE_STATIC_RUNTIME, detours[i].original));
-        } else {
+        struct hook *hook =
+            moved ? hook_bind(entry->function, ROUTE_STATIC_RUNTIME, detours[i].original) : NULL;
+        if (!moved)
             blind_spot_add("%s in %s starts in a way that cudatrace does not know, and was left "
                            "alone: only the driver calls inside it are seen.",
                            function_symbol(entry->function), base_name(module->path));
+        if (hook)
+            arch_write_detour(&detours[i], entry->code, moved, hook,
+                              function_is_trivial(entry->function) ? arch_enter_getter
+                                                                   : arch_enter_call);
+        else
             entry->code = NULL;
-        }
     }
     /* The pages stay executable meanwhile: other code shares them. */
     if (mprotect(detours, size, PROT_READ | PROT_EXEC) != 0 ||
@@ -180,15 +182,17 @@ static void patch_all(struct arena *arena, const struct candidates *candidates) 
         patch_object(arena, &candidates->objects[i]);
 }
 
-void static_runtimes_patch(void) {
+__attribute__((constructor)) static void patch_static_runtimes(void) {
     /* An earlier constructor's thread could be running the very instructions to be replaced. */
     THREAD_EACH (thread)
-        if (thread != this_thread && thread->in_use)
+        if (thread != this_thread() && thread->in_use)
             return;
     struct candidates candidates;
     struct arena arena = {0};
+    int saved_errno = errno;
     candidates.count = 0;
     dl_iterate_phdr(add_if_candidate, &candidates);
     patch_all(&arena, &candidates);
     arena_release(&arena);
+    errno = saved_errno;
 }

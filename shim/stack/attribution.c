@@ -2,15 +2,7 @@
 
 #include "stack/modules.h"
 #include "stack/python.h"
-
-static const char *library_of_call(const char *symbol) {
-    static const char *const names[][2] = {
-        {"cublas", "cuBLAS"}, {"cusolver", "cuSOLVER"}, {"curand", "cuRAND"}, {"nvrtc", "NVRTC"}};
-    for (size_t i = 0; symbol && i < LENGTH(names); i++)
-        if (starts_with(symbol, names[i][0]))
-            return names[i][1];
-    return NULL;
-}
+#include "table/table.h"
 
 /* Returns false at the user's own code. */
 static bool pass_through(const struct provenance *provenance, struct attribution *found) {
@@ -32,7 +24,7 @@ static bool others_are_loaded(void) {
 }
 
 struct attribution attribute(const struct stack *stack, const char *library_call) {
-    struct attribution found = {.library = library_of_call(library_call),
+    struct attribution found = {.library = library_call ? library_of_symbol(library_call) : NULL,
                                 .is_unknown = !stack && others_are_loaded()};
     for (size_t i = 0; stack && i < stack->native_count; i++) {
         const struct module *module = module_by_id(place_module(stack->frames[i]));

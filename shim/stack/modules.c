@@ -12,7 +12,7 @@
 
 static _Atomic(struct module *) modules[MOST_MODULES];
 static atomic_uint known_count;
-static PER_PROCESS pthread_mutex_t adding;
+static PER_PROCESS struct lock adding;
 
 atomic_uint modules_unloads;
 _Atomic(const struct dynamic *) modules_python;

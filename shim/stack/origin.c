@@ -1,5 +1,7 @@
 #include "stack/origin.h"
 
+#include "table/table.h"
+
 #include <ctype.h>
 #include <stdio.h>
 
@@ -9,7 +11,8 @@ struct known {
     const char *name;
 };
 
-/* A prefix matches up to a dot, dash, underscore or digit: libcurand.so, not libcurandomizer.so. */
+/* A prefix matches up to a dot, dash, underscore or digit: libcufft.so, not libcufftish.so.
+ * The libraries of libraries.def need no row here. */
 static const struct known modules[] = {
     {"libcudatrace", ORIGIN_SYSTEM, ""},
     {"libc.so", ORIGIN_SYSTEM, ""},
@@ -34,14 +37,10 @@ static const struct known modules[] = {
     {"libsanitizer", ORIGIN_TOOL, ""},
     {"libnvperf", ORIGIN_TOOL, ""},
     {"libcuda-injection", ORIGIN_TOOL, ""},
-    {"libcublas", ORIGIN_LIBRARY, "cuBLAS"},
-    {"libcublasLt", ORIGIN_LIBRARY, "cuBLAS"},
     {"libcudnn", ORIGIN_LIBRARY, "cuDNN"},
     {"libcufft", ORIGIN_LIBRARY, "cuFFT"},
     {"libcufftw", ORIGIN_LIBRARY, "cuFFT"},
     {"libcufile", ORIGIN_LIBRARY, "cuFile"},
-    {"libcurand", ORIGIN_LIBRARY, "cuRAND"},
-    {"libcusolver", ORIGIN_LIBRARY, "cuSOLVER"},
     {"libcusolverMg", ORIGIN_LIBRARY, "cuSOLVER"},
     {"libcusparse", ORIGIN_LIBRARY, "cuSPARSE"},
     {"libcusparseLt", ORIGIN_LIBRARY, "cuSPARSE"},
@@ -49,7 +48,6 @@ static const struct known modules[] = {
     {"libnccl", ORIGIN_LIBRARY, "NCCL"},
     {"libnvinfer", ORIGIN_LIBRARY, "TensorRT"},
     {"libnvjpeg", ORIGIN_LIBRARY, "nvJPEG"},
-    {"libnvrtc", ORIGIN_LIBRARY, "NVRTC"},
     {"libnvshmem", ORIGIN_LIBRARY, "NVSHMEM"},
     {"libmpi", ORIGIN_LIBRARY, "MPI"},
     {"libopen-pal", ORIGIN_LIBRARY, "MPI"},
@@ -117,6 +115,9 @@ static struct provenance python_folder_provenance(const char *path) {
 
 struct provenance module_provenance(const char *path) {
     struct provenance found;
+    const char *library = library_of_file(base_name(path));
+    if (library)
+        return named(ORIGIN_LIBRARY, library, strlen(library));
     return find_known(modules, LENGTH(modules), base_name(path), &found)
                ? found
                : python_folder_provenance(path);

@@ -6,6 +6,7 @@
 #include "stack/python.h"
 #include "support/intern.h"
 
+#include <pthread.h>
 #include <unwind.h>
 
 INTERN_TABLE(stacks, "stacks", 8 * MIB);
@@ -55,7 +56,8 @@ ALWAYS_INLINE struct step step_at(uintptr_t return_address, unsigned generation)
 }
 
 struct slow_walk {
-    const struct stack_request *request;
+    uintptr_t first_address;
+    unsigned most_frames;
     struct stack *stack;
 };
 
@@ -64,21 +66,19 @@ static _Unwind_Reason_Code add_slow_frame(struct _Unwind_Context *context, void 
     struct stack *stack = walk->stack;
     int interrupted;
     uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
-    if (address && (stack->native_count > 0 || address == walk->request->caller->address))
+    if (address && (stack->native_count > 0 || address == walk->first_address))
         stack->frames[stack->native_count++] = place_of(address + (interrupted != 0));
-    return stack->native_count < walk->request->most_frames ? _URC_NO_REASON : _URC_END_OF_STACK;
+    return stack->native_count < walk->most_frames ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-/* Returns whether the memo holds all that the walk depended on. */
-static bool walk(const struct stack_request *request, unsigned generation, struct stack *stack,
-                 struct memo *memo) {
-    struct arch_registers at = arch_caller(request->caller);
-    const unsigned most_frames = request->most_frames;
-    const uintptr_t stack_end = request->stack_end;
+/* Returns whether the shape holds all that the walk depended on. */
+static bool walk(const struct arch_return_point *caller, unsigned most_frames, uintptr_t stack_end,
+                 unsigned generation, struct stack *stack, struct shape *shape) {
+    struct arch_registers at = arch_caller(caller);
     unsigned count = 0;
     bool repeatable = generation != 0;
     for (;;) {
-        memo_note(memo, at.pc_slot, at.pc);
+        shape_note(shape, caller, at.pc_slot);
         if (!at.pc)
             break;
         struct step step = step_at(at.pc, generation);
@@ -87,76 +87,111 @@ static bool walk(const struct stack_request *request, unsigned generation, struc
         if (count == most_frames || step.rule.kind == ARCH_RULE_LAST)
             break;
         if (UNLIKELY(step.rule.kind == ARCH_RULE_COMPLEX)) { /* a signal frame, say */
-            _Unwind_Backtrace(add_slow_frame, &(struct slow_walk){request, stack});
+            _Unwind_Backtrace(add_slow_frame,
+                              &(struct slow_walk){caller->address, most_frames, stack});
             repeatable = false;
             break;
         }
         if (step.rule.from_frame_pointer)
-            memo_note(memo, at.frame_pointer_slot, at.frame_pointer);
+            shape_note(shape, caller, at.frame_pointer_slot);
         if (!arch_step(&at, step.rule, stack_end))
             break;
     }
     if (stack->native_count == 0)
         stack->native_count = (uint16_t)count;
-    return repeatable && memo->word_count <= MOST_MEMO_WORDS;
+    return repeatable && shape->word_count <= MOST_SHAPE_WORDS &&
+           at.sp - (uintptr_t)caller <= UINT32_MAX;
 }
 
-static bool is_called_by_program(const struct stack_request *request, unsigned generation) {
-    const struct module *module =
-        module_by_id(place_module(step_at(request->caller->address, generation).place));
-    return module && module->provenance.origin == ORIGIN_PROGRAM;
-}
-
-/* `same_natives` is a stack known to have the right native frames, or NULL. */
-__attribute__((noinline)) static const struct stack *
-capture_anew(const struct stack_request *request, unsigned generation, struct memo *memo,
-             const struct stack *same_natives) {
-    uint64_t storage[1 + MOST_NATIVE_FRAMES + MOST_PYTHON_FRAMES];
-    struct stack *stack = (struct stack *)storage;
-    bool repeatable = true;
-    *stack = (struct stack){.from_lookup = request->from_lookup};
-    if (same_natives) {
-        stack->native_count = same_natives->native_count;
-        memcpy(stack->frames, same_natives->frames, stack->native_count * sizeof *stack->frames);
-    } else {
-        memo->stack = NULL;
-        memo->word_count = 0;
-        repeatable = walk(request, generation, stack, memo);
+void walker_find_stack(struct walker *walker) {
+    pthread_attr_t attributes;
+    void *start = NULL;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &start, &size);
+        pthread_attr_destroy(&attributes);
     }
-    if (request->with_python)
+    walker->stack_start = (uintptr_t)start;
+    walker->stack_end = (uintptr_t)start + size;
+}
+
+void walker_find_module(struct walker *walker, uintptr_t return_address) {
+    unsigned generation = modules_generation();
+    const struct module *module =
+        module_by_id(place_module(step_at(return_address, generation).place));
+    walker->module_start = module ? module->start : 0;
+    walker->module_size = module && generation ? module->end - module->start : 0;
+    walker->module_generation = generation;
+    walker->module_is_programs = module && module->provenance.origin == ORIGIN_PROGRAM;
+}
+
+typedef uint64_t stack_storage[1 + MOST_NATIVE_FRAMES + MOST_PYTHON_FRAMES];
+
+/* `stack` has its native frames, and room for more. */
+static const struct stack *complete(struct stack *stack, unsigned wishes) {
+    if (wishes & STACK_WITH_PYTHON)
         stack->python_count =
             (uint16_t)python_walk(stack->frames + stack->native_count, MOST_PYTHON_FRAMES);
     size_t size =
         sizeof *stack + (size_t)(stack->native_count + stack->python_count) * sizeof *stack->frames;
-    const struct stack *kept =
-        intern(request->expendable ? &expendable_stacks : &stacks, stack, size, size);
-    memo->stack = repeatable ? kept : NULL;
+    return intern(wishes & STACK_EXPENDABLE ? &expendable_stacks : &stacks, stack, size, size);
+}
+
+__attribute__((noinline)) static const struct stack *with_python_of_now(const struct stack *known,
+                                                                        unsigned wishes) {
+    stack_storage storage;
+    struct stack *stack =
+        memcpy(storage, known, sizeof *known + known->native_count * sizeof *known->frames);
+    return complete(stack, wishes);
+}
+
+ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,
+                                      const struct arch_return_point *caller, unsigned wishes) {
+    uint64_t hash = ((uintptr_t)caller + caller->address + wishes) * 0x9e3779b97f4a7c15U;
+    return &walker->shapes[hash >> (64 - SHAPE_BITS)];
+}
+
+/* Only the thread's own stack is known to be readable wherever an earlier walk has read. */
+__attribute__((noinline)) static const struct stack *
+capture_anew(struct walker *walker, const struct arch_return_point *caller, unsigned wishes,
+             unsigned generation) {
+    stack_storage storage;
+    struct stack *stack = (struct stack *)storage;
+    *stack = (struct stack){.from_lookup = (wishes & STACK_FROM_LOOKUP) != 0};
+    bool is_own = walker_covers(walker, (uintptr_t)caller);
+    if (is_own && !walker->shapes)
+        walker->shapes = heap_alloc(sizeof *walker->shapes << SHAPE_BITS);
+    struct shape fresh;
+    fresh.word_count = 0;
+    bool repeatable = walk(caller, wishes & STACK_DEPTH, is_own ? walker->stack_end : UINTPTR_MAX,
+                           generation, stack, &fresh);
+    const struct stack *kept = complete(stack, wishes);
+    if (kept && repeatable && is_own && walker->shapes) {
+        shape_finish(&fresh, caller, (uint64_t)generation << 32 | wishes);
+        fresh.last_fingerprint = shape_fingerprint(&fresh);
+        fresh.last_stack = kept;
+        if (!memo_find(fresh.last_fingerprint))
+            memo_keep(fresh.last_fingerprint, kept);
+        memcpy(shape_for(walker, caller, wishes), &fresh,
+               offsetof(struct shape, offsets) + fresh.word_count * sizeof *fresh.offsets);
+    }
     return kept;
 }
 
-__attribute__((noinline)) static const struct stack *
-capture_without_memo(const struct stack_request *request, unsigned generation) {
-    struct memo unused;
-    return capture_anew(request, generation, &unused, NULL);
-}
-
-const struct stack *stack_capture(const struct stack_request *request) {
+HOT const struct stack *stack_capture(struct walker *walker, const struct arch_return_point *caller,
+                                      unsigned wishes) {
     unsigned generation = modules_generation();
-    if (request->only_from_program && !is_called_by_program(request, generation))
-        return NULL;
-    if (UNLIKELY(!request->memos))
-        return capture_without_memo(request, generation);
-    uint64_t conditions = (uint64_t)generation << 32 | request->most_frames << 8 |
-                          request->from_lookup << 2 | request->with_python << 1 |
-                          request->expendable;
-    uint64_t hash =
-        hash_mix(hash_mix(conditions, (uintptr_t)request->caller), request->caller->address);
-    struct memo *memo = &request->memos->memos[hash % MEMO_COUNT];
-    bool holds = memo->stack && memo->caller == request->caller && memo->conditions == conditions &&
-                 memo_holds(memo);
-    if (holds && !(request->with_python && modules_python))
-        return memo->stack;
-    memo->caller = request->caller;
-    memo->conditions = conditions;
-    return capture_anew(request, generation, memo, holds ? memo->stack : NULL);
+    struct shape *shape = walker->shapes ? shape_for(walker, caller, wishes) : NULL;
+    if (UNLIKELY(!shape || shape->caller != caller ||
+                 shape->conditions != ((uint64_t)generation << 32 | wishes)))
+        return capture_anew(walker, caller, wishes, generation);
+    uint64_t fingerprint = shape_fingerprint(shape);
+    const struct stack *known = shape->last_stack;
+    if (fingerprint != shape->last_fingerprint && !(known = memo_find(fingerprint)))
+        return capture_anew(walker, caller, wishes, generation);
+    shape->last_fingerprint = fingerprint;
+    shape->last_stack = known;
+    return UNLIKELY(modules_python) && wishes & STACK_WITH_PYTHON
+               ? with_python_of_now(known, wishes)
+               : known;
 }

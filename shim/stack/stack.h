@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch.h"
-#include "base/common.h"
+#include "stack/modules.h"
 
 enum { MOST_NATIVE_FRAMES = 128, MOST_PYTHON_FRAMES = 128 };
 
@@ -10,7 +10,7 @@ enum { MOST_NATIVE_FRAMES = 128, MOST_PYTHON_FRAMES = 128 };
  * holds absolute addresses in generated code. */
 typedef uint64_t code_place;
 
-enum { PLACE_OFFSET_BITS = 48 };
+enum { PLACE_OFFSET_BITS = ARCH_ADDRESS_BITS };
 
 static inline code_place place_in(unsigned module_id, uint64_t offset) {
     return (uint64_t)module_id << PLACE_OFFSET_BITS | offset;
@@ -32,16 +32,43 @@ struct stack {
     uint64_t frames[];
 };
 
-struct stack_request {
-    const struct arch_return_point *caller;
-    uintptr_t stack_end;       /* UINTPTR_MAX if unknown */
-    struct stack_memos *memos; /* the thread's own; may be NULL */
-    unsigned most_frames;
-    bool from_lookup;
-    bool with_python;
-    bool only_from_program; /* NULL will do if the caller is a library or a framework */
-    bool expendable;        /* for advice and suspects: must not crowd out the stacks of leaks */
+/* What one thread knows about its own stack. Zeros will do. */
+struct walker {
+    uintptr_t stack_start, stack_end;
+    struct shape *shapes;
+    /* The module that made its last call. */
+    uintptr_t module_start, module_size;
+    unsigned module_generation;
+    bool module_is_programs;
+};
+
+/* For the calling thread. Calls malloc. */
+void walker_find_stack(struct walker *walker);
+
+static inline bool walker_covers(const struct walker *walker, uintptr_t address) {
+    return address >= walker->stack_start && address < walker->stack_end;
+}
+
+void walker_find_module(struct walker *walker, uintptr_t return_address);
+
+/* As opposed to a library or a framework. */
+ALWAYS_INLINE bool walker_called_by_program(struct walker *walker,
+                                            const struct arch_return_point *caller) {
+    if (UNLIKELY(caller->address - walker->module_start >= walker->module_size ||
+                 walker->module_generation != modules_generation()))
+        walker_find_module(walker, caller->address);
+    return walker->module_is_programs;
+}
+
+/* A wish is a number of native frames, and any of these. */
+enum stack_wish {
+    STACK_DEPTH = 0xff,
+    STACK_WITH_PYTHON = 1 << 8,
+    STACK_FROM_LOOKUP = 1 << 9,
+    STACK_EXPENDABLE = 1 << 10, /* for advice and suspects: must not crowd out those of leaks */
+    STACK_WHOLE = MOST_NATIVE_FRAMES | STACK_WITH_PYTHON,
 };
 
 /* Equal stacks give the same pointer. NULL once the table is full. */
-const struct stack *stack_capture(const struct stack_request *request);
+const struct stack *stack_capture(struct walker *walker, const struct arch_return_point *caller,
+                                  unsigned wishes);

@@ -2,7 +2,7 @@
 
 #include "base/lock.h"
 
-static PER_PROCESS pthread_mutex_t adding;
+static PER_PROCESS struct lock adding;
 static PER_PROCESS _Atomic(const struct intern_table *) full_tables;
 
 INTERN_TABLE(texts, "names", 4 * MIB);

@@ -1,17 +1,34 @@
-/* A hook joins one way into the shim with the real function behind it. */
+/* A hook joins one way into the shim with the real function behind it.
+ *
+ * A call through a closed hook checks everything: the target, the session, the options. Once
+ * nothing is left to check the hook opens, and calls take the short way until it is closed again.
+ */
 #pragma once
 
-#include "record/session.h"
 #include "table/table.h"
 
-struct hook {
-    _Atomic(const void *) target; /* NULL while an export has no single target */
-    atomic_bool short_path;
-    _Atomic uint8_t route;
-    _Atomic uint16_t row;
+enum route {
+    ROUTE_DRIVER,
+    ROUTE_SHARED_RUNTIME,
+    ROUTE_STATIC_RUNTIME,
+    ROUTE_LIBRARY,
+    ROUTE_COUNT,
 };
-_Static_assert(sizeof(struct hook) == HOOK_SIZE, "entry.S steps through hooks");
-_Static_assert(offsetof(struct hook, short_path) == HOOK_SHORT_PATH_OFFSET, "entry.S reads it");
+
+/* Threads that meet an export's hook together all write the same values into it. */
+struct hook {
+    _Atomic(const void *) target;
+    _Atomic(const void *) decoder; /* has the function's own signature; NULL for a plain row */
+    _Atomic(const struct function *) function;
+    atomic_uint total_offset; /* of the function's total among a thread's, in bytes */
+    _Atomic uint8_t state, route;
+    atomic_bool is_settled;     /* `target` is right for every caller */
+    atomic_bool always_decodes; /* if not, an open hook uses its decoder only after a failure */
+};
+_Static_assert(sizeof(struct hook) == HOOK_SIZE && offsetof(struct hook, target) == HOOK_TARGET &&
+                   offsetof(struct hook, total_offset) == HOOK_TOTAL_OFFSET &&
+                   offsetof(struct hook, state) == HOOK_STATE,
+               "the stubs read these");
 
 /* Behind the exported symbols: one for each row and version. */
 extern struct hook export_hooks[];
@@ -28,14 +45,9 @@ static inline enum route api_route(enum api api) {
     return api == API_RUNTIME ? ROUTE_SHARED_RUNTIME : ROUTE_LIBRARY;
 }
 
-/* A function that behaves as `target` does, and is traced; `target` itself if none is left. */
-void *hook_bind(const struct function *function, enum route route, const void *target);
+/* An unused bound hook, or NULL. */
+struct hook *hook_take(const struct function *function);
 
-/* What this caller's call of an export would have reached without the shim, or NULL. */
-const void *export_resolve(struct hook *hook, uintptr_t return_address);
-
+void hooks_close(void);
 /* After a library was unloaded. */
-void exports_forget_targets(void);
-
-/* At start-up: puts jumps on the entry points of every static runtime that has symbols. */
-void static_runtimes_patch(void);
+void hooks_forget_exports(void);

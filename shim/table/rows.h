@@ -1,13 +1,15 @@
-/* Expands the table through ROW(api, symbol, family, decoder, per_thread), which the includer
- * defines. No include guard: each use expands it anew. */
+/* Expands the table through ROW(api, symbol, family, words, decoder, per_thread), which the
+ * includer defines. No include guard: each use expands it anew. */
 /* clang-format off */
-#define PLAIN(api, symbol, family) ROW(api, symbol, family, 0, 0)
-#define DECODED(api, symbol, family, decoder) ROW(api, symbol, family, decoder, 0)
-#define PTDS(api, symbol, family, decoder) ROW(api, symbol, family, decoder, 0) ROW(api, symbol##_ptds, family, decoder, 1)
-#define PTSZ(api, symbol, family, decoder) ROW(api, symbol, family, decoder, 0) ROW(api, symbol##_ptsz, family, decoder, 1)
+#define PLAIN(api, symbol, family, words) ROW(api, symbol, family, words, NULL, 0)
+#define DECODED(api, symbol, family, words, decoder) ROW(api, symbol, family, words, decoder, 0)
+#define PTDS(api, symbol, ...) DECODED(api, symbol, __VA_ARGS__) ROW(api, symbol##_ptds, __VA_ARGS__, 1)
+#define PTSZ(api, symbol, ...) DECODED(api, symbol, __VA_ARGS__) ROW(api, symbol##_ptsz, __VA_ARGS__, 1)
+#define HANDLE DECODED
 #include "table/functions.def"
 #undef PLAIN
 #undef DECODED
 #undef PTDS
 #undef PTSZ
+#undef HANDLE
 #undef ROW

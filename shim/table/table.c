@@ -1,40 +1,31 @@
 #include "table/table.h"
 
 #include "base/hash.h"
-#include "decoders/decoders.h"
 
+#include <ctype.h>
 #include <pthread.h>
 
 static const struct names {
-#define ROW(api, symbol, family, decoder, per_thread) char of_##symbol[sizeof #symbol];
+#define ROW(api, symbol, ...) char of_##symbol[sizeof #symbol];
 #include "table/rows.h"
 } names = {
-#define ROW(api, symbol, family, decoder, per_thread) #symbol,
+#define ROW(api, symbol, ...) #symbol,
 #include "table/rows.h"
 };
 const char *const function_names = (const char *)&names;
 
-/* The hottest prototypes that need no general forwarding. Leaving one out costs only time. */
-#define LIKE(decoder, model) __builtin_types_compatible_p(__typeof__(decoder), __typeof__(model))
-#define IN_REGISTERS(decoder)                                                              \
-    (LIKE(decoder, on_alloc) || LIKE(decoder, on_alloc_async) || LIKE(decoder, on_free) || \
-     LIKE(decoder, on_free_async) || LIKE(decoder, on_copy_async) ||                       \
-     LIKE(decoder, on_copy_htod_async) || LIKE(decoder, on_copy_dtoh_async) ||             \
-     LIKE(decoder, on_launch_ex) || LIKE(decoder, on_stream_synchronize) ||                \
-     LIKE(decoder, on_runtime_alloc) || LIKE(decoder, on_runtime_alloc_async) ||           \
-     LIKE(decoder, on_runtime_free) || LIKE(decoder, on_runtime_free_async) ||             \
-     LIKE(decoder, on_runtime_copy_async) || LIKE(decoder, on_runtime_memset_async))
-
-const struct function functions[] = {
-#define ROW(api, symbol, family, decoder, per_thread) \
-    {decoder,    offsetof(struct names, of_##symbol), \
-     API_##api,  FAMILY_##family,                     \
-     per_thread, IN_REGISTERS(decoder)},
+const struct function functions[FUNCTION_COUNT] = {
+#define ROW(api, symbol, family, words, decoder, per_thread) \
+    {offsetof(struct names, of_##symbol), API_##api, FAMILY_##family, words, per_thread},
 #include "table/rows.h"
 };
-const size_t function_count = LENGTH(functions);
 
-struct hook export_hooks[LENGTH(functions) * API_VERSION_COUNT];
+static const struct {
+    const char *prefix, *name, *versions[API_VERSION_COUNT];
+} apis[API_COUNT] = {
+#define API(id, prefix, name, newer, older, ...) {prefix, name, {newer, older}},
+#include "table/libraries.def"
+};
 
 enum { INDEX_SIZE = 1 << 13 };
 _Static_assert(2 * LENGTH(functions) <= INDEX_SIZE, "the name index is too full");
@@ -61,14 +52,24 @@ const struct function *function_named(const char *symbol) {
 }
 
 const char *api_version(enum api api, size_t index) {
-    static const char *const versions[API_COUNT][API_VERSION_COUNT] = {
-        [API_DRIVER] = {DRIVER_VERSIONS},     [API_RUNTIME] = {RUNTIME_VERSIONS},
-        [API_CUBLAS] = {CUBLAS_VERSIONS},     [API_CUBLASLT] = {CUBLASLT_VERSIONS},
-        [API_CUSOLVER] = {CUSOLVER_VERSIONS}, [API_CURAND] = {CURAND_VERSIONS},
-        [API_NVRTC] = {NVRTC_VERSIONS},
+    return apis[api].versions[index][0] ? apis[api].versions[index] : NULL;
+}
 
-    };
-    return versions[api][index][0] ? versions[api][index] : NULL;
+const char *library_of_symbol(const char *symbol) {
+    for (enum api api = 0; api < API_COUNT; api++)
+        if (apis[api].name[0] && starts_with(symbol, apis[api].prefix))
+            return apis[api].name;
+    return NULL;
+}
+
+const char *library_of_file(const char *name) {
+    for (enum api api = 0; api < API_COUNT; api++) {
+        size_t length = strcspn(apis[api].versions[0], ".");
+        if (apis[api].name[0] && strncmp(name, apis[api].versions[0], length) == 0 &&
+            !isalpha((uint8_t)name[length]))
+            return apis[api].name;
+    }
+    return NULL;
 }
 
 const char *status_name(enum api api, int code) {

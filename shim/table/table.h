@@ -5,13 +5,9 @@
 #include "layout.h"
 
 enum api {
-    API_DRIVER,
-    API_RUNTIME,
-    API_CUBLAS,
-    API_CUBLASLT,
-    API_CUSOLVER,
-    API_CURAND,
-    API_NVRTC,
+#define API(id, ...) API_##id,
+#include "table/libraries.def"
+#undef API
     API_COUNT
 };
 
@@ -37,20 +33,32 @@ enum family {
     FAMILY_COUNT,
 };
 
-static inline bool family_is_trivial(enum family family) {
-    return family <= FAMILY_LAST_ERROR;
-}
-
-struct function {
-    const void *decoder;  /* has the function's own signature; NULL for a plain row */
-    uint32_t name_offset; /* not a pointer, which every process would have to relocate */
-    uint8_t api, family;
-    bool per_thread;   /* stream 0 means the thread's own default stream */
-    bool in_registers; /* it takes at most six words, and no floating-point argument */
+enum {
+    FUNCTION_COUNT = 0
+#define ROW(...) +1
+#include "table/rows.h"
 };
 
-extern const struct function functions[];
-extern const size_t function_count;
+/* For arguments that are not all integers and pointers, or that differ between versions. */
+enum { UNKNOWN_WORDS = 127 };
+
+struct function {
+    uint32_t name_offset; /* not a pointer, which every process would have to relocate */
+    uint8_t api, family;
+    uint8_t words;   /* that its arguments take */
+    bool per_thread; /* stream 0 means the thread's own default stream */
+};
+
+static inline bool function_is_trivial(const struct function *function) {
+    return function->family == FAMILY_GETTER || function->family == FAMILY_LAST_ERROR;
+}
+
+/* The driver and the runtime are no libraries, and share their status numbers. */
+static inline bool function_is_librarys(const struct function *function) {
+    return function->api != API_DRIVER && function->api != API_RUNTIME;
+}
+
+extern const struct function functions[FUNCTION_COUNT];
 extern const char *const function_names;
 
 static inline const char *function_symbol(const struct function *function) {
@@ -62,6 +70,10 @@ const struct function *function_named(const char *symbol);
 
 /* NULL where the API has no such version. */
 const char *api_version(enum api api, size_t index);
+
+/* The name of the library that has such a function, or that has such a file name; or NULL. */
+const char *library_of_symbol(const char *symbol);
+const char *library_of_file(const char *name);
 
 /* NULL for a code that the table does not know. */
 const char *status_name(enum api api, int code);

@@ -25,8 +25,8 @@ def test_it_needs_only_glibc():
 def test_it_exports_only_hooks_and_its_api():
     listing = harness.run(["nm", "-D", "--defined-only", SHIM]).stdout.splitlines()
     exported = {name.split("@")[0] for _, kind, name in map(str.split, listing) if kind != "A"}
-    tables = "".join(path.read_text() for path in (harness.ROOT / "shim" / "hooks").glob("*.def"))
-    rows = set(re.findall(r"^(?!STATUS)\w+\(\w+, (\w+),", tables, re.MULTILINE))
+    tables = "".join(path.read_text() for path in (harness.ROOT / "shim" / "table").glob("*.def"))
+    rows = set(re.findall(r"^(?!STATUS|API)\w+\(\w+, (\w+),", tables, re.MULTILINE))
     twins = {name + suffix for name in rows for suffix in ("_ptsz", "_ptds")}
     assert exported - twins == (rows - twins) | LIBC_HOOKS | CONTROL
 

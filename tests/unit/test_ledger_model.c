@@ -115,16 +115,17 @@ static void compare(void) {
 }
 
 struct slot {
-    enum space space;
+    enum kind space;
     uintptr_t address;
     struct model_block *block;
 };
 
 static void allocate(struct slot slot) {
-    static const enum kind kinds[] = {KIND_DEVICE,  KIND_DEVICE, KIND_POOL, KIND_ARRAY,
-                                      KIND_MANAGED, KIND_IPC,    KIND_IPC,  KIND_STREAM};
+    static const enum kind tried_kinds[] = {KIND_DEVICE,  KIND_DEVICE, KIND_POOL, KIND_ARRAY,
+                                            KIND_MANAGED, KIND_IPC,    KIND_IPC,  KIND_STREAM};
     struct origin_of_block from = {(int)random_below(DEVICES), (int)random_below(SITES),
-                                   STANDING_ORDINARY, kinds[random_below(LENGTH(kinds))]};
+                                   STANDING_ORDINARY,
+                                   tried_kinds[random_below(LENGTH(tried_kinds))]};
     /* Few sizes make ties with the peak common; slow growth keeps new peaks coming. */
     int64_t bytes = from.kind == KIND_STREAM ? 0 : (int64_t)random_below(4 + (uint64_t)now / 50);
     const void *context = random_below(4) ? &contexts[random_below(CONTEXTS)] : NULL;
@@ -177,7 +178,7 @@ static void set_standing(struct slot slot, enum standing standing) {
 
 static void take_a_step(void) {
     uint64_t space = random_below(SPACES), address = random_below(ADDRESSES);
-    struct slot slot = {(enum space)space, (address + 1) << 40, &model.blocks[space][address]};
+    struct slot slot = {(enum kind)space, (address + 1) << 40, &model.blocks[space][address]};
     uint64_t choice = random_below(100);
     if (choice < 50)
         allocate(slot);

@@ -66,7 +66,7 @@ TEST(a_diverted_function_reaches_the_hook_and_still_works) {
         uint8_t *code = memcpy(page + code_offset, add, sizeof add);
         struct arch_detour *detour = (struct arch_detour *)(page + 1024);
         assert_int_equal(((binary_function *)code)(2, 3), 5);
-        arch_write_detour(detour, code, arch_movable_prologue(code, sizeof add), hook);
+        arch_write_detour(detour, code, arch_movable_prologue(code, sizeof add), NULL, hook);
         arch_divert(code, detour);
         original = (binary_function *)detour->original;
         assert_int_equal(((binary_function *)code)(2, 3), 1005);

@@ -1,7 +1,6 @@
 /* The shim's stack walker must see exactly the frames that glibc's backtrace() sees. */
 #include "unit.h"
 
-#include "stack/memo.h"
 #include "stack/modules.h"
 #include "stack/symbols.h"
 
@@ -17,15 +16,20 @@
 static atomic_int compared, differing;
 static _Thread_local const struct stack *latest;
 
-FRAME static const struct stack *capture(unsigned most_frames, uintptr_t stack_end) {
-    static _Thread_local struct stack_memos memos;
-    struct stack_request request = {
-        .caller = __builtin_frame_address(0), .stack_end = stack_end, .most_frames = most_frames};
-    const struct stack *stack = stack_capture(&request);
+static struct walker *own_walker(void) {
+    static _Thread_local struct walker walker;
+    if (!walker.stack_end)
+        walker_find_stack(&walker);
+    return &walker;
+}
+
+FRAME static const struct stack *capture(unsigned most_frames) {
+    const struct arch_return_point *caller = __builtin_frame_address(0);
+    struct walker forgetful = {0};
+    const struct stack *stack = stack_capture(&forgetful, caller, most_frames);
     /* First against what earlier walks left in the memos, then against its own memo. */
-    request.memos = &memos;
     for (int i = 0; i < 2; i++)
-        differing += stack_capture(&request) != stack;
+        differing += stack_capture(own_walker(), caller, most_frames) != stack;
     return stack;
 }
 
@@ -37,7 +41,7 @@ static uintptr_t address_of(code_place place) {
 FRAME static void compare(void) {
     void *expected[MOST_NATIVE_FRAMES + 8];
     int count = backtrace(expected, LENGTH(expected));
-    latest = capture(MOST_NATIVE_FRAMES, UINTPTR_MAX);
+    latest = capture(MOST_NATIVE_FRAMES);
     /* Ours starts in this function, and glibc's may start in a sanitizer's wrapper. */
     int at = 0, frame = 1;
     while (at < count && expected[at] != __builtin_return_address(0))
@@ -198,25 +202,52 @@ TEST(a_deep_stack_keeps_its_innermost_frames) {
     shape_count = LENGTH(shapes) - 1;
     assert_int_equal(latest->native_count, MOST_NATIVE_FRAMES);
     assert_all_agreed(1);
-    assert_int_equal(capture(2, UINTPTR_MAX)->native_count, 2);
+    assert_int_equal(capture(2)->native_count, 2);
+}
+
+FRAME static size_t frames_below_own_end(void) {
+    const struct arch_return_point *caller = __builtin_frame_address(0);
+    struct walker walker = {.stack_end = (uintptr_t)(caller + 1)};
+    return stack_capture(&walker, caller, MOST_NATIVE_FRAMES)->native_count;
 }
 
 TEST(the_walk_stops_at_the_end_of_the_stack) {
-    assert_int_equal(capture(MOST_NATIVE_FRAMES, 0)->native_count, 1);
+    assert_int_equal(frames_below_own_end(), 1);
+}
+
+FRAME static void fork_in_the_road(unsigned depth, unsigned path) {
+    if (depth == 0) {
+        compare();
+        KEEP(0);
+    } else if (path % 2) {
+        fork_in_the_road(depth - 1, path / 2);
+        KEEP(1);
+    } else {
+        fork_in_the_road(depth - 1, path / 2);
+        KEEP(2);
+    }
+}
+
+/* These differ only in their return addresses, so only fingerprints tell them apart. */
+TEST(many_stacks_of_one_shape) {
+    enum { DEPTH = 11, PATHS = 1 << DEPTH };
+    for (volatile unsigned path = 0; path < 2 * PATHS; path++)
+        fork_in_the_road(DEPTH, path % PATHS);
+    assert_all_agreed(2 * PATHS);
 }
 
 TEST(equal_stacks_are_one_record) {
     const struct stack *stacks[2];
     for (volatile int i = 0; i < 2; i++)
-        stacks[i] = capture(MOST_NATIVE_FRAMES, UINTPTR_MAX);
+        stacks[i] = capture(MOST_NATIVE_FRAMES);
     assert_ptr_equal(stacks[0], stacks[1]);
-    assert_ptr_not_equal(capture(MOST_NATIVE_FRAMES, UINTPTR_MAX), stacks[0]);
+    assert_ptr_not_equal(capture(MOST_NATIVE_FRAMES), stacks[0]);
 }
 
 static int inlined_line;
 
 __attribute__((always_inline)) static inline const struct stack *inlined(void) {
-    return inlined_line = __LINE__, capture(1, UINTPTR_MAX);
+    return inlined_line = __LINE__, capture(1);
 }
 
 TEST(a_frame_has_its_inlined_calls_files_and_lines) {

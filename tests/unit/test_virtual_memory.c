@@ -5,7 +5,7 @@
 enum { SIZE = 2 << 20, BASE = 1 << 30 };
 
 static void create(uint64_t handle, int64_t bytes) {
-    virtual_create(&(struct allocation){.space = SPACE_PHYSICAL,
+    virtual_create(&(struct allocation){.space = KIND_VIRTUAL,
                                         .address = handle,
                                         .bytes = bytes,
                                         .source = {.call = "cuMemCreate", .kind = KIND_VIRTUAL}});

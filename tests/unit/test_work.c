@@ -1,7 +1,8 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "record/work.h"
+#include "record/tallies.h"
+#include "support/process.h"
 
 #include <math.h>
 
@@ -14,18 +15,26 @@ static struct work *new_work(void) {
     return work_at((struct work_key){"kernel", WORK_KERNEL, made++});
 }
 
+/* Returns its duration. */
+static int64_t launch_once(struct tallies *tallies, struct work *work, int64_t gpu_ns) {
+    struct tally *tally = tally_find(tallies, work, 1);
+    tally = tally ? tally : tally_add(tallies, work, 1, work);
+    if (tally_is_due(tally)) {
+        work_add_reading(work, gpu_ns, tally->one_in);
+        tally_count_and_draw(tallies, tally);
+    } else {
+        tally_count(tally);
+    }
+    return gpu_ns;
+}
+
 /* Returns the true total. */
 static int64_t launch(struct work *work, workload *duration_of, int64_t calls, uint64_t seed) {
-    struct thread thread = {.random = seed * 0x9e3779b97f4a7c15U};
+    struct tallies *tallies = tallies_create(false, seed);
     int64_t total_ns = 0;
-    for (int64_t call = 0; call < calls; call++) {
-        int64_t gpu_ns = duration_of(call);
-        unsigned one_in = work_draw(work, &thread);
-        ADD(work->calls, 1);
-        if (one_in)
-            work_add_reading(work, gpu_ns, one_in);
-        total_ns += gpu_ns;
-    }
+    for (int64_t call = 0; call < calls; call++)
+        total_ns += launch_once(tallies, work, duration_of(call));
+    tallies_gather();
     return total_ns;
 }
 
@@ -33,6 +42,7 @@ static int64_t launch(struct work *work, workload *duration_of, int64_t calls, u
 static void assert_estimates(workload *duration_of, double most_error, double most_bias) {
     double bias = 0;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        process_forget(false); /* earlier work would thin out the readings */
         struct work *work = new_work();
         double truth = (double)launch(work, duration_of, CALLS, seed);
         double error = (double)work_estimate_ns(work) / truth - 1;
@@ -109,6 +119,35 @@ TEST(phases_sampled_at_different_rates_are_weighted) {
 
 TEST(a_wide_mix_is_estimated_without_bias) {
     assert_estimates(mixed, 0.33, 0.05);
+}
+
+TEST(many_kernels_share_their_readings) {
+    enum { KERNELS = 100, STEPS = 1000, FIRST_CALLS = 16 };
+    struct tallies *tallies = tallies_create(false, 1);
+    struct work *works[KERNELS];
+    for (size_t i = 0; i < KERNELS; i++)
+        works[i] = new_work();
+    for (int call = 0; call < KERNELS * STEPS; call++)
+        launch_once(tallies, works[call % KERNELS], steady(call));
+    tallies_gather();
+    for (size_t i = 0; i < KERNELS; i++) {
+        /* Alone, each would get about 35 beyond its first calls. */
+        assert_in_range(works[i]->timed - FIRST_CALLS, 5, 10);
+        assert_int_equal(work_estimate_ns(works[i]), STEPS * steady(0));
+    }
+}
+
+TEST(counts_stay_exact_when_tallies_run_out) {
+    enum { KERNELS = 4 << TALLY_BITS, STEPS = 50 };
+    struct tallies *tallies = tallies_create(false, 1);
+    struct work **works = arena_alloc(&scratch, KERNELS * sizeof *works);
+    for (size_t i = 0; i < KERNELS; i++)
+        works[i] = new_work();
+    for (int call = 0; call < KERNELS * STEPS; call++)
+        launch_once(tallies, works[call % KERNELS], steady(call));
+    tallies_gather();
+    for (size_t i = 0; i < KERNELS; i++)
+        assert_int_equal(works[i]->calls, STEPS);
 }
 
 TEST(size_classes_rise_twice_per_doubling) {

@@ -1,16 +1,18 @@
 /* Everything the shim knows about the processor. A port supplies this folder again. */
 #pragma once
 
-/* More than any public function takes; scripts/hook_table.py checks that. */
-#define ARCH_STACK_WORDS 24
-#define ARCH_PAGE_SIZE 4096
-#define ARCH_STUB_SIZE 16
-#define ARCH_OLDEST_GLIBC "GLIBC_2.2.5"
+#include "layout.h"
 
-#ifndef __ASSEMBLER__
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* More than any public function takes; scripts/hook_table.py checks that. */
+#define ARCH_STACK_WORDS 24
+#define ARCH_REGISTER_WORDS 6
+#define ARCH_PAGE_SIZE 4096
+#define ARCH_ADDRESS_BITS 48
+#define ARCH_OLDEST_GLIBC "GLIBC_2.2.5"
 
 /* What a function finds at its frame pointer: enough to walk its caller's stack. */
 struct arch_return_point {
@@ -18,20 +20,64 @@ struct arch_return_point {
     uintptr_t address;
 };
 
-/* A call's arguments, whatever its signature. entry.S depends on this layout. */
-struct arch_arguments {
-    uint64_t integers[6];
-    uint64_t floats[8];
-    const uint64_t *stack;
+static inline const struct arch_return_point *arch_return_point_at(uintptr_t address_slot) {
+    return (const void *)(address_slot - offsetof(struct arch_return_point, address));
+}
+
+/* An intercepted call on the stack. Below it, a closed hook keeps the floating-point registers. */
+struct arch_frame {
+    uint64_t integers[ARCH_REGISTER_WORDS];
+    struct arch_return_point caller;
+    uint64_t stack[];
 };
 
-/* Calls `function` with those arguments. */
-int arch_forward(const void *function, const struct arch_arguments *arguments);
+/* The stubs' entries. They take a hook in a register, so C can only pass them on. */
+extern const char arch_enter_call[], arch_enter_getter[];
+
+/* What those call: for a closed hook, for an open one, and after a getter that was not usual. */
+struct hook;
+int route_enter(struct hook *hook, const struct arch_frame *frame);
+int call_enter(const struct hook *hook, const struct arch_frame *frame);
+int call_leave_getter(int status);
+int call_inner_getter_failed(const struct hook *hook, int status);
+
+/* A function that enters the shim with that one of the bound hooks. */
+static inline void *arch_bound_stub(size_t index) {
+    extern char arch_driver_getter_stubs[][DRIVER_GETTER_STUB_SIZE], arch_bound_stubs[][STUB_SIZE];
+    return index < DRIVER_GETTER_COUNT ? arch_driver_getter_stubs[index]
+                                       : arch_bound_stubs[index - DRIVER_GETTER_COUNT];
+}
+
+/* A count of words that makes arch_forward() pass the floating-point registers too. */
+enum { ARCH_WITH_FLOATS = 128 };
+static inline unsigned arch_every_register_and(size_t stack_words) {
+    return ARCH_WITH_FLOATS | (ARCH_REGISTER_WORDS + (unsigned)stack_words);
+}
+
+int arch_forward_words(const void *function, const struct arch_frame *frame, size_t stack_words);
+
+/* Calls `function` with the frame's first words as its arguments. Launches take 8 or 11. */
+__attribute__((always_inline)) static inline int
+arch_forward(const void *function, const struct arch_frame *frame, unsigned words) {
+    typedef uint64_t w;
+    const w *a = frame->integers, *b = frame->stack;
+    if (words <= ARCH_REGISTER_WORDS)
+        return ((int (*)(w, w, w, w, w, w))function)(a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (words == 8)
+        return ((int (*)(w, w, w, w, w, w, w, w))function)(a[0], a[1], a[2], a[3], a[4], a[5], b[0],
+                                                           b[1]);
+    if (words == 11)
+        return ((int (*)(w, w, w, w, w, w, w, w, w, w, w))function)(
+            a[0], a[1], a[2], a[3], a[4], a[5], b[0], b[1], b[2], b[3], b[4]);
+    return arch_forward_words(function, frame, words % ARCH_WITH_FLOATS - ARCH_REGISTER_WORDS);
+}
 
 void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
 
-/* Stub i enters the shim with bound_hooks[i]. */
-extern const char arch_bound_stubs[];
+/* The processor's counter of time. */
+static inline uint64_t arch_ticks(void) {
+    return __builtin_ia32_rdtsc();
+}
 
 /* One step of a stack walk, in DWARF's terms. */
 struct arch_unwind_rule {
@@ -73,7 +119,7 @@ arch_step(struct arch_registers *at, struct arch_unwind_rule rule, uintptr_t sta
 
 /* Patching a function in place: its first instructions move to a detour near it. */
 struct arch_detour {
-    uint8_t enter[16];    /* jumps to the hook */
+    uint8_t enter[32];    /* does what a stub does */
     uint8_t original[32]; /* behaves as the function did */
 };
 #define ARCH_JUMP_REACH ((uintptr_t)1 << 31)
@@ -81,6 +127,5 @@ struct arch_detour {
 /* How many bytes must move, or 0 for a prologue that is not on the allow-list. */
 size_t arch_movable_prologue(const uint8_t *code, size_t function_size);
 void arch_write_detour(struct arch_detour *detour, const uint8_t *code, size_t moved,
-                       const void *hook);
+                       const void *hook, const void *entry);
 void arch_divert(uint8_t *code, const struct arch_detour *detour);
-#endif

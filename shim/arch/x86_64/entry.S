@@ -1,28 +1,18 @@
 /* The ways into and out of the shim. Arguments pass through untouched, whatever their types. */
-#include "arch.h"
-#include "layout.h"
+#include "assembly.inc"
 
-.macro function name
-    .globl \name
-    .type \name, @function
-    .balign ARCH_STUB_SIZE
-\name:
-    .cfi_startproc
+.macro push_word register
+    push \register
+    .cfi_adjust_cfa_offset 8
 .endm
 
-.macro private_function name
-    .hidden \name
-    function \name
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
+.macro pop_word register
+    pop \register
+    .cfi_adjust_cfa_offset -8
 .endm
 
 .macro open_frame
-    push %rbp
-    .cfi_def_cfa_offset 16
+    push_word %rbp
     .cfi_offset %rbp, -16
     mov %rsp, %rbp
     .cfi_def_cfa_register %rbp
@@ -34,49 +24,95 @@
     .cfi_restore %rbp
 .endm
 
-    .text
-
-/* Every stub arrives here with its hook in r11. */
-private_function enter_hook
-    cmpb $0, HOOK_SHORT_PATH_OFFSET(%r11)
-    je 1f
-    mov %r11, %r9
-    jmp dispatch_getter
-1:  open_frame
-    sub $128, %rsp
-    mov %rdi, (%rsp)
-    mov %rsi, 8(%rsp)
-    mov %rdx, 16(%rsp)
-    mov %rcx, 24(%rsp)
-    mov %r8, 32(%rsp)
-    mov %r9, 40(%rsp)
-.irp n, 0, 1, 2, 3, 4, 5, 6, 7
-    movq %xmm\n, 48 + 8 * \n(%rsp)
+/* Builds a struct arch_frame, and makes the hook and that frame the next call's arguments. */
+.macro save_integers
+    open_frame
+.irp register, r9, r8, rcx, rdx, rsi, rdi
+    push %\register
 .endr
-    lea 16(%rbp), %rax
-    mov %rax, 112(%rsp)
     mov %r11, %rdi
     mov %rsp, %rsi
-    mov %rbp, %rdx
-    call dispatch_call
+.endm
+
+    .section .text.hot, "ax"
+
+private_function arch_enter_call, 64
+    cmpb $HOOK_OPEN_CALL, HOOK_STATE(%r11)
+    jne arch_enter_getter
+    save_integers
+    call call_enter
     close_frame
     ret
-end enter_hook
+end arch_enter_call
 
-private_function arch_forward
+/* A training step makes thousands of these calls. Only one that goes wrong reaches C. */
+private_function arch_enter_getter, 64
+    mov here@gottpoff(%rip), %r10
+    movzbl HOOK_STATE(%r11), %eax
+    cmpxchg %rsp, %fs:HERE_FRAME(%r10)
+    jne .Lnot_outermost
+    mov %r11, %fs:HERE_GETTER(%r10)
+    mov HOOK_TOTAL_OFFSET(%r11), %eax
+    add %fs:HERE_TOTALS(%r10), %rax
+    incq (%rax)
+    push_word %rbp /* completes the return point */
+    call *HOOK_TARGET(%r11)
+    mov here@gottpoff(%rip), %r10
+    cmp %eax, %fs:HERE_USUAL_STATUS(%r10)
+    jne .Lunusual
+    movq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
+    .cfi_remember_state
+    pop_word %rbp
+    ret
+    .cfi_restore_state
+.Lunusual:
+    mov %eax, %edi
+    call call_leave_getter
+    pop_word %rbp
+    ret
+
+.Lnot_outermost:
+    cmpb $HOOK_OPEN_GETTER, HOOK_STATE(%r11)
+    jne .Lclosed
+    cmp %rsp, %rax
+    jbe .Lclosed
+    push_word %r11
+    call *HOOK_TARGET(%r11)
+    pop_word %r11
+    test %eax, %eax
+    jnz .Linner_getter_failed
+    ret
+.Linner_getter_failed:
+    mov %r11, %rdi
+    mov %eax, %esi
+    jmp call_inner_getter_failed
+
+.Lclosed:
+    save_integers
+    sub $64, %rsp
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movq %xmm\n, 8 * \n(%rsp)
+.endr
+    call route_enter
+    close_frame
+    ret
+end arch_enter_getter
+
+private_function arch_forward_words
     open_frame
-    sub $8 * ARCH_STACK_WORDS, %rsp
     mov %rdi, %r11
     mov %rsi, %r10
-    mov 112(%r10), %rax
-    .set copied, 0
-.rept ARCH_STACK_WORDS / 2
-    movups copied(%rax), %xmm0
-    movaps %xmm0, copied(%rsp)
-    .set copied, copied + 16
-.endr
+    lea 1(%rdx), %eax
+    and $-2, %eax
+    shl $3, %eax
+    sub %rax, %rsp
+    jmp 2f
+1:  mov 64(%r10, %rdx, 8), %rax
+    mov %rax, (%rsp, %rdx, 8)
+2:  dec %rdx
+    jns 1b
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-    movq 48 + 8 * \n(%r10), %xmm\n
+    movq 8 * \n - 64(%r10), %xmm\n
 .endr
     mov (%r10), %rdi
     mov 8(%r10), %rsi
@@ -87,7 +123,37 @@ private_function arch_forward
     call *%r11
     close_frame
     ret
-end arch_forward
+end arch_forward_words
+
+/* The runtime calls these inside nearly each of its own calls, where they are only forwarded. */
+private_function arch_driver_getter_stubs, DRIVER_GETTER_STUB_SIZE
+    .set bound, 0
+.rept DRIVER_GETTER_COUNT
+    .balign DRIVER_GETTER_STUB_SIZE
+    mov here@gottpoff(%rip), %r10
+    cmp %rsp, %fs:HERE_FRAME(%r10)
+    jbe 2f
+    push_word %rax
+    call *bound_hooks + HOOK_SIZE * bound + HOOK_TARGET(%rip)
+    pop_word %r11
+    test %eax, %eax
+    jnz 1f
+    ret
+1:  stub bound_hooks, bound, .Linner_getter_failed
+2:  stub bound_hooks, bound, arch_enter_getter
+    .set bound, bound + 1
+.endr
+end arch_driver_getter_stubs
+
+    .text
+
+private_function arch_bound_stubs
+.rept BOUND_HOOK_COUNT - DRIVER_GETTER_COUNT
+    .balign STUB_SIZE
+    stub bound_hooks, bound, arch_enter_call
+    .set bound, bound + 1
+.endr
+end arch_bound_stubs
 
 private_function arch_call_on_stack
     open_frame
@@ -119,54 +185,3 @@ function dlsym
     jmp *%r11
 1:  ret
 end dlsym
-
-.macro stub hooks, index
-    .balign ARCH_STUB_SIZE
-    lea \hooks + HOOK_SIZE * (\index)(%rip), %r11
-    jmp enter_hook
-.endm
-
-private_function arch_bound_stubs
-    .set bound, 0
-.rept BOUND_HOOK_COUNT
-    stub bound_hooks, bound
-    .set bound, bound + 1
-.endr
-end arch_bound_stubs
-
-.macro exported name, slot
-    .balign ARCH_STUB_SIZE
-    .globl \name
-    .type \name, @function
-\name:
-    .set hook, row * API_VERSION_COUNT + \slot
-    stub export_hooks, hook
-    .size \name, . - \name
-.endm
-
-/* A non-default version catches only callers linked against that very soname, and is
- * invisible to a program that probes with dlsym. */
-.macro versioned name, slot, version
-.ifnb \version
-    exported stub_\slot\()_\name, \slot
-    .symver stub_\slot\()_\name, \name@\version
-.endif
-.endm
-
-.macro export_row name, newer, older
-.ifb \newer
-    exported \name, 0
-.else
-    versioned \name, 0, \newer
-    versioned \name, 1, \older
-.endif
-    .set row, row + 1
-.endm
-
-private_function export_stubs
-    .set row, 0
-#define ROW(api, symbol, family, decoder, per_thread) export_row symbol, api##_VERSIONS;
-#include "table/rows.h"
-end export_stubs
-
-    .section .note.GNU-stack, "", @progbits

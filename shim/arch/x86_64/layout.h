@@ -1,16 +1,30 @@
-/* What the assembly stubs and the C code must agree on. */
+/* What the assembly and the C code must agree on. Each structure's header asserts its part. */
 #pragma once
 
-#define HOOK_SIZE 16
-#define HOOK_SHORT_PATH_OFFSET 8
-#define BOUND_HOOK_COUNT 8192
+#define HOOK_SIZE 32
+#define HOOK_TARGET 0
+#define HOOK_TOTAL_OFFSET 24
+#define HOOK_STATE 28
 
-/* The symbol versions that each API's library has, newer first. exports.map repeats them. */
+#define HERE_FRAME 0
+#define HERE_GETTER 8
+#define HERE_TOTALS 16
+#define HERE_USUAL_STATUS 24
+
+/* A hook's state. */
+#define HOOK_CLOSED 0
+#define HOOK_OPEN_GETTER 1
+#define HOOK_OPEN_CALL 2
+
+/* `here.frame` outside any call. One comparison finds a getter's hook open and its thread idle. */
+#define THREAD_IS_IDLE HOOK_OPEN_GETTER
+#define THREAD_HAS_NO_RECORD 3
+
+/* The first of the bound hooks are for the driver's getters, and have stubs of their own. */
+#define BOUND_HOOK_COUNT 8192
+#define DRIVER_GETTER_COUNT 64
+#define STUB_SIZE 16
+#define DRIVER_GETTER_STUB_SIZE 64
+
+/* How many versions of a library are exported. */
 #define API_VERSION_COUNT 2
-#define DRIVER_VERSIONS "", ""
-#define RUNTIME_VERSIONS "libcudart.so.13", "libcudart.so.12"
-#define CUBLAS_VERSIONS "libcublas.so.13", "libcublas.so.12"
-#define CUBLASLT_VERSIONS "libcublasLt.so.13", "libcublasLt.so.12"
-#define CUSOLVER_VERSIONS "libcusolver.so.12", "libcusolver.so.11"
-#define CURAND_VERSIONS "libcurand.so.10", ""
-#define NVRTC_VERSIONS "libnvrtc.so.13", "libnvrtc.so.12"

@@ -43,10 +43,13 @@ static void write_near_jump(uint8_t *at, const uint8_t *target) {
 }
 
 void arch_write_detour(struct arch_detour *detour, const uint8_t *code, size_t moved,
-                       const void *hook) {
-    static const uint8_t jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
-    memcpy(detour->enter, jump_through_next_word, sizeof jump_through_next_word);
-    memcpy(detour->enter + sizeof jump_through_next_word, &hook, sizeof hook);
+                       const void *hook, const void *entry) {
+    static const uint8_t load_r11[] = {0x49, 0xbb},
+                         jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
+    uint8_t *at = mempcpy(detour->enter, load_r11, sizeof load_r11);
+    at = mempcpy(at, &hook, sizeof hook);
+    at = mempcpy(at, jump_through_next_word, sizeof jump_through_next_word);
+    memcpy(at, &entry, sizeof entry);
     memcpy(detour->original, code, moved);
     write_near_jump(detour->original + moved, code + moved);
 }

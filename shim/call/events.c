@@ -1,0 +1,249 @@
+/* Who hears each event of a decoder's. */
+#include "call/events.h"
+
+#include "failures/diagnosis.h"
+#include "failures/outcome.h"
+#include "failures/retries.h"
+#include "gpu/capture.h"
+#include "gpu/graph_walk.h"
+#include "observers/observers.h"
+#include "observers/timeline.h"
+#include "observers/timing.h"
+#include "process/exits.h"
+#include "record/graphs.h"
+#include "record/virtual_memory.h"
+
+void event_sized(struct call *call, size_t bytes, const char *direction) {
+    if (UNLIKELY(labels_are_wanted))
+        label_with_bytes(&observers_of(call)->label, call, bytes, direction);
+}
+
+void event_refused(struct call *call, int status, const struct operands *operands) {
+    diagnosis_keep_operands(&observers_of(call)->failures, call, status, operands);
+}
+
+void event_runtime_worked(void) {
+    STORE(session.runtime_did_work, true);
+}
+
+HOT int event_request(struct call *call, struct request request) {
+    struct observers *own = observers_of(call);
+    event_sized(call, request.bytes, NULL);
+    int status = call_forward_inline(call);
+    if (UNLIKELY(status != 0))
+        event_refused(call, status, &(struct operands){OPERANDS_REQUEST, .request = request});
+    else if (UNLIKELY(own->failures.refusal_count > 0) && kind_is(request.kind, IS_MEMORY))
+        retries_note_success(&own->failures, call, request.bytes);
+    return status;
+}
+
+HOT void event_acquired(struct call *call, const struct object *object) {
+    struct observers *own = observers_of(call);
+    struct group *group = objects_add(&own->objects, call, object);
+    if (group)
+        advice_note_allocation(&own->advice, call, group, object->pool);
+}
+
+static void refuse_pointer(struct call *call, int status, enum kind space, uintptr_t address) {
+    if (kind_is(space, FREED_BY_POINTER))
+        event_refused(call, status, &(struct operands){OPERANDS_FREE, .freed_address = address});
+}
+
+HOT int event_release(struct call *call, enum kind space, uintptr_t address) {
+    struct block block;
+    if (space == KIND_STREAM)
+        progress_stream_destroyed((CUstream)address);
+    if (!address || session.state == SESSION_IDLE)
+        return call_forward(call);
+    bool known = objects_take(call, space, address, &block);
+    int status = call_forward_inline(call);
+    if (known && (status == 0 || release_counts(call, status)))
+        advice_note_free(&observers_of(call)->advice, call, block.group);
+    else if (known)
+        objects_put_back(call, space, &block);
+    if (UNLIKELY(status != 0))
+        refuse_pointer(call, status, space, address);
+    return status;
+}
+
+void event_release_refused(struct call *call, int status, enum kind space, uintptr_t address) {
+    if (!address || session.state == SESSION_IDLE)
+        return;
+    if (release_counts(call, status))
+        objects_forget(call, space, address);
+    refuse_pointer(call, status, space, address);
+}
+
+void event_making_handle(struct call *call) {
+    objects_begin_handle(&observers_of(call)->objects, call);
+}
+
+void event_made_handle(struct call *call, uintptr_t value) {
+    objects_finish_handle(&observers_of(call)->objects, call, value);
+}
+
+/* The handle counts as destroyed even if the call fails, so that it is not a leak. */
+int event_destroy_handle(struct call *call, uintptr_t value) {
+    struct library_handle *handle = library_handle_take(value);
+    objects_forget(call, KIND_HANDLE, value);
+    int status = call_forward(call);
+    if (handle)
+        library_handle_close(handle, call_time(call));
+    return status;
+}
+
+void event_physical_retained(uint64_t handle, uintptr_t mapped_address) {
+    virtual_retain(handle, mapped_address);
+}
+
+void event_mapped(uintptr_t address, size_t bytes, uint64_t handle) {
+    virtual_map(address, bytes, handle);
+}
+
+static int give_up(struct call *call, struct reference *references) {
+    int status = call_forward(call);
+    virtual_finish(references, release_counts(call, status), call_time(call));
+    return status;
+}
+
+int event_release_physical(struct call *call, uint64_t handle) {
+    return give_up(call, virtual_begin_release(handle));
+}
+
+int event_unmap(struct call *call, uintptr_t address, size_t bytes) {
+    return give_up(call, virtual_begin_unmap(address, bytes));
+}
+
+void event_graph_will_allocate(struct call *call, uintptr_t address) {
+    graph_note_allocation(address, objects_source(call, KIND_GRAPH, NO_DEVICE));
+}
+
+void event_graph_instantiated(struct call *call, CUgraphExec executable, CUgraph graph) {
+    graph_inspect(executable, graph, call_stack(call));
+}
+
+void event_graph_updated(CUgraphExec executable, CUgraph graph) {
+    graph_inspect(executable, graph, NULL);
+}
+
+void event_graph_ending(CUgraphExec executable) {
+    graph_destroy((uintptr_t)executable);
+}
+
+__attribute__((noinline)) static int submit_rarely(struct call *call, const struct submission *work,
+                                                   struct tally *tally, bool captured) {
+    struct observers *own = observers_of(call);
+    struct sample *sample = captured ? NULL
+                                     : timing_start(&own->lane, call, work, tally,
+                                                    timeline_is_on ? timeline_add_work : NULL);
+    int status = call_forward(call);
+    if (sample)
+        timer_stop(sample, status == 0);
+    if (status == 0)
+        work_count_rarely(own->tallies, call, work, tally, captured);
+    return status;
+}
+
+ALWAYS_INLINE int submit(struct call *call, const struct submission *work, struct tally *tally,
+                         bool captured) {
+    if (UNLIKELY(captured || tally_is_due(tally)))
+        return submit_rarely(call, work, tally, captured);
+    int status = call_forward_inline(call);
+    if (status == 0)
+        tally_count(tally);
+    return status;
+}
+
+HOT int event_launch(struct call *call, const struct submission *work) {
+    struct observers *own = observers_of(call);
+    struct tally *tally = work_tally(&own->tallies, call, work);
+    if (UNLIKELY(!tally))
+        return call_forward(call);
+    if (UNLIKELY(labels_are_wanted))
+        label_with_kernel(&own->label, call, work->type == WORK_GRAPH ? "graph" : tally->name);
+    if (UNLIKELY(capture_takes(work->stream)))
+        return submit_rarely(call, work, tally, true);
+
+    struct stream_history *history = progress_before_launch(&own->history, own, work->stream);
+    int status = submit(call, work, tally, false);
+    if (history)
+        launches_note(history, call, work->stream, status == 0 ? tally->name : NULL);
+    if (status == 0)
+        advice_note_launch(&own->advice);
+    return status;
+}
+
+int event_launch_graph(struct call *call, const struct submission *work) {
+    struct submission by_site = work_of_graph(work);
+    int status = event_launch(call, &by_site);
+    if (status == 0 && !capture_takes(work->stream))
+        graph_launched((uintptr_t)work->subject, call_time(call));
+    return status;
+}
+
+HOT int event_transfer(struct call *call, const struct submission *work) {
+    struct tally *tally = work_tally(&observers_of(call)->tallies, call, work);
+    event_sized(call, work->size, work->subject);
+    if (!tally)
+        return call_forward(call);
+    bool captured = capture_takes(work->stream);
+    int status = submit(call, work, tally, captured);
+    if (status == 0 && !captured)
+        work_add_amounts(tally->work, work);
+    return status;
+}
+
+HOT int event_copy(struct call *call, const struct submission *work, struct copy_traits traits) {
+    struct observers *own = observers_of(call);
+    struct awaited awaited = {0};
+    if (traits.finishes_stream)
+        awaited = progress_before_stream_wait(own->history, own, work->stream);
+    int status = event_transfer(call, work);
+    if (status == 0 && !capture_takes(work->stream)) {
+        progress_after_wait(awaited);
+        advice_note_copy(&own->advice, call, work->size, traits);
+    }
+    return status;
+}
+
+void event_submitted_together(struct call *call, const struct submission *work) {
+    work_count_untimed(call, work, capture_takes(work->stream));
+}
+
+int event_wait(struct call *call, struct wait wait) {
+    struct observers *own = observers_of(call);
+    struct awaited awaited = wait.stream
+                                 ? progress_before_stream_wait(own->history, own, wait.stream)
+                                 : progress_before_context_wait(wait.context);
+    int status = call_forward(call);
+    if (status != 0)
+        return status;
+    progress_after_wait(awaited);
+    timer_collect(own->lane); /* now: a later kernel fault would make the readings unreadable */
+    if (!wait.only_asks)
+        advice_note_wait(&own->advice, call);
+    return status;
+}
+
+void event_context_opened(struct call *call, struct context *context) {
+    objects_note_context(call, context);
+    progress_context_opened(context);
+    exits_watch_cuda();
+}
+
+int event_end_context(struct call *call, struct context *context, bool is_release) {
+    if (!context_is_alive(context))
+        return call_forward(call);
+    timer_suspend(context);
+    if (!session.exiting)
+        outcome_check_context(context);
+    int status = call_forward(call);
+    bool destroyed = status == 0 && context_closed(context, is_release);
+    timer_resume(context, destroyed);
+    if (destroyed)
+        progress_context_destroyed(context);
+    /* The runtime's own release at exit is no reset, and destructors may yet free those blocks. */
+    if (destroyed && !(is_release && session.exiting))
+        ledger_sweep(context, call_stack(call), call_time(call));
+    return status;
+}

@@ -1,0 +1,52 @@
+/* The events, which are all that a decoder may say. events.c says who hears each one.
+ *
+ * Those that return a status forward the call, so that observers hear of it before and after. */
+#pragma once
+
+#include "call/path.h"
+#include "record/events.h"
+
+/* Objects. */
+int event_request(struct call *call, struct request request);
+void event_acquired(struct call *call, const struct object *object);
+/* `space` is any kind that the function can free. */
+int event_release(struct call *call, enum kind space, uintptr_t address);
+/* A release that the runtime refused, perhaps without asking the driver. */
+void event_release_refused(struct call *call, int status, enum kind space, uintptr_t address);
+
+/* A library's handle. `value` is 0 if it could not be made. */
+void event_making_handle(struct call *call);
+void event_made_handle(struct call *call, uintptr_t value);
+int event_destroy_handle(struct call *call, uintptr_t value);
+
+/* References to physical memory: handles, and mappings. */
+void event_physical_retained(uint64_t handle, uintptr_t mapped_address);
+void event_mapped(uintptr_t address, size_t bytes, uint64_t handle);
+int event_release_physical(struct call *call, uint64_t handle);
+int event_unmap(struct call *call, uintptr_t address, size_t bytes);
+
+/* Graphs, whose memory nodes allocate and free at each launch. */
+void event_graph_will_allocate(struct call *call, uintptr_t address);
+void event_graph_instantiated(struct call *call, CUgraphExec executable, CUgraph graph);
+void event_graph_updated(CUgraphExec executable, CUgraph graph);
+void event_graph_ending(CUgraphExec executable);
+
+/* Work, and waiting for it. */
+int event_launch(struct call *call, const struct submission *work);
+int event_launch_graph(struct call *call, const struct submission *work);
+/* A memset or a batch of copies. */
+int event_transfer(struct call *call, const struct submission *work);
+int event_copy(struct call *call, const struct submission *work, struct copy_traits traits);
+/* Work that a call has submitted along with other work, so that it cannot be timed. */
+void event_submitted_together(struct call *call, const struct submission *work);
+int event_wait(struct call *call, struct wait wait);
+
+/* Contexts. `is_release` if the call only drops a reference to it. */
+void event_context_opened(struct call *call, struct context *context);
+int event_end_context(struct call *call, struct context *context, bool is_release);
+
+/* Details of a call: its size before it is forwarded, and its operands after it has failed. */
+void event_sized(struct call *call, size_t bytes, const char *direction);
+COLD void event_refused(struct call *call, int status, const struct operands *operands);
+/* The runtime has done something that must have reached the driver. */
+void event_runtime_worked(void);

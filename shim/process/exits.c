@@ -1,0 +1,69 @@
+#include "process/exits.h"
+
+#include "failures/outcome.h"
+#include "gpu/timer.h"
+#include "process/endings.h"
+#include "support/console.h"
+#include "support/process.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
+
+static void after_fork_in_child(void) {
+    bool parent_used_cuda = session.state != SESSION_IDLE;
+    process_forget(parent_used_cuda);
+    if (parent_used_cuda)
+        hooks_close();
+    thread_forget();
+    console_release();
+}
+
+static void before_cuda_exits(void *unused) {
+    (void)unused;
+    if (atomic_exchange(&session.exiting, true) || getpid() != process.pid)
+        return;
+    /* A signal handler called exit, above a frame that may hold our locks or the driver's. */
+    if (thread_is_in_call())
+        return;
+    int saved_errno = errno;
+    INTERN_EACH (struct context, context, contexts_first()) {
+        if (!context_is_alive(context))
+            continue;
+        timer_suspend(context);
+        timer_resume(context, false);
+        outcome_check_context(context);
+    }
+    errno = saved_errno;
+}
+
+/* Handlers run newest first, and each runtime in the process registers its own. */
+void exits_watch_cuda(void) {
+    enum { MOST_HANDLERS = 256 };
+    static atomic_int registered;
+    if (registered < MOST_HANDLERS && !session.exiting) {
+        registered++;
+        __cxa_atexit(before_cuda_exits, NULL, NULL);
+    }
+}
+
+/* Registered before main's start-up code registers the destructors, so it runs after them all. */
+static void after_everything(int status, void *unused) {
+    (void)unused;
+    int gated = report_exit((struct ending){.how = ENDED_BY_EXIT, .status = status});
+    if (gated != status)
+        exit(gated); /* glibc goes on with the remaining handlers, and flushes the streams */
+}
+
+static void after_quick_exit(void) {
+    report_now(&(struct ending){.how = ENDED_BY_IMMEDIATE_EXIT, .status = -1});
+}
+
+void exits_watch(void) {
+    pthread_atfork(process_find_run, NULL, after_fork_in_child);
+    on_exit(after_everything, NULL);
+    at_quick_exit(after_quick_exit);
+}

@@ -1,0 +1,58 @@
+/* A thread's own counts of its launches and copies. Counting one writes a single cache line that
+ * no other thread does, and that line also says whether this call is the one to time. */
+#pragma once
+
+#include "base/lock.h"
+#include "record/work.h"
+
+/* The calls come in runs of `one_in`, of which one, drawn at random, is timed. A fixed position in
+ * the run would fall into step with a periodic workload. */
+struct tally {
+    _Alignas(64) const void *subject;
+    uint64_t variety; /* the rest of the key; 0 while the slot is empty */
+    struct work *work;
+    const char *name; /* for a list of launches */
+    atomic_int_least64_t calls;
+    int64_t gathered; /* of `calls`, those that `work` has been given */
+    int64_t due;      /* the number of the next call to time, from 0 */
+    uint32_t one_in, after_due;
+};
+
+enum { TALLY_BITS = 9, TALLY_NEIGHBOURS = 4 };
+
+struct tallies {
+    struct tally slots[(1 << TALLY_BITS) + TALLY_NEIGHBOURS - 1];
+    struct lock lock; /* for gathering, and for giving a slot to other work */
+    bool times_all;
+    uint64_t random;
+    struct tallies *older;
+};
+
+/* NULL when memory has run out. */
+struct tallies *tallies_create(bool times_all, uint64_t seed);
+
+/* Where that tally is most likely to be. */
+static inline struct tally *tally_slot(struct tallies *tallies, const void *subject,
+                                       uint64_t variety) {
+    return &tallies
+                ->slots[((uintptr_t)subject + variety) * 0x9e3779b97f4a7c15U >> (64 - TALLY_BITS)];
+}
+
+struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety);
+/* May take the slot of another tally, whose count is not lost. */
+struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t variety,
+                        struct work *work);
+
+static inline bool tally_is_due(const struct tally *tally) {
+    return LOAD(tally->calls) >= tally->due;
+}
+
+static inline void tally_count(struct tally *tally) {
+    ADD_UNSHARED(tally->calls, 1);
+}
+
+/* Instead, for the call that was due. */
+void tally_count_and_draw(struct tallies *tallies, struct tally *tally);
+
+/* Brings every thread's counts into the records of work. Works in a signal handler. */
+void tallies_gather(void);

@@ -1,0 +1,44 @@
+/* A call through a closed hook. */
+#include "call/path.h"
+#include "observers/label.h"
+#include "record/session.h"
+#include "routes/routes.h"
+#include "start.h"
+
+#include <errno.h>
+
+static uint8_t state_for(const struct hook *hook) {
+    const struct function *function = LOAD(hook->function);
+    if (!hook->is_settled || session.state != SESSION_RECORDING ||
+        function->family == FAMILY_LOOKUP || function->words == UNKNOWN_WORDS)
+        return HOOK_CLOSED;
+    if (function_is_trivial(function))
+        return HOOK_OPEN_GETTER;
+    /* Until the driver is seen, only the runtime's decoders can tell that it is being missed. */
+    bool needs_decoder = LOAD(hook->decoder) && !LOAD(session.route_used[ROUTE_DRIVER]);
+    return labels_are_wanted || needs_decoder ? HOOK_CLOSED : HOOK_OPEN_CALL;
+}
+
+/* Asks twice, since another thread may be closing every hook just now. */
+static void open_if_ready(struct hook *hook) {
+    uint8_t state = state_for(hook);
+    if (state == HOOK_CLOSED || !LOAD(session.route_used[LOAD(hook->route)]))
+        return;
+    hook->state = state;
+    if (state_for(hook) == HOOK_CLOSED)
+        hook->state = HOOK_CLOSED;
+}
+
+int route_enter(struct hook *hook, const struct arch_frame *frame) {
+    int program_errno = errno;
+    const void *target =
+        hook->is_settled ? hook->target : export_resolve(hook, frame->caller.address);
+    if (target && session.state == SESSION_IDLE && !locks_held)
+        start_if_first_use(LOAD(hook->function));
+    errno = program_errno;
+    if (!target)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    int status = call_run(hook, frame, target);
+    open_if_ready(hook);
+    return status;
+}

@@ -1,0 +1,37 @@
+#include "support/quick_clock.h"
+
+#include "base/clock.h"
+#include "support/dynamic.h"
+
+/* Of a millisecond, this share is the most that a reading can drift. */
+enum { TOLERANCE = 2048 };
+
+static atomic_bool may_count;
+
+static int is_glibcs_clock(struct dl_phdr_info *object, size_t size, void *unused) {
+    (void)size, (void)unused;
+    struct dynamic dynamic;
+    return object_contains(object, (uintptr_t)clock_gettime) && dynamic_read(object, &dynamic) &&
+           same_text(dynamic.soname, "libc.so.6");
+}
+
+void quick_clocks_start(void) {
+    may_count = dl_iterate_phdr(is_glibcs_clock, NULL);
+}
+
+int64_t quick_clock_look(struct quick_clock *clock) {
+    int64_t now_ns = clock_ns();
+    uint64_t ticks = arch_ticks();
+    /* Counting may have run a little fast, and time must not go back. */
+    int64_t counted_ns = clock->ns + (int64_t)(clock->good_ticks * clock->ns_per_tick >> 32);
+    now_ns = now_ns > counted_ns ? now_ns : counted_ns;
+    if (now_ns - clock->ns < MILLISECOND || ticks == clock->ticks || !LOAD(may_count))
+        return now_ns;
+    double pace = (double)(now_ns - clock->ns) / (double)(ticks - clock->ticks);
+    uint64_t ns_per_tick = pace < 1000 ? (uint64_t)(pace * 0x1p32) : 0;
+    uint64_t margin = ns_per_tick / TOLERANCE;
+    bool is_steady = ns_per_tick - clock->ns_per_tick + margin < 2 * margin;
+    *clock = (struct quick_clock){
+        ticks, now_ns, is_steady ? (uint64_t)((double)MILLISECOND / pace) : 0, ns_per_tick};
+    return now_ns;
+}

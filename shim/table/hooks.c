@@ -1,0 +1,34 @@
+#include "table/hooks.h"
+
+_Alignas(64) struct hook export_hooks[FUNCTION_COUNT * API_VERSION_COUNT];
+_Alignas(64) struct hook bound_hooks[BOUND_HOOK_COUNT];
+
+static atomic_uint getters_taken, others_taken;
+
+struct hook *hook_take(const struct function *function) {
+    bool is_getter = function->api == API_DRIVER && function->family == FAMILY_GETTER;
+    unsigned index = is_getter ? getters_taken++ : DRIVER_GETTER_COUNT;
+    if (index >= DRIVER_GETTER_COUNT)
+        index = DRIVER_GETTER_COUNT + others_taken++;
+    return index < BOUND_HOOK_COUNT ? &bound_hooks[index] : NULL;
+}
+
+/* Reads first: most of these pages were never written. */
+static void close_all(struct hook *hooks, size_t count) {
+    for (struct hook *hook = hooks; hook < hooks + count; hook++)
+        if (hook->state != HOOK_CLOSED)
+            hook->state = HOOK_CLOSED;
+}
+
+void hooks_close(void) {
+    size_t bound_count = DRIVER_GETTER_COUNT + others_taken;
+    close_all(export_hooks, LENGTH(export_hooks));
+    close_all(bound_hooks, bound_count < BOUND_HOOK_COUNT ? bound_count : BOUND_HOOK_COUNT);
+}
+
+void hooks_forget_exports(void) {
+    for (struct hook *hook = export_hooks; hook < export_hooks + LENGTH(export_hooks); hook++)
+        if (hook->is_settled)
+            hook->is_settled = false;
+    close_all(export_hooks, LENGTH(export_hooks));
+}
