@@ -10,8 +10,10 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-/* The linker keeps each kind together, so that a usual call touches few pages of code. */
-#define HOT __attribute__((hot))
+/* A HOT function becomes one piece of code with all that it calls, in any file, except what is COLD
+ * or APART. The linker keeps hot code together, so a usual call touches few pages. */
+#define HOT __attribute__((hot, flatten))
+#define APART __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -24,8 +26,6 @@
 #define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 #define ADD(variable, amount) atomic_fetch_add_explicit(&(variable), amount, memory_order_relaxed)
-/* For a counter with one writer at a time: no locked instruction. */
-#define ADD_UNSHARED(variable, amount) STORE(variable, LOAD(variable) + (amount))
 
 static inline bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -12,10 +12,13 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
 ALWAYS_INLINE uint64_t hash_bytes(const void *key, size_t size) {
     const char *bytes = key;
     uint64_t hash = size, word;
+#pragma GCC unroll 4
     for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
         memcpy(&word, bytes, sizeof word);
         hash = hash_mix(hash, word);
     }
+    if (size == 0)
+        return hash;
     for (word = 0; size > 0; size--)
         word = word << 8 | (uint8_t)*bytes++;
     return hash_mix(hash, word);

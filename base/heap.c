@@ -54,7 +54,7 @@ static void *alloc_small(size_t size) {
     return memory ? memset(memory, 0, size) : NULL;
 }
 
-void *heap_alloc(size_t size) {
+APART void *heap_alloc(size_t size) {
     if (LOAD(heap_exhausted))
         return NULL;
     void *memory = size <= LARGEST_SMALL ? alloc_small(size) : pages_alloc(size);
@@ -63,7 +63,7 @@ void *heap_alloc(size_t size) {
     return memory;
 }
 
-void heap_free(void *memory, size_t size) {
+APART void heap_free(void *memory, size_t size) {
     if (!memory)
         return;
     if (size > LARGEST_SMALL) {

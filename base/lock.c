@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-THREAD_LOCAL volatile int locks_held;
+THREAD_LOCAL int locks_held;
 
 /* Most locks are held for under a microsecond. Sleeping lets a holder of lower priority run. */
 bool lock_wait(struct lock *lock, int64_t patience_ns) {

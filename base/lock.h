@@ -10,7 +10,7 @@ struct lock {
 };
 
 /* By this thread. Tells a signal handler that it has interrupted the shim's bookkeeping. */
-extern THREAD_LOCAL volatile int locks_held;
+extern THREAD_LOCAL int locks_held;
 
 /* False if the patience ran out. Keeps errno, and is no cancellation point. */
 COLD bool lock_wait(struct lock *lock, int64_t patience_ns);

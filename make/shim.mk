@@ -8,9 +8,11 @@ SHIM_SOURCES := $(sort $(shell find base report shim -path shim/arch -prune -o -
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/%.o)
 SHIM_CPPFLAGS := -D_GNU_SOURCE -I. -Ishim -Ishim/arch/$(ARCH) -Iinclude $(SYSTEM_INCLUDES)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+# The sanitizers check the code as it is written. The units link its plain, "fat" half.
+WHOLE_PROGRAM := $(if $(SANITIZE),,-flto -flto-partition=one -ffat-lto-objects)
 # Fortified longjmp refuses to work on the report's own stack.
-SHIM_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -fno-plt -U_FORTIFY_SOURCE \
-	-ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS)
+SHIM_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -fno-plt -fno-tree-slp-vectorize -U_FORTIFY_SOURCE \
+	-ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS) $(WHOLE_PROGRAM)
 SHIM_ARCHIVES := $(BUILD)/libbacktrace.a -Wl,--wrap=backtrace_qsort $(SYSTEM_LIBRARIES) \
 	-l:libiberty.a
 
@@ -38,7 +40,7 @@ $(BUILD)/exports.map: shim/routes/exports.map shim/table/libraries.def
 	{ cat $<; grep -o 'lib[[:alnum:]_]*\.so\.[0-9]*' $(word 2,$^) | sed 's/$$/ {};/'; } >$@
 
 $(SHIM): $(SHIM_OBJECTS) $(BUILD)/libbacktrace.a $(BUILD)/exports.map
-	$(CC) -shared $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $(SHIM_OBJECTS) \
+	$(CC) -shared $(SHIM_CFLAGS) $(LDFLAGS) -static-libgcc -o $@ $(SHIM_OBJECTS) \
 		-Wl,-soname,libcudatrace.so -Wl,--version-script=$(BUILD)/exports.map \
 		-Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,nodelete,-z,now,-z,defs,-z,noexecstack \
 		-Wl,--as-needed $(SHIM_ARCHIVES) -ldl -lpthread

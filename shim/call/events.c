@@ -26,10 +26,10 @@ void event_runtime_worked(void) {
     STORE(session.runtime_did_work, true);
 }
 
-HOT int event_request(struct call *call, struct request request) {
+int event_request(struct call *call, struct request request) {
     struct observers *own = observers_of(call);
     event_sized(call, request.bytes, NULL);
-    int status = call_forward_inline(call);
+    int status = call_forward(call);
     if (UNLIKELY(status != 0))
         event_refused(call, status, &(struct operands){OPERANDS_REQUEST, .request = request});
     else if (UNLIKELY(own->failures.refusal_count > 0) && kind_is(request.kind, IS_MEMORY))
@@ -37,7 +37,7 @@ HOT int event_request(struct call *call, struct request request) {
     return status;
 }
 
-HOT void event_acquired(struct call *call, const struct object *object) {
+void event_acquired(struct call *call, const struct object *object) {
     struct observers *own = observers_of(call);
     struct group *group = objects_add(&own->objects, call, object);
     if (group)
@@ -49,19 +49,18 @@ static void refuse_pointer(struct call *call, int status, enum kind space, uintp
         event_refused(call, status, &(struct operands){OPERANDS_FREE, .freed_address = address});
 }
 
-HOT int event_release(struct call *call, enum kind space, uintptr_t address) {
+int event_release(struct call *call, enum kind space, uintptr_t address) {
     struct block block;
     if (space == KIND_STREAM)
         progress_stream_destroyed((CUstream)address);
-    if (!address || session.state == SESSION_IDLE)
-        return call_forward(call);
-    bool known = objects_take(call, space, address, &block);
-    int status = call_forward_inline(call);
+    bool is_seen = address && (call->recorded || session.state != SESSION_IDLE);
+    bool known = is_seen && objects_take(call, space, address, &block);
+    int status = call_forward(call);
     if (known && (status == 0 || release_counts(call, status)))
         advice_note_free(&observers_of(call)->advice, call, block.group);
     else if (known)
         objects_put_back(call, space, &block);
-    if (UNLIKELY(status != 0))
+    if (UNLIKELY(status != 0) && is_seen)
         refuse_pointer(call, status, space, address);
     return status;
 }
@@ -114,7 +113,7 @@ int event_unmap(struct call *call, uintptr_t address, size_t bytes) {
     return give_up(call, virtual_begin_unmap(address, bytes));
 }
 
-void event_graph_will_allocate(struct call *call, uintptr_t address) {
+APART void event_graph_will_allocate(struct call *call, uintptr_t address) {
     graph_note_allocation(address, objects_source(call, KIND_GRAPH, NO_DEVICE));
 }
 
@@ -130,47 +129,64 @@ void event_graph_ending(CUgraphExec executable) {
     graph_destroy((uintptr_t)executable);
 }
 
-__attribute__((noinline)) static int submit_rarely(struct call *call, const struct submission *work,
-                                                   struct tally *tally, bool captured) {
+APART static int submit_and_time(struct call *call, struct submission work, struct tally *tally,
+                                 bool captured) {
     struct observers *own = observers_of(call);
     struct sample *sample = captured ? NULL
-                                     : timing_start(&own->lane, call, work, tally,
+                                     : timing_start(&own->lane, call, &work, tally,
                                                     timeline_is_on ? timeline_add_work : NULL);
     int status = call_forward(call);
     if (sample)
         timer_stop(sample, status == 0);
     if (status == 0)
-        work_count_rarely(own->tallies, call, work, tally, captured);
+        work_count_rarely(own->tallies, call, &work, tally, captured);
     return status;
 }
 
-ALWAYS_INLINE int submit(struct call *call, const struct submission *work, struct tally *tally,
-                         bool captured) {
+static int submit(struct call *call, const struct submission *work, struct tally *tally,
+                  bool captured) {
     if (UNLIKELY(captured || tally_is_due(tally)))
-        return submit_rarely(call, work, tally, captured);
-    int status = call_forward_inline(call);
+        return submit_and_time(call, *work, tally, captured);
+    int status = call_forward(call);
     if (status == 0)
         tally_count(tally);
     return status;
 }
 
-HOT int event_launch(struct call *call, const struct submission *work) {
+APART static int launch_in_full(struct call *call, enum work_type type, const void *subject,
+                                uint64_t size, CUstream stream) {
+    struct submission work = {type, subject, size, stream, 0};
     struct observers *own = observers_of(call);
-    struct tally *tally = work_tally(&own->tallies, call, work);
-    if (UNLIKELY(!tally))
+    struct tally *tally = work_tally(&own->tallies, call, &work);
+    if (!tally)
         return call_forward(call);
-    if (UNLIKELY(labels_are_wanted))
-        label_with_kernel(&own->label, call, work->type == WORK_GRAPH ? "graph" : tally->name);
-    if (UNLIKELY(capture_takes(work->stream)))
-        return submit_rarely(call, work, tally, true);
-
-    struct stream_history *history = progress_before_launch(&own->history, own, work->stream);
-    int status = submit(call, work, tally, false);
+    if (labels_are_wanted)
+        label_with_kernel(&own->label, call, work.type == WORK_GRAPH ? "graph" : tally->name);
+    bool captured = capture_takes(work.stream);
+    struct stream_history *history =
+        captured ? NULL : progress_before_launch(&own->history, call, work.stream);
+    int status = submit(call, &work, tally, captured);
     if (history)
-        launches_note(history, call, work->stream, status == 0 ? tally->name : NULL);
-    if (status == 0)
+        progress_after_launch(history, call, work.stream, status == 0 ? tally->name : NULL);
+    if (status == 0 && !captured)
         advice_note_launch(&own->advice);
     return status;
+}
+
+/* Nearly every launch is of a known kernel, on the stream of the last, and is not timed. */
+int event_launch(struct call *call, const struct submission *work) {
+    struct observers *own = observers_of(call);
+    struct stream_history *history = progress_if_usual(own->history, call, work->stream);
+    struct tally *tally = history ? work_known_tally(own->tallies, work) : NULL;
+    if (UNLIKELY(!tally || tally_is_due(tally) || LOAD(captures_under_way) || here.usual_status))
+        return launch_in_full(call, work->type, work->subject, work->size, work->stream);
+    int status = call_forward(call);
+    if (UNLIKELY(status != 0))
+        return status;
+    tally_count(tally);
+    advice_note_launch(&own->advice);
+    progress_add(history, call, tally->name);
+    return 0;
 }
 
 int event_launch_graph(struct call *call, const struct submission *work) {
@@ -181,7 +197,7 @@ int event_launch_graph(struct call *call, const struct submission *work) {
     return status;
 }
 
-HOT int event_transfer(struct call *call, const struct submission *work) {
+int event_transfer(struct call *call, const struct submission *work) {
     struct tally *tally = work_tally(&observers_of(call)->tallies, call, work);
     event_sized(call, work->size, work->subject);
     if (!tally)
@@ -193,11 +209,11 @@ HOT int event_transfer(struct call *call, const struct submission *work) {
     return status;
 }
 
-HOT int event_copy(struct call *call, const struct submission *work, struct copy_traits traits) {
+int event_copy(struct call *call, const struct submission *work, struct copy_traits traits) {
     struct observers *own = observers_of(call);
     struct awaited awaited = {0};
     if (traits.finishes_stream)
-        awaited = progress_before_stream_wait(own->history, own, work->stream);
+        awaited = progress_before_stream_wait(own->history, call, work->stream);
     int status = event_transfer(call, work);
     if (status == 0 && !capture_takes(work->stream)) {
         progress_after_wait(awaited);
@@ -213,7 +229,7 @@ void event_submitted_together(struct call *call, const struct submission *work) 
 int event_wait(struct call *call, struct wait wait) {
     struct observers *own = observers_of(call);
     struct awaited awaited = wait.stream
-                                 ? progress_before_stream_wait(own->history, own, wait.stream)
+                                 ? progress_before_stream_wait(own->history, call, wait.stream)
                                  : progress_before_context_wait(wait.context);
     int status = call_forward(call);
     if (status != 0)

@@ -5,11 +5,7 @@
 
 #include <errno.h>
 
-int call_forward(struct call *call) {
-    return call_forward_inline(call);
-}
-
-int call_forward_unusually(struct call *call) {
+COLD static int call_forward_unusually(struct call *call) {
     if (!call->target)
         return call->status;
     event_forwarding(call);
@@ -19,153 +15,258 @@ int call_forward_unusually(struct call *call) {
     return status;
 }
 
-ALWAYS_INLINE int decode(struct call *call, const struct hook *hook) {
-    struct call *interrupted = here.decoding;
+int call_forward(struct call *call) {
+    int *errno_address = call->thread->errno_address;
+    if (UNLIKELY(here.usual_status != 0))
+        return call_forward_unusually(call);
+    *errno_address = call->program_errno;
+    int status = arch_forward(call->target, call->frame, call->words);
+    call->program_errno = *errno_address;
+    return status;
+}
+
+static void describe(struct call *call, const struct hook *hook, const struct arch_frame *frame,
+                     const struct function *enclosing) {
+    struct thread *thread = here.thread;
+    const struct function *function = LOAD(hook->function);
+    call->function = function;
+    call->enclosing = enclosing;
+    call->thread = thread;
+    call->recorded = true;
+    call->words = function->words;
+    call->program_errno = *thread->errno_address;
+    call->hook = hook;
+    call->frame = frame;
+    call->target = LOAD(hook->target);
+}
+
+static int decode(struct call *call) {
+    call->interrupted = here.decoding;
     here.decoding = call;
-    int status = arch_forward(LOAD(hook->decoder), call->frame, call->words);
-    here.decoding = interrupted;
+    int status = arch_forward(LOAD(call->hook->decoder), call->frame, call->words);
+    here.decoding = call->interrupted;
     *call->thread->errno_address = call->program_errno;
     return status;
 }
 
-/* The decoder runs as if the call were still to be made, and forwarding gives it that status. */
-COLD static void decode_after_failure(struct call *call, const struct hook *hook, int status) {
-    call->target = NULL;
-    call->status = status;
-    thread_mark_call_unusual();
-    if (LOAD(hook->decoder))
-        decode(call, hook);
-}
-
-ALWAYS_INLINE int perform(struct call *call, const struct hook *hook, bool is_open) {
-    if (is_open ? LOAD(hook->always_decodes) : LOAD(hook->decoder) != NULL)
-        return decode(call, hook);
-    int status = call_forward_inline(call);
-    if (UNLIKELY(status != 0))
-        decode_after_failure(call, hook, status);
-    return status;
-}
-
-ALWAYS_INLINE void describe_outermost(struct outermost *outermost, const struct hook *hook,
-                                      const struct arch_return_point *caller, bool recorded) {
-    here.getter = NULL;
-    outermost->hook = hook;
-    outermost->innermost = LOAD(hook->function);
-    STORE(outermost->function, outermost->innermost);
-    outermost->caller = caller;
-    outermost->return_address = caller->address;
+static void begin_outermost(struct outermost *outermost, const struct function *function,
+                            uintptr_t return_address) {
+    outermost->innermost = function;
     outermost->stack_is_known = false;
-    outermost->recorded = recorded;
+    STORE(outermost->function, function);
+    STORE(outermost->return_address, return_address);
 }
 
 /* A getter's stub leaves that to whoever needs it. */
-COLD static void describe_getter(void) {
-    describe_outermost(&here.thread->outermost, here.getter, arch_return_point_at(here.frame),
-                       true);
-    STORE(here.thread->outermost.start_ns, 0);
+static void describe_if_getter(void) {
+    struct outermost *outermost = &here.thread->outermost;
+    if (LOAD(outermost->return_address))
+        return;
+    STORE(outermost->start_ns, 0);
+    begin_outermost(outermost, LOAD(here.hook->function), call_return_point()->address);
 }
 
-ALWAYS_INLINE int run_outermost(struct call *call, const struct hook *hook, bool is_open) {
-    struct thread *thread = call->thread;
-    struct outermost *outermost = &thread->outermost;
-    here.frame = (uintptr_t)&call->frame->caller.address;
+static void occupy_thread(const struct hook *hook, const struct arch_frame *frame) {
+    here.frame = (uintptr_t)&frame->caller.address;
     atomic_signal_fence(memory_order_seq_cst);
-    describe_outermost(outermost, hook, &call->frame->caller, call->recorded);
-    call->enclosing = NULL;
+    here.hook = hook;
+}
 
-    struct call_total *total = (void *)((char *)thread->totals + LOAD(hook->total_offset));
-    bool is_timed = is_open || (call->recorded && !function_is_trivial(call->function));
-    int64_t start_ns = is_timed ? quick_clock_ns(&thread->clock) : 0, host_ns = 0;
-    if (is_open || call->recorded)
-        ADD_UNSHARED(total->count, 1);
-    STORE(outermost->start_ns, start_ns);
-    STORE(outermost->is_running, is_timed);
-    if (!is_open && is_timed && labels_are_wanted)
-        thread_mark_call_unusual();
-
-    int status = perform(call, hook, is_open);
-
-    if (is_timed) {
-        host_ns = quick_clock_ns(&thread->clock) - start_ns;
-        ADD_UNSHARED(total->host_ns, host_ns);
-        STORE(outermost->is_running, false);
-        event_call_took(call, host_ns);
-    }
-    if (UNLIKELY(status != here.usual_status))
-        event_unusual_call_ended(call, status, host_ns);
+static void leave_thread(struct thread *thread) {
+    STORE(thread->outermost.return_address, 0);
     here.frame = THREAD_IS_IDLE;
+}
+
+static struct call_total *total_of(const struct hook *hook) {
+    return (struct call_total *)((char *)here.totals + LOAD(hook->total_offset));
+}
+
+/* Returns the call's host time. */
+static int64_t stop_clock(struct thread *thread, const struct hook *hook) {
+    int64_t host_ns = quick_clock_ns(&thread->clock) - LOAD(thread->outermost.start_ns);
+    arch_add(&total_of(hook)->host_ns, host_ns);
+    event_call_took(thread, host_ns);
+    return host_ns;
+}
+
+/* A longjmp or a cancellation leaves a call without the shim's knowing, and its frame is reused. */
+__attribute__((no_sanitize("address", "thread"))) static bool
+outermost_can_return(const struct thread *thread) {
+    return call_return_point()->address == LOAD(thread->outermost.return_address);
+}
+
+/* The short way, for an open hook while nothing is unusual. */
+
+/* A decoder that was left out runs as if the call were still to be made, and is given its status.
+ */
+static void explain_failure(struct call *call, int status) {
+    call->target = NULL;
+    call->status = status;
+    thread_mark_call_unusual();
+    if (status != 0 && LOAD(call->hook->decoder) && !LOAD(call->hook->always_decodes))
+        decode(call);
+}
+
+COLD static int leave_unusually(int status) {
+    struct call call;
+    describe(&call, here.hook, arch_frame_at(here.frame), NULL);
+    explain_failure(&call, status);
+    event_unusual_call_ended(&call, status, 0);
+    leave_thread(call.thread);
     return status;
 }
 
-ALWAYS_INLINE int run_inner(struct call *call, const struct hook *hook, bool is_open) {
+COLD static int fail_inner(struct call *call, int status) {
+    call->program_errno = errno;
+    explain_failure(call, status);
+    event_inner_call_failed(call, status);
+    return status;
+}
+
+HOT APART static int decode_outermost(const struct hook *hook, const struct arch_frame *frame) {
+    struct call call;
+    describe(&call, hook, frame, NULL);
+    return decode(&call);
+}
+
+HOT int call_enter_outermost(const struct hook *hook, const struct arch_frame *frame) {
+    if (UNLIKELY(locks_held))
+        return call_run(hook, frame, LOAD(hook->target));
+    const struct function *function = LOAD(hook->function);
+    struct thread *thread = here.thread;
+    occupy_thread(hook, frame);
+    arch_add(&total_of(hook)->count, 1);
+    STORE(thread->outermost.start_ns, quick_clock_ns(&thread->clock));
+    begin_outermost(&thread->outermost, function, frame->caller.address);
+    int status = LOAD(hook->always_decodes)
+                     ? decode_outermost(hook, frame)
+                     : arch_forward(LOAD(hook->target), frame, function->words);
+    stop_clock(thread, hook);
+    if (UNLIKELY(status != here.usual_status))
+        return leave_unusually(status);
+    leave_thread(thread);
+    return status;
+}
+
+/* In either place, the outermost call's frame is sure to be readable. */
+static bool is_below_outermost(const struct arch_frame *frame) {
+    uintptr_t own = (uintptr_t)(frame + 1);
+    return here.frame - own < ARCH_PAGE_SIZE ||
+           (here.frame > own && walker_covers(&here.thread->walker, here.frame));
+}
+
+HOT int call_enter_inner(const struct hook *hook, const struct arch_frame *frame) {
+    struct thread *thread = here.thread;
+    const struct function *function = LOAD(hook->function);
+    if (UNLIKELY(!is_below_outermost(frame) || (locks_held | here.usual_status) ||
+                 thread->outermost.innermost == function || !outermost_can_return(thread)))
+        return call_run(hook, frame, LOAD(hook->target));
+    struct call call;
+    describe(&call, hook, frame, thread->outermost.innermost);
+    thread->outermost.innermost = function;
+    int status =
+        LOAD(hook->always_decodes) ? decode(&call) : arch_forward(call.target, frame, call.words);
+    call.thread->outermost.innermost = call.enclosing;
+    return UNLIKELY(status != 0) ? fail_inner(&call, status) : status;
+}
+
+int call_leave_getter(int status) {
+    describe_if_getter();
+    struct call call;
+    describe(&call, here.hook, NULL, NULL);
+    call.recorded = !locks_held;
+    event_unusual_call_ended(&call, status, 0);
+    leave_thread(here.thread);
+    return status;
+}
+
+static bool is_recording(const struct function *outermost) {
+    return session.state == SESSION_RECORDING && here.totals && outermost->family != FAMILY_LOOKUP;
+}
+
+int call_inner_getter_failed(const struct hook *hook, int status) {
+    describe_if_getter();
+    struct call call;
+    describe(&call, hook, NULL, here.thread->outermost.innermost);
+    call.recorded = is_recording(call_outermost(&call)) && !locks_held;
+    event_inner_call_failed(&call, status);
+    return status;
+}
+
+/* The long way, which takes nothing for granted. */
+
+static int run_outermost(struct call *call) {
+    struct thread *thread = call->thread;
+    bool is_timed = call->recorded && !function_is_trivial(call->function);
+    occupy_thread(call->hook, call->frame);
+    if (call->recorded)
+        arch_add(&total_of(call->hook)->count, 1);
+    STORE(thread->outermost.start_ns, is_timed ? quick_clock_ns(&thread->clock) : 0);
+    begin_outermost(&thread->outermost, call->function, call->frame->caller.address);
+    if (labels_are_wanted || !call->recorded)
+        thread_mark_call_unusual();
+    int status = LOAD(call->hook->decoder) ? decode(call) : call_forward(call);
+    int64_t host_ns = is_timed ? stop_clock(thread, call->hook) : 0;
+    if (status != here.usual_status)
+        event_unusual_call_ended(call, status, host_ns);
+    leave_thread(thread);
+    return status;
+}
+
+static int run_inner(struct call *call) {
     struct outermost *outermost = &call->thread->outermost;
     call->enclosing = outermost->innermost;
     outermost->innermost = call->function;
     /* Another interposer has sent this call through the shim twice. Decode only the first. */
-    bool repeated =
-        UNLIKELY(call->enclosing == call->function) && call->function->family != FAMILY_LOOKUP;
-    int status = repeated ? call_forward(call) : perform(call, hook, is_open);
+    bool repeated = call->enclosing == call->function && call->function->family != FAMILY_LOOKUP;
+    int status = LOAD(call->hook->decoder) && !repeated ? decode(call) : call_forward(call);
     outermost->innermost = call->enclosing;
-    if (UNLIKELY(status != 0))
+    if (status != 0)
         event_inner_call_failed(call, status);
     return status;
 }
 
-ALWAYS_INLINE void start_call(struct call *call, const struct hook *hook,
-                              const struct arch_frame *frame, const void *target) {
-    call->function = LOAD(hook->function);
-    call->thread = here.thread;
-    call->program_errno = *here.thread->errno_address;
-    call->words = call->function->words;
-    call->target = target;
-    call->frame = frame;
-}
-
-__attribute__((no_sanitize("address", "thread"))) ALWAYS_INLINE bool outermost_can_return(void) {
-    return arch_return_point_at(here.frame)->address == here.thread->outermost.return_address;
-}
-
-HOT int call_enter(const struct hook *hook, const struct arch_frame *frame) {
-    struct call call;
-    if (UNLIKELY(locks_held))
-        return call_run(hook, frame, LOAD(hook->target));
-    if (here.frame == THREAD_IS_IDLE) {
-        start_call(&call, hook, frame, LOAD(hook->target));
-        call.recorded = true;
-        return run_outermost(&call, hook, true);
-    }
-    /* So near, the outermost call's frame is sure to be readable. */
-    if (UNLIKELY(here.frame - (uintptr_t)(frame + 1) >= ARCH_PAGE_SIZE &&
-                 (here.frame < (uintptr_t)(frame + 1) ||
-                  !walker_covers(&here.thread->walker, here.frame))) ||
-        UNLIKELY(here.getter || !outermost_can_return()))
-        return call_run(hook, frame, LOAD(hook->target));
-    start_call(&call, hook, frame, LOAD(hook->target));
-    call.recorded = here.thread->outermost.recorded;
-    return run_inner(&call, hook, true);
-}
-
-/* A longjmp or a cancellation leaves a call without the shim's knowing. A call on another stack may
- * be a signal handler's, and says nothing by its position. */
+/* A call on another stack may be a signal handler's, so its position says nothing. */
 static bool is_inside_outermost(const struct arch_frame *frame) {
     const struct walker *walker = &here.thread->walker;
-    bool on_own_stack = walker_covers(walker, here.frame);
-    if (on_own_stack
-            ? walker_covers(walker, (uintptr_t)frame) && here.frame < (uintptr_t)(frame + 1)
-            : here.frame == (uintptr_t)&frame->caller.address || !process_can_read(here.frame))
+    uintptr_t own = (uintptr_t)&frame->caller.address;
+    if (walker_covers(walker, here.frame) ? walker_covers(walker, own) && here.frame <= own
+                                          : here.frame == own || !process_can_read(here.frame))
         return false;
-    if (here.getter)
-        describe_getter();
-    return outermost_can_return();
+    if (!LOAD(here.thread->outermost.return_address))
+        thread_mark_call_unusual(); /* so that the getter's stub clears its description */
+    describe_if_getter();
+    return outermost_can_return(here.thread);
 }
 
-/* A function of unknown signature gets a fixed number of words, or as many as the stack has left.
+static int run_with_record(struct call *call) {
+    call->thread = here.thread;
+    bool is_inner = thread_is_in_call() && is_inside_outermost(call->frame);
+    if (thread_is_in_call() && !is_inner)
+        event_call_abandoned(call->thread);
+    call->recorded = is_recording(is_inner ? call_outermost(call) : call->function);
+    if (call->recorded)
+        session_note_route(LOAD(call->hook->route));
+    return is_inner ? run_inner(call) : run_outermost(call);
+}
+
+/* Without memory for a record, a thread still settles its frees: they must not become leaks. */
+APART static int run_without_record(struct call *call) {
+    struct observers temporary = {.thread.errno_address = &errno};
+    here = (struct here){.frame = THREAD_IS_IDLE, .thread = &temporary.thread};
+    int status = run_with_record(call);
+    here = (struct here){.frame = THREAD_HAS_NO_RECORD};
+    call->thread = NULL;
+    return status;
+}
+
+/* A function of unknown signature gets a fixed number of words, or as many as its stack has left.
  */
 static unsigned words_to_forward(const struct function *function, const struct arch_frame *frame) {
     if (function->words != UNKNOWN_WORDS)
         return function->words;
     uintptr_t first = (uintptr_t)frame->stack,
-              last = (uintptr_t)&frame->stack[ARCH_STACK_WORDS - 1];
+              last = first + (ARCH_STACK_WORDS - 1) * sizeof *frame->stack;
     uintptr_t last_page = last & -(uintptr_t)ARCH_PAGE_SIZE;
     bool all_there = first > last_page ||
                      (this_thread() && walker_covers(&here.thread->walker, last)) ||
@@ -174,34 +275,12 @@ static unsigned words_to_forward(const struct function *function, const struct a
                                              : (last_page - first) / sizeof *frame->stack);
 }
 
-static int run_checked(struct call *call, const struct hook *hook) {
-    struct thread *thread = call->thread = here.thread;
-    bool is_inner = thread_is_in_call() && is_inside_outermost(call->frame);
-    if (thread_is_in_call() && !is_inner)
-        event_call_abandoned(thread);
-    const struct function *outermost = is_inner ? call_outermost(call) : call->function;
-    call->recorded =
-        session.state == SESSION_RECORDING && thread->totals && outermost->family != FAMILY_LOOKUP;
-    if (call->recorded)
-        session_note_route(LOAD(hook->route));
-    return is_inner ? run_inner(call, hook, false) : run_outermost(call, hook, false);
-}
-
-/* Without memory for a record, a thread still settles its frees: they must not become leaks. */
-__attribute__((noinline)) static int run_without_record(struct call *call,
-                                                        const struct hook *hook) {
-    struct observers temporary = {.thread.errno_address = &errno};
-    here.thread = &temporary.thread;
-    here.frame = THREAD_IS_IDLE;
-    int status = run_checked(call, hook);
-    here.frame = THREAD_HAS_NO_RECORD;
-    here.thread = call->thread = NULL;
-    return status;
-}
-
-int call_run(const struct hook *hook, const struct arch_frame *frame, const void *target) {
-    struct call call = {
-        .function = LOAD(hook->function), .program_errno = errno, .target = target, .frame = frame};
+APART int call_run(const struct hook *hook, const struct arch_frame *frame, const void *target) {
+    struct call call = {.function = LOAD(hook->function),
+                        .program_errno = errno,
+                        .hook = hook,
+                        .target = target,
+                        .frame = frame};
     call.words = words_to_forward(call.function, frame);
     /* From a signal handler, or the exit that it began: recording would wait for our own lock. */
     if (locks_held) {
@@ -210,39 +289,18 @@ int call_run(const struct hook *hook, const struct arch_frame *frame, const void
         errno = call.program_errno;
         return arch_forward(target, frame, call.words);
     }
-    if (this_thread())
-        return run_checked(&call, hook);
-    struct thread *thread = thread_attach(sizeof(struct observers));
-    if (!thread)
-        return run_without_record(&call, hook);
-    event_thread_began(thread);
-    return run_checked(&call, hook);
-}
-
-int call_leave_getter(int status) {
-    if (here.getter)
-        describe_getter();
-    struct call call = {.function = LOAD(here.thread->outermost.function),
-                        .thread = here.thread,
-                        .recorded = !locks_held};
-    event_unusual_call_ended(&call, status, 0);
-    here.frame = THREAD_IS_IDLE;
-    return status;
-}
-
-int call_inner_getter_failed(const struct hook *hook, int status) {
-    if (here.getter)
-        describe_getter();
-    struct call call = {.function = LOAD(hook->function),
-                        .enclosing = here.thread->outermost.innermost,
-                        .thread = here.thread,
-                        .recorded = here.thread->outermost.recorded && !locks_held};
-    event_inner_call_failed(&call, status);
-    return status;
+    if (!this_thread()) {
+        struct thread *thread = thread_attach(sizeof(struct observers));
+        if (!thread)
+            return run_without_record(&call);
+        event_thread_began(thread);
+    }
+    return run_with_record(&call);
 }
 
 const struct function *call_innermost(void) {
     if (!thread_is_in_call())
         return NULL;
-    return here.getter ? LOAD(here.getter->function) : here.thread->outermost.innermost;
+    const struct outermost *outermost = &here.thread->outermost;
+    return LOAD(outermost->return_address) ? outermost->innermost : LOAD(here.hook->function);
 }

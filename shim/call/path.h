@@ -4,7 +4,7 @@
 #include "gpu/cuda_api.h"
 #include "record/call.h"
 
-/* For a closed hook. An open one comes in by call_enter(), in arch.h. */
+/* For a closed hook. An open one comes in by the functions that arch.h names. */
 int call_run(const struct hook *hook, const struct arch_frame *frame, const void *target);
 
 /* The function that this thread is inside, or NULL. */
@@ -15,19 +15,8 @@ static inline struct call *current_call(void) {
     return here.decoding;
 }
 
-COLD int call_forward_unusually(struct call *call);
-
 /* Calls the real function with the program's own arguments and errno. A decoder does so exactly
  * once, itself or through an event. */
-ALWAYS_INLINE int call_forward_inline(struct call *call) {
-    int *errno_address = call->thread->errno_address;
-    if (UNLIKELY(here.usual_status != 0))
-        return call_forward_unusually(call);
-    *errno_address = call->program_errno;
-    int status = arch_forward(call->target, call->frame, call->words);
-    call->program_errno = *errno_address;
-    return status;
-}
 int call_forward(struct call *call);
 
 /* Stream 0 under a name that means the same in every variant. */

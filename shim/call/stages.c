@@ -33,6 +33,10 @@ void event_thread_began(struct thread *thread) {
     clear_call(own);
 }
 
+void event_call_took(struct thread *thread, int64_t host_ns) {
+    advice_charge(&((struct observers *)thread)->advice, host_ns);
+}
+
 void event_forwarding(const struct call *call) {
     if (nvtx_listening)
         range_open(&observers_of(call)->label, call);

@@ -5,11 +5,10 @@
 
 void event_thread_began(struct thread *thread);
 
-/* The rest is skipped by a call that is not marked unusual and succeeds, but for this one. */
-ALWAYS_INLINE void event_call_took(const struct call *call, int64_t host_ns) {
-    advice_charge(&observers_of(call)->advice, host_ns);
-}
+/* After each outermost call but a getter. */
+void event_call_took(struct thread *thread, int64_t host_ns);
 
+/* Only a call that fails, or is marked unusual, has these. */
 void event_forwarding(const struct call *call);
 COLD void event_inner_call_failed(const struct call *call, int status);
 COLD void event_unusual_call_ended(const struct call *call, int status, int64_t host_ns);

@@ -106,7 +106,7 @@ void collect_activity(struct collector *collector) {
     THREAD_EACH (thread) {
         const struct outermost *call = &thread->outermost;
         int64_t start_ns = LOAD(call->start_ns), inside_ns = clock_ns() - start_ns;
-        if (LOAD(call->is_running) && start_ns)
+        if (LOAD(call->return_address) && start_ns)
             *LIST_ADD(collector->arena, report->threads) = (struct thread_row){
                 .call = call_name(collector, function_symbol(LOAD(call->function))),
                 .thread = LOAD(thread->id),

@@ -20,8 +20,9 @@ static struct pointer_facts facts_of(struct span span) {
                                                                 : DEVICE_POINTER;
 }
 
-static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,
-                            struct pointer_facts from, size_t bytes, CUstream given_stream) {
+HOT APART static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,
+                                      struct pointer_facts from, size_t bytes,
+                                      CUstream given_stream) {
     struct call *call = current_call();
     bool synchronous = given_stream == SYNCHRONOUS;
     CUstream stream = call_stream(call, synchronous ? NULL : given_stream);

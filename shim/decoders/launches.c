@@ -7,9 +7,10 @@ COLD static void say_refused(struct call *call, CUresult status, CUfunction kern
     event_refused(call, status, &(struct operands){OPERANDS_LAUNCH, .launch = shape});
 }
 
-HOT CUresult on_launch(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                       CUstream stream, void **parameters, void **extra) {
+HOT APART CUresult on_launch(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                             unsigned block_x, unsigned block_y, unsigned block_z,
+                             unsigned shared_bytes, CUstream stream, void **parameters,
+                             void **extra) {
     struct call *call = current_call();
     uint64_t threads = (uint64_t)grid_x * grid_y * grid_z * block_x * block_y * block_z;
     CUresult status = event_launch(

@@ -26,7 +26,7 @@ static bool is_failure(const struct function *function, int status) {
            !status_is_too_late(function, status);
 }
 
-bool release_counts(const struct call *call, int status) {
+COLD bool release_counts(const struct call *call, int status) {
     return status == 0 || status_is_too_late(call->function, status) ||
            status_is_sticky(call->function, status);
 }

@@ -50,7 +50,7 @@ static const struct probe {
 };
 
 bool is_probe(const struct call *call, int status) {
-    const struct module *caller = module_at(call->thread->outermost.return_address);
+    const struct module *caller = module_at(call_return_point()->address);
     enum origin origin = caller ? caller->provenance.origin : ORIGIN_PROGRAM;
     if (origin == ORIGIN_TOOL)
         return true;

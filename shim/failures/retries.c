@@ -21,7 +21,7 @@ static bool same_python_line(const struct stack *a, const struct stack *b) {
                   a->python_count * sizeof *a->frames) == 0;
 }
 
-void retries_note_success(struct failure_state *own, const struct call *call, size_t bytes) {
+COLD void retries_note_success(struct failure_state *own, const struct call *call, size_t bytes) {
     const struct stack *stack = call_stack(call);
     for (size_t i = 0; i < own->refusal_count; i++) {
         const struct refusal *refusal = &own->refusals[i];

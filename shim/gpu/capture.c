@@ -26,7 +26,7 @@ void capture_ended(void) {
     captures_under_way--;
 }
 
-bool stream_is_capturing(CUstream stream) {
+APART bool stream_is_capturing(CUstream stream) {
     CUstreamCaptureStatus status;
     return DRIVER_OK(cuStreamIsCapturing, stream, &status) &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;

@@ -10,7 +10,7 @@
 /* The driver reuses handles, and a record is reused with them. */
 INTERN_TABLE(contexts, "contexts", 256 * KIB);
 
-static struct context *record_of(CUcontext handle) {
+APART static struct context *record_of(CUcontext handle) {
     return handle ? intern(&contexts, &handle, sizeof handle, sizeof(struct context)) : NULL;
 }
 
@@ -27,15 +27,24 @@ struct context *context_known(CUcontext handle) {
     return intern_find(&contexts, &handle, sizeof handle);
 }
 
-static struct context *context_of(CUcontext handle) {
-    struct context *context = record_of(handle);
+COLD static void ask_for_device(struct context *context) {
     CUdevice device;
-    if (context && context->type == CONTEXT_UNKNOWN) {
-        bool entered = context_enter(context);
-        context->device = entered && DRIVER_OK(cuCtxGetDevice, &device) ? device : NO_DEVICE;
-        if (entered)
-            context_leave();
+    bool entered = context_enter(context);
+    context->device = entered && DRIVER_OK(cuCtxGetDevice, &device) ? device : NO_DEVICE;
+    if (entered)
+        context_leave();
+}
+
+static struct context *context_of(CUcontext handle) {
+    static PER_PROCESS _Atomic(struct context *) first; /* most programs have no other */
+    struct context *context = first;
+    if (UNLIKELY(!context || context->handle != handle)) {
+        context = record_of(handle);
+        if (!first)
+            first = context;
     }
+    if (context && LOAD(context->type) == CONTEXT_UNKNOWN)
+        ask_for_device(context);
     return context;
 }
 
@@ -51,7 +60,7 @@ void contexts_note_new_stream(void) {
     streams_created++;
 }
 
-struct context *context_of_stream(CUstream stream) {
+APART struct context *context_of_stream(CUstream stream) {
     CUcontext handle;
     if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
         return context_current();

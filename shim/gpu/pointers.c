@@ -2,7 +2,7 @@
 
 #include "gpu/driver.h"
 
-struct pointer_facts pointer_facts(CUdeviceptr address) {
+APART struct pointer_facts pointer_facts(CUdeviceptr address) {
     CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
     unsigned type = 0;

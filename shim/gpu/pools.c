@@ -60,7 +60,7 @@ int64_t pools_reserve(int device) {
     return bytes;
 }
 
-bool pool_releases_memory(CUmemoryPool pool, int device) {
+APART bool pool_releases_memory(CUmemoryPool pool, int device) {
     return (pool || DRIVER_OK(cuDeviceGetMemPool, &pool, device)) &&
            attribute_of(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) <
                attribute_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);

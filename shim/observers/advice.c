@@ -2,6 +2,8 @@
 
 #include "gpu/pools.h"
 
+#include <sys/param.h>
+
 enum { PAGEABLE_COPY, TINY_COPIES, COPY_WAITS, SYNC_PER_LAUNCH, ALLOCATION_IN_LOOP, POOL_RELEASES };
 
 const struct advice_rule advice_rules[] = {
@@ -38,9 +40,9 @@ struct call_site *call_sites_first(void) {
 }
 
 /* Inside a library's call, the host time is not this call's alone. */
-ALWAYS_INLINE bool may_claim(const struct advice_state *own, const struct call *call) {
+static bool may_claim(const struct advice_state *own, const struct call *call) {
     return call->recorded && call_outermost(call)->family == call->function->family &&
-           !own->claim.is_made;
+           !own->claim.stake;
 }
 
 /* NULL for a site's first call too, which may include CUDA's start-up. */
@@ -48,14 +50,19 @@ static struct call_site *count_at_site(struct advice_state *own, const struct ca
     struct call_site_key key = {.call = function_symbol(call_outermost(call))};
     if (!may_claim(own, call) || !(key.stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE)))
         return NULL;
-    own->claim.is_made = true;
+    own->claim = (struct claim){&own->for_no_rule, true, NULL, 0, INT64_MAX};
     struct call_site *site = intern(&call_sites, &key, sizeof key,
                                     sizeof *site + LENGTH(advice_rules) * sizeof *site->stakes);
     return site && ADD(site->calls, 1) > 0 ? site : NULL;
 }
 
-HOT void advice_note_copy(struct advice_state *own, const struct call *call, size_t bytes,
-                          struct copy_traits copy) {
+void advice_note_launch(struct advice_state *own) {
+    own->launches++;
+    own->last_was_tiny_copy = false;
+}
+
+void advice_note_copy(struct advice_state *own, const struct call *call, size_t bytes,
+                      struct copy_traits copy) {
     bool is_tiny = bytes <= LARGEST_TINY_COPY;
     struct call_site *site = is_tiny || !copy.stays_on_device ? count_at_site(own, call) : NULL;
     if (site && is_tiny && own->last_was_tiny_copy)
@@ -91,17 +98,14 @@ const struct advice_rule *advice_rule_of(const struct group *group) {
 }
 
 /* The first block of a group may include CUDA's start-up, and is needed anyway. */
-ALWAYS_INLINE void claim_for(struct advice_state *own, const struct call *call,
-                             struct group *group) {
-    if (may_claim(own, call) && LOAD(group->has_released)) {
-        own->claim.is_made = true;
+static void claim_for(struct advice_state *own, const struct call *call, struct group *group) {
+    if (may_claim(own, call) && LOAD(group->has_released))
         own->claim.stake = &group->stake;
-    }
 }
 
-HOT void advice_note_allocation(struct advice_state *own, const struct call *call,
-                                struct group *group, CUmemoryPool pool) {
-    if (kind_is(group->source.kind, FREED_BY_POINTER)) {
+void advice_note_allocation(struct advice_state *own, const struct call *call, struct group *group,
+                            CUmemoryPool pool) {
+    if (group->traits & FREED_BY_POINTER) {
         claim_for(own, call, group);
     } else if (group->source.kind == KIND_POOL && own->waited_since_pool_free) {
         own->freed_to_pool = own->waited_since_pool_free = false;
@@ -110,10 +114,10 @@ HOT void advice_note_allocation(struct advice_state *own, const struct call *cal
     }
 }
 
-HOT void advice_note_free(struct advice_state *own, const struct call *call, struct group *group) {
+void advice_note_free(struct advice_state *own, const struct call *call, struct group *group) {
     if (group->source.kind == KIND_POOL)
         own->freed_to_pool = true;
-    else if (kind_is(group->source.kind, FREED_BY_POINTER))
+    else if (group->traits & FREED_BY_POINTER)
         claim_for(own, call, group);
     if (!LOAD(group->has_released))
         STORE(group->has_released, true);
@@ -121,16 +125,18 @@ HOT void advice_note_free(struct advice_state *own, const struct call *call, str
 
 /* Threads that settle at one site in the same instant may lose one call's time. That is not worth
  * two locked instructions in every call: a stake is an estimate, and no count comes from it. */
-HOT void advice_settle(struct claim *claim, int64_t host_ns) {
+void advice_charge(struct advice_state *own, int64_t host_ns) {
+    struct claim *claim = &own->claim;
     struct stake *stake = claim->stake;
-    if (claim->if_slow && host_ns > claim->slow_ns) {
-        stake = claim->if_slow;
-        host_ns -= claim->slow_ns;
+    if (!stake)
+        return;
+    if (claim->has_terms) {
+        bool is_slow = claim->if_slow && host_ns > claim->slow_ns;
+        stake = is_slow ? claim->if_slow : stake;
+        host_ns = is_slow ? host_ns - claim->slow_ns : MIN(host_ns, claim->most_ns);
+        claim->has_terms = false;
     }
-    if (stake) {
-        ADD_UNSHARED(stake->calls, 1);
-        ADD_UNSHARED(stake->host_ns,
-                     claim->most_ns && host_ns > claim->most_ns ? claim->most_ns : host_ns);
-    }
-    *claim = (struct claim){0};
+    arch_add(&stake->calls, 1);
+    arch_add(&stake->host_ns, host_ns);
+    claim->stake = NULL;
 }

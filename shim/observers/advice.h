@@ -36,17 +36,15 @@ struct advice_state {
 
     /* Where the outermost call's host time goes when it ends. */
     struct claim {
-        bool is_made;
-        struct stake *stake, *if_slow; /* the second gets the time beyond `slow_ns`, instead */
+        struct stake *stake;   /* NULL until a claim is made */
+        bool has_terms;        /* the rest applies */
+        struct stake *if_slow; /* gets the time beyond `slow_ns`, instead */
         int64_t slow_ns, most_ns;
     } claim;
+    struct stake for_no_rule;
 };
 
-static inline void advice_note_launch(struct advice_state *own) {
-    own->launches++;
-    own->last_was_tiny_copy = false;
-}
-
+void advice_note_launch(struct advice_state *own);
 void advice_note_copy(struct advice_state *own, const struct call *call, size_t bytes,
                       struct copy_traits copy);
 void advice_note_wait(struct advice_state *own, const struct call *call);
@@ -55,9 +53,5 @@ void advice_note_allocation(struct advice_state *own, const struct call *call, s
                             CUmemoryPool pool);
 void advice_note_free(struct advice_state *own, const struct call *call, struct group *group);
 
-void advice_settle(struct claim *claim, int64_t host_ns);
-
-ALWAYS_INLINE void advice_charge(struct advice_state *own, int64_t host_ns) {
-    if (own->claim.is_made)
-        advice_settle(&own->claim, host_ns);
-}
+/* At the end of the outermost call. */
+void advice_charge(struct advice_state *own, int64_t host_ns);

@@ -14,8 +14,8 @@ struct kernel_label {
     char text[MESSAGE_SIZE];
 };
 
-void label_with_bytes(struct label *label, const struct call *call, size_t bytes,
-                      const char *direction) {
+COLD void label_with_bytes(struct label *label, const struct call *call, size_t bytes,
+                           const char *direction) {
     if (!label_applies(call) || label->range_is_open)
         return;
     snprintf(label->text, sizeof label->text, "%lld B%s%s", (long long)bytes, direction ? " " : "",
@@ -44,7 +44,7 @@ const char *kernel_label(const char *name) {
     return label ? label->text : name;
 }
 
-void label_with_kernel(struct label *label, const struct call *call, const char *name) {
+COLD void label_with_kernel(struct label *label, const struct call *call, const char *name) {
     if (!label_applies(call) || label->range_is_open)
         return;
     snprintf(label->text, sizeof label->text, "%s", kernel_label(name));

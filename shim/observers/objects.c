@@ -2,11 +2,14 @@
 
 #include "record/virtual_memory.h"
 
-HOT struct group *objects_add(struct objects_state *own, const struct call *call,
-                              const struct object *object) {
-    if (!call->recorded || !object->address)
-        return NULL;
-    struct allocation allocation = {
+struct source objects_source(const struct call *call, enum kind kind, int device) {
+    const struct function *outermost = call_outermost(call);
+    return (struct source){call_stack(call),  function_symbol(outermost),     device, (uint8_t)kind,
+                           STANDING_ORDINARY, function_is_librarys(outermost)};
+}
+
+static struct allocation allocation_of(const struct call *call, const struct object *object) {
+    return (struct allocation){
         .space = kinds[object->is_physical ? KIND_VIRTUAL : object->kind].space,
         .address = object->address,
         .bytes = (int64_t)object->bytes,
@@ -14,16 +17,37 @@ HOT struct group *objects_add(struct objects_state *own, const struct call *call
         .source = objects_source(call, object->kind, object->device),
         .time_ns = call_time(call),
     };
-    if (UNLIKELY(object->is_physical)) {
+}
+
+COLD static struct group *add_rarely(struct objects_state *own, const struct call *call,
+                                     struct object object) {
+    struct allocation allocation = allocation_of(call, &object);
+    struct block known;
+    if (object.is_physical) {
         virtual_create(&allocation);
         return NULL;
     }
-    struct block known;
-    if (UNLIKELY(object->is_uncounted) && ledger_find(allocation.space, object->address, &known))
+    if (object.is_uncounted && ledger_find(allocation.space, object.address, &known))
         return NULL;
-    if (UNLIKELY(own->making_handle))
+    if (own->making_handle)
         library_handle_adopt(own->making_handle, &allocation);
-    return ledger_add(&allocation);
+    return ledger_add(&allocation, NULL);
+}
+
+struct group *objects_add(struct objects_state *own, const struct call *call,
+                          const struct object *object) {
+    if (!call->recorded || !object->address)
+        return NULL;
+    if (object->is_physical || object->is_uncounted || own->making_handle)
+        return add_rarely(own, call, *object);
+    struct allocation allocation = allocation_of(call, object);
+    return own->last_group = ledger_add(&allocation, own->last_group);
+}
+
+bool objects_take(const struct call *call, enum kind space, uintptr_t address,
+                  struct block *taken) {
+    const struct stack *stack = kind_is(space, FREED_BY_POINTER) ? call_stack(call) : NULL;
+    return ledger_take(kinds[space].space, address, stack, call_time(call), taken);
 }
 
 void objects_put_back(const struct call *call, enum kind space, const struct block *taken) {

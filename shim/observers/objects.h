@@ -6,27 +6,18 @@
 #include "record/library_handles.h"
 
 struct objects_state {
+    struct group *last_group;             /* likely that of the next object too */
     struct library_handle *making_handle; /* in the outermost call */
 };
 
-ALWAYS_INLINE struct source objects_source(const struct call *call, enum kind kind, int device) {
-    return (struct source){.stack = call_stack(call),
-                           .call = function_symbol(call_outermost(call)),
-                           .device = device,
-                           .kind = (uint8_t)kind,
-                           .by_library = function_is_librarys(call_outermost(call))};
-}
+struct source objects_source(const struct call *call, enum kind kind, int device);
 
 /* Returns the object's group, if it was recorded and has one of its own. */
 struct group *objects_add(struct objects_state *own, const struct call *call,
                           const struct object *object);
 
 /* Before the real call, since another thread can be given the address at once. */
-ALWAYS_INLINE bool objects_take(const struct call *call, enum kind space, uintptr_t address,
-                                struct block *taken) {
-    const struct stack *stack = kind_is(space, FREED_BY_POINTER) ? call_stack(call) : NULL;
-    return ledger_take(kinds[space].space, address, stack, call_time(call), taken);
-}
+bool objects_take(const struct call *call, enum kind space, uintptr_t address, struct block *taken);
 void objects_put_back(const struct call *call, enum kind space, const struct block *taken);
 /* Takes it for good, and remembers no stack. */
 void objects_forget(const struct call *call, enum kind space, uintptr_t address);

@@ -4,8 +4,8 @@
 #include "failures/state.h"
 #include "observers/advice.h"
 #include "observers/label.h"
-#include "observers/launches.h"
 #include "observers/objects.h"
+#include "observers/progress.h"
 #include "observers/work.h"
 
 struct observers {

@@ -1,6 +1,7 @@
 #include "observers/work.h"
 
 #include "base/options.h"
+#include "gpu/kernels.h"
 #include "record/graphs.h"
 
 static struct work *work_of(const struct submission *work, uint32_t size_class) {
@@ -9,17 +10,33 @@ static struct work *work_of(const struct submission *work, uint32_t size_class) 
     return work_at((struct work_key){subject, work->type, size_class});
 }
 
-HOT struct tally *work_find_tally(struct tallies **tallies, const struct submission *work,
-                                  uint64_t variety) {
+/* A kernel's handle can mean another kernel after an unload. */
+static uint64_t variety_of(const struct submission *work) {
+    return (uint64_t)LOAD(kernels_unloads) << 32 | (work->type + 1) << 16 |
+           size_class_of(work->size);
+}
+
+struct tally *work_known_tally(struct tallies *tallies, const struct submission *work) {
+    return tally_find(tallies, work->subject, variety_of(work));
+}
+
+COLD static struct tally *add_tally(struct tallies **tallies, struct submission work) {
     if (!*tallies && !(*tallies = tallies_create(options.timing == TIMING_ALL, clock_ns())))
         return NULL;
-    struct tally *tally = tally_find(*tallies, work->subject, variety);
-    struct work *total = tally ? NULL : work_of(work, size_class_of(work->size));
-    if (total) {
-        tally = tally_add(*tallies, work->subject, variety, total);
-        tally->name = work->type == WORK_GRAPH ? "a graph" : total->key.subject;
-    }
+    uint64_t variety = variety_of(&work);
+    struct work *total = work_of(&work, size_class_of(work.size));
+    struct tally *tally = total ? tally_add(*tallies, work.subject, variety, total) : NULL;
+    if (tally)
+        tally->name = work.type == WORK_GRAPH ? "a graph" : total->key.subject;
     return tally;
+}
+
+struct tally *work_tally(struct tallies **tallies, const struct call *call,
+                         const struct submission *work) {
+    if (!call->recorded)
+        return NULL;
+    struct tally *tally = *tallies ? work_known_tally(*tallies, work) : NULL;
+    return tally ? tally : add_tally(tallies, *work);
 }
 
 /* One line often instantiates graphs of very different lengths, so each gets a size at random. */

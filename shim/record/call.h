@@ -16,6 +16,8 @@ struct call {
     unsigned words;
     int status; /* if it was made already: then there is no target */
     const void *target;
+    const struct hook *hook;
+    struct call *interrupted; /* whose decoder a signal handler may have kept from starting */
     const struct arch_frame *frame;
 };
 
@@ -29,13 +31,18 @@ static inline int64_t call_time(const struct call *call) {
     return (UNLIKELY(!start_ns) ? clock_ns() : start_ns) - session.start_ns;
 }
 
+/* Where the outermost call returns to. */
+static inline const struct arch_return_point *call_return_point(void) {
+    return arch_return_point_at(here.frame);
+}
+
 static inline bool call_came_by_lookup(const struct call *call) {
-    return call_outermost(call)->api == API_DRIVER && hook_is_bound(call->thread->outermost.hook);
+    return call_outermost(call)->api == API_DRIVER && hook_is_bound(here.hook);
 }
 
 /* The program's stack at the outermost call, as stack_capture() gives it. */
 ALWAYS_INLINE const struct stack *call_capture(const struct call *call, unsigned wishes) {
-    return stack_capture(&call->thread->walker, call->thread->outermost.caller,
+    return stack_capture(&call->thread->walker, call_return_point(),
                          wishes | (call_came_by_lookup(call) ? STACK_FROM_LOOKUP : 0));
 }
 

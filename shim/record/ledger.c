@@ -49,8 +49,8 @@ struct amount group_at_peak(const struct group *group) {
     return group->peak_number == group->device->peak_number ? group->at_peak : group->live;
 }
 
-static struct group *group_of(struct source source) {
-    struct group *group = intern(&groups, &source, sizeof source, sizeof *group);
+/* `group` is new, or NULL if the table of sites is full. */
+COLD static struct group *set_up(struct group *group, struct source source) {
     if (!group) {
         source.stack = NULL;
         group = intern(&unplaced_groups, &source, sizeof source, sizeof *group);
@@ -63,14 +63,28 @@ static struct group *group_of(struct source source) {
     group->holder = intern(&holders, &key, sizeof key, sizeof *group->holder);
     if (!device || !group->holder)
         return NULL;
+    group->traits = kinds[source.kind].traits;
     group->device = device;
     *(ledger.last_group ? &ledger.last_group->next : &ledger.first_group) = group;
     ledger.last_group = group;
     return group;
 }
 
-static void raise_to(int64_t *most, int64_t value) {
-    *most = value > *most ? value : *most;
+static bool same_source(const struct source *a, const struct source *b) {
+    return a->stack == b->stack && a->call == b->call && a->device == b->device &&
+           a->kind == b->kind && a->standing == b->standing;
+}
+
+HOT APART static struct group *group_of(struct source source) {
+    struct group *group = intern(&groups, &source, sizeof source, sizeof *group);
+    return group && group->device ? group : set_up(group, source);
+}
+
+/* Adds to a level, and keeps its highest value. */
+static void change(int64_t *level, int64_t *most, int sign, int64_t amount) {
+    *level += sign * amount;
+    if (sign > 0 && *level > *most)
+        *most = *level;
 }
 
 /* `sign` is 1 or -1. */
@@ -78,27 +92,24 @@ static void account(const struct block *block, int sign, int64_t time_ns) {
     struct group *group = block->group;
     struct device *device = group->device;
     enum kind kind = group->source.kind;
-    int64_t bytes = sign * block->bytes;
+    int64_t bytes = block->bytes;
 
     /* A group notes its share of the peak at its first change since: no copy at each peak. */
-    group->at_peak = group_at_peak(group);
-    group->peak_number = device->peak_number;
-    if (series_is_due(&group->history, time_ns))
+    if (group->peak_number != device->peak_number) {
+        group->at_peak = group->live;
+        group->peak_number = device->peak_number;
+    }
+    if (UNLIKELY(series_is_due(&group->history, time_ns)))
         series_advance(&group->history, time_ns, group_level(group));
-    group->live.bytes += bytes;
-    group->live.count += sign;
-    raise_to(&group->most_live.bytes, group->live.bytes);
-    raise_to(&group->most_live.count, group->live.count);
-
-    device->live[kind] += bytes;
+    change(&group->live.bytes, &group->most_live.bytes, sign, bytes);
+    change(&group->live.count, &group->most_live.count, sign, 1);
+    change(&device->live[kind], &device->peak[kind], sign, bytes);
     device->live_count += sign;
-    raise_to(&device->peak[kind], device->live[kind]);
-    if (!kind_is(kind, ON_DEVICE))
+    if (!(group->traits & ON_DEVICE))
         return;
-    group->holder->live_bytes += bytes;
-    raise_to(&group->holder->peak_bytes, group->holder->live_bytes);
-    device->live_bytes += bytes;
-    if (device->live_bytes > device->peak_bytes) {
+    change(&group->holder->live_bytes, &group->holder->peak_bytes, sign, bytes);
+    device->live_bytes += sign * bytes;
+    if (sign > 0 && device->live_bytes > device->peak_bytes) {
         device->peak_bytes = device->live_bytes;
         device->peak_time_ns = time_ns;
         device->peak_number++;
@@ -140,24 +151,33 @@ static void remember_freed(const struct freed_block *freed) {
         ledger.freed[ledger.freed_count++ % FREED_HISTORY_LENGTH] = *freed;
 }
 
-struct group *ledger_add(const struct allocation *allocation) {
+/* Returns whether the allocation only adds a reference. */
+COLD static bool meet_existing(struct entry *existing, enum kind space, enum kind kind,
+                               int64_t time_ns) {
+    bool is_reference =
+        kind_is(kind, COUNTS_REFERENCES) && existing->block.group->source.kind == kind;
+    if (is_reference)
+        existing->block.references++;
+    else
+        erase(space, existing, time_ns);
+    return is_reference;
+}
+
+struct group *ledger_add(const struct allocation *allocation, struct group *likely) {
     struct group *group = NULL;
     ledger_lock();
     struct entry *existing = find(allocation->space, allocation->address);
-    if (existing && kind_is(allocation->source.kind, COUNTS_REFERENCES) &&
-        existing->block.group->source.kind == allocation->source.kind) {
-        existing->block.references++;
-    } else {
-        if (existing)
-            erase(allocation->space, existing, allocation->time_ns);
-        group = group_of(allocation->source);
-        struct block block = {
-            allocation->address,      allocation->bytes, group, allocation->context, 0,
-            allocation->handle_number};
-        if (block.group) {
-            block.group->allocations++;
-            insert(allocation->space, &block, allocation->time_ns);
-        }
+    if (!existing ||
+        !meet_existing(existing, allocation->space, allocation->source.kind, allocation->time_ns))
+        group = likely && same_source(&likely->source, &allocation->source)
+                    ? likely
+                    : group_of(allocation->source);
+    if (group) {
+        group->allocations++;
+        insert(allocation->space,
+               &(struct block){allocation->address, allocation->bytes, group, allocation->context,
+                               0, allocation->handle_number},
+               allocation->time_ns);
     }
     ledger_unlock();
     return group;
@@ -182,7 +202,7 @@ bool ledger_take(enum kind space, uintptr_t address, const struct stack *stack, 
     return found;
 }
 
-void ledger_restore(enum kind space, const struct block *taken, int64_t time_ns) {
+APART void ledger_restore(enum kind space, const struct block *taken, int64_t time_ns) {
     ledger_lock();
     struct entry *entry = find(space, taken->address);
     if (!entry) {

@@ -42,19 +42,20 @@ struct stake {
 /* All blocks of one source. Guarded by the ledger's lock. */
 struct group {
     struct source source;
-    _Atomic(struct group *) next;
     struct device *device;
     struct holder *holder;
-    struct attribution attribution;
-    struct amount live, swept, most_live;
-    int64_t allocations, releases;
-    struct series history; /* of bytes, or of the count for things without a size */
-    /* What it held at the device's peak number `peak_number`; see group_at_peak. */
-    struct amount at_peak;
-    uint64_t peak_number;
-    /* For advice; these need no lock. */
-    atomic_bool has_released;
+    unsigned traits;          /* of its kind */
+    atomic_bool has_released; /* this and the stake are for advice, and need no lock */
     struct stake stake;
+    struct amount live, most_live;
+    int64_t allocations, releases;
+    uint64_t peak_number;
+    struct series history; /* of bytes, or of the count for things without a size */
+    /* A usual change reads nothing from here on. */
+    struct amount at_peak; /* at the device's peak number `peak_number`; see group_at_peak */
+    struct amount swept;
+    struct attribution attribution;
+    _Atomic(struct group *) next;
 };
 
 struct block {
@@ -77,8 +78,8 @@ struct allocation {
 };
 
 /* Replaces any block at that address; IPC mappings gain a reference instead. Returns its group,
- * or NULL if there was no room. */
-struct group *ledger_add(const struct allocation *allocation);
+ * or NULL if there was no room. `likely`, unless NULL, is a guess at that group. */
+struct group *ledger_add(const struct allocation *allocation, struct group *likely);
 
 /* Drops a reference, and removes the block with the last. Call before the real free, since
  * another thread can be given the address at once. False if there is no such block. */

@@ -11,7 +11,7 @@ int64_t series_spacing_ns(int64_t time_ns) {
     return (int64_t)1 << (FIRST_SPACING_BITS + doublings_at(time_ns));
 }
 
-void series_advance(struct series *series, int64_t time_ns, int64_t value) {
+APART void series_advance(struct series *series, int64_t time_ns, int64_t value) {
     time_ns = time_ns > 0 ? time_ns : 0;
     for (uint8_t wanted = doublings_at(time_ns); series->doublings < wanted; series->doublings++) {
         series->filled = (uint8_t)((series->filled + 1) / 2);
@@ -24,6 +24,7 @@ void series_advance(struct series *series, int64_t time_ns, int64_t value) {
     for (; series->filled < passed; series->filled++)
         if (series->values)
             series->values[series->filled] = value;
+    series->due_ns = (int64_t)series->filled << (FIRST_SPACING_BITS + series->doublings);
 }
 
 size_t series_read(const struct series *series, int64_t time_ns, int64_t value,

@@ -8,13 +8,14 @@ enum { SERIES_LENGTH = 64 };
 enum { FIRST_SPACING_BITS = 20 }; /* about a millisecond */
 
 struct series {
+    int64_t due_ns;  /* the next instant */
     int64_t *values; /* NULL while all are zero */
     uint8_t doublings, filled;
 };
 
 /* False while advancing would change nothing. */
 static inline bool series_is_due(const struct series *series, int64_t time_ns) {
-    return time_ns >= (int64_t)series->filled << (FIRST_SPACING_BITS + series->doublings);
+    return time_ns >= series->due_ns;
 }
 
 /* Call before the quantity changes: it has been `value` since the last call. */

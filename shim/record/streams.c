@@ -26,7 +26,7 @@ struct stream_history *history_at(struct stream_key key, bool is_marked) {
         history->index = count++;
         history->is_marked = is_marked;
         history->ring_length = ring_length;
-        history->bursts = heap_alloc(ring_length * sizeof(struct burst));
+        history->bursts = history->newest = heap_alloc(ring_length * sizeof(struct burst));
     }
     lock_release(&adding);
     return history && history->bursts ? history : NULL;
@@ -38,6 +38,31 @@ struct stream_history *histories_first(void) {
 
 bool histories_are_complete(void) {
     return histories.state->refused == 0 && !heap_exhausted;
+}
+
+static struct burst *burst_numbered(const struct stream_history *history, uint64_t number) {
+    return &history->bursts[number & (history->ring_length - 1)];
+}
+
+HOT APART struct burst *history_start_burst(struct stream_history *history, const char *kernel,
+                                            const struct stack *stack) {
+    const struct epochs *epochs = LOAD(history->epochs);
+    uint64_t launched = LOAD(history->launched), count = LOAD(history->burst_count);
+    uint64_t epoch = epochs->current;
+    struct burst *burst = history->newest;
+    bool all_finished = count > 0 && LOAD(burst->epoch) < LOAD(epochs->first_unfinished);
+    if (all_finished)
+        advance_to(&history->finished, launched);
+    if (!all_finished || LOAD(burst->kernel) != kernel || LOAD(burst->stack) != stack) {
+        burst = history->newest = burst_numbered(history, count++);
+        STORE(burst->kernel, kernel);
+        STORE(burst->stack, stack);
+        STORE(burst->first, launched + 1);
+    }
+    STORE(burst->last, launched + 1);
+    STORE(burst->epoch, epoch);
+    atomic_store_explicit(&history->burst_count, count, memory_order_release);
+    return burst;
 }
 
 const struct burst *history_burst(const struct stream_history *history, size_t age) {

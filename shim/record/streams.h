@@ -32,6 +32,7 @@ struct stream_history {
     _Atomic(struct context *) context; /* NULL after the stream's end: handles are reused */
     atomic_uint_least64_t launched, finished, burst_count;
     _Atomic(struct burst *) bursts; /* a ring */
+    struct burst *newest;
     size_t ring_length;
     unsigned index; /* below MOST_STREAMS */
     struct lock lock;
@@ -56,32 +57,20 @@ static inline void advance_to(atomic_uint_least64_t *counter, uint64_t value) {
     }
 }
 
-static inline struct burst *burst_numbered(const struct stream_history *history, uint64_t number) {
-    return &history->bursts[number & (history->ring_length - 1)];
-}
+/* Makes the newest burst one that this launch can join. */
+struct burst *history_start_burst(struct stream_history *history, const char *kernel,
+                                  const struct stack *stack);
 
 /* After a launch has returned; the caller holds the history's lock. Returns its number. */
-ALWAYS_INLINE uint64_t history_add(struct stream_history *history, const char *kernel,
+static inline uint64_t history_add(struct stream_history *history, const char *kernel,
                                    const struct stack *stack, int64_t time_ns) {
-    const struct epochs *epochs = LOAD(history->epochs);
-    uint64_t number = LOAD(history->launched) + 1, count = LOAD(history->burst_count);
-    uint64_t epoch = epochs->current;
-    struct burst *burst = burst_numbered(history, count - 1);
-    bool same_epoch = count > 0 && LOAD(burst->epoch) == epoch;
-    bool all_finished = count > 0 && LOAD(burst->epoch) < LOAD(epochs->first_unfinished);
-    if (all_finished)
-        advance_to(&history->finished, number - 1);
-    if (!(same_epoch || all_finished) || LOAD(burst->kernel) != kernel ||
-        LOAD(burst->stack) != stack) {
-        burst = burst_numbered(history, count++);
-        STORE(burst->kernel, kernel);
-        STORE(burst->stack, stack);
-        STORE(burst->first, number);
-    }
+    struct burst *burst = history->newest;
+    if (LOAD(burst->kernel) != kernel || LOAD(burst->stack) != stack ||
+        LOAD(burst->epoch) != LOAD(LOAD(history->epochs)->current))
+        burst = history_start_burst(history, kernel, stack);
+    uint64_t number = LOAD(history->launched) + 1;
     STORE(burst->last, number);
-    STORE(burst->epoch, epoch);
     STORE(burst->time_ns, time_ns);
-    atomic_store_explicit(&history->burst_count, count, memory_order_release);
     atomic_store_explicit(&history->launched, number, memory_order_release);
     return number;
 }

@@ -16,6 +16,12 @@ struct tallies *tallies_create(bool times_all, uint64_t seed) {
     return tallies;
 }
 
+/* The first of the slots where that tally may be. */
+static struct tally *tally_slot(struct tallies *tallies, const void *subject, uint64_t variety) {
+    return &tallies
+                ->slots[((uintptr_t)subject + variety) * 0x9e3779b97f4a7c15U >> (64 - TALLY_BITS)];
+}
+
 static uint32_t random_below(struct tallies *tallies, uint32_t limit) {
     tallies->random = tallies->random * 6364136223846793005U + 1442695040888963407U;
     return (uint32_t)((tallies->random >> 32) * limit >> 32);
@@ -36,7 +42,7 @@ static void draw(struct tallies *tallies, struct tally *tally) {
     tally->after_due = tally->one_in - 1 - position;
 }
 
-HOT struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety) {
+struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety) {
     struct tally *first = tally_slot(tallies, subject, variety);
     for (struct tally *tally = first; tally < first + TALLY_NEIGHBOURS; tally++)
         if (tally->subject == subject && tally->variety == variety)

@@ -31,13 +31,6 @@ struct tallies {
 /* NULL when memory has run out. */
 struct tallies *tallies_create(bool times_all, uint64_t seed);
 
-/* Where that tally is most likely to be. */
-static inline struct tally *tally_slot(struct tallies *tallies, const void *subject,
-                                       uint64_t variety) {
-    return &tallies
-                ->slots[((uintptr_t)subject + variety) * 0x9e3779b97f4a7c15U >> (64 - TALLY_BITS)];
-}
-
 struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety);
 /* May take the slot of another tally, whose count is not lost. */
 struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t variety,
@@ -48,7 +41,7 @@ static inline bool tally_is_due(const struct tally *tally) {
 }
 
 static inline void tally_count(struct tally *tally) {
-    ADD_UNSHARED(tally->calls, 1);
+    arch_add(&tally->calls, 1);
 }
 
 /* Instead, for the call that was due. */

@@ -17,7 +17,7 @@ static bool has_exit_key;
 static void detach(void *record) {
     struct thread *thread = record;
     thread_forget();
-    STORE(thread->outermost.is_running, false);
+    STORE(thread->outermost.return_address, 0);
     thread->in_use = false;
 }
 

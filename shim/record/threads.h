@@ -20,13 +20,10 @@ struct call_total {
 struct outermost {
     _Atomic(const struct function *) function;
     const struct function *innermost; /* that function, or one that it has called */
-    const struct arch_return_point *caller;
-    uintptr_t return_address;
-    atomic_int_least64_t start_ns; /* 0 for a getter, and while nothing is recorded */
+    atomic_uintptr_t return_address;  /* 0 between calls, and in a getter until it is described */
+    atomic_int_least64_t start_ns;    /* 0 for a getter, and while nothing is recorded */
     const struct stack *stack;
-    const struct hook *hook;
-    bool stack_is_known, recorded;
-    atomic_bool is_running; /* for snapshots, which leave getters out */
+    bool stack_is_known;
 };
 
 struct thread {
@@ -45,14 +42,14 @@ struct thread {
 extern THREAD_LOCAL struct here {
     /* Where the outermost call's return address is; or THREAD_IS_IDLE, or THREAD_HAS_NO_RECORD. */
     uintptr_t frame;
-    const struct hook *getter; /* if that call is a getter's, and not yet in `outermost` */
+    const struct hook *hook; /* of that call */
     struct call_total *totals;
     int usual_status; /* a call that returns any other ends the long way */
     struct thread *thread;
     struct call *decoding;
 } here;
 _Static_assert(offsetof(struct here, frame) == HERE_FRAME &&
-                   offsetof(struct here, getter) == HERE_GETTER &&
+                   offsetof(struct here, hook) == HERE_HOOK &&
                    offsetof(struct here, totals) == HERE_TOTALS &&
                    offsetof(struct here, usual_status) == HERE_USUAL_STATUS,
                "the stubs use these");
@@ -65,7 +62,7 @@ static inline bool thread_is_in_call(void) {
     return here.frame != THREAD_IS_IDLE && here.frame != THREAD_HAS_NO_RECORD;
 }
 
-/* Sends the outermost call the long way, because there is something to do or clear at its end. */
+/* The rest of the outermost call, and the calls inside it, then go the long way. */
 static inline void thread_mark_call_unusual(void) {
     here.usual_status = INT_MIN;
 }

@@ -63,7 +63,7 @@ void virtual_create(const struct allocation *allocation) {
     if (physical && !held) {
         struct allocation block = *allocation;
         block.address = (uintptr_t)physical;
-        ledger_add(&block);
+        ledger_add(&block, NULL);
     }
     lock_release(&lock);
 }

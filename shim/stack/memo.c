@@ -2,16 +2,6 @@
 
 #include "base/hash.h"
 
-/* SplitMix64's mixing, done by the compiler. */
-#define SCRAMBLE(bits, shift, factor) (((bits) ^ (bits) >> (shift)) * (factor))
-#define MIXED(n) \
-    SCRAMBLE(SCRAMBLE((n) * 0x9e3779b97f4a7c15U, 30, 0xbf58476d1ce4e5b9U), 27, 0x94d049bb133111ebU)
-#define FACTOR(n) (SCRAMBLE(MIXED((uint64_t)(n)), 31, 1) | 1)
-#define FOUR(n) FACTOR(n), FACTOR((n) + 1), FACTOR((n) + 2), FACTOR((n) + 3)
-#define SIXTEEN(n) FOUR(n), FOUR((n) + 4), FOUR((n) + 8), FOUR((n) + 12)
-const uint64_t word_factors[MOST_SHAPE_WORDS] = {SIXTEEN(1),  SIXTEEN(17), SIXTEEN(33), SIXTEEN(49),
-                                                 SIXTEEN(65), SIXTEEN(81), SIXTEEN(97), FOUR(113)};
-
 void shape_finish(struct shape *shape, const struct arch_return_point *caller,
                   uint64_t conditions) {
     while (shape->word_count % WORDS_AT_A_TIME)
@@ -32,7 +22,7 @@ struct memo {
 };
 static PER_PROCESS _Atomic(struct memo *) memos;
 
-HOT const struct stack *memo_find(uint64_t fingerprint) {
+APART const struct stack *memo_find(uint64_t fingerprint) {
     struct memo *row = memos;
     if (!row)
         return NULL;

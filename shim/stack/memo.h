@@ -2,8 +2,8 @@
  *
  * A walk depends only on the words that it reads. A thread remembers which words those were, as a
  * shape, and the process remembers which stack their values gave, by a fingerprint. Reading the
- * same words again takes no unwinding, however many stacks share the shape. Two different sets of
- * values have one fingerprint with a chance of about 2^-60. */
+ * same words again takes no unwinding, however many stacks share the shape. A fingerprint has 64
+ * bits. */
 #pragma once
 
 #include "stack/stack.h"
@@ -29,20 +29,20 @@ static inline void shape_note(struct shape *shape, const struct arch_return_poin
 /* After the walk, if all its words were noted. */
 void shape_finish(struct shape *shape, const struct arch_return_point *caller, uint64_t conditions);
 
-/* Random and odd. */
-extern const uint64_t word_factors[MOST_SHAPE_WORDS];
-
+/* Two polynomials in the words, which the processor works out side by side. */
 __attribute__((no_sanitize("address", "thread"))) static inline uint64_t
-shape_fingerprint(const struct shape *shape) {
-    const char *base = (const char *)shape->caller;
-    uint64_t sum = shape->seed;
-    size_t i = 0;
+shape_fingerprint(const struct shape *shape, const struct arch_return_point *caller) {
+    const uint64_t factor = 0x9e3779b97f4a7c15U;
+    const char *base = (const char *)caller;
+    const uint32_t *offsets = shape->offsets, *end = offsets + shape->word_count;
+    uint64_t even = shape->seed, odd = 0;
     do {
-#pragma GCC unroll 4
-        for (size_t j = 0; j < WORDS_AT_A_TIME; j++)
-            sum += *(const uint64_t *)(base + shape->offsets[i + j]) * word_factors[i + j];
-    } while ((i += WORDS_AT_A_TIME) < shape->word_count);
-    return sum;
+        even = (even + *(const uint64_t *)(base + offsets[0])) * factor;
+        odd = (odd + *(const uint64_t *)(base + offsets[1])) * factor;
+        even = (even + *(const uint64_t *)(base + offsets[2])) * factor;
+        odd = (odd + *(const uint64_t *)(base + offsets[3])) * factor;
+    } while ((offsets += WORDS_AT_A_TIME) < end);
+    return even ^ (odd << 32 | odd >> 32);
 }
 
 /* NULL if it is not known, or no longer. Neither takes a lock. */

@@ -14,7 +14,7 @@ static _Atomic(struct module *) modules[MOST_MODULES];
 static atomic_uint known_count;
 static PER_PROCESS struct lock adding;
 
-atomic_uint modules_unloads;
+atomic_uint modules_changes, modules_unloads;
 _Atomic(const struct dynamic *) modules_python;
 PER_PROCESS atomic_uint modules_closes_under_way;
 
@@ -136,7 +136,7 @@ static struct module *add(struct search *search) {
 }
 
 /* Apart from module_at, so that the usual path does not need its stack space. */
-__attribute__((noinline)) static struct module *discover(uintptr_t address) {
+APART static struct module *discover(uintptr_t address) {
     struct search search = {.address = address};
     if (!dl_iterate_phdr(describe_if_containing, &search))
         return NULL;
@@ -182,6 +182,7 @@ static int is_module(struct dl_phdr_info *object, size_t size, void *data) {
 
 void modules_closing(void) {
     modules_closes_under_way++;
+    modules_changes++;
 }
 
 void modules_closed(void) {

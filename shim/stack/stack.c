@@ -33,9 +33,8 @@ static code_place place_of(uintptr_t return_address) {
                   : place_offset(return_address);
 }
 
-__attribute__((noinline)) static struct step decode_step(uintptr_t return_address,
-                                                         struct cached_step *cached, uint64_t key,
-                                                         unsigned generation) {
+APART static struct step decode_step(uintptr_t return_address, struct cached_step *cached,
+                                     uint64_t key, unsigned generation) {
     struct step step = {.rule = arch_rule_for(return_address), .place = place_of(return_address)};
     /* Generated code can change without a dlclose. */
     if (generation && place_module(step.place)) {
@@ -115,14 +114,18 @@ void walker_find_stack(struct walker *walker) {
     walker->stack_end = (uintptr_t)start + size;
 }
 
-void walker_find_module(struct walker *walker, uintptr_t return_address) {
-    unsigned generation = modules_generation();
+static bool is_foreign(struct walker *walker, uintptr_t return_address, unsigned changes,
+                       unsigned generation) {
     const struct module *module =
         module_by_id(place_module(step_at(return_address, generation).place));
-    walker->module_start = module ? module->start : 0;
-    walker->module_size = module && generation ? module->end - module->start : 0;
-    walker->module_generation = generation;
-    walker->module_is_programs = module && module->provenance.origin == ORIGIN_PROGRAM;
+    if (module && module->provenance.origin == ORIGIN_PROGRAM)
+        return false;
+    if (module && generation) {
+        walker->foreign_start = module->start;
+        walker->foreign_size = module->end - module->start;
+        walker->modules_changes = changes;
+    }
+    return true;
 }
 
 typedef uint64_t stack_storage[1 + MOST_NATIVE_FRAMES + MOST_PYTHON_FRAMES];
@@ -137,8 +140,7 @@ static const struct stack *complete(struct stack *stack, unsigned wishes) {
     return intern(wishes & STACK_EXPENDABLE ? &expendable_stacks : &stacks, stack, size, size);
 }
 
-__attribute__((noinline)) static const struct stack *with_python_of_now(const struct stack *known,
-                                                                        unsigned wishes) {
+APART static const struct stack *with_python_of_now(const struct stack *known, unsigned wishes) {
     stack_storage storage;
     struct stack *stack =
         memcpy(storage, known, sizeof *known + known->native_count * sizeof *known->frames);
@@ -147,14 +149,22 @@ __attribute__((noinline)) static const struct stack *with_python_of_now(const st
 
 ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,
                                       const struct arch_return_point *caller, unsigned wishes) {
-    uint64_t hash = ((uintptr_t)caller + caller->address + wishes) * 0x9e3779b97f4a7c15U;
-    return &walker->shapes[hash >> (64 - SHAPE_BITS)];
+    uint32_t hash = (uint32_t)((uintptr_t)caller + caller->address) * 0x9e3779b9U;
+    return &walker->shapes[hash >> (32 - SHAPE_BITS) ^ (wishes & STACK_EXPENDABLE ? 1 : 0)];
+}
+
+ALWAYS_INLINE uint64_t conditions_of(unsigned wishes) {
+    return (uint64_t)modules_changes << 32 | wishes;
 }
 
 /* Only the thread's own stack is known to be readable wherever an earlier walk has read. */
-__attribute__((noinline)) static const struct stack *
-capture_anew(struct walker *walker, const struct arch_return_point *caller, unsigned wishes,
-             unsigned generation) {
+APART static const struct stack *
+capture_anew(struct walker *walker, const struct arch_return_point *caller, unsigned wishes) {
+    uint64_t conditions = conditions_of(wishes);
+    unsigned generation = modules_generation();
+    if (wishes & STACK_OF_PROGRAM &&
+        is_foreign(walker, caller->address, conditions >> 32, generation))
+        return NULL;
     stack_storage storage;
     struct stack *stack = (struct stack *)storage;
     *stack = (struct stack){.from_lookup = (wishes & STACK_FROM_LOOKUP) != 0};
@@ -167,8 +177,8 @@ capture_anew(struct walker *walker, const struct arch_return_point *caller, unsi
                            generation, stack, &fresh);
     const struct stack *kept = complete(stack, wishes);
     if (kept && repeatable && is_own && walker->shapes) {
-        shape_finish(&fresh, caller, (uint64_t)generation << 32 | wishes);
-        fresh.last_fingerprint = shape_fingerprint(&fresh);
+        shape_finish(&fresh, caller, conditions);
+        fresh.last_fingerprint = shape_fingerprint(&fresh, caller);
         fresh.last_stack = kept;
         if (!memo_find(fresh.last_fingerprint))
             memo_keep(fresh.last_fingerprint, kept);
@@ -178,20 +188,24 @@ capture_anew(struct walker *walker, const struct arch_return_point *caller, unsi
     return kept;
 }
 
-HOT const struct stack *stack_capture(struct walker *walker, const struct arch_return_point *caller,
-                                      unsigned wishes) {
-    unsigned generation = modules_generation();
+const struct stack *stack_capture(struct walker *walker, const struct arch_return_point *caller,
+                                  unsigned wishes) {
+    if (wishes & STACK_OF_PROGRAM &&
+        caller->address - walker->foreign_start < walker->foreign_size &&
+        walker->modules_changes == modules_changes)
+        return NULL;
     struct shape *shape = walker->shapes ? shape_for(walker, caller, wishes) : NULL;
-    if (UNLIKELY(!shape || shape->caller != caller ||
-                 shape->conditions != ((uint64_t)generation << 32 | wishes)))
-        return capture_anew(walker, caller, wishes, generation);
-    uint64_t fingerprint = shape_fingerprint(shape);
+    if (UNLIKELY(!shape || shape->caller != caller || shape->conditions != conditions_of(wishes)))
+        return capture_anew(walker, caller, wishes);
+    uint64_t fingerprint = shape_fingerprint(shape, caller);
     const struct stack *known = shape->last_stack;
-    if (fingerprint != shape->last_fingerprint && !(known = memo_find(fingerprint)))
-        return capture_anew(walker, caller, wishes, generation);
-    shape->last_fingerprint = fingerprint;
-    shape->last_stack = known;
-    return UNLIKELY(modules_python) && wishes & STACK_WITH_PYTHON
+    if (fingerprint != shape->last_fingerprint) {
+        if (!(known = memo_find(fingerprint)))
+            return capture_anew(walker, caller, wishes);
+        shape->last_fingerprint = fingerprint;
+        shape->last_stack = known;
+    }
+    return wishes & STACK_WITH_PYTHON && UNLIKELY(modules_python)
                ? with_python_of_now(known, wishes)
                : known;
 }

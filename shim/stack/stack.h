@@ -36,10 +36,9 @@ struct stack {
 struct walker {
     uintptr_t stack_start, stack_end;
     struct shape *shapes;
-    /* The module that made its last call. */
-    uintptr_t module_start, module_size;
-    unsigned module_generation;
-    bool module_is_programs;
+    /* The library or framework that was last found to have made a call. */
+    uintptr_t foreign_start, foreign_size;
+    unsigned modules_changes;
 };
 
 /* For the calling thread. Calls malloc. */
@@ -49,23 +48,13 @@ static inline bool walker_covers(const struct walker *walker, uintptr_t address)
     return address >= walker->stack_start && address < walker->stack_end;
 }
 
-void walker_find_module(struct walker *walker, uintptr_t return_address);
-
-/* As opposed to a library or a framework. */
-ALWAYS_INLINE bool walker_called_by_program(struct walker *walker,
-                                            const struct arch_return_point *caller) {
-    if (UNLIKELY(caller->address - walker->module_start >= walker->module_size ||
-                 walker->module_generation != modules_generation()))
-        walker_find_module(walker, caller->address);
-    return walker->module_is_programs;
-}
-
 /* A wish is a number of native frames, and any of these. */
 enum stack_wish {
     STACK_DEPTH = 0xff,
     STACK_WITH_PYTHON = 1 << 8,
     STACK_FROM_LOOKUP = 1 << 9,
     STACK_EXPENDABLE = 1 << 10, /* for advice and suspects: must not crowd out those of leaks */
+    STACK_OF_PROGRAM = 1 << 11, /* NULL will do if the caller is a library or a framework */
     STACK_WHOLE = MOST_NATIVE_FRAMES | STACK_WITH_PYTHON,
 };
 

@@ -26,8 +26,8 @@ int single_object_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void
 typedef void sorter(void *rows, size_t count, size_t size, int (*)(const void *, const void *));
 sorter sort_as_libbacktrace_does __asm__("__real_backtrace_qsort");
 sorter sort_without_empty_ranges __asm__("__wrap_backtrace_qsort");
-void sort_without_empty_ranges(void *rows, size_t count, size_t size,
-                               int (*compare)(const void *, const void *)) {
+__attribute__((used)) void sort_without_empty_ranges(void *rows, size_t count, size_t size,
+                                                     int (*compare)(const void *, const void *)) {
     struct range {
         uintptr_t low, high, owner;
     } *ranges = rows;

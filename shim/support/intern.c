@@ -29,8 +29,8 @@ static void publish(const struct intern_table *table, struct intern_entry *entry
     state->newest = entry;
 }
 
-void *intern_insert(const struct intern_table *table, const void *start, size_t key_size,
-                    size_t copied_size, size_t record_size) {
+COLD void *intern_insert(const struct intern_table *table, const void *start, size_t key_size,
+                         size_t copied_size, size_t record_size) {
     struct intern_state *state = table->state;
     uint32_t hash = (uint32_t)hash_bytes(start, key_size);
     size_t size = sizeof(struct intern_entry) + record_size;

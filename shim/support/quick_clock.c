@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "support/dynamic.h"
 
-/* Of a millisecond, this share is the most that a reading can drift. */
-enum { TOLERANCE = 2048 };
+/* A look that was interrupted shows a pace that is off by more than this share. */
+enum { TOLERANCE = 256 };
 
 static atomic_bool may_count;
 
@@ -19,7 +19,7 @@ void quick_clocks_start(void) {
     may_count = dl_iterate_phdr(is_glibcs_clock, NULL);
 }
 
-int64_t quick_clock_look(struct quick_clock *clock) {
+APART int64_t quick_clock_look(struct quick_clock *clock) {
     int64_t now_ns = clock_ns();
     uint64_t ticks = arch_ticks();
     /* Counting may have run a little fast, and time must not go back. */

@@ -137,7 +137,8 @@ static void allocate(struct slot slot) {
                                     .source = {.stack = &sites[from.site],
                                                .call = "allocate",
                                                .device = from.device,
-                                               .kind = from.kind}});
+                                               .kind = from.kind}},
+               NULL);
     if (slot.block->references && slot.block->from.kind == KIND_IPC && from.kind == KIND_IPC)
         slot.block->references++;
     else

@@ -3,6 +3,7 @@
 
 #include "layout.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -31,13 +32,18 @@ struct arch_frame {
     uint64_t stack[];
 };
 
+static inline const struct arch_frame *arch_frame_at(uintptr_t address_slot) {
+    return (const void *)(address_slot - offsetof(struct arch_frame, caller.address));
+}
+
 /* The stubs' entries. They take a hook in a register, so C can only pass them on. */
 extern const char arch_enter_call[], arch_enter_getter[];
 
 /* What those call: for a closed hook, for an open one, and after a getter that was not usual. */
 struct hook;
 int route_enter(struct hook *hook, const struct arch_frame *frame);
-int call_enter(const struct hook *hook, const struct arch_frame *frame);
+int call_enter_outermost(const struct hook *hook, const struct arch_frame *frame);
+int call_enter_inner(const struct hook *hook, const struct arch_frame *frame);
 int call_leave_getter(int status);
 int call_inner_getter_failed(const struct hook *hook, int status);
 
@@ -73,6 +79,11 @@ arch_forward(const void *function, const struct arch_frame *frame, unsigned word
 }
 
 void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
+
+/* For a counter with one writer at a time: one instruction, and not a locked one. */
+static inline void arch_add(atomic_int_least64_t *counter, int64_t amount) {
+    __asm__("addq %1, %0" : "+m"(*(int64_t *)counter) : "er"(amount));
+}
 
 /* The processor's counter of time. */
 static inline uint64_t arch_ticks(void) {

@@ -40,7 +40,15 @@ private_function arch_enter_call, 64
     cmpb $HOOK_OPEN_CALL, HOOK_STATE(%r11)
     jne arch_enter_getter
     save_integers
-    call call_enter
+    mov here@gottpoff(%rip), %r10
+    cmpq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
+    jne 1f
+    call call_enter_outermost
+    .cfi_remember_state
+    close_frame
+    ret
+    .cfi_restore_state
+1:  call call_enter_inner
     close_frame
     ret
 end arch_enter_call
@@ -51,7 +59,7 @@ private_function arch_enter_getter, 64
     movzbl HOOK_STATE(%r11), %eax
     cmpxchg %rsp, %fs:HERE_FRAME(%r10)
     jne .Lnot_outermost
-    mov %r11, %fs:HERE_GETTER(%r10)
+    mov %r11, %fs:HERE_HOOK(%r10)
     mov HOOK_TOTAL_OFFSET(%r11), %eax
     add %fs:HERE_TOTALS(%r10), %rax
     incq (%rax)

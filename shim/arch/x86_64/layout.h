@@ -7,7 +7,7 @@
 #define HOOK_STATE 28
 
 #define HERE_FRAME 0
-#define HERE_GETTER 8
+#define HERE_HOOK 8
 #define HERE_TOTALS 16
 #define HERE_USUAL_STATUS 24
 

@@ -1,4 +1,4 @@
-#include "gpu/progress.h"
+#include "observers/progress.h"
 
 #include "base/heap.h"
 #include "base/lock.h"
@@ -9,8 +9,43 @@
 
 static const size_t MARKS_SIZE = MOST_STREAMS * sizeof(uint32_t);
 
-struct stream_history *progress_switch_stream(struct stream_history **last, struct stream_key key) {
-    return *last = history_at(key, options.blame);
+static struct stream_key key_of(const struct call *call, CUstream stream) {
+    if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
+        return (struct stream_key){(uintptr_t)stream, 0, STREAM_CREATED};
+    CUcontext context = NULL;
+    DRIVER_CALL(cuCtxGetCurrent, &context);
+    if (stream == CU_STREAM_LEGACY)
+        return (struct stream_key){0, (uintptr_t)context, STREAM_DEFAULT};
+    return (struct stream_key){(uintptr_t)call->thread, (uintptr_t)context, STREAM_PER_THREAD};
+}
+
+static bool is_of(const struct stream_history *history, struct stream_key key) {
+    return history && history->key.stream == key.stream && history->key.context == key.context;
+}
+
+struct stream_history *progress_if_usual(struct stream_history *last, const struct call *call,
+                                         CUstream stream) {
+    return is_of(last, key_of(call, stream)) && LOAD(last->context) && !last->is_marked ? last
+                                                                                        : NULL;
+}
+
+void progress_add(struct stream_history *history, const struct call *call, const char *kernel) {
+    enum { FRAMES = 6 }; /* enough to pass nvcc's stubs and a wrapper or two */
+    const struct stack *stack = call_capture(call, FRAMES | STACK_OF_PROGRAM | STACK_EXPENDABLE);
+    lock_take(&history->lock);
+    history_add(history, kernel, stack, LOAD(call->thread->outermost.start_ns));
+    lock_release(&history->lock);
+}
+
+struct stream_history *progress_before_launch(struct stream_history **last, const struct call *call,
+                                              CUstream stream) {
+    struct stream_key key = key_of(call, stream);
+    if (!is_of(*last, key))
+        *last = history_at(key, options.blame);
+    struct stream_history *history = *last;
+    if (history && history->is_marked && history->launching++ > 0)
+        history->marks_unreliable = true;
+    return history;
 }
 
 /* The write waits for the launch, and never happens if it faults. */
@@ -42,24 +77,28 @@ static struct context *context_of_history(struct stream_history *history, CUstre
     return context;
 }
 
-void progress_after_rare_launch(struct stream_history *history, CUstream stream, const char *kernel,
-                                const struct stack *stack, int64_t time_ns) {
+void progress_after_launch(struct stream_history *history, const struct call *call, CUstream stream,
+                           const char *kernel) {
     const struct context *context = kernel ? context_of_history(history, stream) : NULL;
-    if (context) {
+    if (context && history->is_marked) {
+        const struct stack *stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
         lock_take(&history->lock);
-        uint64_t number = history_add(history, kernel, stack, time_ns);
-        if (history->is_marked && !write_mark(history, context, stream, number))
+        uint64_t number =
+            history_add(history, kernel, stack, LOAD(call->thread->outermost.start_ns));
+        if (!write_mark(history, context, stream, number))
             history->marks_unreliable = true;
         lock_release(&history->lock);
+    } else if (context) {
+        progress_add(history, call, kernel);
     }
     if (history->is_marked)
         history->launching--;
 }
 
-struct awaited progress_before_stream_wait(struct stream_history *last, const void *thread,
-                                           CUstream stream) {
-    struct stream_key key = stream_key_of(thread, stream);
-    struct stream_history *history = history_is_of(last, key) ? last : history_find(key);
+APART struct awaited progress_before_stream_wait(struct stream_history *last,
+                                                 const struct call *call, CUstream stream) {
+    struct stream_key key = key_of(call, stream);
+    struct stream_history *history = is_of(last, key) ? last : history_find(key);
     return history ? (struct awaited){&history->finished, history->launched} : (struct awaited){0};
 }
 
@@ -105,7 +144,7 @@ void progress_context_destroyed(struct context *context) {
     }
 }
 
-void progress_stream_destroyed(CUstream stream) {
+APART void progress_stream_destroyed(CUstream stream) {
     struct stream_history *history =
         history_find((struct stream_key){(uintptr_t)stream, 0, STREAM_CREATED});
     if (history)
