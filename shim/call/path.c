@@ -16,7 +16,7 @@ COLD static int call_forward_unusually(struct call *call) {
 }
 
 int call_forward(struct call *call) {
-    int *errno_address = call->thread->errno_address;
+    int *errno_address = here.errno_address;
     if (UNLIKELY(here.usual_status != 0))
         return call_forward_unusually(call);
     *errno_address = call->program_errno;
@@ -34,7 +34,7 @@ static void describe(struct call *call, const struct hook *hook, const struct ar
     call->thread = thread;
     call->recorded = true;
     call->words = function->words;
-    call->program_errno = *thread->errno_address;
+    call->program_errno = *here.errno_address;
     call->hook = hook;
     call->frame = frame;
     call->target = LOAD(hook->target);
@@ -45,7 +45,7 @@ static int decode(struct call *call) {
     here.decoding = call;
     int status = arch_forward(LOAD(call->hook->decoder), call->frame, call->words);
     here.decoding = call->interrupted;
-    *call->thread->errno_address = call->program_errno;
+    *here.errno_address = call->program_errno;
     return status;
 }
 
@@ -103,7 +103,7 @@ static void explain_failure(struct call *call, int status) {
     call->target = NULL;
     call->status = status;
     thread_mark_call_unusual();
-    if (status != 0 && LOAD(call->hook->decoder) && !LOAD(call->hook->always_decodes))
+    if (status != 0 && LOAD(call->hook->decoder) && LOAD(call->hook->forwarding) != ALWAYS_DECODED)
         decode(call);
 }
 
@@ -138,9 +138,9 @@ HOT int call_enter_outermost(const struct hook *hook, const struct arch_frame *f
     arch_add(&total_of(hook)->count, 1);
     STORE(thread->outermost.start_ns, quick_clock_ns(&thread->clock));
     begin_outermost(&thread->outermost, function, frame->caller.address);
-    int status = LOAD(hook->always_decodes)
-                     ? decode_outermost(hook, frame)
-                     : arch_forward(LOAD(hook->target), frame, function->words);
+    unsigned words = LOAD(hook->forwarding);
+    int status = words == ALWAYS_DECODED ? decode_outermost(hook, frame)
+                                         : arch_forward(LOAD(hook->target), frame, words);
     stop_clock(thread, hook);
     if (UNLIKELY(status != here.usual_status))
         return leave_unusually(status);
@@ -164,8 +164,9 @@ HOT int call_enter_inner(const struct hook *hook, const struct arch_frame *frame
     struct call call;
     describe(&call, hook, frame, thread->outermost.innermost);
     thread->outermost.innermost = function;
-    int status =
-        LOAD(hook->always_decodes) ? decode(&call) : arch_forward(call.target, frame, call.words);
+    int status = LOAD(hook->forwarding) == ALWAYS_DECODED
+                     ? decode(&call)
+                     : arch_forward(call.target, frame, call.words);
     call.thread->outermost.innermost = call.enclosing;
     return UNLIKELY(status != 0) ? fail_inner(&call, status) : status;
 }
@@ -252,8 +253,9 @@ static int run_with_record(struct call *call) {
 
 /* Without memory for a record, a thread still settles its frees: they must not become leaks. */
 APART static int run_without_record(struct call *call) {
-    struct observers temporary = {.thread.errno_address = &errno};
-    here = (struct here){.frame = THREAD_IS_IDLE, .thread = &temporary.thread};
+    struct observers temporary = {0};
+    here = (struct here){
+        .frame = THREAD_IS_IDLE, .thread = &temporary.thread, .errno_address = &errno};
     int status = run_with_record(call);
     here = (struct here){.frame = THREAD_HAS_NO_RECORD};
     call->thread = NULL;

@@ -9,7 +9,7 @@ struct entry {
     UT_hash_handle hh;
 };
 
-INTERN_TABLE(groups, "allocation sites", 4 * MIB);
+INTERN_TABLE(groups, "allocation sites", 8 * MIB);
 /* Totals stay exact when that table is full: further sources lose only their stack. */
 INTERN_TABLE(unplaced_groups, "kinds of allocation", 512 * KIB);
 
@@ -75,9 +75,22 @@ static bool same_source(const struct source *a, const struct source *b) {
            a->kind == b->kind && a->standing == b->standing;
 }
 
-HOT APART static struct group *group_of(struct source source) {
+static struct group *group_of(struct source source) {
     struct group *group = intern(&groups, &source, sizeof source, sizeof *group);
     return group && group->device ? group : set_up(group, source);
+}
+
+/* A loop meets its sites in turn, so the group after this one is fetched in advance. */
+HOT APART static struct group *group_after(struct group *previous, struct source source) {
+    enum { LINE = 64 };
+    struct group *group = previous ? previous->successor : NULL;
+    if (!group || !same_source(&group->source, &source))
+        group = group_of(source);
+    if (previous)
+        previous->successor = group;
+    for (size_t at = 0; group && at < offsetof(struct group, at_peak) + LINE - 1; at += LINE)
+        __builtin_prefetch((void *)((uintptr_t)group->successor + at));
+    return group;
 }
 
 /* Adds to a level, and keeps its highest value. */
@@ -163,15 +176,15 @@ COLD static bool meet_existing(struct entry *existing, enum kind space, enum kin
     return is_reference;
 }
 
-struct group *ledger_add(const struct allocation *allocation, struct group *likely) {
+struct group *ledger_add(const struct allocation *allocation, struct group *previous) {
     struct group *group = NULL;
     ledger_lock();
     struct entry *existing = find(allocation->space, allocation->address);
     if (!existing ||
         !meet_existing(existing, allocation->space, allocation->source.kind, allocation->time_ns))
-        group = likely && same_source(&likely->source, &allocation->source)
-                    ? likely
-                    : group_of(allocation->source);
+        group = previous && same_source(&previous->source, &allocation->source)
+                    ? previous
+                    : group_after(previous, allocation->source);
     if (group) {
         group->allocations++;
         insert(allocation->space,

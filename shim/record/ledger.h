@@ -44,6 +44,7 @@ struct group {
     struct source source;
     struct device *device;
     struct holder *holder;
+    struct group *successor;  /* of the allocation after its last */
     unsigned traits;          /* of its kind */
     atomic_bool has_released; /* this and the stake are for advice, and need no lock */
     struct stake stake;
@@ -78,8 +79,8 @@ struct allocation {
 };
 
 /* Replaces any block at that address; IPC mappings gain a reference instead. Returns its group,
- * or NULL if there was no room. `likely`, unless NULL, is a guess at that group. */
-struct group *ledger_add(const struct allocation *allocation, struct group *likely);
+ * or NULL if there was no room. `previous` is the thread's last such group, or NULL. */
+struct group *ledger_add(const struct allocation *allocation, struct group *previous);
 
 /* Drops a reference, and removes the block with the last. Call before the real free, since
  * another thread can be given the address at once. False if there is no such block. */

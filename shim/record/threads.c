@@ -46,11 +46,13 @@ struct thread *thread_attach(size_t size) {
     struct thread *thread = take_record(size);
     if (!thread)
         return NULL;
-    thread->errno_address = &errno;
     STORE(thread->id, (pid_t)syscall(SYS_gettid));
     thread->walker.stack_start = thread->walker.stack_end = 0;
     /* First: finding the stack calls malloc, which may be built on CUDA. */
-    here = (struct here){.frame = THREAD_IS_IDLE, .totals = thread->totals, .thread = thread};
+    here = (struct here){.frame = THREAD_IS_IDLE,
+                         .totals = thread->totals,
+                         .thread = thread,
+                         .errno_address = &errno};
     walker_find_stack(&thread->walker);
     pthread_once(&once, create_exit_key);
     if (has_exit_key)

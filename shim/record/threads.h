@@ -29,7 +29,6 @@ struct outermost {
 struct thread {
     struct outermost outermost;
     struct quick_clock clock;
-    int *errno_address;
     struct walker walker;
     struct call_total *totals; /* by the function's row; NULL if memory ran out */
     struct thread *older;
@@ -46,7 +45,8 @@ extern THREAD_LOCAL struct here {
     struct call_total *totals;
     int usual_status; /* a call that returns any other ends the long way */
     struct thread *thread;
-    struct call *decoding;
+    struct call *decoding; /* for the decoder that is about to start */
+    int *errno_address;
 } here;
 _Static_assert(offsetof(struct here, frame) == HERE_FRAME &&
                    offsetof(struct here, hook) == HERE_HOOK &&

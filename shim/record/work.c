@@ -8,8 +8,9 @@
 INTERN_TABLE(strata, "kernels", 4 * MIB);
 
 enum { FIRST_CALLS = 16, OWN_CALLS_PER_STEP = 8, ALL_CALLS_PER_STEP = 64, SPARSEST = 1024 };
-/* A reading costs the host tens of microseconds: affordable once in this much GPU time. */
-static const int64_t GPU_TIME_PER_READING = 2 * MILLISECOND;
+/* A reading costs the host about 15 us: affordable once in this much GPU time. Where calls are
+ * shorter than LONG_WORK the host is what holds a job up, and that time grows in proportion. */
+static const int64_t GPU_TIME_PER_READING = 2 * MILLISECOND, LONG_WORK = 250 * MICROSECOND;
 
 const char *const direction_names[DIRECTION_COUNT] = {
     "host-to-host", "host-to-device", "device-to-host", "device-to-device", "peer-to-peer"};
@@ -44,9 +45,11 @@ uint32_t work_sparseness(const struct work *work) {
      * reading whenever its own calls have doubled. */
     int64_t shared = MIN(calls, sparseness_after(LOAD(all_calls), ALL_CALLS_PER_STEP));
     int64_t one_in = MAX(shared, sparseness_after(calls, OWN_CALLS_PER_STEP));
-    if (timed_ns > 0 &&
-        (double)one_in * (double)timed_ns > (double)GPU_TIME_PER_READING * (double)timed)
-        one_in = GPU_TIME_PER_READING * timed / timed_ns;
+    if (timed_ns > 0) {
+        double calls_per_reading = (double)GPU_TIME_PER_READING * (double)timed / (double)timed_ns;
+        calls_per_reading *= MAX(1, calls_per_reading * LONG_WORK / GPU_TIME_PER_READING);
+        one_in = (int64_t)MIN((double)one_in, calls_per_reading);
+    }
     return (uint32_t)MAX(one_in, 1);
 }
 

@@ -9,23 +9,25 @@
 
 static uint8_t state_for(const struct hook *hook) {
     const struct function *function = LOAD(hook->function);
-    if (!hook->is_settled || session.state != SESSION_RECORDING ||
-        function->family == FAMILY_LOOKUP || function->words == UNKNOWN_WORDS)
+    uint8_t guard = hook->is_settled ? 0 : HOOK_GUARDED;
+    if (session.state != SESSION_RECORDING || function->family == FAMILY_LOOKUP ||
+        function->words == UNKNOWN_WORDS)
         return HOOK_CLOSED;
     if (function_is_trivial(function))
-        return HOOK_OPEN_GETTER;
+        return HOOK_OPEN_GETTER | guard;
     /* Until the driver is seen, only the runtime's decoders can tell that it is being missed. */
     bool needs_decoder = LOAD(hook->decoder) && !LOAD(session.route_used[ROUTE_DRIVER]);
-    return labels_are_wanted || needs_decoder ? HOOK_CLOSED : HOOK_OPEN_CALL;
+    return labels_are_wanted || needs_decoder ? HOOK_CLOSED : HOOK_OPEN_CALL | guard;
 }
 
 /* Asks twice, since another thread may be closing every hook just now. */
 static void open_if_ready(struct hook *hook) {
     uint8_t state = state_for(hook);
-    if (state == HOOK_CLOSED || !LOAD(session.route_used[LOAD(hook->route)]))
+    if (state == HOOK_CLOSED || state == LOAD(hook->state) ||
+        !LOAD(session.route_used[LOAD(hook->route)]))
         return;
     hook->state = state;
-    if (state_for(hook) == HOOK_CLOSED)
+    if (state_for(hook) != state)
         hook->state = HOOK_CLOSED;
 }
 

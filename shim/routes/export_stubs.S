@@ -1,14 +1,17 @@
 /* An exported symbol for each row of the table, in each version of its library. */
 #include "assembly.inc"
 
+    .set trivial_GETTER, 1
+    .set trivial_LAST_ERROR, 1
+
 .macro exported name, slot, family
     .balign STUB_SIZE
     .globl \name
     .type \name, @function
 \name:
     .set hook, row * API_VERSION_COUNT + \slot
-.ifc \family, GETTER
-    stub export_hooks, hook, arch_enter_getter
+.ifdef trivial_\family
+    getter_stub export_hooks, hook
 .else
     stub export_hooks, hook, arch_enter_call
 .endif

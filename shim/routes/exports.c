@@ -76,6 +76,18 @@ static const void *settle(struct hook *hook, const void *target) {
     return target;
 }
 
+/* Lets the stubs send that module's later calls to `target`, if the hook has room for it. */
+static void admit_caller(struct hook *hook, uintptr_t caller, const void *target) {
+    const struct module *module = module_at(caller);
+    struct callers *first = &hook->callers[0], *place = first->size ? first + 1 : first;
+    uintptr_t unused = 0;
+    if (!module || first->start == module->start || (place != first && hook->target != target) ||
+        !atomic_compare_exchange_strong(&place->start, &unused, module->start))
+        return;
+    hook->target = target;
+    place->size = module->end - module->start;
+}
+
 static const void *resolve_versioned(struct hook *hook, const char *version, uintptr_t caller) {
     const struct function *function = LOAD(hook->function);
     struct caller_key key = {hook, caller};
@@ -100,6 +112,8 @@ static const void *resolve_versioned(struct hook *hook, const char *version, uin
         known->target = target;
         known->generation = generation;
     }
+    if (target && generation)
+        admit_caller(hook, caller, target);
     return target;
 }
 

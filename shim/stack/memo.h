@@ -8,13 +8,14 @@
 
 #include "stack/stack.h"
 
-enum { SHAPE_BITS = 5, MOST_SHAPE_WORDS = 116, WORDS_AT_A_TIME = 4 };
+enum { SHAPE_BITS = 5, MOST_SHAPE_WORDS = 112, WORDS_AT_A_TIME = 4 };
 
 struct shape {
-    const struct arch_return_point *caller; /* NULL in an unused one */
-    uint64_t conditions;                    /* everything else that the walk depended on */
+    _Alignas(64) const struct arch_return_point *caller; /* NULL in an unused one */
+    uint64_t conditions; /* everything else that the walk depended on */
     uint64_t seed, last_fingerprint;
     const struct stack *last_stack;
+    struct memo *last_memo;
     size_t word_count;
     uint32_t offsets[MOST_SHAPE_WORDS]; /* from `caller` */
 };
@@ -45,6 +46,7 @@ shape_fingerprint(const struct shape *shape, const struct arch_return_point *cal
     return even ^ (odd << 32 | odd >> 32);
 }
 
-/* NULL if it is not known, or no longer. Neither takes a lock. */
-const struct stack *memo_find(uint64_t fingerprint);
-void memo_keep(uint64_t fingerprint, const struct stack *stack);
+/* Both make that fingerprint the shape's last, and take no lock. The first returns false if it is
+ * not known, or no longer. */
+bool memo_recall(struct shape *shape, uint64_t fingerprint);
+void memo_keep(struct shape *shape, uint64_t fingerprint, const struct stack *stack);

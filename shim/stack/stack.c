@@ -178,11 +178,10 @@ capture_anew(struct walker *walker, const struct arch_return_point *caller, unsi
     const struct stack *kept = complete(stack, wishes);
     if (kept && repeatable && is_own && walker->shapes) {
         shape_finish(&fresh, caller, conditions);
-        fresh.last_fingerprint = shape_fingerprint(&fresh, caller);
-        fresh.last_stack = kept;
-        if (!memo_find(fresh.last_fingerprint))
-            memo_keep(fresh.last_fingerprint, kept);
-        memcpy(shape_for(walker, caller, wishes), &fresh,
+        struct shape *shape = shape_for(walker, caller, wishes);
+        fresh.last_memo = shape->last_memo;
+        memo_keep(&fresh, shape_fingerprint(&fresh, caller), kept);
+        memcpy(shape, &fresh,
                offsetof(struct shape, offsets) + fresh.word_count * sizeof *fresh.offsets);
     }
     return kept;
@@ -198,13 +197,9 @@ const struct stack *stack_capture(struct walker *walker, const struct arch_retur
     if (UNLIKELY(!shape || shape->caller != caller || shape->conditions != conditions_of(wishes)))
         return capture_anew(walker, caller, wishes);
     uint64_t fingerprint = shape_fingerprint(shape, caller);
+    if (fingerprint != shape->last_fingerprint && !memo_recall(shape, fingerprint))
+        return capture_anew(walker, caller, wishes);
     const struct stack *known = shape->last_stack;
-    if (fingerprint != shape->last_fingerprint) {
-        if (!(known = memo_find(fingerprint)))
-            return capture_anew(walker, caller, wishes);
-        shape->last_fingerprint = fingerprint;
-        shape->last_stack = known;
-    }
     return wishes & STACK_WITH_PYTHON && UNLIKELY(modules_python)
                ? with_python_of_now(known, wishes)
                : known;

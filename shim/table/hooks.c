@@ -27,8 +27,12 @@ void hooks_close(void) {
 }
 
 void hooks_forget_exports(void) {
-    for (struct hook *hook = export_hooks; hook < export_hooks + LENGTH(export_hooks); hook++)
-        if (hook->is_settled)
-            hook->is_settled = false;
-    close_all(export_hooks, LENGTH(export_hooks));
+    for (struct hook *hook = export_hooks; hook < export_hooks + LENGTH(export_hooks); hook++) {
+        if (!hook->function)
+            continue;
+        hook->is_settled = false;
+        for (size_t i = 0; i < LENGTH(hook->callers); i++)
+            hook->callers[i].start = hook->callers[i].size = 0;
+        hook->state = HOOK_CLOSED;
+    }
 }

@@ -22,12 +22,19 @@ struct hook {
     _Atomic(const struct function *) function;
     atomic_uint total_offset; /* of the function's total among a thread's, in bytes */
     _Atomic uint8_t state, route;
-    atomic_bool is_settled;     /* `target` is right for every caller */
-    atomic_bool always_decodes; /* if not, an open hook uses its decoder only after a failure */
+    atomic_bool is_settled; /* `target` is right for every caller */
+    /* The function's words; or ALWAYS_DECODED. If not, an open hook decodes only a failure. */
+    _Atomic uint8_t forwarding;
+    /* If it is not settled: the modules for whose calls `target` is right. */
+    struct callers {
+        atomic_uintptr_t start, size;
+    } callers[2];
 };
+enum { ALWAYS_DECODED = UINT8_MAX };
 _Static_assert(sizeof(struct hook) == HOOK_SIZE && offsetof(struct hook, target) == HOOK_TARGET &&
                    offsetof(struct hook, total_offset) == HOOK_TOTAL_OFFSET &&
-                   offsetof(struct hook, state) == HOOK_STATE,
+                   offsetof(struct hook, state) == HOOK_STATE &&
+                   offsetof(struct hook, callers) == HOOK_CALLERS,
                "the stubs read these");
 
 /* Behind the exported symbols: one for each row and version. */

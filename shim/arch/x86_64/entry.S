@@ -1,16 +1,6 @@
 /* The ways into and out of the shim. Arguments pass through untouched, whatever their types. */
 #include "assembly.inc"
 
-.macro push_word register
-    push \register
-    .cfi_adjust_cfa_offset 8
-.endm
-
-.macro pop_word register
-    pop \register
-    .cfi_adjust_cfa_offset -8
-.endm
-
 .macro open_frame
     push_word %rbp
     .cfi_offset %rbp, -16
@@ -39,6 +29,7 @@
 private_function arch_enter_call, 64
     cmpb $HOOK_OPEN_CALL, HOOK_STATE(%r11)
     jne arch_enter_getter
+.Lopen_call:
     save_integers
     mov here@gottpoff(%rip), %r10
     cmpq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
@@ -53,36 +44,31 @@ private_function arch_enter_call, 64
     ret
 end arch_enter_call
 
-/* A training step makes thousands of these calls. Only one that goes wrong reaches C. */
-private_function arch_enter_getter, 64
-    mov here@gottpoff(%rip), %r10
-    movzbl HOOK_STATE(%r11), %eax
-    cmpxchg %rsp, %fs:HERE_FRAME(%r10)
-    jne .Lnot_outermost
-    mov %r11, %fs:HERE_HOOK(%r10)
-    mov HOOK_TOTAL_OFFSET(%r11), %eax
-    add %fs:HERE_TOTALS(%r10), %rax
-    incq (%rax)
-    push_word %rbp /* completes the return point */
-    call *HOOK_TARGET(%r11)
-    mov here@gottpoff(%rip), %r10
-    cmp %eax, %fs:HERE_USUAL_STATUS(%r10)
-    jne .Lunusual
-    movq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
-    .cfi_remember_state
-    pop_word %rbp
-    ret
-    .cfi_restore_state
-.Lunusual:
-    mov %eax, %edi
-    call call_leave_getter
-    pop_word %rbp
-    ret
+/* Leaves by .Lmay_enter if the return address is within that one of the hook's callers. */
+.macro check_caller index
+    mov (%rsp), %r10
+    sub HOOK_CALLERS + 16 * \index(%r11), %r10
+    cmp HOOK_CALLERS + 16 * \index + 8(%r11), %r10
+    jb .Lmay_enter
+.endm
 
-.Lnot_outermost:
-    cmpb $HOOK_OPEN_GETTER, HOOK_STATE(%r11)
-    jne .Lclosed
-    cmp %rsp, %rax
+private_function arch_enter_getter, 64
+    outermost_getter 2f
+2:  cmp $HOOK_OPEN_GETTER, %eax
+    je .Lbusy_thread
+    test $HOOK_GUARDED, %al
+    jz .Lclosed
+    check_caller 0
+    check_caller 1
+    jmp .Lclosed
+.Lmay_enter:
+    test $HOOK_OPEN_CALL, %al
+    jnz .Lopen_call
+    mov here@gottpoff(%rip), %r10
+    cmpq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
+    je 1b
+.Lbusy_thread:
+    cmp %rsp, %fs:HERE_FRAME(%r10)
     jbe .Lclosed
     push_word %r11
     call *HOOK_TARGET(%r11)
@@ -105,6 +91,14 @@ private_function arch_enter_getter, 64
     close_frame
     ret
 end arch_enter_getter
+
+private_function arch_leave_getter
+    .cfi_adjust_cfa_offset 8
+    mov %eax, %edi
+    call call_leave_getter
+    pop_word %rbp
+    ret
+end arch_leave_getter
 
 private_function arch_forward_words
     open_frame
@@ -145,10 +139,10 @@ private_function arch_driver_getter_stubs, DRIVER_GETTER_STUB_SIZE
     call *bound_hooks + HOOK_SIZE * bound + HOOK_TARGET(%rip)
     pop_word %r11
     test %eax, %eax
-    jnz 1f
+    jnz 3f
     ret
-1:  stub bound_hooks, bound, .Linner_getter_failed
-2:  stub bound_hooks, bound, arch_enter_getter
+3:  stub bound_hooks, bound, .Linner_getter_failed
+2:  getter_stub bound_hooks, bound
     .set bound, bound + 1
 .endr
 end arch_driver_getter_stubs

@@ -1,10 +1,11 @@
 /* What the assembly and the C code must agree on. Each structure's header asserts its part. */
 #pragma once
 
-#define HOOK_SIZE 32
+#define HOOK_SIZE 64
 #define HOOK_TARGET 0
 #define HOOK_TOTAL_OFFSET 24
 #define HOOK_STATE 28
+#define HOOK_CALLERS 32
 
 #define HERE_FRAME 0
 #define HERE_HOOK 8
@@ -15,6 +16,7 @@
 #define HOOK_CLOSED 0
 #define HOOK_OPEN_GETTER 1
 #define HOOK_OPEN_CALL 2
+#define HOOK_GUARDED 4 /* with either: open only to the callers that the hook lists */
 
 /* `here.frame` outside any call. One comparison finds a getter's hook open and its thread idle. */
 #define THREAD_IS_IDLE HOOK_OPEN_GETTER
@@ -24,7 +26,7 @@
 #define BOUND_HOOK_COUNT 8192
 #define DRIVER_GETTER_COUNT 64
 #define STUB_SIZE 16
-#define DRIVER_GETTER_STUB_SIZE 64
+#define DRIVER_GETTER_STUB_SIZE 128
 
 /* How many versions of a library are exported. */
 #define API_VERSION_COUNT 2
