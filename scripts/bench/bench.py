@@ -22,6 +22,7 @@ class Bench:
     simulated: bool
     folder: Path
     processes: int
+    pairs: int
     rounds: int
     quick: bool
     lines: list[Line] = field(default_factory=list)

@@ -92,6 +92,7 @@ def parse_arguments() -> argparse.Namespace:
         help="one more column: another build of the tracer, or other CUDATRACE_OPTIONS",
     )
     add("--processes", type=positive, help="for each contender (default 6)")
+    add("--pairs", type=positive, help="of processes, for the GPT-2 step (default 24)")
     add("--rounds", type=positive, help="of turns (default 4)")
     add("--quick", action="store_true", help="2 processes, 2 rounds and smaller sizes")
     add("--nsys", type=existing_file, default=contenders.find_nsys(), help="Nsight Systems' nsys")
@@ -151,6 +152,7 @@ def measure_row(name: str, row: Row, arguments: argparse.Namespace) -> tuple[Ben
         simulated=simulated,
         folder=Path(tempfile.mkdtemp(prefix="cudatrace-bench-")),
         processes=arguments.processes or (2 if arguments.quick else 6),
+        pairs=arguments.pairs or (2 if arguments.quick else 24),
         rounds=arguments.rounds or (2 if arguments.quick else 4),
         quick=arguments.quick,
     )

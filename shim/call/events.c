@@ -14,7 +14,7 @@
 #include "record/virtual_memory.h"
 
 void event_sized(struct call *call, size_t bytes, const char *direction) {
-    if (UNLIKELY(labels_are_wanted))
+    if (UNLIKELY(here.usual_status) && labels_are_wanted)
         label_with_bytes(&observers_of(call)->label, call, bytes, direction);
 }
 

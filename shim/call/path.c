@@ -25,25 +25,23 @@ int call_forward(struct call *call) {
     return status;
 }
 
-static void describe(struct call *call, const struct hook *hook, const struct arch_frame *frame,
-                     const struct function *enclosing) {
-    struct thread *thread = here.thread;
-    const struct function *function = LOAD(hook->function);
+static void describe(struct call *call, const struct hook *hook, const struct function *function,
+                     const struct arch_frame *frame, const struct function *enclosing) {
+    call->target = LOAD(hook->target);
     call->function = function;
     call->enclosing = enclosing;
-    call->thread = thread;
+    call->thread = here.thread;
     call->recorded = true;
     call->words = function->words;
     call->program_errno = *here.errno_address;
     call->hook = hook;
     call->frame = frame;
-    call->target = LOAD(hook->target);
 }
 
-static int decode(struct call *call) {
+static int decode(struct call *call, const void *decoder) {
     call->interrupted = here.decoding;
     here.decoding = call;
-    int status = arch_forward(LOAD(call->hook->decoder), call->frame, call->words);
+    int status = arch_forward(decoder, call->frame, call->words);
     here.decoding = call->interrupted;
     *here.errno_address = call->program_errno;
     return status;
@@ -52,7 +50,6 @@ static int decode(struct call *call) {
 static void begin_outermost(struct outermost *outermost, const struct function *function,
                             uintptr_t return_address) {
     outermost->innermost = function;
-    outermost->stack_is_known = false;
     STORE(outermost->function, function);
     STORE(outermost->return_address, return_address);
 }
@@ -82,9 +79,9 @@ static struct call_total *total_of(const struct hook *hook) {
 }
 
 /* Returns the call's host time. */
-static int64_t stop_clock(struct thread *thread, const struct hook *hook) {
+static int64_t stop_clock(struct thread *thread, struct call_total *total) {
     int64_t host_ns = quick_clock_ns(&thread->clock) - LOAD(thread->outermost.start_ns);
-    arch_add(&total_of(hook)->host_ns, host_ns);
+    arch_add(&total->host_ns, host_ns);
     event_call_took(thread, host_ns);
     return host_ns;
 }
@@ -104,12 +101,12 @@ static void explain_failure(struct call *call, int status) {
     call->status = status;
     thread_mark_call_unusual();
     if (status != 0 && LOAD(call->hook->decoder) && LOAD(call->hook->forwarding) != ALWAYS_DECODED)
-        decode(call);
+        decode(call, LOAD(call->hook->decoder));
 }
 
 COLD static int leave_unusually(int status) {
     struct call call;
-    describe(&call, here.hook, arch_frame_at(here.frame), NULL);
+    describe(&call, here.hook, LOAD(here.hook->function), arch_frame_at(here.frame), NULL);
     explain_failure(&call, status);
     event_unusual_call_ended(&call, status, 0);
     leave_thread(call.thread);
@@ -125,23 +122,24 @@ COLD static int fail_inner(struct call *call, int status) {
 
 HOT APART static int decode_outermost(const struct hook *hook, const struct arch_frame *frame) {
     struct call call;
-    describe(&call, hook, frame, NULL);
-    return decode(&call);
+    const void *decoder = LOAD(hook->decoder);
+    describe(&call, hook, LOAD(hook->function), frame, NULL);
+    return decode(&call, decoder);
 }
 
 HOT int call_enter_outermost(const struct hook *hook, const struct arch_frame *frame) {
     if (UNLIKELY(locks_held))
         return call_run(hook, frame, LOAD(hook->target));
-    const struct function *function = LOAD(hook->function);
     struct thread *thread = here.thread;
     occupy_thread(hook, frame);
-    arch_add(&total_of(hook)->count, 1);
+    struct call_total *total = total_of(hook);
+    arch_add(&total->count, 1);
     STORE(thread->outermost.start_ns, quick_clock_ns(&thread->clock));
-    begin_outermost(&thread->outermost, function, frame->caller.address);
+    begin_outermost(&thread->outermost, LOAD(hook->function), frame->caller.address);
     unsigned words = LOAD(hook->forwarding);
     int status = words == ALWAYS_DECODED ? decode_outermost(hook, frame)
                                          : arch_forward(LOAD(hook->target), frame, words);
-    stop_clock(thread, hook);
+    stop_clock(thread, total);
     if (UNLIKELY(status != here.usual_status))
         return leave_unusually(status);
     leave_thread(thread);
@@ -156,17 +154,17 @@ static bool is_below_outermost(const struct arch_frame *frame) {
 }
 
 HOT int call_enter_inner(const struct hook *hook, const struct arch_frame *frame) {
-    struct thread *thread = here.thread;
     const struct function *function = LOAD(hook->function);
+    const void *decoder = LOAD(hook->decoder);
+    bool is_decoded = LOAD(hook->forwarding) == ALWAYS_DECODED;
+    struct thread *thread = here.thread;
     if (UNLIKELY(!is_below_outermost(frame) || (locks_held | here.usual_status) ||
-                 thread->outermost.innermost == function || !outermost_can_return(thread)))
+                 !outermost_can_return(thread) || thread->outermost.innermost == function))
         return call_run(hook, frame, LOAD(hook->target));
     struct call call;
-    describe(&call, hook, frame, thread->outermost.innermost);
+    describe(&call, hook, function, frame, thread->outermost.innermost);
     thread->outermost.innermost = function;
-    int status = LOAD(hook->forwarding) == ALWAYS_DECODED
-                     ? decode(&call)
-                     : arch_forward(call.target, frame, call.words);
+    int status = is_decoded ? decode(&call, decoder) : arch_forward(call.target, frame, call.words);
     call.thread->outermost.innermost = call.enclosing;
     return UNLIKELY(status != 0) ? fail_inner(&call, status) : status;
 }
@@ -174,7 +172,7 @@ HOT int call_enter_inner(const struct hook *hook, const struct arch_frame *frame
 int call_leave_getter(int status) {
     describe_if_getter();
     struct call call;
-    describe(&call, here.hook, NULL, NULL);
+    describe(&call, here.hook, LOAD(here.hook->function), NULL, NULL);
     call.recorded = !locks_held;
     event_unusual_call_ended(&call, status, 0);
     leave_thread(here.thread);
@@ -188,7 +186,7 @@ static bool is_recording(const struct function *outermost) {
 int call_inner_getter_failed(const struct hook *hook, int status) {
     describe_if_getter();
     struct call call;
-    describe(&call, hook, NULL, here.thread->outermost.innermost);
+    describe(&call, hook, LOAD(hook->function), NULL, here.thread->outermost.innermost);
     call.recorded = is_recording(call_outermost(&call)) && !locks_held;
     event_inner_call_failed(&call, status);
     return status;
@@ -206,8 +204,9 @@ static int run_outermost(struct call *call) {
     begin_outermost(&thread->outermost, call->function, call->frame->caller.address);
     if (labels_are_wanted || !call->recorded)
         thread_mark_call_unusual();
-    int status = LOAD(call->hook->decoder) ? decode(call) : call_forward(call);
-    int64_t host_ns = is_timed ? stop_clock(thread, call->hook) : 0;
+    int status =
+        LOAD(call->hook->decoder) ? decode(call, LOAD(call->hook->decoder)) : call_forward(call);
+    int64_t host_ns = is_timed ? stop_clock(thread, total_of(call->hook)) : 0;
     if (status != here.usual_status)
         event_unusual_call_ended(call, status, host_ns);
     leave_thread(thread);
@@ -220,7 +219,8 @@ static int run_inner(struct call *call) {
     outermost->innermost = call->function;
     /* Another interposer has sent this call through the shim twice. Decode only the first. */
     bool repeated = call->enclosing == call->function && call->function->family != FAMILY_LOOKUP;
-    int status = LOAD(call->hook->decoder) && !repeated ? decode(call) : call_forward(call);
+    int status = LOAD(call->hook->decoder) && !repeated ? decode(call, LOAD(call->hook->decoder))
+                                                        : call_forward(call);
     outermost->innermost = call->enclosing;
     if (status != 0)
         event_inner_call_failed(call, status);

@@ -66,7 +66,7 @@ static void gather_groups(struct collector *collector, struct candidates *candid
     LIST_EACH (group, collector->groups) {
         const struct source *source = &group->original->source;
         const struct advice_rule *rule = advice_rule_of(group->original);
-        if (!rule || group->releases == 0 || source->by_library ||
+        if (!rule || group->releases == 0 || library_of_symbol(source->call) ||
             !is_users_to_change(source->stack))
             continue;
         struct candidate *candidate = candidate_at(

@@ -56,7 +56,7 @@ bool is_probe(const struct call *call, int status) {
         return true;
     bool by_others = origin == ORIGIN_LIBRARY || origin == ORIGIN_FRAMEWORK;
     bool by_runtime =
-        caller && caller->holds_runtime && !caller->runtime_watched && call_came_by_lookup(call);
+        caller && caller->holds_runtime && !caller->runtime_watched && call_came_by_lookup();
     if (!by_others && !by_runtime)
         return false;
     for (const struct probe *probe = probes; probe < probes + LENGTH(probes); probe++)

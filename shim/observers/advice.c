@@ -99,7 +99,7 @@ const struct advice_rule *advice_rule_of(const struct group *group) {
 
 /* The first block of a group may include CUDA's start-up, and is needed anyway. */
 static void claim_for(struct advice_state *own, const struct call *call, struct group *group) {
-    if (may_claim(own, call) && LOAD(group->has_released))
+    if (LOAD(group->has_released) && may_claim(own, call))
         own->claim.stake = &group->stake;
 }
 
@@ -117,10 +117,10 @@ void advice_note_allocation(struct advice_state *own, const struct call *call, s
 void advice_note_free(struct advice_state *own, const struct call *call, struct group *group) {
     if (group->source.kind == KIND_POOL)
         own->freed_to_pool = true;
-    else if (group->traits & FREED_BY_POINTER)
-        claim_for(own, call, group);
     if (!LOAD(group->has_released))
         STORE(group->has_released, true);
+    else if (group->traits & FREED_BY_POINTER && may_claim(own, call))
+        own->claim.stake = &group->stake;
 }
 
 /* Threads that settle at one site in the same instant may lose one call's time. That is not worth

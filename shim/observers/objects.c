@@ -3,13 +3,16 @@
 #include "record/virtual_memory.h"
 
 struct source objects_source(const struct call *call, enum kind kind, int device) {
-    const struct function *outermost = call_outermost(call);
-    return (struct source){call_stack(call),  function_symbol(outermost),     device, (uint8_t)kind,
-                           STANDING_ORDINARY, function_is_librarys(outermost)};
+    return (struct source){call_stack(call), function_symbol(call_outermost(call)), device,
+                           (uint16_t)kind, STANDING_ORDINARY};
 }
 
-static struct allocation allocation_of(const struct call *call, const struct object *object) {
-    return (struct allocation){
+struct group *objects_add(struct objects_state *own, const struct call *call,
+                          const struct object *object) {
+    if (!call->recorded || !object->address)
+        return NULL;
+    struct block known;
+    struct allocation allocation = {
         .space = kinds[object->is_physical ? KIND_VIRTUAL : object->kind].space,
         .address = object->address,
         .bytes = (int64_t)object->bytes,
@@ -17,30 +20,16 @@ static struct allocation allocation_of(const struct call *call, const struct obj
         .source = objects_source(call, object->kind, object->device),
         .time_ns = call_time(call),
     };
-}
-
-COLD static struct group *add_rarely(struct objects_state *own, const struct call *call,
-                                     struct object object) {
-    struct allocation allocation = allocation_of(call, &object);
-    struct block known;
-    if (object.is_physical) {
+    if (object->is_physical) {
         virtual_create(&allocation);
         return NULL;
     }
-    if (object.is_uncounted && ledger_find(allocation.space, object.address, &known))
+    if (object->is_uncounted && ledger_find(allocation.space, object->address, &known))
         return NULL;
-    if (own->making_handle)
-        library_handle_adopt(own->making_handle, &allocation);
-    return ledger_add(&allocation, NULL);
-}
-
-struct group *objects_add(struct objects_state *own, const struct call *call,
-                          const struct object *object) {
-    if (!call->recorded || !object->address)
-        return NULL;
-    if (object->is_physical || object->is_uncounted || own->making_handle)
-        return add_rarely(own, call, *object);
-    struct allocation allocation = allocation_of(call, object);
+    if (UNLIKELY(own->making_handle) &&
+        (allocation.handle_number =
+             library_handle_adopt(own->making_handle, allocation.space, object->address)))
+        allocation.source.standing = STANDING_OF_HANDLE;
     return own->last_group = ledger_add(&allocation, own->last_group);
 }
 

@@ -36,21 +36,16 @@ static inline const struct arch_return_point *call_return_point(void) {
     return arch_return_point_at(here.frame);
 }
 
-static inline bool call_came_by_lookup(const struct call *call) {
-    return call_outermost(call)->api == API_DRIVER && hook_is_bound(here.hook);
+static inline bool call_came_by_lookup(void) {
+    return LOAD(here.hook->route) == ROUTE_DRIVER && hook_is_bound(here.hook);
 }
 
 /* The program's stack at the outermost call, as stack_capture() gives it. */
 ALWAYS_INLINE const struct stack *call_capture(const struct call *call, unsigned wishes) {
     return stack_capture(&call->thread->walker, call_return_point(),
-                         wishes | (call_came_by_lookup(call) ? STACK_FROM_LOOKUP : 0));
+                         wishes | (call_came_by_lookup() ? STACK_FROM_LOOKUP : 0));
 }
 
-/* The whole of that stack, captured once however many ask. */
 ALWAYS_INLINE const struct stack *call_stack(const struct call *call) {
-    struct outermost *outermost = &call->thread->outermost;
-    if (!outermost->stack_is_known)
-        outermost->stack = call_capture(call, STACK_WHOLE);
-    outermost->stack_is_known = true;
-    return outermost->stack;
+    return call_capture(call, STACK_WHOLE);
 }

@@ -57,7 +57,7 @@ COLD static struct group *set_up(struct group *group, struct source source) {
     }
     if (!group || group->device)
         return group;
-    group->attribution = attribute(source.stack, source.by_library ? source.call : NULL);
+    group->attribution = attribute(source.stack, source.call);
     struct device *device = device_at(source.device);
     struct holder_key key = {intern_text(attribution_holder(group->attribution)), device};
     group->holder = intern(&holders, &key, sizeof key, sizeof *group->holder);
@@ -71,8 +71,8 @@ COLD static struct group *set_up(struct group *group, struct source source) {
 }
 
 static bool same_source(const struct source *a, const struct source *b) {
-    return a->stack == b->stack && a->call == b->call && a->device == b->device &&
-           a->kind == b->kind && a->standing == b->standing;
+    return a->device == b->device && a->stack == b->stack && a->kind == b->kind &&
+           a->call == b->call && a->standing == b->standing;
 }
 
 static struct group *group_of(struct source source) {
@@ -129,9 +129,14 @@ static void account(const struct block *block, int sign, int64_t time_ns) {
     }
 }
 
+static unsigned hash_of(uintptr_t address) {
+    return (unsigned)(address * 0x9e3779b97f4a7c15U >> 32);
+}
+
 static struct entry *find(enum kind space, uintptr_t address) {
     struct entry *entry;
-    HASH_FIND(hh, ledger.entries[space], &address, sizeof address, entry);
+    HASH_FIND_BYHASHVALUE(hh, ledger.entries[space], &address, sizeof address, hash_of(address),
+                          entry);
     return entry;
 }
 
@@ -141,7 +146,8 @@ static void insert(enum kind space, const struct block *block, int64_t time_ns) 
         return;
     ledger.spare = entry->hh.next;
     entry->block = *block;
-    HASH_ADD(hh, ledger.entries[space], block.address, sizeof block->address, entry);
+    HASH_ADD_BYHASHVALUE(hh, ledger.entries[space], block.address, sizeof block->address,
+                         hash_of(block->address), entry);
     if (entry->hh.tbl)
         account(block, 1, time_ns);
     else
@@ -155,13 +161,17 @@ static void erase(enum kind space, struct entry *entry, int64_t time_ns) {
     ledger.spare = entry;
 }
 
-static void remember_freed(const struct freed_block *freed) {
-    if (!kind_is(freed->space, FREED_BY_POINTER))
+static void remember_freed(enum kind space, const struct block *block, const struct stack *stack,
+                           bool by_reset) {
+    if (!kind_is(space, FREED_BY_POINTER) ||
+        (!ledger.freed &&
+         !(ledger.freed = heap_alloc(FREED_HISTORY_LENGTH * sizeof *ledger.freed))))
         return;
-    if (!ledger.freed)
-        ledger.freed = heap_alloc(FREED_HISTORY_LENGTH * sizeof *ledger.freed);
-    if (ledger.freed)
-        ledger.freed[ledger.freed_count++ % FREED_HISTORY_LENGTH] = *freed;
+    struct freed_block *freed = &ledger.freed[ledger.freed_count++ % FREED_HISTORY_LENGTH];
+    freed->block = *block;
+    freed->space = space;
+    freed->by_reset = by_reset;
+    freed->stack = stack;
 }
 
 /* Returns whether the allocation only adds a reference. */
@@ -206,8 +216,8 @@ bool ledger_take(enum kind space, uintptr_t address, const struct stack *stack, 
         if (entry->block.references > 0) {
             entry->block.references--;
         } else {
-            taken->group->releases++;
-            remember_freed(&(struct freed_block){*taken, space, false, stack});
+            entry->block.group->releases++;
+            remember_freed(space, &entry->block, stack, false);
             erase(space, entry, time_ns);
         }
     }
@@ -236,7 +246,7 @@ void ledger_sweep(const void *context, const struct stack *stack, int64_t time_n
                 continue;
             entry->block.group->swept.bytes += entry->block.bytes;
             entry->block.group->swept.count++;
-            remember_freed(&(struct freed_block){entry->block, space, true, stack});
+            remember_freed(space, &entry->block, stack, true);
             erase(space, entry, time_ns);
         }
     }
@@ -245,7 +255,7 @@ void ledger_sweep(const void *context, const struct stack *stack, int64_t time_n
 
 static void regroup(struct block *block, enum standing standing, int64_t time_ns) {
     struct source source = block->group->source;
-    source.standing = (uint8_t)standing;
+    source.standing = (uint16_t)standing;
     struct group *group = group_of(source);
     if (!group)
         return;

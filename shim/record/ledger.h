@@ -17,8 +17,7 @@ struct source {
     const struct stack *stack;
     const char *call; /* the symbol of the outermost call */
     int32_t device;
-    uint8_t kind, standing;
-    uint16_t by_library; /* that call was a library's */
+    uint16_t kind, standing;
 };
 
 struct amount {

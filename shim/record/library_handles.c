@@ -27,14 +27,13 @@ struct library_handle *library_handle_begin(void) {
     return handle;
 }
 
-void library_handle_adopt(struct library_handle *handle, struct allocation *allocation) {
+uint32_t library_handle_adopt(struct library_handle *handle, enum kind space, uintptr_t address) {
     struct part *part = heap_alloc(sizeof *part);
     if (!part)
-        return;
-    *part = (struct part){handle->parts, allocation->space, allocation->address};
+        return 0;
+    *part = (struct part){handle->parts, space, address};
     handle->parts = part;
-    allocation->handle_number = handle->number;
-    allocation->source.standing = STANDING_OF_HANDLE;
+    return handle->number;
 }
 
 static void set_standing(const struct library_handle *handle, enum standing standing,

@@ -8,8 +8,9 @@ struct library_handle;
 
 /* NULL when memory has run out. */
 struct library_handle *library_handle_begin(void);
-/* Marks an allocation, before it goes to the ledger, as made for the handle. */
-void library_handle_adopt(struct library_handle *handle, struct allocation *allocation);
+/* Notes an object as made for the handle. Returns the number for its block, or 0. */
+COLD uint32_t library_handle_adopt(struct library_handle *handle, enum kind space,
+                                   uintptr_t address);
 /* `value` is 0 if the handle could not be made. */
 void library_handle_finish(struct library_handle *handle, uintptr_t value, int64_t time_ns);
 

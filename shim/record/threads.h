@@ -22,8 +22,6 @@ struct outermost {
     const struct function *innermost; /* that function, or one that it has called */
     atomic_uintptr_t return_address;  /* 0 between calls, and in a getter until it is described */
     atomic_int_least64_t start_ns;    /* 0 for a getter, and while nothing is recorded */
-    const struct stack *stack;
-    bool stack_is_known;
 };
 
 struct thread {

@@ -23,8 +23,8 @@ static bool others_are_loaded(void) {
     return false;
 }
 
-struct attribution attribute(const struct stack *stack, const char *library_call) {
-    struct attribution found = {.library = library_call ? library_of_symbol(library_call) : NULL,
+struct attribution attribute(const struct stack *stack, const char *call) {
+    struct attribution found = {.library = library_of_symbol(call),
                                 .is_unknown = !stack && others_are_loaded()};
     for (size_t i = 0; stack && i < stack->native_count; i++) {
         const struct module *module = module_by_id(place_module(stack->frames[i]));

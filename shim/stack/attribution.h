@@ -10,8 +10,8 @@ struct attribution {
     bool is_unknown;       /* there is no stack, and the program is not alone in the process */
 };
 
-/* `library_call` is the symbol of an intercepted library call at which the stack starts. */
-struct attribution attribute(const struct stack *stack, const char *library_call);
+/* `call` is the symbol of the intercepted call at which the stack starts, or NULL. */
+struct attribution attribute(const struct stack *stack, const char *call);
 
 /* Whose memory it is in a breakdown: cuBLAS's, even when PyTorch called cuBLAS. */
 static inline const char *attribution_holder(struct attribution attribution) {

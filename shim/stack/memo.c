@@ -2,15 +2,12 @@
 
 #include "base/hash.h"
 
-void shape_finish(struct shape *shape, const struct arch_return_point *caller,
-                  uint64_t conditions) {
+void shape_finish(struct shape *shape) {
     while (shape->word_count % WORDS_AT_A_TIME)
-        shape_note(shape, caller, &caller->address);
-    shape->seed = hash_mix(hash_bytes(shape->offsets, shape->word_count * sizeof *shape->offsets) ^
-                               (uintptr_t)caller,
-                           conditions);
-    shape->conditions = conditions;
-    shape->caller = caller;
+        shape_note(shape, &shape->caller->address);
+    uint64_t slots = hash_bytes(shape->offsets, shape->word_count * sizeof *shape->offsets);
+    shape->seed = hash_mix(hash_mix(slots, (uintptr_t)shape->caller),
+                           (uint64_t)shape->modules_changes << 32 | shape->wishes);
 }
 
 enum { ROW_BITS = 13, ROW_LENGTH = 8 };
@@ -28,27 +25,23 @@ static struct memo *row_of(uint64_t fingerprint) {
     return memos + (fingerprint >> (64 - ROW_BITS)) * ROW_LENGTH;
 }
 
-static bool recall(struct shape *shape, struct memo *memo, uint64_t fingerprint) {
+static const struct stack *try_memo(struct shape *shape, struct memo *memo, uint64_t fingerprint) {
     const struct stack *stack = memo->stack;
     if (!stack || (LOAD(memo->check) ^ (uintptr_t)stack) != fingerprint)
-        return false;
+        return NULL;
     if (shape->last_memo && LOAD(shape->last_memo->successor) != memo)
         STORE(shape->last_memo->successor, memo);
     __builtin_prefetch(LOAD(memo->successor));
     shape->last_memo = memo;
-    shape->last_fingerprint = fingerprint;
-    shape->last_stack = stack;
-    return true;
+    return stack;
 }
 
-HOT APART bool memo_recall(struct shape *shape, uint64_t fingerprint) {
+const struct stack *memo_recall(struct shape *shape, uint64_t fingerprint) {
     struct memo *expected = shape->last_memo ? LOAD(shape->last_memo->successor) : NULL;
-    if (expected && recall(shape, expected, fingerprint))
-        return true;
-    for (size_t i = 0; memos && i < ROW_LENGTH; i++)
-        if (recall(shape, row_of(fingerprint) + i, fingerprint))
-            return true;
-    return false;
+    const struct stack *stack = expected ? try_memo(shape, expected, fingerprint) : NULL;
+    for (size_t i = 0; !stack && memos && i < ROW_LENGTH; i++)
+        stack = try_memo(shape, row_of(fingerprint) + i, fingerprint);
+    return stack;
 }
 
 void memo_keep(struct shape *shape, uint64_t fingerprint, const struct stack *stack) {
@@ -62,8 +55,6 @@ void memo_keep(struct shape *shape, uint64_t fingerprint, const struct stack *st
             memo = LOAD(row[i].stack) ? memo : &row[i];
         memo->stack = stack;
         STORE(memo->check, fingerprint ^ (uintptr_t)stack);
-        recall(shape, memo, fingerprint);
+        try_memo(shape, memo, fingerprint);
     }
-    shape->last_fingerprint = fingerprint;
-    shape->last_stack = stack;
 }

@@ -154,6 +154,7 @@ APART static struct module *discover(uintptr_t address) {
         struct dynamic *python = modules_python ? NULL : heap_alloc(sizeof *python);
         if (python)
             modules_python = memcpy(python, &search.dynamic, sizeof *python);
+        modules_changes++;
     }
 
     lock_take(&adding);

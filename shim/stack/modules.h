@@ -36,7 +36,8 @@ const char *module_readable_path(const struct module *module);
 void modules_closing(void);
 void modules_closed(void);
 
-/* Quicker to check. Read it first: if the generation then is not 0, it holds while this does. */
+/* Counts each dlclose, and finding the interpreter. Read it first: if the generation then is not 0,
+ * that holds for as long as this does. */
 extern atomic_uint modules_changes;
 extern atomic_uint modules_unloads;
 extern atomic_uint modules_closes_under_way;

@@ -77,7 +77,7 @@ static bool walk(const struct arch_return_point *caller, unsigned most_frames, u
     unsigned count = 0;
     bool repeatable = generation != 0;
     for (;;) {
-        shape_note(shape, caller, at.pc_slot);
+        shape_note(shape, at.pc_slot);
         if (!at.pc)
             break;
         struct step step = step_at(at.pc, generation);
@@ -92,7 +92,7 @@ static bool walk(const struct arch_return_point *caller, unsigned most_frames, u
             break;
         }
         if (step.rule.from_frame_pointer)
-            shape_note(shape, caller, at.frame_pointer_slot);
+            shape_note(shape, at.frame_pointer_slot);
         if (!arch_step(&at, step.rule, stack_end))
             break;
     }
@@ -140,11 +140,15 @@ static const struct stack *complete(struct stack *stack, unsigned wishes) {
     return intern(wishes & STACK_EXPENDABLE ? &expendable_stacks : &stacks, stack, size, size);
 }
 
+/* A fingerprint says nothing of Python's frames. */
+static bool needs_python(unsigned wishes) {
+    return wishes & STACK_WITH_PYTHON && modules_python;
+}
+
 APART static const struct stack *with_python_of_now(const struct stack *known, unsigned wishes) {
     stack_storage storage;
-    struct stack *stack =
-        memcpy(storage, known, sizeof *known + known->native_count * sizeof *known->frames);
-    return complete(stack, wishes);
+    size_t size = sizeof *known + known->native_count * sizeof *known->frames;
+    return complete(memcpy(storage, known, size), wishes);
 }
 
 ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,
@@ -153,17 +157,12 @@ ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,
     return &walker->shapes[hash >> (32 - SHAPE_BITS) ^ (wishes & STACK_EXPENDABLE ? 1 : 0)];
 }
 
-ALWAYS_INLINE uint64_t conditions_of(unsigned wishes) {
-    return (uint64_t)modules_changes << 32 | wishes;
-}
-
 /* Only the thread's own stack is known to be readable wherever an earlier walk has read. */
 APART static const struct stack *
 capture_anew(struct walker *walker, const struct arch_return_point *caller, unsigned wishes) {
-    uint64_t conditions = conditions_of(wishes);
+    unsigned changes = modules_changes;
     unsigned generation = modules_generation();
-    if (wishes & STACK_OF_PROGRAM &&
-        is_foreign(walker, caller->address, conditions >> 32, generation))
+    if (wishes & STACK_OF_PROGRAM && is_foreign(walker, caller->address, changes, generation))
         return NULL;
     stack_storage storage;
     struct stack *stack = (struct stack *)storage;
@@ -172,19 +171,36 @@ capture_anew(struct walker *walker, const struct arch_return_point *caller, unsi
     if (is_own && !walker->shapes)
         walker->shapes = heap_alloc(sizeof *walker->shapes << SHAPE_BITS);
     struct shape fresh;
+    fresh.caller = caller;
+    fresh.wishes = wishes;
+    fresh.modules_changes = changes;
     fresh.word_count = 0;
     bool repeatable = walk(caller, wishes & STACK_DEPTH, is_own ? walker->stack_end : UINTPTR_MAX,
                            generation, stack, &fresh);
     const struct stack *kept = complete(stack, wishes);
     if (kept && repeatable && is_own && walker->shapes) {
-        shape_finish(&fresh, caller, conditions);
+        shape_finish(&fresh);
         struct shape *shape = shape_for(walker, caller, wishes);
         fresh.last_memo = shape->last_memo;
+        fresh.last_fingerprint = 0;
+        fresh.last_stack = NULL;
         memo_keep(&fresh, shape_fingerprint(&fresh, caller), kept);
         memcpy(shape, &fresh,
                offsetof(struct shape, offsets) + fresh.word_count * sizeof *fresh.offsets);
     }
     return kept;
+}
+
+HOT APART static const struct stack *recall(struct walker *walker,
+                                            const struct arch_return_point *caller,
+                                            struct shape *shape, uint64_t fingerprint) {
+    const struct stack *known = memo_recall(shape, fingerprint);
+    if (!known)
+        return capture_anew(walker, caller, shape->wishes);
+    if (needs_python(shape->wishes))
+        return with_python_of_now(known, shape->wishes);
+    shape->last_fingerprint = fingerprint;
+    return shape->last_stack = known;
 }
 
 const struct stack *stack_capture(struct walker *walker, const struct arch_return_point *caller,
@@ -194,13 +210,10 @@ const struct stack *stack_capture(struct walker *walker, const struct arch_retur
         walker->modules_changes == modules_changes)
         return NULL;
     struct shape *shape = walker->shapes ? shape_for(walker, caller, wishes) : NULL;
-    if (UNLIKELY(!shape || shape->caller != caller || shape->conditions != conditions_of(wishes)))
+    if (UNLIKELY(!shape || shape->caller != caller || shape->wishes != wishes ||
+                 shape->modules_changes != LOAD(modules_changes)))
         return capture_anew(walker, caller, wishes);
     uint64_t fingerprint = shape_fingerprint(shape, caller);
-    if (fingerprint != shape->last_fingerprint && !memo_recall(shape, fingerprint))
-        return capture_anew(walker, caller, wishes);
-    const struct stack *known = shape->last_stack;
-    return wishes & STACK_WITH_PYTHON && UNLIKELY(modules_python)
-               ? with_python_of_now(known, wishes)
-               : known;
+    return fingerprint == shape->last_fingerprint ? shape->last_stack
+                                                  : recall(walker, caller, shape, fingerprint);
 }

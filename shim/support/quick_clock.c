@@ -19,7 +19,7 @@ void quick_clocks_start(void) {
     may_count = dl_iterate_phdr(is_glibcs_clock, NULL);
 }
 
-APART int64_t quick_clock_look(struct quick_clock *clock) {
+COLD int64_t quick_clock_look(struct quick_clock *clock) {
     int64_t now_ns = clock_ns();
     uint64_t ticks = arch_ticks();
     /* Counting may have run a little fast, and time must not go back. */

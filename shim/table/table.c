@@ -56,7 +56,7 @@ const char *api_version(enum api api, size_t index) {
 }
 
 const char *library_of_symbol(const char *symbol) {
-    for (enum api api = 0; api < API_COUNT; api++)
+    for (enum api api = 0; symbol && api < API_COUNT; api++)
         if (apis[api].name[0] && starts_with(symbol, apis[api].prefix))
             return apis[api].name;
     return NULL;

@@ -71,7 +71,8 @@ const struct function *function_named(const char *symbol);
 /* NULL where the API has no such version. */
 const char *api_version(enum api api, size_t index);
 
-/* The name of the library that has such a function, or that has such a file name; or NULL. */
+/* The name of the library that has such a function, or such a file name; else NULL. The symbol
+ * may be NULL. */
 const char *library_of_symbol(const char *symbol);
 const char *library_of_file(const char *name);
 

@@ -5,13 +5,14 @@ import shutil
 from dataclasses import replace
 
 from bench import Bench
-from contenders import AGAIN, BARE
-from table import Line
+from contenders import AGAIN, BARE, TRACED
+from table import Line, verdict
 from workers import Failure
 
 from rows.per_call import CALLS
 
 COUNT = 8192
+TARGETS = {"get-device": 30, "launch": 450, "malloc": 1200}
 CALLGRIND = (
     "valgrind",
     "--tool=callgrind",
@@ -39,4 +40,8 @@ def measure(bench: Bench) -> None:
             dump.rename(bench.folder / f"{contender.name}-{work}.callgrind")
     for work, own in counts.items():
         cells = {name: f"{count - own[BARE]:+,.0f}" for name, count in own.items()}
-        bench.add(Line(f"Instructions: {CALLS[work].title}", cells | {BARE: f"{own[BARE]:,.0f}"}))
+        line = Line(f"Instructions: {CALLS[work].title}", cells | {BARE: f"{own[BARE]:,.0f}"})
+        if work in TARGETS:
+            line.target = f"adds at most {TARGETS[work]:,}"
+            line.result = verdict(round(own[TRACED] - own[BARE]) <= TARGETS[work])
+        bench.add(line)

@@ -76,9 +76,9 @@ def steady_line(best: dict[str, float]) -> Line:
 def threads_line(best: dict[str, float]) -> Line:
     cells = {name: f"{best[BARE] / ns:.3f} ×" for name, ns in best.items()}
     cells[BARE] = f"{1e9 / best[BARE]:,.0f} a second"
-    met = best[BARE] / best[TRACED] >= 0.95
+    met = best[BARE] / best[TRACED] >= 0.97
     return Line(
-        "Launches of 16 threads, each on its stream", cells, "at least 0.95 ×", verdict(met)
+        "Launches of 16 threads, each on its stream", cells, "at least 0.97 ×", verdict(met)
     )
 
 

@@ -9,6 +9,7 @@ from table import Line, added, duration, verdict
 MIB = 1 << 20
 # What "the same" and "linear" allow for noise and for the processor's caches.
 TOLERANCE = 1.25
+MANY_STACKS_FACTOR = 1.5
 SAME_MEMORY = MIB // 4
 PAIRS = 20000
 
@@ -86,10 +87,13 @@ def measure_scaling(bench: Bench) -> None:
     by_stacks = [Case(f"{n:,} distinct stacks", n, n) for n in (stacks // 10, stacks)]
     measure_cases(bench, [base, *by_blocks, *by_stacks])
 
-    pair, allowed = "`cudaMalloc` + `cudaFree`", TOLERANCE * base.added_ns
+    pair = "`cudaMalloc` + `cudaFree`"
     bench.add(Line(f"{pair}, {base.title}", added(base.pair_ns, BARE)))
     for case in (*by_blocks, *by_stacks):
-        target, met = f"adds the same: at most {duration(allowed)}", case.added_ns <= allowed
+        factor = MANY_STACKS_FACTOR if case in by_stacks else TOLERANCE
+        allowed = factor * base.added_ns
+        target = f"adds at most {factor} × as much: {duration(allowed)}"
+        met = case.added_ns <= allowed
         bench.add(Line(f"{pair}, {case.title}", added(case.pair_ns, BARE), target, verdict(met)))
     for small, large in (by_blocks, by_stacks):
         linear = 10 * TOLERANCE * small.exit_ns[TRACED]

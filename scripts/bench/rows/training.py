@@ -16,8 +16,11 @@ TARGET = 1.02
 WARM_UP_STEPS, STEPS_PER_TURN, TURNS_PER_ROUND = 20, 2, 8
 # A turn costs these two a second or so, and their ratios need no fine measure.
 SLOW, SLOW_TURNS = (SANITIZER, PROFILER), 5
-# Student's t at 97.5%, by degrees of freedom from 1. The last is on the safe side for any more.
-STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
+# So many processes of each contender fit in 80 GB of GPU memory together.
+BATCH = 8
+# Student's t at 97.5%, by degrees of freedom. The nearest smaller one is on the safe side.
+STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 7: 2.365, 9: 2.262, 15: 2.131}
+STUDENT |= {23: 2.069, 31: 2.040}
 
 
 @dataclass
@@ -40,7 +43,7 @@ def paired_ratio(own: Sequence[Sequence[float]], bare: Sequence[Sequence[float]]
     mean = statistics.fmean(logs)
     if len(logs) < 2:
         return Ratio(math.exp(mean))
-    student = STUDENT[min(len(logs) - 1, len(STUDENT)) - 1]
+    student = STUDENT[max(freedom for freedom in STUDENT if freedom < len(logs))]
     margin = student * statistics.stdev(logs) / math.sqrt(len(logs))
     return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
 
@@ -71,20 +74,22 @@ def take_turns(team: Team, turn_count: int) -> dict[Worker, list[float]]:
 
 
 def measure(bench: Bench) -> None:
-    contenders = bench.without(*RIVALS) * (bench.processes - 1) + bench.without()
     times: dict[str, list[list[float]]] = defaultdict(list)
     bench.raw["ns_per_step"] = times
-    with bench.team(GPT2, contenders) as team:
-        warm_up(team)
-        for worker, turns in take_turns(team, bench.rounds * TURNS_PER_ROUND).items():
-            if turns:
-                times[worker.name].append(turns)
-        team.finish()
+    for done in range(0, bench.pairs, BATCH):
+        contenders = bench.without(*RIVALS) * min(BATCH, bench.pairs - done)
+        contenders += [c for c in bench.without() if c.name in RIVALS and done == 0]
+        with bench.team(GPT2, contenders) as team:
+            warm_up(team)
+            for worker, turns in take_turns(team, bench.rounds * TURNS_PER_ROUND).items():
+                if turns:
+                    times[worker.name].append(turns)
+            team.finish()
 
     ratios = {name: paired_ratio(own, times[BARE]) for name, own in times.items()}
     cells = {name: str(ratio) for name, ratio in ratios.items()}
     cells[BARE] = duration(statistics.median(ns for turns in times[BARE] for ns in turns))
     ours = ratios[TRACED]
     doubt = ", but the interval spans the target" if ours.low <= TARGET < ours.high else ""
-    work = f"GPT-2 training step, with 95% intervals from {bench.processes} pairs of processes"
+    work = f"GPT-2 training step, with 95% intervals from {bench.pairs} pairs of processes"
     bench.add(Line(work, cells, f"at most {TARGET} ×", verdict(ours.mean <= TARGET) + doubt))

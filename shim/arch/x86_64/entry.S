@@ -16,12 +16,17 @@
 
 /* Builds a struct arch_frame, and makes the hook and that frame the next call's arguments. */
 .macro save_integers
-    open_frame
-.irp register, r9, r8, rcx, rdx, rsi, rdi
-    push %\register
+.irp register, rbp, r9, r8, rcx, rdx, rsi, rdi
+    push_word %\register
 .endr
     mov %r11, %rdi
     mov %rsp, %rsi
+.endm
+
+.macro return_past bytes
+    add $\bytes, %rsp
+    .cfi_adjust_cfa_offset -\bytes
+    ret
 .endm
 
     .section .text.hot, "ax"
@@ -36,12 +41,10 @@ private_function arch_enter_call, 64
     jne 1f
     call call_enter_outermost
     .cfi_remember_state
-    close_frame
-    ret
+    return_past 56
     .cfi_restore_state
 1:  call call_enter_inner
-    close_frame
-    ret
+    return_past 56
 end arch_enter_call
 
 /* Leaves by .Lmay_enter if the return address is within that one of the hook's callers. */
@@ -84,12 +87,12 @@ private_function arch_enter_getter, 64
 .Lclosed:
     save_integers
     sub $64, %rsp
+    .cfi_adjust_cfa_offset 64
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7
     movq %xmm\n, 8 * \n(%rsp)
 .endr
     call route_enter
-    close_frame
-    ret
+    return_past 120
 end arch_enter_getter
 
 private_function arch_leave_getter
