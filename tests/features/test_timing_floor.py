@@ -12,6 +12,8 @@ def test_it_never_reads_as_nothing_and_gets_no_bandwidth():
         OK(cudaMemsetAsync(a, 0, 64, 0));
         OK(cudaDeviceSynchronize());
     """)
-    report = made.trace(env={"STANDIN_KERNELS": "after=1ms,step=1ns"}).report
+    # The tracer then takes off more than there is.
+    env = {"STANDIN_KERNELS": "after=1ms,step=1ns", "STANDIN_BUSY_BIAS_NS": 2000}
+    report = made.trace(env=env).report
     one(report["kernels"], name="step", timed=4, gpu_ns=4 * 500)
     one(report["memsets"], timed=1, bytes_per_second=None)

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 static atomic_llong virtual_ns = 1000000000;
+/* With 0 only sleeping passes time, and the stand-in's wait for brief work never ends. */
+static long long ns_per_clock_reading = 100;
 
 static int is_main_thread(void) {
     return syscall(SYS_gettid) == getpid();
@@ -16,7 +18,7 @@ static int is_main_thread(void) {
 int clock_gettime(clockid_t clock, struct timespec *now) {
     if (clock != CLOCK_MONOTONIC)
         return (int)syscall(SYS_clock_gettime, clock, now);
-    long long ns = virtual_ns += is_main_thread() ? 100 : 0;
+    long long ns = virtual_ns += is_main_thread() ? ns_per_clock_reading : 0;
     *now = (struct timespec){ns / 1000000000, ns % 1000000000};
     return 0;
 }

@@ -118,6 +118,36 @@ def test_frozen_time_passes_only_to_end_a_wait():
     assert program.run(env=env).status == 0
 
 
+@pytest.mark.parametrize(
+    ("env", "biases"),
+    [
+        ({}, harness.STANDIN_BIAS_NS),
+        ({"STANDIN_BUSY_BIAS_NS": 0, "STANDIN_IDLE_BIAS_NS": 9000}, {"busy": 0, "idle": 9000}),
+    ],
+    ids=["default", "set"],
+)
+def test_a_pair_of_events_reads_the_work_and_the_bias(env, biases):
+    program = build_main(
+        """
+        cudaEvent_t events[3];
+        for (int i = 0; i < 3; i++) {
+            OK(cudaEventCreate(&events[i]));
+            OK(cudaEventRecord(events[i], 0));
+            OK(LAUNCH(step, 0));
+        }
+        OK(cudaDeviceSynchronize());
+        for (int i = 0; i < 2; i++) {
+            float milliseconds;
+            OK(cudaEventElapsedTime(&milliseconds, events[i], events[i + 1]));
+            printf("%.0f ", milliseconds * 1e6);
+        }
+        """,
+        before="KERNEL(step)",
+    )
+    run = program.run(env={"STANDIN_KERNELS": "step=20us", "STANDIN_FROZEN_TIME": 1, **env})
+    assert run.stdout.split() == [str(20_000 + biases[stream]) for stream in ("idle", "busy")]
+
+
 def test_python_can_use_it():
     program = harness.script("""
         import standin

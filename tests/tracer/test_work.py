@@ -1,11 +1,12 @@
 """Copies, memsets and launches: their counts, bytes and GPU times.
 
-A long first kernel keeps the simulated stream busy, which makes every later reading exact.
+A long first kernel keeps the simulated stream busy, so that every later reading is off by the same
+known amount: the stand-in's bias less the tracer's.
 """
 
 import harness
 import pytest
-from harness import MIB, build_main, one
+from harness import MIB, STANDIN_BIAS_NS, SUBTRACTED_NS, build_main, one
 
 TO_DEVICE, TO_HOST, WITHIN = "host-to-device", "device-to-host", "device-to-device"
 SETTING = """
@@ -109,6 +110,7 @@ def test_every_form_of_launch(any_build):
 
 
 BUSY = {"STANDIN_KERNELS": "gate=700ms,step=20us,other=100us", "STANDIN_FROZEN_TIME": 1}
+ERROR_NS = STANDIN_BIAS_NS["busy"] - SUBTRACTED_NS["busy"]
 MANY_LAUNCHES = """
     OK(LAUNCH(gate, 0));
     for (int i = 0; i < 2000; i++)
@@ -119,22 +121,27 @@ MANY_LAUNCHES = """
 """
 
 
+def reading_of(launches, each_ns):
+    """CUDA gives a reading as a float, which can cost a nanosecond."""
+    return pytest.approx(launches * (each_ns + ERROR_NS), abs=launches)
+
+
 def test_by_default_a_sample_is_timed_corrected_and_marked(any_build):
     run = build_main(MANY_LAUNCHES, any_build, SETTING).trace(env=BUSY, compare=False)
     assert [row["name"] for row in run.report["kernels"]] == ["gate", "step", "other"]
     step = one(run.report["kernels"], name="step", launches=2000, estimated=True)
     assert 0 < step["timed"] < 500
-    assert step["gpu_ns"] == pytest.approx(2000 * 20_000, rel=0.001)
+    assert step["gpu_ns"] == reading_of(2000, 20_000)
     other = one(run.report["kernels"], name="other", timed=3, estimated=False)
-    assert other["gpu_ns"] == pytest.approx(3 * 100_000, rel=0.001)
-    assert "~40.0 ms" in run.text
+    assert other["gpu_ns"] == reading_of(3, 100_000)
+    assert "~40.8 ms" in run.text
 
 
 def test_timing_all_times_everything():
     program = build_main(MANY_LAUNCHES, before=SETTING)
     run = program.trace(env=BUSY, options="timing=all", compare=False)
     step = one(run.report["kernels"], name="step", timed=2000, estimated=False)
-    assert step["gpu_ns"] == pytest.approx(2000 * 20_000, rel=0.001)
+    assert step["gpu_ns"] == reading_of(2000, 20_000)
     assert "~" not in run.text
 
 
@@ -207,7 +214,7 @@ def test_streams_of_several_devices_are_timed_in_their_own_contexts():
     )
     report = program.trace(env=BUSY, options="timing=all", compare=False).report
     other = one(report["kernels"], name="other", timed=10)
-    assert other["gpu_ns"] == pytest.approx(10 * 100_000, rel=0.001)
+    assert other["gpu_ns"] == reading_of(10, 100_000)
 
 
 def test_bandwidth_comes_from_gpu_time():
@@ -224,7 +231,8 @@ def test_bandwidth_comes_from_gpu_time():
         before=SETTING,
     )
     copies = one(program.trace(env=BUSY, compare=False).report["copies"], direction=TO_DEVICE)
-    assert copies["bytes_per_second"] == pytest.approx(MIB / (MIB / 25e9 + 1e-6), rel=0.001)
+    seconds = MIB / 25e9 + 1e-6 + ERROR_NS / 1e9
+    assert copies["bytes_per_second"] == pytest.approx(MIB / seconds, rel=0.0001)
 
 
 @pytest.mark.parametrize("call", ["cuEventCreate", "cuEventRecord", "cuEventElapsedTime"])

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 enum { MOST_RULES = 64, USUAL_KERNEL_NS = 2000, TIME_TO_FAULT_NS = 50000000 };
+/* Near what the shim subtracts, but not the same: a test must not add and subtract one number. */
+enum { BUSY_BIAS_NS = 3400, IDLE_BIAS_NS = 1450, LARGEST_BIAS_NS = 1000000 };
 
 struct settings settings;
 
@@ -93,6 +95,8 @@ static void read_all(void) {
     settings.driver_version = (int)number_in("STANDIN_DRIVER_VERSION", CUDA_VERSION, INT_MAX);
     settings.spoils_errno = number_in("STANDIN_SPOIL_ERRNO", 0, 1);
     settings.time_is_frozen = number_in("STANDIN_FROZEN_TIME", 0, 1);
+    settings.busy_bias_ns = number_in("STANDIN_BUSY_BIAS_NS", BUSY_BIAS_NS, LARGEST_BIAS_NS);
+    settings.idle_bias_ns = number_in("STANDIN_IDLE_BIAS_NS", IDLE_BIAS_NS, LARGEST_BIAS_NS);
     settings.counts_path = getenv("STANDIN_COUNTS");
     read_rules("STANDIN_KERNELS", &kernel_rules);
     read_rules("STANDIN_CALLS", &call_rules);

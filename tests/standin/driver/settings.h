@@ -8,6 +8,7 @@ extern struct settings {
     size_t device_bytes;
     const char *counts_path;
     bool watches_calls, spoils_errno, time_is_frozen;
+    int64_t busy_bias_ns, idle_bias_ns;
 } settings;
 
 struct call_rule {

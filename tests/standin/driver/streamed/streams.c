@@ -1,10 +1,7 @@
 /* Asking about streams, waiting for them, and ordering them with events. */
 #include "../capture.h"
 #include "../memory.h"
-
-/* Around work of length d, a pair of events reads d + 3.0 us on a busy stream, and on an idle one
- * d + 1.7 us + the host's time from the first event to the launch. Real GPUs read much the same. */
-enum { EVENT_NS = 3000, IDLE_EVENT_NS = 1300 };
+#include "../settings.h"
 
 CUresult cuStreamSynchronize(CUstream stream) {
     ENTER(NEED_LOCK);
@@ -54,6 +51,8 @@ CUresult cuStreamGetPriority(CUstream stream, int *priority) {
     ANSWER(priority, stream->priority);
 }
 
+/* Around work of length d, a pair of events reads d + the busy bias on a busy stream, and on an
+ * idle one d + the idle bias + the host's time from the first event to the launch. */
 static CUresult record(CUevent event, CUstream stream) {
     RESOLVE(stream);
     VALID_HANDLE(event, HANDLE_EVENT);
@@ -64,8 +63,9 @@ static CUresult record(CUevent event, CUstream stream) {
     if (stream->capture)
         return CUDA_SUCCESS;
     int64_t now = now_ns(), start = stream_next_start(stream);
-    event->done_at = start > now ? start + EVENT_NS : now;
-    event->reading = start > now ? event->done_at : now + IDLE_EVENT_NS;
+    event->done_at = start > now ? start + settings.busy_bias_ns : now;
+    event->reading =
+        start > now ? event->done_at : now + settings.busy_bias_ns - settings.idle_bias_ns;
     stream_occupy_until(stream, event->done_at);
     return CUDA_SUCCESS;
 }
