@@ -54,6 +54,20 @@ SCRATCH = _scratch()
 resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
 
+def give_children_default_signals():
+    """`nohup` and a script's `&` ignore signals, and every child would inherit that and the mask.
+
+    A handler that does nothing still shields this process, but exec resets it to the default.
+    """
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN and "PYTEST_XDIST_WORKER" in os.environ:
+        os.setpgrp()  # a hangup goes to the job's group, and would now end the compilers in it
+    reset_by_subprocess = {signal.SIGPIPE, signal.SIGXFSZ}
+    for number in signal.valid_signals() - reset_by_subprocess:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
 def new_folder():
     return Path(tempfile.mkdtemp(dir=SCRATCH))
 
