@@ -2,7 +2,7 @@
 
 CLI := $(BUILD)/cudatrace
 PRODUCTS += $(CLI)
-TEST_NEEDS += $(CLI) $(DEPS)/openmpi.done $(DEPS)/chromium.done $(DEPS)/nsys.done
+LONG_TEST_NEEDS.cli += $(DEPS)/openmpi.done $(DEPS)/chromium.done
 
 CLI_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(sort $(shell find cli -name '*.[cS]')))
 CLI_OWN_FLAGS := -Icli -DMULTIARCH='"$(MULTIARCH)"'

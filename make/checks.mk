@@ -1,18 +1,38 @@
-# `make test`, `make lint`, `make format` and the hook table. See docs/building.md.
+# The tests (docs/testing.md), and the lint, the formatter and the hook table (docs/building.md).
 
-.PHONY: test test-units test-programs test-needs hook-table format
+.PHONY: test test-long test-units test-programs test-needs hook-table format
 .PHONY: lint lint-format lint-tidy lint-python lint-warnings lint-hook-table
 
-TESTS ?= tests
-JOBS ?= 2
+override TESTS := $(or $(TESTS),tests)
+JOBS ?= $(shell nproc)
+TIER := quick
+IS_LONG := $(filter long,$(TIER))
+IN_PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-test: test-units test-programs
+# The folders of tests/ that TESTS is, lies in, or holds.
+TESTED := $(foreach folder,$(patsubst tests/%/,%,$(wildcard tests/*/)),$(if $(filter \
+	$(abspath . tests tests/$(folder) tests/$(folder)/%),$(abspath $(TESTS))),$(folder)))
+PYTEST_PATHS := $(filter-out tests/unit tests/unit/%,$(TESTS))
+TEST_RUNNERS := $(if $(filter unit,$(TESTED)),test-units) $(if $(PYTEST_PATHS),test-programs)
 
-test-needs: $(PRODUCTS) $(TEST_NEEDS) $(DEPS)/python.done
+# All is built first, so that the runners' output comes last. Each runs even if the other fails.
+test:
+	@$(MAKE) $(IN_PARALLEL) test-needs
+	@failed=0; for runner in $(TEST_RUNNERS); do \
+		$(MAKE) --no-print-directory $$runner || failed=1; \
+	done; exit $$failed
+
+test-long:
+	@$(MAKE) --no-print-directory TIER=long test
+
+# TEST_NEEDS is for every test, TEST_NEEDS.FOLDER for one folder's, and LONG_TEST_NEEDS.FOLDER for
+# its long cases.
+test-needs: $(DEPS)/python.done $(PRODUCTS) $(TEST_NEEDS) $(foreach folder,$(TESTED), \
+	$(TEST_NEEDS.$(folder)) $(if $(IS_LONG),$(LONG_TEST_NEEDS.$(folder))))
 
 test-programs: test-needs
-	BUILD=$(abspath $(BUILD)) TOOLKIT=$(TOOLKIT) CUDA12=$(CUDA12) \
-		$(VENV)/python -m pytest -n $(JOBS) $(PYTEST_FLAGS) $(TESTS)
+	BUILD=$(abspath $(BUILD)) TOOLKIT=$(TOOLKIT) CUDA12=$(CUDA12) $(VENV)/python -m pytest \
+		-n $(JOBS) --dist worksteal $(if $(IS_LONG),,-m 'not long') $(PYTEST_FLAGS) $(PYTEST_PATHS)
 
 HOOK_TABLE := $(VENV)/python scripts/hook_table.py $(TOOLKIT)/include $(CUDA12)/include
 HOOK_TABLE_NEEDS := $(TOOLKIT_READY) $(DEPS)/cuda12.done $(DEPS)/python.done
@@ -45,8 +65,10 @@ lint-python: $(DEPS)/python.done
 lint-hook-table: $(HOOK_TABLE_NEEDS)
 	$(HOOK_TABLE) --check
 
-lint-warnings:
-	$(MAKE) BUILD=$(BUILD)/werror WERROR=1 all
+# Objects in another folder may have been built with warnings. .ci/run tests in this one, so there
+# the lint compiles nothing that the tests would not.
+lint-warnings: | $(TOOLKIT_READY) $(LIBRARIES_READY)
+	$(MAKE) BUILD=$(BUILD:%/werror=%)/werror WERROR=1 all
 
 # A stamp per file, so that only what changed is checked again. A folder adds its own flags with
 # `$(BUILD)/tidy/FOLDER/%: TIDY_FLAGS += ...`, and files it generates to TIDY_NEEDS.

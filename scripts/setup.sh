@@ -112,10 +112,9 @@ chromium)
 python)
     pip_install -r "$root/scripts/requirements.txt"
     ;;
-pythons)
-    for version in 3.9 3.10 3.11 3.12 3.13 3.14; do
-        conda_packages "python$version" "python=$version" "python_abi=$version=*_cp${version/./}"
-    done
+python3.*)
+    version=${1#python}
+    conda_packages "$1" "python=$version" "python_abi=$version=*_cp${version/./}"
     ;;
 openmpi)
     conda_packages openmpi openmpi=5

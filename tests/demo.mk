@@ -2,7 +2,7 @@
 
 DEMO := $(BUILD)/demo
 DEMO_TRACE := LD_PRELOAD=$(abspath $(SHIM)) CUDATRACE_OPTIONS=json=$(DEMO)/report.json
-TEST_NEEDS += $(DEMO)/has_gpu $(DEMO)/solver $(DEMO)/simulated/solver
+TEST_NEEDS.demo += $(DEMO)/has_gpu $(DEMO)/solver $(DEMO)/simulated/solver
 
 .PHONY: demo demo-real demo-simulated
 demo: all $(DEMO)/has_gpu

@@ -33,6 +33,7 @@ SCHEMA = ROOT / "docs" / "report.schema.json"
 
 BUILDS = ("static", "shared", "per-thread", "stripped")
 BUILDS_WITH_LINES = BUILDS[:3]
+USUAL_PYTHON = "3.12"  # the only one that `make test` fetches
 KIB, MIB = 1 << 10, 1 << 20
 TIMEOUT = 120  # seconds; only a hang takes this long
 # What the stand-in adds to a reading by default, and what the tracer takes off, by stream state.
@@ -290,9 +291,13 @@ def build_main(body, kind="static", before="", flags=()):
     return build(head + main, kind, flags)
 
 
-def script(text, version="3.12", name="script.py"):
+def python_of(version=USUAL_PYTHON):
+    return DEPS / f"python{version}" / "bin" / "python"
+
+
+def script(text, version=USUAL_PYTHON, name="script.py"):
     """A Python program on a real CPython, 3.9 to 3.14. It can `import standin`."""
     path = new_folder() / name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(textwrap.dedent(text), encoding="utf-8")
-    return Program(path, path, (DEPS / f"python{version}" / "bin" / "python",))
+    return Program(path, path, (python_of(version),))

@@ -1,6 +1,6 @@
 # tests/install takes the tarball, and a stand-in that can run on the tarball's oldest glibc.
 
-TEST_NEEDS += dist portable-standin
+LONG_TEST_NEEDS.install += dist portable-standin
 
 .PHONY: portable-standin
 portable-standin: portable

@@ -4,6 +4,7 @@ STANDIN := $(BUILD)/standin
 STANDIN_LIBRARIES := $(addprefix $(STANDIN)/,libcuda.so.1 libcuda.so libcudart.so.13 libcudart.so \
 	libcudart.so.12 libcudart_static.a libcublas.so.13 libcublas.so libnvtx_listener.so)
 TEST_NEEDS += $(STANDIN_LIBRARIES)
+TEST_NEEDS.standin += $(DEPS)/python3.12.done
 
 .PHONY: standin
 standin: $(STANDIN_LIBRARIES)

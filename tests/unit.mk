@@ -33,7 +33,7 @@ run-units: $(UNITS)
 
 ASAN_BUILD := BUILD=$(BUILD)/asan SANITIZE=address,undefined
 TSAN_BUILD := BUILD=$(BUILD)/tsan SANITIZE=thread
-TEST_NEEDS += units sanitized-asan sanitized-tsan
+TEST_NEEDS.unit += units sanitized-asan sanitized-tsan
 
 sanitized-asan sanitized-tsan: | $(TOOLKIT_READY) $(LIBRARIES_READY) $(CMOCKA_READY)
 sanitized-asan:

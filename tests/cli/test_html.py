@@ -17,6 +17,8 @@ from cli_parts import (
 )
 from harness import MIB
 
+pytestmark = pytest.mark.long
+
 STRUCTURE = "all('*').map((each) => [each.tagName, ...each.getAttributeNames()].join())"
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 OPEN_ALL = "all('details').map((each) => each.open = true).length"

@@ -5,6 +5,8 @@ import pytest
 from cli_parts import COMMAND, cudatrace, merged, section
 from harness import DEPS, MIB, SHIM, one, read_report
 
+pytestmark = pytest.mark.long
+
 MPI = DEPS / "openmpi"
 # Shared memory alone, so that the machine's network does not matter.
 MPIRUN = [MPI / "bin/mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]

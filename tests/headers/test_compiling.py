@@ -8,6 +8,7 @@ from pathlib import Path
 import harness
 import pytest
 from header_facts import HEADERS, INCLUDE, NVCC, NVCC_WARNINGS, WARNINGS
+from tiers import long_except
 
 C_HEADERS = [name for name in HEADERS if name.endswith(".h")]
 CUDA12 = Path(os.environ.get("CUDA12", harness.DEPS / "cuda12/targets/x86_64-linux"))
@@ -52,7 +53,7 @@ def test_a_header_stands_alone(header, language):
     assert_silent(on_the_host(language, including(header, header), "-c", "-o", os.devnull))
 
 
-@pytest.mark.parametrize("header", HEADERS)
+@pytest.mark.parametrize("header", long_except("cudatrace.cuh", HEADERS))
 def test_a_header_stands_alone_as_cuda(header, tmp_path):
     (tmp_path / "alone.cu").write_text(including(header))
     command = [NVCC, *NVCC_WARNINGS, "-c", tmp_path / "alone.cu", "-o", tmp_path / "alone.o"]

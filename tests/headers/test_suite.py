@@ -7,27 +7,40 @@ from collections import defaultdict
 import harness
 import pytest
 from header_facts import NVCC, names_missing_from, without_comments
+from tiers import long_except
 
 SUITE = harness.ROOT / "kernels"
 WORKLOADS = sorted(SUITE.glob("workloads/*.cu"))
 PROGRAMS = WORKLOADS + sorted(p for p in SUITE.glob("scenarios/*") if p.suffix in (".cu", ".py"))
+NEED_A_GPU = [program for program in PROGRAMS if " gpu: " in program.read_text()]
+JUDGED_IN_FULL = [program for program in PROGRAMS if program not in WORKLOADS + NEED_A_GPU]
 LONG_ENOUGH = 900  # seconds, for four builds on a busy machine
 
 
-@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
-def test_program(program):
+def validate(program, builds, *flags):
     command = [sys.executable, "-m", "kernels.checker", harness.SHIM, program.stem]
-    command += ["--nvcc", NVCC, "--standin", harness.STANDIN]
+    command += ["--nvcc", NVCC, "--standin", harness.STANDIN, *flags]
     result = harness.Process(command, harness.environment(), harness.ROOT).finish(LONG_ENOUGH)
     row = re.search(rf"^{program.stem} +(.*)", result.stdout, re.MULTILINE)
     assert row and "FAIL" not in row[1], result.stdout + result.stderr
 
-    text, builds = program.read_text(), 1 if program.suffix == ".py" else 4
-    verdict = "skipped" if " gpu: " in text else "host-only" if program in WORKLOADS else "ok"
+    verdict = "skipped" if program in NEED_A_GPU else "host-only" if program in WORKLOADS else "ok"
     assert row[1].split() == [verdict] * builds, result.stdout
     assert result.status == (2 if verdict == "skipped" else 0)
     if verdict != "ok":
         pytest.skip(re.search(r"Skipped: (.*)", result.stdout)[1])
+
+
+@pytest.mark.parametrize(
+    "program", long_except(SUITE / "workloads/vector_add.cu", PROGRAMS), ids=lambda path: path.stem
+)
+def test_program(program):
+    validate(program, 1 if program.suffix == ".py" else 4)
+
+
+@pytest.mark.parametrize("program", JUDGED_IN_FULL, ids=lambda path: path.stem)
+def test_a_scenario_in_one_build(program):
+    validate(program, 1, "--build", "static")
 
 
 def test_the_workloads_use_every_helper():

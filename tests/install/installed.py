@@ -5,10 +5,12 @@ import subprocess
 from pathlib import Path
 
 import harness
-from harness import MIB, ROOT, one
+from harness import DEPS, MIB, ROOT, one
 
 LEAKING = Path(__file__).resolve().parent / "leaking.c"
 VERSION = re.search(r'"(.*)"', (ROOT / "include/cudatrace/version.h").read_text())[1]
+# A real installation as root would also refresh this machine's loader cache.
+MAKE = ["make", "--silent", f"DEPS={DEPS}", "LDCONFIG=true"]
 
 
 def succeed(*command, cwd=None, env=None):

@@ -3,11 +3,10 @@ import fcntl
 import harness
 import installed
 import pytest
-from harness import DEPS, ROOT, SCRATCH
-from installed import LEAKING, files_under, succeed
+from harness import ROOT, SCRATCH
+from installed import LEAKING, MAKE, files_under, succeed
 
-# A real installation as root would also refresh this machine's loader cache.
-MAKE = ["make", "--silent", f"DEPS={DEPS}", "LDCONFIG=true"]
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,8 @@ import pytest
 from harness import BUILD, DEPS
 from installed import LEAKING, VERSION, succeed
 
+pytestmark = pytest.mark.long
+
 RELEASE = f"cudatrace-{VERSION}-linux-x86_64"
 OLDEST_GLIBC = "2.17"
 OLD_LIBRARIES = DEPS / "portable/x86_64-conda-linux-gnu/sysroot/lib64"

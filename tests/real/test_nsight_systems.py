@@ -7,6 +7,8 @@ import harness
 import pytest
 from real_parts import DEPS, HERE, SHIM, compile_c, run, without_a_driver
 
+pytestmark = pytest.mark.long
+
 MARK, RANGE, DOMAIN = 34, 59, 75  # NVTX_EVENTS.eventType
 
 

@@ -47,7 +47,7 @@ def assert_left_no_trace(run):
         ["grep", "^Sig[BIC]", "/proc/self/status"],
         ["sh", "-c", "echo 'int f(int n) { return 2 * n; }' | gcc -O2 -S -o - -xc -"],
         [
-            harness.DEPS / "python3.12" / "bin" / "python",
+            harness.python_of(),
             "-c",
             "import ctypes, ssl, subprocess; print(subprocess.check_output('echo'))",
         ],

@@ -4,10 +4,11 @@ import os
 from signal import SIGABRT, SIGINT, SIGSEGV, SIGTERM
 
 import pytest
-from harness import KIB, MIB, build_library, build_main, one, script
+from harness import KIB, MIB, USUAL_PYTHON, build_library, build_main, one, script
+from tiers import long_except
 
-VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
-OLDEST_AND_NEWEST = [VERSIONS[0], VERSIONS[-1]]
+VERSIONS = long_except(USUAL_PYTHON, ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
+SOME_VERSIONS = long_except(USUAL_PYTHON, ["3.9", USUAL_PYTHON, "3.14"])
 START = """
     import ctypes, os, standin, sys
     cuda = standin.load()
@@ -20,7 +21,7 @@ def python_frames(row):
     return [(frame["function"], frame["line"]) for frame in row["stack"] if not frame["module"]]
 
 
-def with_start(text, version="3.12", **how):
+def with_start(text, version=USUAL_PYTHON, **how):
     lines = (line.removeprefix("    ") for line in text.split("\n"))
     return script(START + "\n".join(lines), version, **how)
 
@@ -120,7 +121,7 @@ def test_deep_recursion_keeps_the_innermost_frames():
     one(program.trace().report["leaks"], function="grab", line=program.line("grab"))
 
 
-@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("version", SOME_VERSIONS)
 def test_code_that_is_gone_by_the_exit_keeps_its_name(version):
     program = with_start(
         """
@@ -134,7 +135,7 @@ def test_code_that_is_gone_by_the_exit_keeps_its_name(version):
         assert (cell["file"], cell["line"]) == (f"cell{leak['bytes']}", leak["bytes"] + 1)
 
 
-@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("version", SOME_VERSIONS)
 def test_a_free_while_the_interpreter_shuts_down(version):
     program = with_start(
         """
@@ -187,7 +188,7 @@ WAITING = """
 """
 
 
-@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("version", SOME_VERSIONS)
 @pytest.mark.parametrize("number", [SIGINT, SIGTERM])
 def test_ctrl_c_and_termination(version, number):
     with with_start(WAITING, version).start() as process:
@@ -199,7 +200,7 @@ def test_ctrl_c_and_termination(version, number):
     one(run.report["leaks"], bytes=KIB, function="grab")
 
 
-@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("version", SOME_VERSIONS)
 @pytest.mark.parametrize("order", ["grab(1); enable()", "enable(); grab(1)"])
 @pytest.mark.parametrize(
     ("crash", "number"), [("ctypes.string_at(8)", SIGSEGV), ("os.abort()", SIGABRT)]
@@ -230,7 +231,7 @@ def test_python_sees_the_default_actions():
     """).trace()
 
 
-@pytest.mark.parametrize("version", OLDEST_AND_NEWEST)
+@pytest.mark.parametrize("version", SOME_VERSIONS)
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_multiprocessing_workers_report(version, method):
     program = with_start(

@@ -1,4 +1,4 @@
-"""A thousand ends by signal, at random moments of a multi-threaded run."""
+"""Ends by signal, at random moments of a multi-threaded run."""
 
 import json
 import os
@@ -11,14 +11,13 @@ import pytest
 from harness import MIB, build
 
 BUSY_THREADS = Path(__file__).parent / "busy_threads.c"
-BATCHES, RUNS = 10, 100
+BATCHES = 10
 
 
-@pytest.mark.parametrize("seed", range(BATCHES))
-def test_no_hang_and_no_half_written_file(seed):
+def check_endings(seed, runs):
     chance = random.Random(seed)
     program = build(BUSY_THREADS, ("static", "shared")[seed % 2])
-    for _ in range(RUNS):
+    for _ in range(runs):
         numbers = chance.choices([SIGTERM, SIGINT, SIGABRT, SIGSEGV], k=chance.choice([1, 1, 2]))
         extra = chance.choice(["", "", "timing=all", "interval=0.001"])
         with program.start(options=f"json=r.json log=r.txt {extra}") as process:
@@ -38,3 +37,14 @@ def test_no_hang_and_no_half_written_file(seed):
         assert report["process"]["signal"] == -run.status
         assert report["process"]["leaked_bytes"] >= MIB
         assert (run.folder / "r.txt").read_text().endswith(f"Run {report['run']}.\n")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(BATCHES))
+def test_no_hang_and_no_half_written_file(seed):
+    check_endings(seed, runs=100)
+
+
+@pytest.mark.parametrize("seed", [BATCHES, BATCHES + 1])
+def test_a_few_endings(seed):
+    check_endings(seed, runs=24)
