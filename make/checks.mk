@@ -82,9 +82,12 @@ $(BUILD)/tidy/gcc/backtrace.h:
 
 lint-tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINTED_FILES)))
 
+# The wheel's launcher in $(VENV) would start a Python for each file.
+CLANG_TIDY := $(DEPS)/venv/lib/python3*/site-packages/clang_tidy/data/bin/clang-tidy
+
 $(BUILD)/tidy/%.ok: % .clang-tidy | $(DEPS)/python.done $(TOOLKIT_READY) $(LIBRARIES_READY) \
 		$(TIDY_NEEDS)
 	@mkdir -p $(@D)
-	@$(VENV)/clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>$@.log || { cat $@.log >&2; exit 1; }
+	@$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS) 2>$@.log || { cat $@.log >&2; exit 1; }
 	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
 	@touch $@
