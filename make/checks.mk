@@ -25,6 +25,9 @@ test:
 test-long:
 	@$(MAKE) --no-print-directory TIER=long test
 
+# Or `make -j all test` would have two makes writing the same objects.
+test test-long: | $(filter all,$(MAKECMDGOALS))
+
 # TEST_NEEDS is for every test, TEST_NEEDS.FOLDER for one folder's, and LONG_TEST_NEEDS.FOLDER for
 # its long cases.
 test-needs: $(DEPS)/python.done $(PRODUCTS) $(TEST_NEEDS) $(foreach folder,$(TESTED), \
@@ -65,10 +68,9 @@ lint-python: $(DEPS)/python.done
 lint-hook-table: $(HOOK_TABLE_NEEDS)
 	$(HOOK_TABLE) --check
 
-# Objects in another folder may have been built with warnings. .ci/run tests in this one, so there
-# the lint compiles nothing that the tests would not.
+# In a folder of its own, since the usual one may hold objects that were built with warnings.
 lint-warnings: | $(TOOLKIT_READY) $(LIBRARIES_READY)
-	$(MAKE) BUILD=$(BUILD:%/werror=%)/werror WERROR=1 all
+	$(MAKE) BUILD=$(BUILD)/werror WERROR=1 all
 
 # A stamp per file, so that only what changed is checked again. A folder adds its own flags with
 # `$(BUILD)/tidy/FOLDER/%: TIDY_FLAGS += ...`, and files it generates to TIDY_NEEDS.
