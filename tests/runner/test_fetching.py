@@ -1,0 +1,29 @@
+"""What the test targets would fetch on a machine that has nothing yet."""
+
+import re
+
+import harness
+import pytest
+
+WHERE_NOT_INSTALLED = {"libraries", "cmocka"}
+QUICK = {"python", "cuda12", f"python{harness.USUAL_PYTHON}"}
+OTHER_PYTHONS = {f"python3.{minor}" for minor in range(9, 15)} - QUICK
+HEAVY = {"chromium", "nsys", "openmpi", "portable", *OTHER_PYTHONS}
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("test", QUICK),
+        ("test-long", QUICK | HEAVY),
+        ("test TESTS=tests/docs", {"python"}),
+        ("test-long TESTS=tests/real/test_nsight_systems.py", {"python", "cuda12", "nsys"}),
+    ],
+    ids=["quick", "long", "one folder", "one file"],
+)
+def test_a_target_fetches_only_what_its_cases_need(goal, expected, tmp_path):
+    places = [f"DEPS={tmp_path}/deps", f"BUILD={tmp_path}/build", f"TOOLKIT={harness.TOOLKIT}"]
+    run = harness.run(["make", "--dry-run", *goal.split(), *places], cwd=harness.ROOT)
+    assert run.status == 0, run.stderr
+    fetched = set(re.findall(r"^scripts/setup.sh (\S+)", run.stdout, re.MULTILINE))
+    assert fetched - WHERE_NOT_INSTALLED == expected
