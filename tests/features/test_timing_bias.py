@@ -1,4 +1,4 @@
-"""A reading is off by the GPU's bias less the tracer's. Only a real GPU can show how far that is."""
+"""A reading is off by the GPU's bias less the tracer's. Only a GPU can show how much that is."""
 
 import pytest
 from feature_parts import program
