@@ -47,7 +47,7 @@ static void add_list(struct text *out, const struct field *field, any_list list,
             add_integer(out, ((int64_t *)list.items)[i]);
         } else {
             text_add(out, depth == 0 ? "\n  " : "");
-            add_object(out, field->shape, (char *)list.items + i * field->shape->size, depth + 1);
+            add_object(out, field->shape, row_at(&list, field->shape, i), depth + 1);
         }
     }
     text_add(out, "]");
@@ -82,9 +82,8 @@ static void add_value(struct text *out, const struct field *field, const void *v
 }
 
 static void add_fields(struct text *out, const struct shape *shape, const char *object, int depth) {
-    for (const struct field *field = shape->fields; field < shape->fields + shape->field_count;
-         field++) {
-        const char *value = object + field->offset;
+    LIST_EACH (field, shape->fields) {
+        const char *value = value_of(object, field);
         if (field->type == FIELD_FLATTENED) {
             add_fields(out, field->shape, value, depth);
         } else if (!field->only_if_set || list_at(value).count > 0) {

@@ -2,18 +2,23 @@
 
 /* Released names and types never change. New fields may be added. */
 
-#define AS(json_name, type, member, shape) \
-    {json_name, FIELD_##type, false, offsetof(ROW, member), shape}
-#define TEXT(member) AS(#member, TEXT, member, NULL)
-#define INTEGER(member) AS(#member, INTEGER, member, NULL)
-#define FLAG(member) AS(#member, FLAG, member, NULL)
-#define OBJECT(member, shape) AS(#member, OBJECT, member, &(shape))
-#define OBJECTS(member, shape) AS(#member, OBJECTS, member, &(shape))
-#define LOCATION AS("", FLATTENED, at, &location)
-#define PROCESSES {"processes", FIELD_INTEGERS, true, offsetof(ROW, processes), NULL}
+/* A field's last arguments say how it merges, if not plainly. */
+#define AS(json_name, kind, member, ...) \
+    {.name = json_name, .type = FIELD_##kind, .offset = offsetof(ROW, member), __VA_ARGS__}
+#define TEXT(member, ...) AS(#member, TEXT, member, __VA_ARGS__)
+#define INTEGER(member, ...) AS(#member, INTEGER, member, __VA_ARGS__)
+#define FLAG(member, ...) AS(#member, FLAG, member, __VA_ARGS__)
+#define OBJECT(member, rows) AS(#member, OBJECT, member, .shape = &(rows))
+#define OBJECTS(member, rows, ...) AS(#member, OBJECTS, member, .shape = &(rows), __VA_ARGS__)
+#define LOCATION(...) AS("", FLATTENED, at, .shape = &location, __VA_ARGS__)
+#define PROCESSES \
+    AS("processes", INTEGERS, processes, .merging = MERGE_PROCESSES, .only_if_set = true)
+#define KEY .merging = MERGE_KEY
+#define SUM .merging = MERGE_SUM
+#define TIME INTEGER(time_ns, .merging = MERGE_EARLIEST)
 #define SHAPE(name, ...)                                       \
     static const struct field name##_fields[] = {__VA_ARGS__}; \
-    static const struct shape name = {sizeof(ROW), LENGTH(name##_fields), name##_fields}
+    static const struct shape name = {sizeof(ROW), {name##_fields, LENGTH(name##_fields), 0}}
 
 #define ROW struct frame
 SHAPE(frame, TEXT(function), TEXT(file), INTEGER(line), TEXT(module), INTEGER(offset),
@@ -25,12 +30,13 @@ SHAPE(location, OBJECT(site, frame), OBJECTS(stack, frame));
 #undef ROW
 
 #define ROW struct related_row
-SHAPE(related, TEXT(role), TEXT(via), INTEGER(bytes), INTEGER(count), LOCATION);
+SHAPE(related, TEXT(role), TEXT(via), INTEGER(bytes), INTEGER(count), LOCATION());
 #undef ROW
 
 #define ROW struct leak_row
-SHAPE(leak, TEXT(kind), INTEGER(bytes), INTEGER(count), INTEGER(device), TEXT(until), TEXT(owner),
-      TEXT(via), TEXT(holder), TEXT(call), PROCESSES, LOCATION);
+SHAPE(leak, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(count, SUM), INTEGER(device),
+      TEXT(until, KEY), TEXT(owner, KEY), TEXT(via, KEY), TEXT(holder), TEXT(call, KEY), PROCESSES,
+      LOCATION(KEY));
 #undef ROW
 
 #define ROW struct shortage_row
@@ -40,35 +46,38 @@ SHAPE(shortage, INTEGER(device), INTEGER(requested_bytes), INTEGER(free_bytes),
 #undef ROW
 
 #define ROW struct error_row
-SHAPE(error, TEXT(call), INTEGER(code), TEXT(name), INTEGER(count), FLAG(first), INTEGER(time_ns),
-      TEXT(message), TEXT(cause), TEXT(explanation), TEXT(via), TEXT(kernel),
-      OBJECT(out_of_memory, shortage), INTEGER(retries_succeeded), PROCESSES,
-      OBJECTS(related, related), LOCATION);
+SHAPE(error, TEXT(call, KEY), INTEGER(code, KEY), TEXT(name), INTEGER(count, SUM), FLAG(first),
+      TIME, TEXT(message), TEXT(cause, KEY), TEXT(explanation), TEXT(via, KEY), TEXT(kernel, KEY),
+      OBJECT(out_of_memory, shortage), INTEGER(retries_succeeded, SUM), PROCESSES,
+      OBJECTS(related, related), LOCATION(KEY));
 #undef ROW
 
 #define ROW struct launch_row
-SHAPE(launch, TEXT(kernel), TEXT(stream), INTEGER(count), LOCATION);
+SHAPE(launch, TEXT(kernel, KEY), TEXT(stream, KEY), INTEGER(count, SUM), LOCATION(KEY));
 #undef ROW
 
 #define ROW struct fault_row
-SHAPE(fault, INTEGER(code), TEXT(name), INTEGER(count), INTEGER(device), INTEGER(time_ns),
-      TEXT(seen_by), TEXT(message), TEXT(kernel), FLAG(certain), OBJECTS(suspects, launch),
-      INTEGER(suspects_omitted), PROCESSES, OBJECTS(related, related), LOCATION);
+SHAPE(fault, INTEGER(code, KEY), TEXT(name), INTEGER(count, SUM), INTEGER(device), TIME,
+      TEXT(seen_by), TEXT(message), TEXT(kernel, KEY), FLAG(certain, KEY),
+      OBJECTS(suspects, launch, KEY), INTEGER(suspects_omitted), PROCESSES,
+      OBJECTS(related, related), LOCATION(KEY));
 #undef ROW
 
 #define ROW struct call_row
-SHAPE(call, TEXT(name), INTEGER(count), INTEGER(host_ns));
+SHAPE(call, TEXT(name, KEY), INTEGER(count, SUM), INTEGER(host_ns, SUM));
 #undef ROW
 
 #define ROW struct work_row
-#define GPU_TIME \
-    INTEGER(captured), INTEGER(timed), INTEGER(unmeasured), INTEGER(gpu_ns), FLAG(estimated)
-#define LAUNCHES AS("launches", INTEGER, count, NULL)
-SHAPE(kernel, TEXT(name), LAUNCHES, GPU_TIME, LOCATION);
-SHAPE(graph, LAUNCHES, GPU_TIME, LOCATION);
-SHAPE(copy, AS("direction", TEXT, name, NULL), INTEGER(count), INTEGER(bytes), GPU_TIME,
-      INTEGER(bytes_per_second));
-SHAPE(fill, INTEGER(count), INTEGER(bytes), GPU_TIME, INTEGER(bytes_per_second));
+#define GPU_TIME                                                                                 \
+    INTEGER(captured, SUM), INTEGER(timed, SUM), INTEGER(unmeasured, SUM), INTEGER(gpu_ns, SUM), \
+        FLAG(estimated)
+#define RATE INTEGER(bytes_per_second, .merging = MERGE_RATE)
+#define LAUNCHES AS("launches", INTEGER, count, SUM)
+SHAPE(kernel, TEXT(name, KEY), LAUNCHES, GPU_TIME, LOCATION());
+SHAPE(graph, LAUNCHES, GPU_TIME, LOCATION(KEY));
+SHAPE(copy, AS("direction", TEXT, name, KEY), INTEGER(count, SUM), INTEGER(bytes, SUM), GPU_TIME,
+      RATE);
+SHAPE(fill, INTEGER(count, SUM), INTEGER(bytes, SUM), GPU_TIME, RATE);
 #undef ROW
 
 #define ROW struct kind_row
@@ -77,11 +86,11 @@ SHAPE(kind, TEXT(kind), INTEGER(live_bytes), INTEGER(peak_bytes));
 
 #define ROW struct holder_row
 SHAPE(holder, TEXT(name), INTEGER(live_bytes), INTEGER(peak_bytes), INTEGER(bytes_at_device_peak),
-      AS("history", INTEGERS, history, NULL));
+      AS("history", INTEGERS, history));
 #undef ROW
 
 #define ROW struct context_row
-SHAPE(context, TEXT(call), INTEGER(thread), LOCATION);
+SHAPE(context, TEXT(call), INTEGER(thread), LOCATION());
 #undef ROW
 
 #define ROW struct device_row
@@ -92,13 +101,13 @@ SHAPE(device, INTEGER(index), TEXT(name), TEXT(uuid), INTEGER(total_bytes), INTE
 #undef ROW
 
 #define ROW struct growth_row
-SHAPE(growth, TEXT(kind), INTEGER(bytes), INTEGER(count), INTEGER(per_minute), INTEGER(device),
-      TEXT(owner), TEXT(via), PROCESSES, LOCATION);
+SHAPE(growth, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(count, SUM), INTEGER(per_minute, SUM),
+      INTEGER(device), TEXT(owner, KEY), TEXT(via, KEY), PROCESSES, LOCATION(KEY));
 #undef ROW
 
 #define ROW struct finding_row
-SHAPE(finding, TEXT(rule), TEXT(call), INTEGER(count), INTEGER(host_ns), TEXT(remedy), PROCESSES,
-      LOCATION);
+SHAPE(finding, TEXT(rule, KEY), TEXT(call, KEY), INTEGER(count, SUM), INTEGER(host_ns, SUM),
+      TEXT(remedy), PROCESSES, LOCATION(KEY));
 #undef ROW
 
 #define ROW struct thread_row
@@ -106,11 +115,11 @@ SHAPE(thread, INTEGER(thread), TEXT(call), INTEGER(inside_ns), PROCESSES);
 #undef ROW
 
 #define ROW struct suppression_row
-SHAPE(suppression, TEXT(type), TEXT(pattern), INTEGER(count), INTEGER(bytes));
+SHAPE(suppression, TEXT(type, KEY), TEXT(pattern, KEY), INTEGER(count, SUM), INTEGER(bytes, SUM));
 #undef ROW
 
 #define ROW struct note_row
-SHAPE(note, TEXT(kind), TEXT(text), PROCESSES);
+SHAPE(note, TEXT(kind, KEY), TEXT(text, KEY), PROCESSES);
 #undef ROW
 
 #define ROW struct process_row
@@ -129,8 +138,8 @@ static const struct field report_fields[] = {
     TEXT(tool_version),
     TEXT(verdict),
     OBJECT(process, process),
-    {"processes", FIELD_OBJECTS, true, offsetof(ROW, processes), &process},
-    AS("routes", TEXTS, routes, NULL),
+    OBJECTS(processes, process, .merging = MERGE_APART, .only_if_set = true),
+    AS("routes", TEXTS, routes),
     OBJECTS(notes, note),
     OBJECTS(faults, fault),
     OBJECTS(errors, error),
@@ -141,7 +150,7 @@ static const struct field report_fields[] = {
     OBJECTS(findings, finding),
     OBJECTS(suppressed, suppression),
     INTEGER(history_spacing_ns),
-    OBJECTS(devices, device),
+    OBJECTS(devices, device, .merging = MERGE_APART),
     OBJECTS(kernels, kernel),
     OBJECTS(copies, copy),
     OBJECTS(memsets, fill),
@@ -150,4 +159,4 @@ static const struct field report_fields[] = {
     OBJECTS(threads, thread),
     OBJECTS(last_launches, launch),
 };
-const struct shape report_shape = {sizeof(ROW), LENGTH(report_fields), report_fields};
+const struct shape report_shape = {sizeof(ROW), {report_fields, LENGTH(report_fields), 0}};

@@ -2,7 +2,7 @@
 
 #include "load/json_memory.h"
 #include "load/source.h"
-#include "merge/fields.h"
+#include "report/schema.h"
 #include "report/summary.h"
 
 struct reader {
@@ -52,7 +52,7 @@ static bool read_item(struct reader *reader, const json_t *json, const struct fi
     int64_t *integer = (int64_t *)list->items + index;
     if (!read_integer(reader, json, integer))
         return false;
-    return !is_process_list(field) || (uint64_t)*integer < reader->process_count ||
+    return field->merging != MERGE_PROCESSES || (uint64_t)*integer < reader->process_count ||
            expected(reader, "an index into the report's processes");
 }
 
@@ -98,7 +98,7 @@ static bool read_object(struct reader *reader, const json_t *json, const struct 
                         void *object) {
     if (!json_is_object(json))
         return expected(reader, "an object");
-    LIST_EACH (field, fields_of(shape)) {
+    LIST_EACH (field, shape->fields) {
         void *value = value_of(object, field);
         if (field->type == FIELD_FLATTENED) {
             if (!read_object(reader, json, field->shape, value))

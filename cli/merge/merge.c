@@ -24,7 +24,7 @@ static any_list rows_in(const void *object, const struct field *field) {
 }
 
 static void visit_lists(const struct visitor *visitor, const struct shape *shape, void *object) {
-    LIST_EACH (list, fields_of(shape)) {
+    LIST_EACH (list, shape->fields) {
         any_list rows = rows_in(object, list);
         const struct field *field = rows.count ? field_named(list->shape, visitor->name) : NULL;
         for (size_t i = 0; i < rows.count; i++) {

@@ -1,75 +1,12 @@
-/* Which rows of different processes are the same, and how they add up. */
+/* Makes one row of the equal rows of different processes, as the schema says. */
 #include "merge/identity.h"
 #include "merge/merge.h"
 
-#define GPU_TIME "captured timed unmeasured gpu_ns"
-
-/* Of the fields not named, flags hold if they do in any row, and integers become unknown if they
- * differ. The rest are the first row's, or the earliest's where rows have a time. The rows of a
- * list that is not named here are all kept. */
-static const struct rule {
-    const char *list, *identity, *summed;
-} rules[] = {
-    {"notes", "kind text", ""},
-    {"faults", "code kernel certain suspects stack", "count"},
-    {"errors", "call code cause via kernel stack", "count retries_succeeded"},
-    {"probes", "call code cause via kernel stack", "count retries_succeeded"},
-    {"leaks", "kind until owner via call stack", "bytes count"},
-    {"kept", "kind until owner via call stack", "bytes count"},
-    {"growth", "kind owner via stack", "bytes count per_minute"},
-    {"findings", "rule call stack", "count host_ns"},
-    {"suppressed", "type pattern", "count bytes"},
-    {"kernels", "name", "launches " GPU_TIME},
-    {"copies", "direction", "count bytes " GPU_TIME},
-    {"memsets", "", "count bytes " GPU_TIME},
-    {"graphs", "stack", "launches " GPU_TIME},
-    {"calls", "name", "count host_ns"},
-    {"last_launches", "kernel stream stack", "count"},
-};
-
-enum role { ROLE_OTHER, ROLE_IDENTITY, ROLE_SUM, ROLE_PROCESSES, ROLE_TIME, ROLE_RATE };
-
-struct plan {
-    const struct field *list;
-    bool keeps_all;
-    enum role *roles; /* one for each field of a row */
-    const struct field *time, *rate;
-};
-
-static bool has_word(const char *words, const char *word) {
-    size_t length = strlen(word);
-    for (const char *at = words; (at = strstr(at, word)); at += length)
-        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || at[length] == '\0'))
-            return true;
-    return false;
-}
-
-static struct plan plan_for(const struct field *list, enum role *roles) {
-    struct plan plan = {list, true, roles, field_named(list->shape, "time_ns"),
-                        field_named(list->shape, "bytes_per_second")};
-    for (const struct rule *rule = rules; rule < rules + LENGTH(rules); rule++) {
-        if (!same_text(rule->list, list->name))
-            continue;
-        plan.keeps_all = false;
-        LIST_EACH (field, fields_of(list->shape)) {
-            const char *name = field->type == FIELD_FLATTENED ? "stack" : field->name;
-            enum role *role = &roles[field - list->shape->fields];
-            *role = ROLE_OTHER;
-            if (has_word(rule->identity, name))
-                *role = ROLE_IDENTITY;
-            else if (has_word(rule->summed, name))
-                *role = ROLE_SUM;
-            else if (is_process_list(field))
-                *role = ROLE_PROCESSES;
-            else if (field == plan.time || field == plan.rate)
-                *role = field == plan.time ? ROLE_TIME : ROLE_RATE;
-        }
-    }
-    return plan;
-}
-
-static enum role role_of(const struct plan *plan, const struct field *field) {
-    return plan->roles[field - plan->list->shape->fields];
+static const struct field *field_merged_by(const struct shape *shape, enum merge_kind merging) {
+    LIST_EACH (field, shape->fields)
+        if (field->merging == merging)
+            return field;
+    return NULL;
 }
 
 static void add_to_key(struct merger *merger, const struct field *field, const void *row) {
@@ -127,8 +64,8 @@ static void take_field(struct merger *merger, const struct field *field, void *i
     store_field(&merger->store, field, into);
 }
 
-static void combine_other(struct merger *merger, const struct field *field, void *into,
-                          const void *from, bool is_earlier) {
+static void combine_plainly(struct merger *merger, const struct field *field, void *into,
+                            const void *from, bool is_earlier) {
     if (field->type == FIELD_FLAG) {
         *(bool *)value_of(into, field) |= *(const bool *)value_of(from, field);
     } else if (field->type == FIELD_INTEGER) {
@@ -143,58 +80,45 @@ static bool comes_before(int64_t a_ns, int64_t b_ns) {
     return a_ns != UNKNOWN && (b_ns == UNKNOWN || a_ns < b_ns);
 }
 
-static void combine(struct merger *merger, const struct plan *plan, void *into, const void *from) {
-    bool is_earlier =
-        plan->time && comes_before(integer_of(from, plan->time), integer_of(into, plan->time));
-    int64_t rate = plan->rate ? joint_rate(into, from) : UNKNOWN;
-    LIST_EACH (field, fields_of(plan->list->shape)) {
+static void combine(struct merger *merger, const struct shape *shape, void *into,
+                    const void *from) {
+    const struct field *time = field_merged_by(shape, MERGE_EARLIEST);
+    bool is_earlier = time && comes_before(integer_of(from, time), integer_of(into, time));
+    /* Before the times that weight it are added up. */
+    int64_t rate = field_merged_by(shape, MERGE_RATE) ? joint_rate(into, from) : UNKNOWN;
+    LIST_EACH (field, shape->fields) {
         int64_t *integer = value_of(into, field);
-        switch (role_of(plan, field)) {
-        case ROLE_IDENTITY:
-            break;
-        case ROLE_SUM:
+        if (field->merging == MERGE_SUM)
             *integer = sum_of(*integer, integer_of(from, field));
-            break;
-        case ROLE_PROCESSES:
-            merge_process_lists(merger, value_of(into, field), value_of(from, field));
-            break;
-        case ROLE_TIME:
+        else if (field->merging == MERGE_EARLIEST)
             *integer = integer_of(is_earlier ? from : into, field);
-            break;
-        case ROLE_RATE:
+        else if (field->merging == MERGE_RATE)
             *integer = rate;
-            break;
-        case ROLE_OTHER:
-            combine_other(merger, field, into, from, is_earlier);
-        }
+        else if (field->merging == MERGE_PROCESSES)
+            merge_process_lists(merger, value_of(into, field), value_of(from, field));
+        else if (field->merging == MERGE_PLAINLY)
+            combine_plainly(merger, field, into, from, is_earlier);
     }
 }
 
-static void merge_row(struct merger *merger, const struct plan *plan, const void *row) {
+static void merge_row(struct merger *merger, const struct field *list, const void *row) {
     struct arena *arena = merger->store.arena;
-    const struct shape *shape = plan->list->shape;
-    any_list *rows = value_of(&merger->report, plan->list);
-    if (!plan->keeps_all) {
+    const struct shape *shape = list->shape;
+    any_list *rows = value_of(&merger->report, list);
+    if (field_merged_by(shape, MERGE_KEY) || field_merged_by(shape, MERGE_SUM)) {
         merger->key.length = 0;
-        key_add_text(&merger->key, plan->list->name);
-        LIST_EACH (field, fields_of(shape))
-            if (role_of(plan, field) == ROLE_IDENTITY)
+        key_add_text(&merger->key, list->name);
+        LIST_EACH (field, shape->fields)
+            if (field->merging == MERGE_KEY)
                 add_to_key(merger, field, row);
         uintptr_t *position = map_at_key(arena, &merger->rows, &merger->key);
         if (*position) {
-            combine(merger, plan, row_at(rows, shape, *position - 1), row);
+            combine(merger, shape, row_at(rows, shape, *position - 1), row);
             return;
         }
         *position = rows->count + 1;
     }
     store_row(&merger->store, shape, memcpy(list_grow(arena, rows, shape->size), row, shape->size));
-}
-
-static void merge_list(struct merger *merger, const struct field *list, const any_list *rows) {
-    enum role roles[list->shape->field_count];
-    struct plan plan = plan_for(list, roles);
-    for (size_t i = 0; i < rows->count; i++)
-        merge_row(merger, &plan, row_at(rows, list->shape, i));
 }
 
 static void merge_texts(struct merger *merger, const struct field *list, const text_list *texts) {
@@ -209,14 +133,16 @@ static void merge_texts(struct merger *merger, const struct field *list, const t
 }
 
 void merge_rows(struct merger *merger, const struct report *report) {
-    LIST_EACH (list, fields_of(&report_shape)) {
+    LIST_EACH (list, report_shape.fields) {
+        const any_list *rows = value_of(report, list);
         if (list->type == FIELD_TEXTS)
             merge_texts(merger, list, value_of(report, list));
-        else if (list->type == FIELD_OBJECTS && !has_word("processes devices", list->name))
-            merge_list(merger, list, value_of(report, list));
+        else if (list->type == FIELD_OBJECTS && list->merging != MERGE_APART)
+            for (size_t i = 0; i < rows->count; i++)
+                merge_row(merger, list, row_at(rows, list->shape, i));
     }
 }
 
 void merge_note(struct merger *merger, struct note_row note) {
-    merge_list(merger, field_named(&report_shape, "notes"), &(any_list){&note, 1, 1});
+    merge_row(merger, field_named(&report_shape, "notes"), &note);
 }

@@ -65,6 +65,6 @@ void store_field(struct store *store, const struct field *field, void *row) {
 }
 
 void store_row(struct store *store, const struct shape *shape, void *row) {
-    LIST_EACH (field, fields_of(shape))
+    LIST_EACH (field, shape->fields)
         store_field(store, field, row);
 }

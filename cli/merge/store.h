@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "merge/fields.h"
+#include "report/schema.h"
 
 struct store {
     struct arena *arena;
