@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 enum { ALIGNMENT = 16, CHUNK_SIZE = 256 * 1024 };
 
@@ -72,10 +73,6 @@ void *list_grow(struct arena *arena, void *list, size_t item_size) {
     return memset(item, 0, item_size);
 }
 
-static size_t at_most(size_t value, size_t limit) {
-    return value < limit ? value : limit;
-}
-
 void sort_items(struct arena *arena, void *items, size_t count, size_t item_size,
                 int (*compare)(const void *, const void *)) {
     if (count < 2)
@@ -84,8 +81,8 @@ void sort_items(struct arena *arena, void *items, size_t count, size_t item_size
     char *from = items, *to = arena_alloc(arena, total);
     for (size_t run = item_size; run < total; run *= 2) {
         for (size_t out = 0; out < total;) {
-            size_t left = out, left_end = at_most(out + run, total);
-            size_t right = left_end, right_end = at_most(left_end + run, total);
+            size_t left = out, left_end = MIN(out + run, total);
+            size_t right = left_end, right_end = MIN(left_end + run, total);
             for (; out < right_end; out += item_size) {
                 bool take_left = right == right_end ||
                                  (left < left_end && compare(from + left, from + right) <= 0);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/param.h>
 
 struct options options;
 
@@ -47,10 +48,6 @@ static const struct option {
      .largest = 1000000},
 };
 
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
 static size_t edit_distance(const char *typed, const char *valid) {
     size_t length = strlen(valid), row[LONGEST_WORD + 1];
     for (size_t j = 0; j <= length; j++)
@@ -60,7 +57,7 @@ static size_t edit_distance(const char *typed, const char *valid) {
         for (size_t j = 1; j <= length; j++) {
             size_t replaced = diagonal + (strncasecmp(typed + i, valid + j - 1, 1) != 0);
             diagonal = row[j];
-            row[j] = smaller(replaced, smaller(row[j], row[j - 1]) + 1);
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
         }
     }
     return row[length];

@@ -1,8 +1,8 @@
 /* CUDATRACE_OPTIONS. One table in options.c drives parsing, defaults and help. */
 #pragma once
 
+#include "base/paths.h"
 #include "base/text.h"
-#include "support/output_file.h"
 
 enum timing { TIMING_SAMPLE, TIMING_ALL, TIMING_OFF };
 

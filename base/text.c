@@ -145,3 +145,13 @@ struct figure format_rate(int64_t bytes_per_second) {
     static const char *const units[] = {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"};
     return scaled(bytes_per_second, 1000, units, LENGTH(units));
 }
+
+struct figure format_uuid(const char bytes[16]) {
+    struct figure figure = {"GPU"};
+    for (size_t i = 0, used = strlen(figure.text); i < 16; i++) {
+        bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        used += (size_t)snprintf(figure.text + used, sizeof figure.text - used, "%s%02x",
+                                 starts_group ? "-" : "", (uint8_t)bytes[i]);
+    }
+    return figure;
+}

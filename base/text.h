@@ -27,12 +27,13 @@ const char *printable(struct arena *arena, const char *string, size_t most_chara
 
 /* Short figures for people. Use as format_bytes(n).text within one expression. */
 struct figure {
-    char text[32];
+    char text[48];
 };
 struct figure format_count(int64_t count);           /* 20,000 */
 struct figure format_bytes(int64_t bytes);           /* 7.00 MiB */
 struct figure format_duration(int64_t nanoseconds);  /* 20.1 us */
 struct figure format_rate(int64_t bytes_per_second); /* 55.3 GB/s */
+struct figure format_uuid(const char bytes[16]);     /* GPU-1b4e28ba-2fa1-..., as nvidia-smi */
 
 static inline const char *plural(int64_t count) {
     return count == 1 ? "" : "s";

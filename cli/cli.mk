@@ -1,4 +1,4 @@
-# The cudatrace command. It takes the report's data, rules and writers from the shim's objects.
+# The cudatrace command. It shares the objects of base/ and report/ with the shim.
 
 CLI := $(BUILD)/cudatrace
 PRODUCTS += $(CLI)
@@ -6,10 +6,9 @@ LONG_TEST_NEEDS.cli += $(DEPS)/openmpi.done $(DEPS)/chromium.done
 
 CLI_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(sort $(shell find cli -name '*.[cS]')))
 CLI_OWN_FLAGS := -Icli -DMULTIARCH='"$(MULTIARCH)"'
-CLI_CPPFLAGS := $(CLI_OWN_FLAGS) $(SHIM_CPPFLAGS)
+CLI_CPPFLAGS := $(CLI_OWN_FLAGS) -D_GNU_SOURCE -I. -Iinclude $(SYSTEM_INCLUDES)
 CLI_CFLAGS := -std=gnu11 -ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS)
-CLI_BORROWED := $(patsubst %,$(BUILD)/%.o,$(wildcard base/*.c report/*.c report/text/*.c \
-	shim/support/*.c))
+CLI_SHARED := $(patsubst %,$(BUILD)/%.o,$(sort $(shell find base report -name '*.c')))
 
 $(BUILD)/cli/%.o: cli/% | $(TOOLKIT_READY) $(LIBRARIES_READY)
 	@mkdir -p $(@D)
@@ -19,11 +18,11 @@ $(BUILD)/tidy/cli/%: TIDY_FLAGS += $(CLI_OWN_FLAGS)
 $(BUILD)/cli/formats/html/style.S.o: cli/formats/html/style.css
 
 # An archive, so that the linker takes only what the command calls.
-$(BUILD)/cli/borrowed.a: $(CLI_BORROWED)
+$(BUILD)/cli/shared.a: $(CLI_SHARED)
 	@mkdir -p $(@D)
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(CLI): $(CLI_OBJECTS) $(BUILD)/cli/borrowed.a
+$(CLI): $(CLI_OBJECTS) $(BUILD)/cli/shared.a
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $^ -Wl,-z,noexecstack \
 		-Wl,--as-needed $(SYSTEM_LIBRARIES) -l:libjansson.a -ldl -lpthread
 

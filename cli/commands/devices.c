@@ -62,11 +62,7 @@ static void add_identity(struct text *out, CUdevice device, int index) {
     text_printf(out, "\nDevice %d: %s", index, printable(out->arena, name, sizeof name));
     if (DRIVER(cuDeviceGetUuid, &uuid, device) == CUDA_SUCCESS) {
         add_label(out, "UUID");
-        text_add(out, "GPU");
-        for (size_t i = 0; i < sizeof uuid.bytes; i++) {
-            bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
-            text_printf(out, "%s%02x", starts_group ? "-" : "", (uint8_t)uuid.bytes[i]);
-        }
+        text_add(out, format_uuid(uuid.bytes).text);
     }
     if (DRIVER(cuDeviceGetPCIBusId, bus, sizeof bus - 1, device) == CUDA_SUCCESS) {
         add_label(out, "PCI address");

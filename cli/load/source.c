@@ -1,11 +1,13 @@
 #include "load/source.h"
 
+#include "base/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_BYTES = 256 << 20, CHUNK_SIZE = 64 << 10, BYTES_TO_RECOGNISE = 16 };
+enum { MOST_BYTES = 256 << 20, CHUNK_SIZE = 64 << 10 };
 
 static const char too_large[] = "larger than 256 MiB, the limit for one report";
 static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -35,19 +37,16 @@ static const char *recognise(const struct text *source) {
 static const char *read_all(int file, struct text *source) {
     struct stat status;
     char chunk[CHUNK_SIZE];
-    bool recognised = false;
     if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > MOST_BYTES)
         return too_large;
-    text_add(source, "");
-    for (ssize_t length; (length = read(file, chunk, sizeof chunk)) != 0;) {
-        if (length < 0)
+    for (ssize_t length = CHUNK_SIZE; length == CHUNK_SIZE;) {
+        if ((length = read_up_to(file, chunk, CHUNK_SIZE)) < 0)
             return strerror(errno);
         if (source->length + (size_t)length > MOST_BYTES)
             return too_large;
         text_add_bytes(source, chunk, (size_t)length);
-        if (!recognised && source->length >= BYTES_TO_RECOGNISE && recognise(source))
+        if (source->length == CHUNK_SIZE && recognise(source))
             break;
-        recognised = source->length >= BYTES_TO_RECOGNISE;
     }
     return recognise(source);
 }

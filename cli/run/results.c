@@ -1,5 +1,6 @@
 #include "run/results.h"
 
+#include "base/files.h"
 #include "formats/html/page.h"
 #include "load/load.h"
 #include "report/json.h"
@@ -18,46 +19,21 @@ struct copier {
     size_t *failures;
 };
 
-/* The pattern with the process's own values, where the shim would have put its own. */
-static const char *pattern_for(struct arena *arena, const char *pattern,
-                               const struct process_row *process) {
-    struct text out = {.arena = arena};
-    for (const char *at = pattern; *at; at++) {
-        if (at[0] != '%' || !at[1])
-            text_add_bytes(&out, at, 1);
-        else if (*++at == 'h')
-            text_add(&out, process->host ? process->host : "");
-        else if (*at == 'p' || *at == 'r')
-            text_printf(&out, "%lld",
-                        (long long)or_zero(*at == 'p' ? process->pid : process->rank));
-        else
-            text_add_bytes(&out, at - 1, 2);
-    }
-    return out.data;
-}
-
-static const char *with_suffix(struct arena *arena, const char *path, int64_t number) {
-    const char *name = base_name(path), *extension = strrchr(name, '.');
-    extension = extension && extension != name ? extension : name + strlen(name);
-    return arena_printf(arena, "%.*s.%lld%s", (int)(extension - path), path, (long long)number,
-                        extension);
-}
-
 static void copy_report(const struct report *report, void *context) {
     struct copier *copier = context;
-    char expanded[PATH_SIZE];
-    if (!report->process)
+    const struct process_row *process = report->process;
+    char path[PATH_SIZE];
+    if (!process)
         return;
-    const char *problem =
-        expand_path(pattern_for(copier->arena, copier->pattern, report->process), expanded);
+    int64_t pid = or_zero(process->pid);
+    const char *problem = expand_path_for(copier->pattern, path, pid, process->rank, process->host);
+    while (!problem && (*arena_map_at(copier->arena, &copier->taken, path, strlen(path)))++)
+        problem = add_suffix(path, "", pid) ? NULL : strerror(errno);
     if (problem) {
         say("cannot write %s: %s", copier->pattern, problem);
         ++*copier->failures;
         return;
     }
-    const char *path = expanded;
-    while ((*arena_map_at(copier->arena, &copier->taken, path, strlen(path)))++)
-        path = with_suffix(copier->arena, path, or_zero(report->process->pid));
     struct arena scratch = {0};
     struct text json = {.arena = &scratch};
     memcpy(scratch.out_of_memory, copier->arena->out_of_memory, sizeof scratch.out_of_memory);
@@ -68,9 +44,9 @@ static void copy_report(const struct report *report, void *context) {
 
 /* Named as the shim names files, since a launcher may have started this command once per rank. */
 static bool save_as(const char *pattern, const struct text *text) {
-    static const char in_no_file[] = "\1";
-    struct output_file file = {0};
-    if (output_file_write(&file, pattern, in_no_file, text->data, text->length))
+    char path[PATH_SIZE];
+    if (choose_path(pattern, "", path) &&
+        write_file(path, text->data, text->length, (struct writing){0}))
         return true;
     say("cannot write %s: %s", pattern, strerror(errno));
     return false;

@@ -3,11 +3,10 @@
 #include "base/options.h"
 #include "support/console.h"
 #include "support/intern.h"
+#include "support/output_file.h"
 #include "support/process.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 enum { MOST_COMPLAINTS = 10, LONGEST_QUOTED = 60, LONGEST_PATH_SHOWN = 200 };
 static const size_t LARGEST_FILE = MIB;
@@ -136,22 +135,13 @@ void suppressions_parse(struct suppressions *parsed, const char *name, const cha
 static const char *read_file(struct arena *arena, const char *path, struct text *contents) {
     if (path[0] != '/' && process.directory[0])
         path = arena_printf(arena, "%s/%s", process.directory, path);
-    char *bytes = arena_alloc(arena, LARGEST_FILE + 1);
-    /* A pipe without a writer must not hold the program up. */
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (file < 0)
+    /* One byte more shows that the file is too large, and one terminates it. */
+    contents->data = arena_alloc(arena, LARGEST_FILE + 2);
+    ssize_t length = read_small_file(path, contents->data, LARGEST_FILE + 2);
+    if (length < 0)
         return errno == ENOENT ? "there is no such file" : error_text(errno);
-    fcntl(file, F_SETFL, 0);
-    size_t length = 0;
-    ssize_t got;
-    while (length <= LARGEST_FILE &&
-           ((got = read(file, bytes + length, LARGEST_FILE + 1 - length)) > 0 ||
-            (got < 0 && errno == EINTR)))
-        length += got > 0 ? (size_t)got : 0;
-    const char *problem = length <= LARGEST_FILE && got < 0 ? error_text(errno) : NULL;
-    close(file);
-    *contents = (struct text){.data = bytes, .length = length};
-    return length > LARGEST_FILE ? "it is larger than 1 MiB" : problem;
+    contents->length = (size_t)length;
+    return contents->length > LARGEST_FILE ? "it is larger than 1 MiB" : NULL;
 }
 
 void suppressions_load(void) {

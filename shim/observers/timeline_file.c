@@ -6,6 +6,7 @@
 #include "report/json.h"
 #include "support/console.h"
 #include "support/intern.h"
+#include "support/output_file.h"
 #include "support/process.h"
 
 #include <errno.h>

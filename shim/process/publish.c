@@ -8,6 +8,7 @@
 #include "report/json.h"
 #include "report/text/writer.h"
 #include "support/console.h"
+#include "support/output_file.h"
 #include "support/own_stack.h"
 #include "support/process.h"
 

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -13,7 +12,7 @@
 
 /* High, so that the program's own descriptors keep their numbers. */
 enum { PRIVATE_DESCRIPTOR = 700, PRIVATE_DESCRIPTOR_IF_LIMITED = 60 };
-enum { FULL_PIPE_PATIENCE_MS = 5000 };
+enum { TURN_PATIENCE_MS = 5000 };
 
 static struct {
     bool identified, open;
@@ -54,37 +53,6 @@ void console_release(void) {
     console.held = -1;
 }
 
-static bool write_all(int file, const char *data, size_t length) {
-    while (length > 0) {
-        ssize_t written = write(file, data, length);
-        if (written >= 0) {
-            data += written;
-            length -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            if (poll(&(struct pollfd){file, POLLOUT, 0}, 1, FULL_PIPE_PATIENCE_MS) == 0)
-                return false;
-        } else if (errno != EINTR) {
-            return false;
-        }
-    }
-    return true;
-}
-
-bool write_quietly(int file, const char *data, size_t length) {
-    sigset_t fatal, previous;
-    sigemptyset(&fatal);
-    sigaddset(&fatal, SIGPIPE);
-    sigaddset(&fatal, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &fatal, &previous);
-    bool written = write_all(file, data, length);
-    int error = errno;
-    if (!written && (error == EPIPE || error == EFBIG))
-        sigtimedwait(&fatal, NULL, &(struct timespec){0, 0});
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    errno = error;
-    return written;
-}
-
 /* Long writes to a pipe can interleave. The lock is advisory, and on a byte that no file has. */
 static bool set_turn(int file, short type) {
     struct flock turn = {
@@ -96,8 +64,7 @@ bool console_write(const char *data, size_t length) {
     int file = is_console(STDERR_FILENO) ? STDERR_FILENO : console.held;
     if (length == 0 || !is_console(file))
         return length == 0;
-    for (int waited_ms = 0; !set_turn(file, F_WRLCK) && waited_ms < FULL_PIPE_PATIENCE_MS;
-         waited_ms++)
+    for (int waited_ms = 0; !set_turn(file, F_WRLCK) && waited_ms < TURN_PATIENCE_MS; waited_ms++)
         poll(NULL, 0, 1);
     bool written = write_quietly(file, data, length);
     set_turn(file, F_UNLCK);

@@ -2,7 +2,7 @@
  * reuse it for its own data, which the shim must never write into. */
 #pragma once
 
-#include "base/common.h"
+#include "base/files.h"
 
 /* At start-up: notes which file standard error is. */
 void console_identify(void);
@@ -15,6 +15,3 @@ void console_release(void);
 bool console_write(const char *data, size_t length);
 /* One line, prefixed "cudatrace: ", with control characters escaped. */
 PRINTF_LIKE(1) void console_warn(const char *format, ...);
-
-/* Writes everything, or fails with errno set. Never raises SIGPIPE or SIGXFSZ. */
-bool write_quietly(int file, const char *data, size_t length);

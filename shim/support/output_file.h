@@ -2,17 +2,12 @@
  * another process of this run wrote. */
 #pragma once
 
-#include "base/common.h"
-
-enum { PATH_SIZE = 4096 };
+#include "base/paths.h"
 
 struct output_file {
     char path[PATH_SIZE];
     bool claimed; /* this process has written it, and may again */
 };
-
-/* Expands %p, %h, %r, %q{VAR} and %%. Returns what is wrong with the pattern, or NULL. */
-const char *expand_path(const char *pattern, char path[PATH_SIZE]);
 
 /* `run_mark` is text near the start or end of every file of this run. Sets errno on failure. */
 bool output_file_write(struct output_file *file, const char *pattern, const char *run_mark,
@@ -20,6 +15,3 @@ bool output_file_write(struct output_file *file, const char *pattern, const char
 
 /* Why a file could not be used. strerror may load translations, which allocates. */
 const char *error_text(int error);
-
-/* A pipe, a terminal or anything else that cannot be replaced, only added to. */
-bool path_is_stream(const char *path);

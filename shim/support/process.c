@@ -4,7 +4,6 @@
 #include "base/heap.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -30,40 +29,6 @@ void process_forget(bool parent_used_cuda) {
     process.pid = getpid();
     process.start_ns = clock_ns();
     process.forked_from_cuda |= parent_used_cuda;
-}
-
-const char *process_variable(const char *name) {
-    size_t length = strlen(name);
-    for (char **entry = environ; entry && *entry; entry++)
-        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
-            return *entry + length + 1;
-    return NULL;
-}
-
-int process_rank(void) {
-    /* Innermost launcher first: torchrun and mpirun both run inside Slurm jobs. */
-    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                            "SLURM_PROCID"};
-    for (size_t i = 0; i < LENGTH(variables); i++) {
-        const char *value = process_variable(variables[i]);
-        size_t digits = value ? strspn(value, "0123456789") : 0;
-        if (digits > 0 && digits < 10 && value[digits] == '\0')
-            return (int)strtol(value, NULL, 10);
-    }
-    return -1;
-}
-
-ssize_t read_small_file(const char *path, char *buffer, size_t size) {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return -1;
-    size_t length = 0;
-    ssize_t got = 0;
-    while (length + 1 < size && (got = read(file, buffer + length, size - 1 - length)) > 0)
-        length += (size_t)got;
-    close(file);
-    buffer[length] = '\0';
-    return got < 0 ? -1 : (ssize_t)length;
 }
 
 static unsigned long long stat_field(pid_t pid, int field) {

@@ -1,9 +1,8 @@
 /* Facts about this process that must be taken early, and its place in a larger run. */
 #pragma once
 
-#include "base/common.h"
-
-#include <sys/types.h>
+#include "base/environment.h"
+#include "base/files.h"
 
 struct process {
     bool started;
@@ -20,12 +19,6 @@ void process_start(void);
 /* In a forked child: zeroes all PER_PROCESS state. */
 void process_forget(bool parent_used_cuda);
 
-/* Like getenv, which some programs replace. */
-const char *process_variable(const char *name);
-
-/* The rank that a launcher gave this process, or -1. */
-int process_rank(void);
-
 /* Names the run: the same in all descendants of the first process that had the shim. */
 struct run_id {
     char text[48];
@@ -36,9 +29,6 @@ void process_find_run(void);
 
 /* Asked by another thread than the main one: whether all the others have ended. */
 bool process_is_last_thread(void);
-
-/* Reads up to size - 1 bytes and terminates them. Returns their count, or -1. */
-ssize_t read_small_file(const char *path, char *buffer, size_t size);
 
 /* Whether the word at that address is mapped and readable. May change errno. */
 bool process_can_read(uintptr_t address);
