@@ -23,6 +23,10 @@ void text_add(struct text *text, const char *string) {
     text_add_bytes(text, string, strlen(string));
 }
 
+void text_add_item(struct text *list, const char *item) {
+    text_printf(list, "%s%s", list->length ? ", " : "", item);
+}
+
 void text_printf(struct text *text, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -11,6 +11,8 @@ struct text {
 
 void text_add_bytes(struct text *text, const char *bytes, size_t length);
 void text_add(struct text *text, const char *string);
+/* After ", ", unless the text is empty. */
+void text_add_item(struct text *list, const char *item);
 PRINTF_LIKE(2) void text_printf(struct text *text, const char *format, ...);
 
 enum { UTF8_LONGEST = 4 };

@@ -126,3 +126,27 @@ void report_summarise(struct arena *arena, struct report *report) {
     process->gpu_ns = totals.gpu_ns;
     process->first_error_ns = first_failure_ns(report);
 }
+
+int64_t earliest_first_call(const struct report *report) {
+    int64_t earliest = UNKNOWN;
+    LIST_EACH (process, report->processes)
+        if (process->first_call_unix_us != UNKNOWN &&
+            (earliest == UNKNOWN || process->first_call_unix_us < earliest))
+            earliest = process->first_call_unix_us;
+    return earliest;
+}
+
+int64_t nanoseconds_between(int64_t from_unix_us, int64_t to_unix_us) {
+    int64_t span;
+    bool known = from_unix_us != UNKNOWN && to_unix_us != UNKNOWN &&
+                 !__builtin_sub_overflow(to_unix_us, from_unix_us, &span) &&
+                 !__builtin_mul_overflow(span, 1000, &span);
+    return known ? span : 0;
+}
+
+int64_t bounded_sum(int64_t a, int64_t b) {
+    int64_t sum;
+    if (__builtin_add_overflow(a, b, &sum))
+        return a < 0 ? -INT64_MAX : INT64_MAX;
+    return sum == UNKNOWN ? -INT64_MAX : sum;
+}

@@ -20,3 +20,12 @@ struct totals report_totals(const struct report *report);
 
 /* Sorts every list, and sets the verdict and the process's totals. */
 void report_summarise(struct arena *arena, struct report *report);
+
+/* What a merged report's times count from, in microseconds since 1970; or UNKNOWN. */
+int64_t earliest_first_call(const struct report *report);
+
+/* Zero if either is unknown. */
+int64_t nanoseconds_between(int64_t from_unix_us, int64_t to_unix_us);
+
+/* Never overflows, and is never UNKNOWN. */
+int64_t bounded_sum(int64_t a, int64_t b);

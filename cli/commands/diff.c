@@ -2,6 +2,7 @@
 #include "diff/gate.h"
 #include "diff/listing.h"
 #include "load/load.h"
+#include "report/text.h"
 #include "terminal/output.h"
 #include "terminal/terminal.h"
 
@@ -50,12 +51,12 @@ static void require_figures(const struct changes *changes, const struct allowanc
 }
 
 static int perform(struct arena *arena, struct arguments *arguments) {
-    struct text_style style = {.most_rows = 10, .colour = wants_colour(STDOUT_FILENO)};
+    size_t most_rows = 10;
     struct allowances allowances = {0};
     struct text out = {.arena = arena};
     for (int flag; (flag = next_flag(arguments)) >= 0;) {
         if (flag == ROWS)
-            style.most_rows = flag_rows(arguments);
+            most_rows = flag_rows(arguments);
         else
             read_allowance(arguments, flag, &allowances);
     }
@@ -66,9 +67,10 @@ static int perform(struct arena *arena, struct arguments *arguments) {
     struct changes changes = compare_reports(arena, old, load_operands(arena, names + 1, 1, NULL));
     require_figures(&changes, &allowances, names);
     text_list regressions = regressions_in(arena, &changes, &allowances);
-    text_printf(&out, "cudatrace: from %s to %s\n", printable(arena, names[0], NAME_WIDTH),
-                printable(arena, names[1], NAME_WIDTH));
-    write_changes(&out, &changes, regressions, style);
+    struct view view = view_of_changes(arena, &changes, regressions, most_rows);
+    view.title = arena_printf(arena, "cudatrace: from %s to %s", shown(arena, names[0]),
+                              shown(arena, names[1]));
+    view_write_text(&out, &view, wants_colour(STDOUT_FILENO));
     deliver_text(NULL, &out);
     return regressions.count ? WORSE : 0;
 }

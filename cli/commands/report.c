@@ -2,7 +2,7 @@
 #include "formats/folded.h"
 #include "load/load.h"
 #include "report/json.h"
-#include "report/text/writer.h"
+#include "report/text.h"
 #include "terminal/output.h"
 #include "terminal/terminal.h"
 

@@ -1,9 +1,17 @@
 #include "diff/changes.h"
 
-#include "formats/views.h"
 #include "report/summary.h"
+#include "report/view/sections.h"
 
 #include <stdlib.h>
+
+typedef LIST(const struct process_row) process_list;
+
+/* Merged or not. Never empty for a report that was read. */
+static process_list processes_of(const struct report *report) {
+    return report->process ? (process_list){report->process, 1, 1}
+                           : (process_list){report->processes.items, report->processes.count, 0};
+}
 
 static const char *or_empty(const char *text) {
     return text ? text : "";
@@ -83,7 +91,7 @@ static void add_time(struct figure_change *change, bool is_new, const struct wor
 static void add_work(struct arena *arena, struct changes *changes, struct arena_map *positions,
                      bool is_new) {
     struct figure_change *total = &changes->totals[TOTAL_GPU_TIME];
-    work_view_list all = work_of(arena, is_new ? changes->new : changes->old);
+    named_work_list all = work_of(arena, is_new ? changes->new : changes->old);
     *(is_new ? &total->new : &total->old) = all.count ? UNKNOWN : 0;
     LIST_EACH (work, all) {
         uintptr_t *position = arena_map_at(arena, positions, work->name, strlen(work->name));

@@ -1,17 +1,11 @@
 #include "diff/listing.h"
 
-#include "formats/views.h"
+#include "report/view/sections.h"
 
 #include <stdlib.h>
 
-enum { FRAMES_SHOWN = 4, FIRST_COLUMN = 56 };
-
-/* A row's processes and devices belong to the report that it came from. */
-struct listing {
-    struct writer old, new;
-};
-
-typedef void pair_writer(const struct listing *listing, const struct pair *pair);
+/* `view` is of the report that the pair's latest row came from, which numbers its devices. */
+typedef struct row row_maker(const struct view *view, const struct pair *pair, const void *latest);
 
 enum direction { CAME, ROSE, CAME_OR_ROSE, WENT, WENT_OR_FELL };
 
@@ -30,62 +24,55 @@ static bool goes(const struct pair *pair, enum direction direction) {
     }
 }
 
-static void write_section(const struct listing *listing, const char *title, pair_list pairs,
-                          enum direction direction, pair_writer *write_pair) {
-    pair_list chosen = {0};
+static void add_pairs(struct view *view, const struct view *old, const char *title, pair_list pairs,
+                      enum direction direction, row_maker *row_of) {
+    struct section *section = add_section(view, (struct section){.title = title});
     for (size_t i = 0; i < pairs.count; i++) {
         const struct pair *pair = &pairs.items[direction >= WENT ? pairs.count - 1 - i : i];
-        if (goes(pair, direction))
-            *LIST_ADD(listing->new.out->arena, chosen) = *pair;
+        if (goes(pair, direction) && admit_row(view, section))
+            *LIST_ADD(view->arena, section->rows) =
+                pair->new ? row_of(view, pair, pair->new->row) : row_of(old, pair, pair->old->row);
     }
-    if (chosen.count)
-        write_heading(&listing->new, title);
-    for (size_t i = 0; i < chosen.count && row_fits(&listing->new, i, chosen.count); i++)
-        write_pair(listing, &chosen.items[i]);
 }
 
-static const struct writer *writer_for(const struct listing *listing, const struct pair *pair) {
-    return pair->new ? &listing->new : &listing->old;
-}
-
-static const void *latest_row(const struct pair *pair) {
-    return (pair->new ? pair->new : pair->old)->row;
-}
-
-static void write_fault_pair(const struct listing *listing, const struct pair *pair) {
-    const struct writer *writer = writer_for(listing, pair);
-    const struct fault_row *fault = latest_row(pair);
-    text_printf(writer->out, "  %s%s\n", describe_fault(writer, fault),
-                which_processes(writer, fault->processes));
+/* Suspects and later calls vary from run to run, so only a known launch is named. */
+static struct row fault_pair(const struct view *view, const struct pair *pair, const void *latest) {
+    const struct fault_row *fault = latest;
+    struct row row = row_of_fault(view, fault);
+    (void)pair;
+    row.details.count = 0;
     if (fault->certain)
-        write_location(writer, "launched at", &fault->at, FRAMES_SHOWN);
+        add_place(view, &row, "launched at", &fault->at)->with_callers = true;
+    return row;
 }
 
-static void write_error_pair(const struct listing *listing, const struct pair *pair) {
-    write_error(writer_for(listing, pair), latest_row(pair));
+static struct row error_pair(const struct view *view, const struct pair *pair, const void *latest) {
+    struct row row = row_of_error(view, latest);
     if (pair->old && pair->new)
-        text_printf(listing->new.out, "    was %s time%s\n", format_count(pair->old->count).text,
-                    plural(pair->old->count));
+        LIST_ADD(view->arena, row.details)->text =
+            arena_printf(view->arena, "was %s", counted(view->arena, pair->old->count, "time"));
+    return row;
 }
 
-static void write_leak_pair(const struct listing *listing, const struct pair *pair) {
-    const struct writer *writer = writer_for(listing, pair);
-    write_leak(writer, latest_row(pair));
+static struct row leak_pair(const struct view *view, const struct pair *pair, const void *latest) {
+    struct row row = row_of_leak(view, latest);
     if (!pair->old || !pair->new)
-        return;
+        return row;
     const struct leak_row *old = pair->old->row;
     struct figure change = pair->more_bytes ? format_bytes(llabs(pair->more_bytes))
                                             : format_count(llabs(pair->more_count));
-    text_printf(writer->out, "    %s%s; was %s\n", has_risen(pair) ? "+" : "-", change.text,
-                describe_amount(writer, old->kind, old->bytes, old->count));
+    LIST_ADD(view->arena, row.details)->text =
+        arena_printf(view->arena, "%s%s; was %s", has_risen(pair) ? "+" : "-", change.text,
+                     describe_amount(view->arena, old->kind, old->bytes, old->count));
+    return row;
 }
 
-static void write_growth_pair(const struct listing *listing, const struct pair *pair) {
-    const struct writer *writer = writer_for(listing, pair);
-    const struct growth_row *row = latest_row(pair);
-    text_printf(writer->out, "  %s%s\n", describe_growth(writer, row),
-                which_processes(writer, row->processes));
-    write_location(writer, "at", &row->at, FRAMES_SHOWN);
+static struct row growth_pair(const struct view *view, const struct pair *pair,
+                              const void *latest) {
+    struct row row = row_of_growth(view, latest);
+    (void)pair;
+    row.text = NULL;
+    return row;
 }
 
 static const char *cell(struct arena *arena, const struct figure_change *change, bool is_new) {
@@ -96,56 +83,55 @@ static const char *cell(struct arena *arena, const struct figure_change *change,
                : arena_printf(arena, "%s%s", estimated ? "~" : "", change->format(value).text);
 }
 
-static void write_figures(const struct writer *writer, const char *title,
-                          const struct figure_change *changes, size_t count) {
-    struct arena *arena = writer->out->arena;
-    if (count)
-        write_heading(writer, arena_printf(arena, "%-*s %10s %10s %9s", FIRST_COLUMN + 2, title,
-                                           "old", "new", "change"));
-    for (size_t i = 0; i < count && row_fits(writer, i, count); i++) {
-        const char *relative = relative_change(arena, &changes[i]);
-        const char *name = changes[i].name;
-        name = strlen(name) > FIRST_COLUMN ? short_function_name(arena, name) : name;
-        text_printf(writer->out, "  %-*s %10s %10s%*s\n", FIRST_COLUMN,
-                    printable(arena, name, FIRST_COLUMN), cell(arena, &changes[i], false),
-                    cell(arena, &changes[i], true), relative[0] ? 10 : 0, relative);
-    }
+static struct row row_of_figure(struct arena *arena, const struct figure_change *change) {
+    const char *name = change->name, *relative = relative_change(arena, change);
+    name = strlen(name) > FIRST_COLUMN_WIDTH ? short_function_name(arena, name) : name;
+    return (struct row){FORM_FIGURES, name,
+                        .cells = {cell(arena, change, false), cell(arena, change, true),
+                                  relative[0] ? relative : NULL}};
 }
 
-static void write_verdict(const struct writer *writer, text_list regressions) {
-    struct text line = {.arena = writer->out->arena};
-    text_add(&line, regressions.count ? "Worse:" : "Nothing is worse than allowed");
+static void add_figures(struct view *view, const struct changes *changes) {
+    static const struct table table = {{"old", "new", "change"}, .widths = {10, 10, 9}};
+    struct section *totals =
+        add_section(view, (struct section){.title = "Totals", .table = &table});
+    for (size_t i = 0; i < TOTAL_COUNT; i++)
+        *LIST_ADD(view->arena, totals->rows) = row_of_figure(view->arena, &changes->totals[i]);
+    struct section *work =
+        add_section(view, (struct section){.title = "GPU time that changed most", .table = &table});
+    LIST_EACH (change, changes->work)
+        if (admit_row(view, work))
+            *LIST_ADD(view->arena, work->rows) = row_of_figure(view->arena, change);
+}
+
+struct view view_of_changes(struct arena *arena, const struct changes *changes,
+                            text_list regressions, size_t most_rows) {
+    struct view old = {arena, changes->old, .most_rows = most_rows}, view = old;
+    struct text worse = {.arena = arena};
     LIST_EACH (phrase, regressions)
-        text_printf(&line, "%s %s", phrase == regressions.items ? "" : ",", *phrase);
-    write_emphasised(writer, regressions.count ? TONE_BAD : TONE_GOOD, line.data);
-    text_add(writer->out, "\n");
-}
-
-void write_changes(struct text *out, const struct changes *changes, text_list regressions,
-                   struct text_style style) {
-    const struct listing both = {{out, changes->old, style}, {out, changes->new, style}};
-    const struct writer whole = {out, changes->new, {SIZE_MAX, style.colour}};
-    write_verdict(&both.new, regressions);
-    write_section(&both, "New kernel faults", changes->faults, CAME, write_fault_pair);
-    write_section(&both, "New errors", changes->errors, CAME, write_error_pair);
-    write_section(&both, "New or larger leaks", changes->leaks, CAME_OR_ROSE, write_leak_pair);
-    write_section(&both, "More is live", changes->live, CAME_OR_ROSE, write_leak_pair);
-    write_section(&both, "New growth", changes->growth, CAME, write_growth_pair);
-    write_section(&both, "Errors that came more often", changes->errors, ROSE, write_error_pair);
-    write_section(&both, "Less is live", changes->live, WENT_OR_FELL, write_leak_pair);
-    /* What a snapshot lacks may be yet to come. */
+        text_add_item(&worse, *phrase);
+    view.report = changes->new;
+    view.verdict = worse.length ? arena_printf(arena, "Worse: %s", worse.data)
+                                : "Nothing is worse than allowed";
+    view.tone = worse.length ? TONE_BAD : TONE_GOOD;
+    add_pairs(&view, &old, "New kernel faults", changes->faults, CAME, fault_pair);
+    add_pairs(&view, &old, "New errors", changes->errors, CAME, error_pair);
+    add_pairs(&view, &old, "New or larger leaks", changes->leaks, CAME_OR_ROSE, leak_pair);
+    add_pairs(&view, &old, "More is live", changes->live, CAME_OR_ROSE, leak_pair);
+    add_pairs(&view, &old, "New growth", changes->growth, CAME, growth_pair);
+    add_pairs(&view, &old, "Errors that came more often", changes->errors, ROSE, error_pair);
+    add_pairs(&view, &old, "Less is live", changes->live, WENT_OR_FELL, leak_pair);
+    /* A process that is still running may yet fail or leak in the old ways. */
     if (!has_snapshot(changes->new)) {
-        write_section(&both, "Kernel faults gone", changes->faults, WENT, write_fault_pair);
-        write_section(&both, "Errors gone", changes->errors, WENT, write_error_pair);
-        write_section(&both, "Leaks gone or smaller", changes->leaks, WENT_OR_FELL,
-                      write_leak_pair);
+        add_pairs(&view, &old, "Kernel faults gone", changes->faults, WENT, fault_pair);
+        add_pairs(&view, &old, "Errors gone", changes->errors, WENT, error_pair);
+        add_pairs(&view, &old, "Leaks gone or smaller", changes->leaks, WENT_OR_FELL, leak_pair);
     }
-    write_figures(&whole, "Totals", changes->totals, TOTAL_COUNT);
-    write_figures(&both.new, "GPU time that changed most", changes->work.items,
-                  changes->work.count);
-    if (changes->caveats.count)
-        write_heading(&whole, "Notes");
-    for (size_t i = 0; i < changes->caveats.count && row_fits(&both.new, i, changes->caveats.count);
-         i++)
-        write_wrapped(&whole, "  - ", shown_sentence(&whole, changes->caveats.items[i]));
+    add_figures(&view, changes);
+    struct section *notes =
+        add_section(&view, (struct section){.title = "Notes", .has_bullets = true});
+    LIST_EACH (caveat, changes->caveats)
+        if (admit_row(&view, notes))
+            *LIST_ADD(arena, notes->rows) = (struct row){FORM_SENTENCE, .text = *caveat};
+    return view;
 }

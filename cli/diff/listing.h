@@ -1,8 +1,8 @@
 #pragma once
 
 #include "diff/changes.h"
-#include "report/text/writer.h"
+#include "report/view/view.h"
 
-/* The verdict, then what came, what went, and the figures. */
-void write_changes(struct text *out, const struct changes *changes, text_list regressions,
-                   struct text_style style);
+/* The verdict, then what came, what went, and the figures. The title is the caller's to set. */
+struct view view_of_changes(struct arena *arena, const struct changes *changes,
+                            text_list regressions, size_t most_rows);

@@ -1,6 +1,7 @@
 #include "diff/pairs.h"
 
 #include "merge/identity.h"
+#include "report/summary.h"
 
 enum place { SAME_LINES, SAME_FUNCTIONS };
 enum amount { SAME_AMOUNT, SAME_BLOCK_SIZE, ANY_AMOUNT };
@@ -20,13 +21,6 @@ struct candidate {
     struct candidate *partner, *next_alike;
 };
 typedef LIST(struct candidate) candidate_list;
-
-int64_t bounded_sum(int64_t a, int64_t b) {
-    int64_t sum;
-    if (__builtin_add_overflow(a, b, &sum))
-        return a < 0 ? -INT64_MAX : INT64_MAX;
-    return sum == UNKNOWN ? -INT64_MAX : sum;
-}
 
 static struct candidate **first_alike(struct text *key, struct arena_map *map,
                                       const struct item *item, struct likeness likeness) {

@@ -25,6 +25,3 @@ pair_list changed_pairs(struct arena *arena, item_list old, item_list new, bool 
 static inline bool has_risen(const struct pair *pair) {
     return pair->more_bytes ? pair->more_bytes > 0 : pair->more_count > 0;
 }
-
-/* Stops at the largest values, which only a damaged report reaches. */
-int64_t bounded_sum(int64_t a, int64_t b);

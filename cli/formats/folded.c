@@ -1,7 +1,7 @@
 #include "formats/folded.h"
 
+#include "report/names.h"
 #include "report/summary.h"
-#include "report/text/writer.h"
 
 static void add_name(struct text *out, const char *name, const char *after) {
     size_t start = out->length;
@@ -11,34 +11,32 @@ static void add_name(struct text *out, const char *name, const char *after) {
     text_add(out, after);
 }
 
-static void add_frame(const struct writer *writer, const struct frame *frame) {
+static void add_frame(struct text *out, const struct frame *frame) {
     struct frame plain = *frame;
     plain.inlined = false;
     /* Offsets would split a library's function into a box for each call in it. */
     if (frame->function && !frame->file && !frame->user)
-        add_name(writer->out,
-                 shown(writer, short_function_name(writer->out->arena, frame->function)), ";");
+        add_name(out, shown(out->arena, short_function_name(out->arena, frame->function)), ";");
     else
-        add_name(writer->out, describe_frame(writer, &plain), ";");
+        add_name(out, describe_frame(out->arena, &plain), ";");
 }
 
-static void add_row(const struct writer *writer, const char *root, const struct leak_row *row) {
+static void add_row(struct text *out, const char *root, const struct leak_row *row) {
     if (row->bytes <= 0)
         return;
-    text_add(writer->out, root);
+    text_add(out, root);
     for (size_t i = row->at.stack.count; i-- > 0;)
-        add_frame(writer, &row->at.stack.items[i]);
-    add_name(writer->out, shown(writer, row->call ? row->call : row->kind), "");
-    text_printf(writer->out, " %lld\n", (long long)row->bytes);
+        add_frame(out, &row->at.stack.items[i]);
+    add_name(out, shown(out->arena, row->call ? row->call : row->kind), "");
+    text_printf(out, " %lld\n", (long long)row->bytes);
 }
 
 void write_folded_peak(struct text *out, const struct report *report) {
-    const struct writer writer = {.out = out, .report = report};
     LIST_EACH (device, report->devices) {
         const char *root =
             arena_printf(out->arena, "device %lld;", (long long)or_zero(device->index));
         LIST_EACH (row, device->at_peak)
-            add_row(&writer, root, row);
+            add_row(out, root, row);
         if (device->at_peak_omitted_bytes > 0)
             text_printf(out, "%sother stacks %lld\n", root,
                         (long long)device->at_peak_omitted_bytes);
@@ -46,8 +44,7 @@ void write_folded_peak(struct text *out, const struct report *report) {
 }
 
 void write_folded_leaks(struct text *out, const struct report *report) {
-    const struct writer writer = {.out = out, .report = report};
     LIST_EACH (leak, report->leaks)
         if (same_text(leak->owner, "program") && kind_has_memory(leak->kind))
-            add_row(&writer, "", leak);
+            add_row(out, "", leak);
 }

@@ -3,7 +3,6 @@
 
 #include "merge/identity.h"
 #include "report/summary.h"
-#include "report/text/processes.h"
 #include "terminal/terminal.h"
 
 #include <cudatrace/version.h>

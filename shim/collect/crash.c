@@ -1,13 +1,11 @@
 /* A crash on a device address: the host used a pointer that only the GPU can. */
 #include "base/text.h"
 #include "collect/collect.h"
-#include "report/text/writer.h"
+#include "report/names.h"
 
 static const char *place_of(struct collector *collector, const struct stack *stack) {
-    struct text unused = {.arena = collector->arena};
     const struct location *at = locate(collector, stack);
-    return at->site ? describe_frame(&(struct writer){.out = &unused}, at->site)
-                    : "an unknown place";
+    return at->site ? describe_frame(collector->arena, at->site) : "an unknown place";
 }
 
 void note_crash(struct collector *collector) {

@@ -2,7 +2,7 @@
 #include "record/errors.h"
 #include "base/text.h"
 #include "collect/collect.h"
-#include "report/text/writer.h"
+#include "report/names.h"
 #include "stack/symbols.h"
 #include "support/intern.h"
 

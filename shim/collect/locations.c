@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "collect/collect.h"
 #include "record/names.h"
-#include "report/text/writer.h"
+#include "report/names.h"
 #include "stack/modules.h"
 #include "stack/python.h"
 #include "stack/symbols.h"

@@ -1,7 +1,7 @@
 #include "collect/collect.h"
 #include "collect/suppressions.h"
+#include "report/names.h"
 #include "report/summary.h"
-#include "report/text/writer.h"
 
 #include <ctype.h>
 

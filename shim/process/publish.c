@@ -6,7 +6,7 @@
 #include "observers/timeline_file.h"
 #include "record/session.h"
 #include "report/json.h"
-#include "report/text/writer.h"
+#include "report/text.h"
 #include "support/console.h"
 #include "support/output_file.h"
 #include "support/own_stack.h"

@@ -104,7 +104,7 @@ def test_only_the_ranks_that_differ_are_marked(tmp_path, count):
     assert seen["odd"] == ["rank 5 on node0: 128 MiB"]
     assert seen["thinnest"] >= 1
     assert seen["rows"] == count
-    assert seen["fullest"].startswith("Device 5: peak 128 MiB")
+    assert seen["fullest"].startswith("device 5: peak 128 MiB")
 
 
 MARKUP = "\"'></title></pre></style></svg><img src=x onerror=alert(1)><!--&lt;{}%s"

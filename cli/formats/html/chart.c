@@ -1,6 +1,7 @@
-/* A device's memory over time, stacked by owner. */
+/* A device's memory over time, stacked by holder. */
 #include "formats/html/markup.h"
-#include "report/text/processes.h"
+#include "report/summary.h"
+#include "report/view/sections.h"
 
 enum { WIDTH = 1000, HEIGHT = 230, LEFT = 70, RIGHT = 30, TOP = 40, BOTTOM = 24 };
 enum { MOST_TICKS = 6, MOST_FAILURES_MARKED = 8 };
@@ -9,20 +10,15 @@ enum { AT_PEAK = -1, AT_END = -2 };
 struct instant {
     double time_ns;
     int64_t sample; /* an index into each history, AT_PEAK or AT_END */
-    double stacked; /* the owners drawn so far */
+    double stacked; /* the holders drawn so far */
 };
 
 struct chart {
-    const struct writer *writer;
+    const struct page *page;
     const struct device_row *device;
     LIST(struct instant) instants;
     double end_ns, top_bytes;
 };
-
-bool ran_out_on(const struct error_row *error, const struct device_row *device) {
-    return error->out_of_memory && device->index != UNKNOWN &&
-           error->out_of_memory->device == device->index;
-}
 
 /* On the clock of the device's process. Of a shared device's, only one is drawn. */
 static double time_of_failure(const struct report *report, const struct error_row *error,
@@ -44,12 +40,12 @@ static double level_of(const struct holder_row *holder, int64_t sample) {
 }
 
 static const char *x_of(const struct chart *chart, double time_ns) {
-    return as_decimal(chart->writer,
+    return as_decimal(chart->page,
                       LEFT + percentage(time_ns, chart->end_ns) * (WIDTH - LEFT - RIGHT) / 100);
 }
 
 static const char *y_of(const struct chart *chart, double bytes) {
-    return as_decimal(chart->writer,
+    return as_decimal(chart->page,
                       HEIGHT - BOTTOM -
                           percentage(bytes, chart->top_bytes) * (HEIGHT - TOP - BOTTOM) / 100);
 }
@@ -61,9 +57,9 @@ static int by_time(const void *left, const void *right) {
 
 /* The samples can miss a short peak, and the end comes within one spacing of the last. */
 static void choose_instants(struct chart *chart) {
-    struct arena *arena = chart->writer->out->arena;
+    struct arena *arena = chart->page->view.arena;
     const struct device_row *device = chart->device;
-    double spacing_ns = (double)chart->writer->report->history_spacing_ns;
+    double spacing_ns = (double)chart->page->view.report->history_spacing_ns;
     LIST_EACH (holder, device->holders)
         for (size_t i = chart->instants.count; i < holder->history.count; i++)
             *LIST_ADD(arena, chart->instants) =
@@ -77,7 +73,7 @@ static void choose_instants(struct chart *chart) {
 }
 
 static void add_axes(const struct chart *chart) {
-    const struct writer *writer = chart->writer;
+    const struct page *page = chart->page;
     double bytes_step = 1, time_step = 1;
     while (chart->top_bytes / bytes_step > MOST_TICKS - 1)
         bytes_step *= 2;
@@ -85,30 +81,30 @@ static void add_axes(const struct chart *chart) {
         time_step *= i % 3 == 1 ? 2.5 : 2;
     for (int i = 0; i * bytes_step <= chart->top_bytes && i * bytes_step < 0x1p63; i++) {
         const char *y = y_of(chart, i * bytes_step);
-        MARKUP(writer,
+        MARKUP(page,
                "<path class=\"grid\" d=\"M{},{}H{}\"/>"
                "<text x=\"{}\" y=\"{}\" dx=\"-6\" dy=\"4\" text-anchor=\"end\">{}</text>\n",
                x_of(chart, 0), y, x_of(chart, chart->end_ns), x_of(chart, 0), y,
-               i ? as_bytes(writer, (int64_t)(i * bytes_step)) : "0");
+               i ? as_bytes(page, (int64_t)(i * bytes_step)) : "0");
     }
     for (int i = 0; i * time_step <= chart->end_ns && i * time_step < 0x1p63; i++)
-        MARKUP(writer, "<text x=\"{}\" y=\"{}\" dy=\"17\" text-anchor=\"middle\">{}</text>\n",
+        MARKUP(page, "<text x=\"{}\" y=\"{}\" dy=\"17\" text-anchor=\"middle\">{}</text>\n",
                x_of(chart, i * time_step), y_of(chart, 0),
-               i ? as_duration(writer, (int64_t)(i * time_step)) : "first call");
+               i ? as_duration(page, (int64_t)(i * time_step)) : "first call");
 }
 
 static void add_area(struct chart *chart, const struct holder_row *holder) {
-    const struct writer *writer = chart->writer;
-    MARKUP(writer, "<polygon class=\"{}\" points=\"", owner_class(writer, holder->name));
+    const struct page *page = chart->page;
+    MARKUP(page, "<polygon class=\"{}\" points=\"", holder_class(page, holder->name));
     for (size_t i = chart->instants.count; i-- > 0;)
-        MARKUP(writer, "{},{} ", x_of(chart, chart->instants.items[i].time_ns),
+        MARKUP(page, "{},{} ", x_of(chart, chart->instants.items[i].time_ns),
                y_of(chart, chart->instants.items[i].stacked));
     LIST_EACH (instant, chart->instants) {
         instant->stacked += level_of(holder, instant->sample);
-        MARKUP(writer, "{},{} ", x_of(chart, instant->time_ns), y_of(chart, instant->stacked));
+        MARKUP(page, "{},{} ", x_of(chart, instant->time_ns), y_of(chart, instant->stacked));
     }
-    MARKUP(writer, "\"><title>{}: up to {}</title></polygon>\n", holder->name,
-           as_bytes(writer, holder->peak_bytes));
+    MARKUP(page, "\"><title>{}: up to {}</title></polygon>\n", holder->name,
+           as_bytes(page, holder->peak_bytes));
 }
 
 static const char *anchor_at(const struct chart *chart, double time_ns) {
@@ -121,61 +117,60 @@ static void add_peak(const struct chart *chart) {
     double time_ns = (double)device->peak_time_ns;
     const char *x = x_of(chart, time_ns), *y = y_of(chart, (double)device->peak_bytes);
     if (device->peak_time_ns >= 0)
-        MARKUP(chart->writer,
+        MARKUP(chart->page,
                "<g class=\"peak\"><circle cx=\"{}\" cy=\"{}\" r=\"4\"/>"
                "<text x=\"{}\" y=\"{}\" dy=\"-9\" text-anchor=\"{}\">peak {} at {}</text></g>\n",
-               x, y, x, y, anchor_at(chart, time_ns), as_bytes(chart->writer, device->peak_bytes),
-               as_duration(chart->writer, device->peak_time_ns));
+               x, y, x, y, anchor_at(chart, time_ns), as_bytes(chart->page, device->peak_bytes),
+               as_duration(chart->page, device->peak_time_ns));
 }
 
-static void add_failures(const struct chart *chart, error_list errors, size_t *marked) {
-    const struct writer *writer = chart->writer;
+static void mark_shortages(const struct chart *chart, error_list errors, size_t *marked) {
+    const struct page *page = chart->page;
     LIST_EACH (error, errors) {
         if (!ran_out_on(error, chart->device) || *marked == MOST_FAILURES_MARKED)
             continue;
-        double time_ns = time_of_failure(writer->report, error, chart->device);
+        double time_ns = time_of_failure(page->view.report, error, chart->device);
         if (time_ns < 0)
             continue;
         const char *x = x_of(chart, time_ns);
-        MARKUP(writer, "<g class=\"ran-out\"><title>{}: {}</title><path d=\"M{},18V{}\"/>",
+        MARKUP(page, "<g class=\"ran-out\"><title>{}: {}</title><path d=\"M{},18V{}\"/>",
                error->call, error->explanation ? error->explanation : "out of memory", x,
                y_of(chart, 0));
         if ((*marked)++ == 0)
-            MARKUP(writer, "<text x=\"{}\" y=\"13\" text-anchor=\"{}\">out of memory{}</text>", x,
+            MARKUP(page, "<text x=\"{}\" y=\"13\" text-anchor=\"{}\">out of memory{}</text>", x,
                    anchor_at(chart, time_ns),
                    error->retries_succeeded > 0 ? ", then a retry succeeded" : "");
-        MARKUP(writer, "</g>\n");
+        MARKUP(page, "</g>\n");
     }
 }
 
-static void add_legend(const struct writer *writer, const struct device_row *device) {
-    MARKUP(writer, "<p class=\"legend\">");
+static void add_legend(const struct page *page, const struct device_row *device) {
+    MARKUP(page, "<p class=\"legend\">");
     LIST_EACH (holder, device->holders)
-        MARKUP(writer, "<span><i class=\"{}\"></i>{} <span class=\"quiet\">up to {}</span></span> ",
-               owner_class(writer, holder->name), holder->name,
-               as_bytes(writer, holder->peak_bytes));
-    MARKUP(writer, "<span class=\"quiet\">sampled every {}</span></p>\n",
-           as_duration(writer, writer->report->history_spacing_ns));
+        MARKUP(page, "<span><i class=\"{}\"></i>{} <span class=\"quiet\">up to {}</span></span> ",
+               holder_class(page, holder->name), holder->name, as_bytes(page, holder->peak_bytes));
+    MARKUP(page, "<span class=\"quiet\">sampled every {}</span></p>\n",
+           as_duration(page, page->view.report->history_spacing_ns));
 }
 
-void add_chart(const struct writer *writer, const struct device_row *device) {
-    struct chart chart = {writer, device, .top_bytes = (double)device->peak_bytes};
+void add_chart(const struct page *page, const struct device_row *device) {
+    struct chart chart = {page, device, .top_bytes = (double)device->peak_bytes};
     size_t marked = 0;
-    if (device->peak_bytes <= 0 || writer->report->history_spacing_ns <= 0)
+    if (device->peak_bytes <= 0 || page->view.report->history_spacing_ns <= 0)
         return;
     choose_instants(&chart);
     if (chart.end_ns <= 0)
         return;
-    MARKUP(writer,
+    MARKUP(page,
            "<svg class=\"chart\" viewBox=\"0 0 {} {}\" role=\"img\" "
            "aria-label=\"Memory over time\">\n",
-           as_integer(writer, WIDTH), as_integer(writer, HEIGHT));
+           as_integer(page, WIDTH), as_integer(page, HEIGHT));
     add_axes(&chart);
     LIST_EACH (holder, device->holders)
         add_area(&chart, holder);
-    add_failures(&chart, writer->report->errors, &marked);
-    add_failures(&chart, writer->report->probes, &marked);
+    mark_shortages(&chart, page->view.report->errors, &marked);
+    mark_shortages(&chart, page->view.report->probes, &marked);
     add_peak(&chart);
-    MARKUP(writer, "</svg>\n");
-    add_legend(writer, device);
+    MARKUP(page, "</svg>\n");
+    add_legend(page, device);
 }

@@ -1,5 +1,5 @@
 /* Who held a device's peak: callers above, each box as wide as its bytes. A framework's hundreds of
- * frames would bury the user's, so they are one box, named after the owner. */
+ * frames would bury the user's, so they are one box, named after the holder. */
 #include "formats/html/markup.h"
 #include "merge/identity.h"
 
@@ -14,7 +14,7 @@ struct box {
 };
 
 struct flame {
-    const struct writer *writer;
+    const struct page *page;
     struct box root;
     struct arena_map boxes;
     struct text key;
@@ -39,19 +39,18 @@ static struct box *enter(struct flame *flame, struct box *parent, const char *la
 
 /* In the chart's colours. */
 static void add_holder(struct flame *flame, struct box *parent, const struct leak_row *row) {
-    enter(flame, parent, row->via ? describe_via(flame->writer, row) : row->call,
-          owner_class(flame->writer, row->holder ? row->holder : row->owner), row->bytes);
+    enter(flame, parent, row->via ? describe_via(flame->page->view.arena, row) : row->call,
+          holder_class(flame->page, row->holder ? row->holder : row->owner), row->bytes);
 }
 
 /* A box has no room for folders, nor for the hashes that compilers name files with. */
-static const char *brief_label(const struct writer *writer, struct frame frame) {
-    frame.file =
-        frame.file ? printable(writer->out->arena, base_name(frame.file), FILE_WIDTH) : NULL;
-    return describe_frame(writer, &frame);
+static const char *brief_label(const struct page *page, struct frame frame) {
+    frame.file = frame.file ? printable(page->view.arena, base_name(frame.file), FILE_WIDTH) : NULL;
+    return describe_frame(page->view.arena, &frame);
 }
 
 static void add_stack(struct flame *flame, const struct leak_row *row) {
-    const struct writer *writer = flame->writer;
+    const struct page *page = flame->page;
     struct box *box = &flame->root;
     size_t depth = 1, user_frames = 0;
     LIST_EACH (frame, row->at.stack)
@@ -61,8 +60,8 @@ static void add_stack(struct flame *flame, const struct leak_row *row) {
         frame.inlined = false;
         if (!frame.user || user_frames-- > DEEPEST)
             continue;
-        box = enter(flame, box, describe_frame(writer, &frame), "frame", row->bytes);
-        box->brief = brief_label(writer, frame);
+        box = enter(flame, box, describe_frame(page->view.arena, &frame), "frame", row->bytes);
+        box->brief = brief_label(page, frame);
         depth++;
     }
     add_holder(flame, box, row);
@@ -75,25 +74,25 @@ static int by_bytes(const void *left, const void *right) {
 }
 
 static void add_boxes(const struct flame *flame, struct box *parent, double left, int64_t depth) {
-    const struct writer *writer = flame->writer;
-    LIST_SORT(writer->out->arena, parent->children, by_bytes);
+    const struct page *page = flame->page;
+    LIST_SORT(page->view.arena, parent->children, by_bytes);
     LIST_EACH (child, parent->children) {
         struct box *box = *child;
         double width = percentage(box->bytes, flame->root.bytes);
-        const char *size = as_bytes(writer, box->bytes < 0x1p63 ? (int64_t)box->bytes : UNKNOWN);
-        MARKUP(writer,
+        const char *size = as_bytes(page, box->bytes < 0x1p63 ? (int64_t)box->bytes : UNKNOWN);
+        MARKUP(page,
                "<div class=\"{}{}\" style=\"left:{}%;width:{}%;top:{}px\" title=\"{}, {}%: {}\">"
                "<b>{}</b> {}</div>\n",
-               box->colour, width < NARROW_PERCENT ? " narrow" : "", as_decimal(writer, left),
-               as_decimal(writer, width), as_integer(writer, depth * ROW_HEIGHT), size,
-               as_decimal(writer, width), box->label, size, box->brief);
+               box->colour, width < NARROW_PERCENT ? " narrow" : "", as_decimal(page, left),
+               as_decimal(page, width), as_integer(page, depth * ROW_HEIGHT), size,
+               as_decimal(page, width), box->label, size, box->brief);
         add_boxes(flame, box, left, depth + 1);
         left += width;
     }
 }
 
-void add_flame_graph(const struct writer *writer, const struct device_row *device) {
-    struct flame flame = {writer, .key.arena = writer->out->arena};
+void add_flame_graph(const struct page *page, const struct device_row *device) {
+    struct flame flame = {page, .key.arena = page->view.arena};
     LIST_EACH (row, device->at_peak)
         if (row->bytes > 0)
             add_stack(&flame, row);
@@ -103,8 +102,8 @@ void add_flame_graph(const struct writer *writer, const struct device_row *devic
         enter(&flame, &flame.root, "other stacks", "frame", device->at_peak_omitted_bytes);
     LIST_EACH (child, flame.root.children)
         flame.root.bytes += (*child)->bytes;
-    MARKUP(writer, "<h3>Who held the peak</h3><div class=\"flame\" style=\"height:{}px\">\n",
-           as_integer(writer, (int64_t)flame.depth * ROW_HEIGHT));
+    MARKUP(page, "<h3>Who held the peak</h3><div class=\"flame\" style=\"height:{}px\">\n",
+           as_integer(page, (int64_t)flame.depth * ROW_HEIGHT));
     add_boxes(&flame, &flame.root, 0, 0);
-    MARKUP(writer, "</div>\n");
+    MARKUP(page, "</div>\n");
 }

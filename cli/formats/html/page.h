@@ -1,7 +1,8 @@
 /* One self-contained page. It has no script, so it also works where a CI server forbids them. */
 #pragma once
 
-#include "report/text/writer.h"
+#include "base/text.h"
+#include "report/report.h"
 
 enum { PAGE_ROWS = 100 };
 

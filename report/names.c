@@ -1,0 +1,113 @@
+#include "report/names.h"
+
+#include "report/kinds.h"
+
+#include <ctype.h>
+
+enum { FUNCTION_WIDTH = 60 };
+static const char ANONYMOUS[] = "(anonymous namespace)::";
+
+const char *shown(struct arena *arena, const char *name) {
+    return printable(arena, name, NAME_WIDTH);
+}
+
+const char *short_function_name(struct arena *arena, const char *name) {
+    if (name[0] == '<' || name[0] == '(' || strstr(name, "operator"))
+        return starts_with(name, ANONYMOUS) ? short_function_name(arena, name + strlen(ANONYMOUS))
+                                            : name;
+    struct text kept = {.arena = arena};
+    int depth = 0;
+    text_add(&kept, "");
+    for (const char *at = name; *at && (depth > 0 || *at != '(' || starts_with(at, ANONYMOUS));
+         at++) {
+        if (starts_with(at, ANONYMOUS))
+            at += strlen(ANONYMOUS) - 1;
+        else if (*at == '<' || *at == '>')
+            depth += *at == '<' ? 1 : -1;
+        else if (depth == 0 && *at == ' ')
+            kept.length = 0; /* that was the return type */
+        else if (depth == 0)
+            text_add_bytes(&kept, at, 1);
+    }
+    return kept.length ? kept.data : name;
+}
+
+/* Template arguments stay: they are all that tells most libraries' kernels apart. */
+static const char *without_scopes(struct arena *arena, const char *name, size_t most_bytes) {
+    struct text kept = {.arena = arena};
+    text_add(&kept, "");
+    while (*name && kept.length <= most_bytes) {
+        size_t word = starts_with(name, ANONYMOUS) ? strlen(ANONYMOUS) - 2 : 0;
+        while (isalnum((uint8_t)name[word]) || name[word] == '_' || (uint8_t)name[word] >= 0x80)
+            word++;
+        bool is_scope = word > 0 && starts_with(name + word, "::");
+        size_t length = word ? word : 1;
+        text_add_bytes(&kept, name, is_scope ? 0 : length);
+        name += is_scope ? word + 2 : length;
+    }
+    if (kept.length <= most_bytes)
+        return kept.data;
+    size_t cut = most_bytes - strlen("...");
+    while (cut > 0 && ((uint8_t)kept.data[cut] & 0xc0) == 0x80)
+        cut--;
+    return arena_printf(arena, "%.*s...", (int)cut, kept.data);
+}
+
+const char *without_void(const char *name) {
+    return name ? name + (starts_with(name, "void ") ? strlen("void ") : 0) : "?";
+}
+
+const char *kernel_title(struct arena *arena, const char *name, size_t width) {
+    name = without_void(name);
+    bool is_long_cpp = strlen(name) > width && strpbrk(name, "<(");
+    return printable(arena, is_long_cpp ? without_scopes(arena, name, width) : name, width);
+}
+
+/* The last folder stays: projects have many files called main.cu or __init__.py. */
+static const char *short_path(const char *path) {
+    const char *start = base_name(path);
+    if (strlen(path) <= 40 || start == path)
+        return starts_with(path, "./") ? path + 2 : path;
+    for (start--; start > path && start[-1] != '/';)
+        start--;
+    return start;
+}
+
+const char *frame_place(struct arena *arena, const struct frame *frame, const char *file) {
+    if (file)
+        return arena_printf(arena, "%s:%lld", file, (long long)or_zero(frame->line));
+    if (!frame->module)
+        return "unknown code";
+    return arena_printf(arena, "%s+0x%llx", shown(arena, base_name(frame->module)),
+                        (long long)or_zero(frame->offset));
+}
+
+const char *describe_frame(struct arena *arena, const struct frame *frame) {
+    const char *place =
+        frame_place(arena, frame, frame->file ? shown(arena, short_path(frame->file)) : NULL);
+    if (!frame->function)
+        return place;
+    const char *name =
+        printable(arena, short_function_name(arena, frame->function), FUNCTION_WIDTH);
+    return arena_printf(arena, "%s  %s%s", name, place, frame->inlined ? " (inlined)" : "");
+}
+
+const char *counted(struct arena *arena, int64_t count, const char *noun) {
+    return arena_printf(arena, "%s %s%s", format_count(or_zero(count)).text, noun, plural(count));
+}
+
+const char *describe_amount(struct arena *arena, const char *kind, int64_t bytes, int64_t count) {
+    const struct kind_facts *known = kind_named(kind);
+    const char *things = counted(arena, count, known ? known->noun : shown(arena, kind));
+    if (known && known->traits & IS_MEMORY)
+        return arena_printf(arena, "%s of %s memory in %s", format_bytes(or_zero(bytes)).text, kind,
+                            things);
+    return bytes > 0 ? arena_printf(arena, "%s of %s", things, format_bytes(bytes).text) : things;
+}
+
+const char *describe_via(struct arena *arena, const struct leak_row *row) {
+    if (!row->via || !same_text(row->owner, "framework") || !row->holder ||
+        same_text(row->holder, row->via))
+        return row->via;
+    return arena_printf(arena, "%s for %s", row->holder, row->via);
+}

@@ -1,0 +1,32 @@
+/* How names, frames and amounts are worded wherever they appear. */
+#pragma once
+
+#include "base/text.h"
+#include "report/report.h"
+
+enum { NAME_WIDTH = 90 };
+
+/* Cut to NAME_WIDTH, and safe for a terminal. */
+const char *shown(struct arena *arena, const char *name);
+
+/* "relax" for "void relax<float>(float*, int)". */
+const char *short_function_name(struct arena *arena, const char *name);
+
+/* A kernel's whole name. */
+const char *without_void(const char *name);
+/* The same if it fits; or else without its scopes, and cut. */
+const char *kernel_title(struct arena *arena, const char *name, size_t width);
+
+/* "solver.cu:52", with the frame's file spelt as `file`; or its module and offset. */
+const char *frame_place(struct arena *arena, const struct frame *frame, const char *file);
+/* "step  solver.cu:52", or what is known instead. */
+const char *describe_frame(struct arena *arena, const struct frame *frame);
+
+/* "1,024 blocks". */
+const char *counted(struct arena *arena, int64_t count, const char *noun);
+
+/* "7.00 MiB of device memory in 7 blocks", or "3 streams". */
+const char *describe_amount(struct arena *arena, const char *kind, int64_t bytes, int64_t count);
+
+/* "cuBLAS for PyTorch", or whichever of the two acted. NULL if the program did so itself. */
+const char *describe_via(struct arena *arena, const struct leak_row *row);

@@ -1,0 +1,18 @@
+#include "report/view/sections.h"
+
+void add_advice(struct view *view) {
+    struct arena *arena = view->arena;
+    struct section *section = add_section(view, (struct section){"advice", .title = "Advice"});
+    LIST_EACH (advice, view->report->findings) {
+        if (!admit_row(view, section))
+            continue;
+        struct row *row = LIST_ADD(arena, section->rows);
+        row->label = shown(arena, advice->rule);
+        row->text = arena_printf(arena, ": %s at stake, %s of %s",
+                                 format_duration(or_zero(advice->host_ns)).text,
+                                 counted(arena, advice->count, "call"), shown(arena, advice->call));
+        row->processes = tag_of(view, advice->processes);
+        add_place(view, row, "at", &advice->at);
+        add_sentence(view, row, NULL, advice->remedy ? advice->remedy : "?");
+    }
+}

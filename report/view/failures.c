@@ -1,0 +1,88 @@
+/* Kernel faults and errors. */
+#include "report/view/sections.h"
+
+static const char *times(struct arena *arena, int64_t count) {
+    return count > 1 ? arena_printf(arena, ", %s times", format_count(count).text) : "";
+}
+
+static void add_suspects(const struct view *view, struct row *row, const struct fault_row *fault) {
+    struct arena *arena = view->arena;
+    struct section *list = add_list(
+        view, row, (struct section){.title = "suspects, which were not known to have finished:"});
+    LIST_EACH (launch, fault->suspects) {
+        if (!admit_row(view, list))
+            continue;
+        struct row *suspect = LIST_ADD(arena, list->rows);
+        suspect->label = kernel_title(arena, launch->kernel, NAME_WIDTH);
+        suspect->text = arena_printf(arena, "%s on %s", times(arena, launch->count),
+                                     shown(arena, launch->stream));
+        if (launch->at.site)
+            add_place(view, suspect, "at", &launch->at);
+    }
+    if (fault->suspects_omitted > 0)
+        LIST_ADD(arena, list->remarks)->text = arena_printf(
+            arena, "and %s earlier launches", format_count(fault->suspects_omitted).text);
+}
+
+struct row row_of_fault(const struct view *view, const struct fault_row *fault) {
+    struct arena *arena = view->arena;
+    struct row row = {.processes = tag_of(view, fault->processes)};
+    row.label = arena_printf(arena, "%s (%lld)%s%s", shown(arena, fault->name),
+                             (long long)or_zero(fault->code), fault->certain ? " in " : "",
+                             fault->certain ? kernel_title(arena, fault->kernel, NAME_WIDTH) : "");
+    add_sentence(view, &row, "CUDA says: ", fault->message);
+    if (fault->certain)
+        add_place(view, &row, "launched at", &fault->at)->with_callers = true;
+    else if (fault->suspects.count)
+        add_suspects(view, &row, fault);
+    const char *seen = arena_printf(arena, "first seen by %s at", shown(arena, fault->seen_by));
+    LIST_EACH (related, fault->related)
+        add_place(view, &row, seen, &related->at);
+    if (!fault->seen_by)
+        add_sentence(view, &row, NULL, "no call of the program returned it");
+    if (fault->count > 1)
+        add_sentence(view, &row, NULL,
+                     arena_printf(arena, "%s failed the same way",
+                                  counted(arena, fault->count - 1, "later call")));
+    return row;
+}
+
+static const char *label_of(struct arena *arena, const struct related_row *related) {
+    if (!same_text(related->role, "holder"))
+        return arena_printf(arena, "%s at", shown(arena, related->role));
+    return arena_printf(arena, "%10s held by %s at", format_bytes(or_zero(related->bytes)).text,
+                        related->via ? shown(arena, related->via) : "the program");
+}
+
+struct row row_of_error(const struct view *view, const struct error_row *error) {
+    struct arena *arena = view->arena;
+    struct row row = {.text = times(arena, error->count),
+                      .processes = tag_of(view, error->processes)};
+    row.label = arena_printf(arena, "%s: %s (%lld)", shown(arena, error->call),
+                             error->name ? shown(arena, error->name) : "error",
+                             (long long)or_zero(error->code));
+    row.alarm = error->first && view->report->errors.count > 1 ? "the first error" : NULL;
+    add_sentence(view, &row, NULL, error->explanation);
+    add_sentence(view, &row, "CUDA says: ", error->message);
+    if (error->retries_succeeded > 0)
+        add_sentence(view, &row, NULL,
+                     arena_printf(arena, "a retry then succeeded%s",
+                                  times(arena, error->retries_succeeded)));
+    add_place(view, &row, "at", &error->at)->with_callers = true;
+    LIST_EACH (related, error->related)
+        add_place(view, &row, label_of(arena, related), &related->at);
+    return row;
+}
+
+void add_failures(struct view *view) {
+    struct section *faults =
+        add_section(view, (struct section){"faults", "Kernel faults", .is_problem = true});
+    LIST_EACH (fault, view->report->faults)
+        if (admit_row(view, faults))
+            *LIST_ADD(view->arena, faults->rows) = row_of_fault(view, fault);
+    struct section *errors =
+        add_section(view, (struct section){"errors", "Errors", .is_problem = true});
+    LIST_EACH (error, view->report->errors)
+        if (admit_row(view, errors))
+            *LIST_ADD(view->arena, errors->rows) = row_of_error(view, error);
+}

@@ -1,0 +1,216 @@
+/* What only a merged report has: which process did what. */
+#include "report/view/processes.h"
+
+#include "report/summary.h"
+#include "report/view/sections.h"
+
+enum { MOST_RUNS_NAMED = 6 };
+
+static const struct process_row *process_at(const struct view *view, int64_t index) {
+    return (uint64_t)index < view->report->processes.count ? &view->report->processes.items[index]
+                                                           : NULL;
+}
+
+/* A rank's workers inherit its number. The processes are in order of rank. */
+static bool is_known_by_rank(const struct view *view, const struct process_row *process) {
+    int64_t index = process - view->report->processes.items;
+    const struct process_row *before = process_at(view, index - 1);
+    const struct process_row *after = process_at(view, index + 1);
+    return process->rank != UNKNOWN && !(before && before->rank == process->rank) &&
+           !(after && after->rank == process->rank);
+}
+
+const char *process_label(const struct view *view, const struct process_row *process) {
+    struct arena *arena = view->arena;
+    long long rank = process->rank, pid = or_zero(process->pid);
+    if (is_known_by_rank(view, process))
+        return arena_printf(arena, "rank %lld", rank);
+    return rank == UNKNOWN ? arena_printf(arena, "pid %lld", pid)
+                           : arena_printf(arena, "rank %lld (pid %lld)", rank, pid);
+}
+
+static bool follows(const struct view *view, const struct process_row *a,
+                    const struct process_row *b) {
+    return b && is_known_by_rank(view, a) && is_known_by_rank(view, b) && b->rank > a->rank &&
+           b->rank - 1 == a->rank;
+}
+
+struct process_tag tag_of(const struct view *view, integer_list processes) {
+    struct text out = {.arena = view->arena};
+    size_t total = view->report->processes.count;
+    if (processes.count == 0 || total < 2)
+        return (struct process_tag){0};
+    if (processes.count == total)
+        return (struct process_tag){arena_printf(out.arena, "all %zu processes", total), false};
+    text_add(&out, processes.count == 1 ? "only " : "");
+    for (size_t i = 0, runs = 0; i < processes.count; i++) {
+        const struct process_row *first = process_at(view, processes.items[i]), *last = first;
+        if (!first)
+            continue;
+        if (runs == MOST_RUNS_NAMED) {
+            text_printf(&out, " and %zu more", processes.count - i);
+            break;
+        }
+        while (i + 1 < processes.count &&
+               follows(view, last, process_at(view, processes.items[i + 1])))
+            last = process_at(view, processes.items[++i]);
+        text_add(&out, runs++ ? ", " : "");
+        if (last == first)
+            text_add(&out, process_label(view, first));
+        else
+            text_printf(&out, "ranks %lld-%lld", (long long)first->rank, (long long)last->rank);
+    }
+    return (struct process_tag){out.data, 2 * processes.count <= total};
+}
+
+#define MEASURE(field) offsetof(struct process_row, field)
+const struct process_measure process_measures[PROCESS_MEASURE_COUNT] = {
+    {"Faults", NULL, MEASURE(faults), format_count, true},
+    {"Errors", NULL, MEASURE(errors), format_count, true},
+    {"Leaked", "most leaked", MEASURE(leaked_bytes), format_bytes, true},
+    {"Handles leaked", "most handles", MEASURE(leaked_handles), format_count, true},
+    {"Peak", "highest peak", MEASURE(peak_bytes), format_bytes, false},
+    {"GPU time", "most GPU time", MEASURE(gpu_ns), format_duration, false},
+    {"Run time", "slowest", MEASURE(duration_ns), format_duration, false},
+};
+
+static int descending(const void *a, const void *b) {
+    return larger_first(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+struct spread spread_of(const struct view *view, const struct process_measure *measure) {
+    struct arena *arena = view->arena;
+    struct spread spread = {0};
+    integer_list values = {0};
+    LIST_EACH (process, view->report->processes)
+        *LIST_ADD(arena, values) = measure_of(process, measure);
+    LIST_SORT(arena, values, descending);
+    if (values.count)
+        spread =
+            (struct spread){values.items[0], values.items[values.count / 2],
+                            values.items[values.count * 3 / 4], values.items[values.count - 1]};
+    return spread;
+}
+
+static const char *whereabouts(const struct view *view, const struct process_row *process) {
+    return arena_printf(view->arena, "%s on %s", process_label(view, process),
+                        shown(view->arena, process->host));
+}
+
+static void add(const struct view *view, struct section *section, const char *label,
+                const char *text) {
+    *LIST_ADD(view->arena, section->remarks) = (struct row){FORM_TERM, label, .text = text};
+}
+
+static void add_highest(const struct view *view, struct section *section,
+                        const struct process_measure *measure) {
+    struct arena *arena = view->arena;
+    struct spread spread = spread_of(view, measure);
+    struct figure highest = measure->format(spread.highest);
+    const struct process_row *first = NULL;
+    int64_t ties = 0;
+    LIST_EACH (process, view->report->processes) {
+        if (measure_of(process, measure) != spread.highest)
+            continue;
+        ties += first != NULL;
+        first = first ? first : process;
+    }
+    if (!first || spread.highest <= 0 || !measure->superlative)
+        return;
+    if (spread.highest == spread.lowest)
+        add(view, section, measure->superlative, arena_printf(arena, "%s in each", highest.text));
+    else
+        add(view, section, measure->superlative,
+            arena_printf(arena, "%s in %s%s; %s is %s", highest.text, whereabouts(view, first),
+                         ties ? arena_printf(arena, " and %s more", format_count(ties).text) : "",
+                         view->report->processes.count == 2 ? "the other's" : "the median",
+                         measure->format(spread.median).text));
+}
+
+static void add_first_failure(const struct view *view, struct section *section) {
+    const struct process_row *first = NULL;
+    int64_t origin = earliest_first_call(view->report), first_ns = 0, time_ns;
+    LIST_EACH (process, view->report->processes) {
+        if (process->first_error_ns == UNKNOWN ||
+            __builtin_add_overflow(nanoseconds_between(origin, process->first_call_unix_us),
+                                   process->first_error_ns, &time_ns))
+            continue;
+        if (!first || time_ns < first_ns) {
+            first = process;
+            first_ns = time_ns;
+        }
+    }
+    if (first)
+        add(view, section, "first error",
+            arena_printf(view->arena, "%s, %s after the first CUDA call", whereabouts(view, first),
+                         format_duration(first_ns).text));
+}
+
+const char *unusual_ending(const struct view *view, const struct process_row *process) {
+    struct arena *arena = view->arena;
+    if (process->signal != UNKNOWN)
+        return arena_printf(arena, "signal %lld", (long long)process->signal);
+    if (or_zero(process->exit_status) != 0)
+        return arena_printf(arena, "status %lld", (long long)process->exit_status);
+    return same_text(process->ending, "running") ? "snapshot only" : NULL;
+}
+
+/* A line for each way of ending, since a launcher ends all ranks alike once one has failed. */
+static void add_endings(const struct view *view, struct section *section) {
+    struct arena *arena = view->arena;
+    struct arena_map positions = {0};
+    LIST(struct alike {
+        const char *ending;
+        integer_list processes;
+    })
+    groups = {0};
+    LIST_EACH (process, view->report->processes) {
+        const char *ending = unusual_ending(view, process);
+        if (!ending)
+            continue;
+        uintptr_t *position = arena_map_at(arena, &positions, ending, strlen(ending));
+        if (*position == 0) {
+            LIST_ADD(arena, groups)->ending = ending;
+            *position = groups.count;
+        }
+        struct alike *group = &groups.items[*position - 1];
+        *LIST_ADD(arena, group->processes) = process - view->report->processes.items;
+    }
+    LIST_EACH (group, groups)
+        *LIST_ADD(arena, section->remarks) = (struct row){
+            FORM_TERM, "ending", group->ending, .processes = tag_of(view, group->processes)};
+}
+
+/* A rank that SIGKILL ended leaves nothing but a gap among the others. */
+static void add_missing_ranks(const struct view *view, struct section *section) {
+    struct text gaps = {.arena = view->arena};
+    int64_t next = 0, runs = 0;
+    LIST_EACH (process, view->report->processes) {
+        if (process->rank < next || process->rank == INT64_MAX)
+            continue;
+        if (process->rank > next && runs++ < MOST_RUNS_NAMED) {
+            bool several = process->rank - 1 > next;
+            text_printf(&gaps, "%srank%s %lld", gaps.length ? ", " : "", several ? "s" : "",
+                        (long long)next);
+            if (several)
+                text_printf(&gaps, "-%lld", (long long)process->rank - 1);
+        }
+        next = process->rank + 1;
+    }
+    if (runs > MOST_RUNS_NAMED)
+        text_add(&gaps, " and more");
+    if (runs)
+        add(view, section, "no report", gaps.data);
+}
+
+void add_processes(struct view *view) {
+    if (view->report->processes.count < 2)
+        return;
+    struct section *section =
+        add_section(view, (struct section){"processes", "Processes", .compares_processes = true});
+    add_first_failure(view, section);
+    add_missing_ranks(view, section);
+    add_endings(view, section);
+    for (size_t i = 0; i < LENGTH(process_measures); i++)
+        add_highest(view, section, &process_measures[i]);
+}

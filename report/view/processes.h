@@ -1,0 +1,29 @@
+/* How the processes of a merged report differ: what the page's bars and table need of it. */
+#pragma once
+
+#include "report/view/view.h"
+
+/* "rank 3", or "pid 4121". */
+const char *process_label(const struct view *view, const struct process_row *process);
+
+struct process_measure {
+    const char *name, *superlative; /* with no superlative, the highest is not named */
+    size_t offset;
+    struct figure (*format)(int64_t);
+    bool is_problem;
+};
+enum { PROCESS_MEASURE_COUNT = 7 };
+extern const struct process_measure process_measures[PROCESS_MEASURE_COUNT];
+
+static inline int64_t measure_of(const struct process_row *process,
+                                 const struct process_measure *measure) {
+    return or_zero(*(const int64_t *)((const char *)process + measure->offset));
+}
+
+struct spread {
+    int64_t highest, median, lower_quartile, lowest;
+};
+struct spread spread_of(const struct view *view, const struct process_measure *measure);
+
+/* "signal 9" or the like; NULL after an exit with status 0. */
+const char *unusual_ending(const struct view *view, const struct process_row *process);

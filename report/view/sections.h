@@ -1,0 +1,42 @@
+/* What sections are built with, here and in the command's comparison of two reports. */
+#pragma once
+
+#include "report/view/view.h"
+
+#define SECTIONS(add) void add(struct view *view);
+#include "report/view/sections.def"
+#undef SECTIONS
+
+void add_headline(struct view *view);
+
+/* A section that stays empty is not drawn. */
+struct section *add_section(struct view *view, struct section section);
+
+/* Whether one more row fits. If not, it is counted as omitted. */
+bool admit_row(const struct view *view, struct section *section);
+
+/* Each adds a detail to the row. A NULL text adds nothing. */
+void add_sentence(const struct view *view, struct row *row, const char *label, const char *text);
+struct row *add_place(const struct view *view, struct row *row, const char *label,
+                      const struct location *at);
+struct section *add_list(const struct view *view, struct row *row, struct section list);
+
+struct process_tag tag_of(const struct view *view, integer_list processes);
+
+struct row row_of_fault(const struct view *view, const struct fault_row *fault);
+struct row row_of_error(const struct view *view, const struct error_row *error);
+struct row row_of_leak(const struct view *view, const struct leak_row *leak);
+struct row row_of_growth(const struct view *view, const struct growth_row *growth);
+
+/* Whether the error is a lack of memory on this device. */
+bool ran_out_on(const struct error_row *error, const struct device_row *device);
+
+struct work {
+    const char *name; /* the same in the next build */
+    const struct work_row *row;
+    enum { WORK_KERNEL, WORK_TRANSFER, WORK_GRAPH } kind;
+};
+typedef LIST(struct work) named_work_list;
+
+/* The kernels, copies, memsets and graphs that ran, the longest first. */
+named_work_list work_of(struct arena *arena, const struct report *report);

@@ -1,0 +1,97 @@
+/* Where the time went, on the GPU and on the host. */
+#include "report/summary.h"
+#include "report/view/sections.h"
+
+static const struct table gpu_table = {
+    {"calls", "total", "each"}, {11, 10, 11}, {"Kernels and graphs", "Copies and memsets"}};
+static const struct table host_table = {{"calls", "total", "each"}, {11, 10, 11}, {"Calls"}};
+
+static void add_work(struct arena *arena, named_work_list *all, struct work work) {
+    if (work.row->count > 0)
+        *LIST_ADD(arena, *all) = work;
+}
+
+static const char *graph_name(struct arena *arena, const struct frame *site) {
+    return site && site->function
+               ? arena_printf(arena, "graph from %s", short_function_name(arena, site->function))
+               : "graph";
+}
+
+static int by_gpu_time(const void *left, const void *right) {
+    const struct work *a = left, *b = right;
+    return larger_first(a->row->gpu_ns, b->row->gpu_ns);
+}
+
+named_work_list work_of(struct arena *arena, const struct report *report) {
+    named_work_list all = {0};
+    LIST_EACH (row, report->kernels)
+        add_work(arena, &all, (struct work){without_void(row->name), row, WORK_KERNEL});
+    LIST_EACH (row, report->copies) {
+        const char *name = arena_printf(arena, "copy %s", shown(arena, row->name));
+        add_work(arena, &all, (struct work){name, row, WORK_TRANSFER});
+    }
+    LIST_EACH (row, report->memsets)
+        add_work(arena, &all, (struct work){"memset", row, WORK_TRANSFER});
+    LIST_EACH (row, report->graphs)
+        add_work(arena, &all, (struct work){graph_name(arena, row->at.site), row, WORK_GRAPH});
+    LIST_SORT(arena, all, by_gpu_time);
+    return all;
+}
+
+/* `measured` is how many of the calls took `total_ns`. */
+static struct row row_of_times(struct arena *arena, const char *name, int64_t calls,
+                               int64_t measured, int64_t total_ns) {
+    struct row row = {FORM_FIGURES, name, .cells = {NULL, "-", "-"}, .bar = total_ns};
+    row.cells[0] = arena_text(arena, format_count(or_zero(calls)).text);
+    if (total_ns != UNKNOWN && measured > 0) {
+        row.cells[1] = arena_text(arena, format_duration(total_ns).text);
+        row.cells[2] = arena_text(arena, format_duration(total_ns / measured).text);
+    }
+    return row;
+}
+
+static struct row row_of_work(struct arena *arena, const struct work *work) {
+    const struct work_row *of = work->row;
+    int64_t measured = bounded_sum(of->count, -or_zero(of->unmeasured));
+    struct row row = row_of_times(arena, work->name, of->count, measured, of->gpu_ns);
+    bool is_timed = of->gpu_ns != UNKNOWN && measured > 0;
+    if (is_timed && of->estimated)
+        row.cells[1] = arena_printf(arena, "~%s", row.cells[1]);
+    if (is_timed && of->bytes_per_second > 0)
+        row.cells[2] = arena_text(arena, format_rate(of->bytes_per_second).text);
+    row.group = work->kind == WORK_TRANSFER;
+    if (work->kind == WORK_KERNEL) {
+        row.label = kernel_title(arena, of->name, FIRST_COLUMN_WIDTH);
+        row.kernel = work->name;
+    } else if (work->kind == WORK_TRANSFER) {
+        row.text = arena_printf(arena, ", %s", format_bytes(or_zero(of->bytes)).text);
+    } else if (of->at.site) {
+        row.label = arena_printf(arena, "graph from %s", describe_frame(arena, of->at.site));
+    }
+    row.at = of->at.site || of->at.stack.count ? &of->at : NULL;
+    return row;
+}
+
+void add_times(struct view *view) {
+    struct arena *arena = view->arena;
+    struct section *gpu =
+        add_section(view, (struct section){"gpu-time", "GPU time", .table = &gpu_table});
+    named_work_list all = work_of(arena, view->report);
+    int64_t readings = 0;
+    LIST_EACH (work, all) {
+        if (!admit_row(view, gpu))
+            continue;
+        *LIST_ADD(arena, gpu->rows) = row_of_work(arena, work);
+        readings = bounded_sum(readings, work->row->estimated ? or_zero(work->row->timed) : 0);
+    }
+    if (readings)
+        LIST_ADD(arena, gpu->remarks)->text =
+            arena_printf(arena, "~ estimated from %s", counted(arena, readings, "timed call"));
+    struct section *host =
+        add_section(view, (struct section){"host-time", "Host time", .table = &host_table});
+    LIST_EACH (call, view->report->calls)
+        if (admit_row(view, host))
+            *LIST_ADD(arena, host->rows) =
+                row_of_times(arena, call->name ? call->name : "?", call->count,
+                             call->host_ns > 0 ? call->count : 0, call->host_ns);
+}

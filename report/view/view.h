@@ -1,0 +1,76 @@
+/* A report as titled sections of rows. The text and the page only draw it, and escape its texts. */
+#pragma once
+
+#include "report/names.h"
+
+enum form {
+    FORM_ITEM,     /* the label stands out, and the text follows it on one line */
+    FORM_SENTENCE, /* a paragraph, after any label */
+    FORM_TERM,     /* the label in a column of its own */
+    FORM_PLACE,    /* the label, then `at` */
+    FORM_FIGURES,  /* a line of a table: the label and text, then `cells` */
+    FORM_LIST,     /* a section within a row */
+};
+
+enum { MOST_COLUMNS = 4, FIRST_COLUMN_WIDTH = 56 };
+
+/* "ranks 0-3". The text is NULL unless the report has several processes. */
+struct process_tag {
+    const char *text;
+    bool are_few;
+};
+
+struct row {
+    enum form form;
+    const char *label, *text, *alarm;
+    struct process_tag processes;
+    const struct location *at;
+    bool with_callers;
+    const char *cells[MOST_COLUMNS];
+    struct section *list;
+    LIST(struct row) details;
+    /* For the page's own drawings. */
+    const struct device_row *device; /* gets charts */
+    bool is_charted;                 /* those charts show it already */
+    const char *warning;             /* marks the row, and puts it first */
+    const char *kernel;              /* the whole name behind the label */
+    int64_t bar;                     /* drawn to scale in a table */
+    size_t group;                    /* an index into the table's groups */
+};
+
+struct table {
+    const char *columns[MOST_COLUMNS + 1]; /* ended by NULL, as the groups are */
+    int widths[MOST_COLUMNS];
+    const char *groups[3]; /* the page gives each a heading and a limit of its own */
+};
+
+struct section {
+    const char *id, *title;
+    const struct table *table;
+    bool is_problem, has_bullets;
+    LIST(struct row) rows;
+    size_t omitted;           /* rows beyond the limit */
+    LIST(struct row) remarks; /* they follow the rows, and are never left out */
+    /* For the page. */
+    const char *total;       /* beside the title */
+    bool is_folded;          /* the text, which cannot unfold it, leaves it out */
+    bool compares_processes; /* gets bars and a table */
+};
+
+enum tone { TONE_PLAIN, TONE_BAD, TONE_GOOD };
+
+struct view {
+    struct arena *arena;
+    const struct report *report;
+    size_t most_rows; /* in each section */
+    const char *title, *verdict;
+    enum tone tone;
+    LIST(struct row) crashes;
+    LIST(struct section *) sections;
+};
+
+struct view view_of(struct arena *arena, const struct report *report, size_t most_rows);
+
+static inline bool is_empty(const struct section *section) {
+    return section->rows.count + section->remarks.count == 0;
+}
