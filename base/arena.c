@@ -30,8 +30,8 @@ void *arena_alloc(struct arena *arena, size_t size) {
     return arena->unused - size;
 }
 
-char *arena_copy(struct arena *arena, const char *text, size_t length) {
-    return memcpy(arena_alloc(arena, length + 1), text, length);
+void *arena_copy(struct arena *arena, const void *data, size_t size) {
+    return memcpy(arena_alloc(arena, size + 1), data, size);
 }
 
 char *arena_text(struct arena *arena, const char *text) {

@@ -15,7 +15,8 @@ struct arena {
 
 /* Zeroed memory. */
 void *arena_alloc(struct arena *arena, size_t size);
-char *arena_copy(struct arena *arena, const char *text, size_t length);
+/* A zero byte follows the copy, so it also serves for part of a string. */
+void *arena_copy(struct arena *arena, const void *data, size_t size);
 /* NULL stays NULL. */
 char *arena_text(struct arena *arena, const char *text);
 PRINTF_LIKE(2) char *arena_printf(struct arena *arena, const char *format, ...);
@@ -47,6 +48,11 @@ void sort_items(struct arena *arena, void *items, size_t count, size_t item_size
 
 static inline int larger_first(int64_t a, int64_t b) {
     return (a < b) - (a > b);
+}
+
+/* Orders items that are int64_t. */
+static inline int ascending(const void *a, const void *b) {
+    return larger_first(*(const int64_t *)b, *(const int64_t *)a);
 }
 
 /* A map from byte strings, which it copies, to one word. A new key's word is zero. */

@@ -15,7 +15,7 @@ static const struct option {
     size_t offset;
     const char *initial;
     const char *help;
-    const char *choices[MOST_CHOICES];
+    const char *choices[MOST_CHOICES + 1]; /* ended by NULL */
     int smallest, largest;
 } table[] = {
 #define OPTION(name, type) #name, type, offsetof(struct options, name)
@@ -69,19 +69,6 @@ static const char *nearer(const char *typed, const char *best, const char *candi
 
 /* Each setter returns what it expected instead, or NULL. */
 
-static const char *set_flag(int *field, const char *value, struct arena *arena) {
-    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
-    const char *nearest = NULL;
-    for (size_t i = 0; i < LENGTH(words); i++) {
-        if (strcasecmp(value, words[i]) == 0) {
-            *field = (int)(i % 2);
-            return NULL;
-        }
-        nearest = nearer(value, nearest, words[i]);
-    }
-    return arena_printf(arena, "it takes 0 or 1; did you mean '%s'?", nearest);
-}
-
 static const char *set_number(int *field, const struct option *option, const char *value,
                               struct arena *arena) {
     char *end;
@@ -109,18 +96,21 @@ static const char *set_seconds(int *milliseconds, const struct option *option, c
     return NULL;
 }
 
+/* A flag is a choice too, among words that mean off and on in turn. */
 static const char *set_choice(int *field, const struct option *option, const char *value,
                               struct arena *arena) {
-    const char *nearest = NULL;
-    value += strncasecmp(value, "SIGUSR", strlen("SIGUSR")) == 0 ? strlen("SIG") : 0;
-    for (int i = 0; i < MOST_CHOICES && option->choices[i]; i++) {
-        if (strcasecmp(value, option->choices[i]) == 0) {
-            *field = i;
+    static const char *const flags[] = {"0", "1", "false", "true", "no", "yes", "off", "on", NULL};
+    bool is_flag = option->type == FLAG;
+    const char *const *words = is_flag ? flags : option->choices, *nearest = NULL;
+    value += !is_flag && strncasecmp(value, "SIGUSR", strlen("SIGUSR")) == 0 ? strlen("SIG") : 0;
+    for (int i = 0; words[i]; i++) {
+        if (strcasecmp(value, words[i]) == 0) {
+            *field = is_flag ? i % 2 : i;
             return NULL;
         }
-        nearest = nearer(value, nearest, option->choices[i]);
+        nearest = nearer(value, nearest, words[i]);
     }
-    return arena_printf(arena, "did you mean '%s'?", nearest);
+    return arena_printf(arena, "%sdid you mean '%s'?", is_flag ? "it takes 0 or 1; " : "", nearest);
 }
 
 static const char *set_path(char *field, const char *value) {
@@ -137,12 +127,11 @@ static const char *set(struct options *parsed, const struct option *option, cons
                        struct arena *arena) {
     void *field = (char *)parsed + option->offset;
     switch (option->type) {
-    case FLAG:
-        return set_flag(field, value, arena);
     case NUMBER:
         return set_number(field, option, value, arena);
     case SECONDS:
         return set_seconds(field, option, value, arena);
+    case FLAG:
     case CHOICE:
         return set_choice(field, option, value, arena);
     default:
@@ -210,7 +199,7 @@ void options_help(struct text *out) {
                   "%r (rank) and %q{NAME}.\n");
     for (const struct option *option = table; option < table + LENGTH(table); option++) {
         text_printf(out, "  %s=%s", option->name, forms[option->type]);
-        for (size_t i = 0; i < MOST_CHOICES && option->choices[i]; i++)
+        for (size_t i = 0; option->choices[i]; i++)
             text_printf(out, "%s%s", i ? "|" : "", option->choices[i]);
         if (option->initial[0])
             text_printf(out, "  (default %s)", option->initial);

@@ -76,7 +76,11 @@ const char *printable(struct arena *arena, const char *string, size_t most_chara
         return "?";
     uint32_t code_point;
     size_t total = 0;
-    for (const char *at = string; *at; total++) {
+    while (string[total] >= ' ' && string[total] <= '~')
+        total++;
+    if (!string[total] && total <= most_characters)
+        return string;
+    for (const char *at = string + total; *at; total++) {
         size_t length = utf8_decode(at, &code_point);
         at += length ? length : 1;
     }

@@ -24,7 +24,8 @@ size_t utf8_decode(const char *bytes, uint32_t *code_point);
 bool controls_a_terminal(uint32_t c);
 
 /* A name or path made safe for a terminal: control characters and broken UTF-8 become \xNN,
- * and the middle gives way to "..." past `most_characters`. NULL becomes "?". */
+ * and the middle gives way to "..." past `most_characters`. NULL becomes "?". The result
+ * may be `string` itself. */
 const char *printable(struct arena *arena, const char *string, size_t most_characters);
 
 /* Short figures for people. Use as format_bytes(n).text within one expression. */

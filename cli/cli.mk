@@ -17,12 +17,7 @@ $(BUILD)/cli/%.o: cli/% | $(TOOLKIT_READY) $(LIBRARIES_READY)
 $(BUILD)/tidy/cli/%: TIDY_FLAGS += $(CLI_OWN_FLAGS)
 $(BUILD)/cli/formats/html/style.S.o: cli/formats/html/style.css
 
-# An archive, so that the linker takes only what the command calls.
-$(BUILD)/cli/shared.a: $(CLI_SHARED)
-	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
-
-$(CLI): $(CLI_OBJECTS) $(BUILD)/cli/shared.a
+$(CLI): $(CLI_OBJECTS) $(CLI_SHARED)
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $^ -Wl,-z,noexecstack \
 		-Wl,--as-needed $(SYSTEM_LIBRARIES) -l:libjansson.a -ldl -lpthread
 

@@ -53,12 +53,6 @@ static void add_list(struct text *out, const struct field *field, any_list list,
     text_add(out, "]");
 }
 
-static any_list list_at(const void *value) {
-    any_list list;
-    memcpy(&list, value, sizeof list);
-    return list;
-}
-
 static void add_value(struct text *out, const struct field *field, const void *value, int depth) {
     switch (field->type) {
     case FIELD_TEXT:
@@ -70,23 +64,20 @@ static void add_value(struct text *out, const struct field *field, const void *v
     case FIELD_FLAG:
         text_add(out, *(const bool *)value ? "true" : "false");
         break;
-    case FIELD_OBJECT: {
-        const char *object;
-        memcpy(&object, value, sizeof object);
-        add_object(out, field->shape, object, depth + 1);
+    case FIELD_OBJECT:
+        add_object(out, field->shape, *(void *const *)value, depth + 1);
         break;
-    }
     default:
-        add_list(out, field, list_at(value), depth);
+        add_list(out, field, *(const any_list *)value, depth);
     }
 }
 
 static void add_fields(struct text *out, const struct shape *shape, const char *object, int depth) {
     LIST_EACH (field, shape->fields) {
-        const char *value = value_of(object, field);
+        const void *value = value_of(object, field);
         if (field->type == FIELD_FLATTENED) {
             add_fields(out, field->shape, value, depth);
-        } else if (!field->only_if_set || list_at(value).count > 0) {
+        } else if (!field->only_if_set || ((const any_list *)value)->count > 0) {
             text_add(out, out->data[out->length - 1] == '{' ? "" : ",");
             text_add(out, depth == 0 ? "\n \"" : "\"");
             text_add(out, field->name);

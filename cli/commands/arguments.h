@@ -23,7 +23,6 @@ struct command {
     const struct flag *flags;
     size_t flag_count;
     bool stops_at_operand; /* what follows belongs to another program */
-    int trouble_status;
     int (*perform)(struct arena *arena, struct arguments *arguments);
 };
 

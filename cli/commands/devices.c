@@ -1,8 +1,7 @@
 /* Asks the driver only what needs no context, so a busy GPU loses no memory to this command. */
 #include "commands/commands.h"
-#include "terminal/terminal.h"
-
 #include "terminal/output.h"
+#include "terminal/terminal.h"
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -51,8 +50,8 @@ static int64_t attribute(CUdevice device, CUdevice_attribute which) {
 }
 #define ATTRIBUTE(name) attribute(device, CU_DEVICE_ATTRIBUTE_##name)
 
-static void add_label(struct text *out, const char *label) {
-    text_printf(out, "\n  %-20s", label);
+static void add_line(struct text *out, const char *label, const char *value) {
+    text_printf(out, "\n  %-20s%s", label, value);
 }
 
 static void add_identity(struct text *out, CUdevice device, int index) {
@@ -60,14 +59,10 @@ static void add_identity(struct text *out, CUdevice device, int index) {
     CUuuid uuid;
     (void)DRIVER(cuDeviceGetName, name, sizeof name - 1, device);
     text_printf(out, "\nDevice %d: %s", index, printable(out->arena, name, sizeof name));
-    if (DRIVER(cuDeviceGetUuid, &uuid, device) == CUDA_SUCCESS) {
-        add_label(out, "UUID");
-        text_add(out, format_uuid(uuid.bytes).text);
-    }
-    if (DRIVER(cuDeviceGetPCIBusId, bus, sizeof bus - 1, device) == CUDA_SUCCESS) {
-        add_label(out, "PCI address");
-        text_add(out, printable(out->arena, bus, sizeof bus));
-    }
+    if (DRIVER(cuDeviceGetUuid, &uuid, device) == CUDA_SUCCESS)
+        add_line(out, "UUID", format_uuid(uuid.bytes).text);
+    if (DRIVER(cuDeviceGetPCIBusId, bus, sizeof bus - 1, device) == CUDA_SUCCESS)
+        add_line(out, "PCI address", printable(out->arena, bus, sizeof bus));
 }
 
 static void add_memory(struct text *out, CUdevice device) {
@@ -75,16 +70,14 @@ static void add_memory(struct text *out, CUdevice device) {
     size_t bytes;
     int64_t bus_bits = ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH);
     int64_t rate = TRANSFERS_PER_CYCLE * ATTRIBUTE(MEMORY_CLOCK_RATE) * 1000 * (bus_bits / 8);
-    add_label(out, "memory");
     bool known = DRIVER(cuDeviceTotalMem, &bytes, device) == CUDA_SUCCESS;
-    text_add(out, known ? format_bytes((int64_t)bytes).text : "unknown");
+    add_line(out, "memory", known ? format_bytes((int64_t)bytes).text : "unknown");
     if (rate > 0)
         text_printf(out, ", %s in theory on a %lld-bit bus", format_rate(rate).text,
                     (long long)bus_bits);
     text_printf(out, ", ECC %s", ATTRIBUTE(ECC_ENABLED) ? "on" : "off");
-    add_label(out, "L2 cache");
-    text_add(out, format_bytes(ATTRIBUTE(L2_CACHE_SIZE)).text);
-    add_label(out, "shared memory");
+    add_line(out, "L2 cache", format_bytes(ATTRIBUTE(L2_CACHE_SIZE)).text);
+    add_line(out, "shared memory", "");
     text_printf(out, "%s a block (%s on request), %s a multiprocessor",
                 format_bytes(ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK)).text,
                 format_bytes(ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)).text,
@@ -96,20 +89,18 @@ static void add_computing(struct text *out, CUdevice device) {
                                         [CU_COMPUTEMODE_PROHIBITED] = "prohibited",
                                         [CU_COMPUTEMODE_EXCLUSIVE_PROCESS] = "one process only"};
     uint64_t mode = (uint64_t)ATTRIBUTE(COMPUTE_MODE);
-    add_label(out, "compute capability");
+    add_line(out, "compute capability", "");
     text_printf(out, "%d.%d", (int)ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR),
                 (int)ATTRIBUTE(COMPUTE_CAPABILITY_MINOR));
-    add_label(out, "multiprocessors");
+    add_line(out, "multiprocessors", "");
     text_printf(out, "%d, at up to %s MHz", (int)ATTRIBUTE(MULTIPROCESSOR_COUNT),
                 format_count(ATTRIBUTE(CLOCK_RATE) / 1000).text);
-    add_label(out, "threads");
+    add_line(out, "threads", "");
     text_printf(out, "%d a warp, %s a block, %s a multiprocessor", (int)ATTRIBUTE(WARP_SIZE),
                 format_count(ATTRIBUTE(MAX_THREADS_PER_BLOCK)).text,
                 format_count(ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR)).text);
-    add_label(out, "copy engines");
-    text_printf(out, "%d", (int)ATTRIBUTE(ASYNC_ENGINE_COUNT));
-    add_label(out, "compute mode");
-    text_add(out, mode < LENGTH(modes) && modes[mode] ? modes[mode] : "unknown");
+    add_line(out, "copy engines", format_count(ATTRIBUTE(ASYNC_ENGINE_COUNT)).text);
+    add_line(out, "compute mode", mode < LENGTH(modes) && modes[mode] ? modes[mode] : "unknown");
 }
 
 static void add_features(struct text *out, CUdevice device) {
@@ -122,26 +113,24 @@ static void add_features(struct text *out, CUdevice device) {
         {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, "virtual memory"},
         {CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, "cooperative launch"},
     };
-    for (size_t i = 0, found = 0; i < LENGTH(features); i++) {
-        if (!attribute(device, features[i].attribute))
-            continue;
-        if (found++ == 0)
-            add_label(out, "supports");
-        text_printf(out, "%s%s", found > 1 ? ", " : "", features[i].name);
-    }
+    struct text supported = {.arena = out->arena};
+    for (size_t i = 0; i < LENGTH(features); i++)
+        if (attribute(device, features[i].attribute))
+            text_add_item(&supported, features[i].name);
+    if (supported.length)
+        add_line(out, "supports", supported.data);
 }
 
 static void add_peers(struct text *out, CUdevice device, int count) {
-    int found = 0;
-    add_label(out, "peer access to");
+    struct text peers = {.arena = out->arena};
     for (int index = 0; index < count; index++) {
         CUdevice peer;
         int can = 0;
         if (DRIVER(cuDeviceGet, &peer, index) == CUDA_SUCCESS && peer != device &&
             DRIVER(cuDeviceCanAccessPeer, &can, device, peer) == CUDA_SUCCESS && can)
-            text_printf(out, "%s%d", found++ ? ", " : "", index);
+            text_add_item(&peers, format_count(index).text);
     }
-    text_add(out, found ? "" : "none");
+    add_line(out, "peer access to", peers.length ? peers.data : "none");
 }
 
 static void add_device(struct text *out, int index, int count) {
@@ -195,6 +184,5 @@ const struct command devices_command = {
     .usage = "",
     .description = "Lists the GPUs that a program started from here would see, in its order.\n"
                    "If there is none, says why and exits with 1.",
-    .trouble_status = 2,
     .perform = perform,
 };

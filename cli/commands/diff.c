@@ -86,6 +86,5 @@ const struct command diff_command = {
         "RISE is a percentage of the old figure, or an amount: 10%, 64MiB, 250ms.",
     .flags = flags,
     .flag_count = LENGTH(flags),
-    .trouble_status = 2,
     .perform = perform,
 };

@@ -40,6 +40,5 @@ const struct command html_command = {
                    "folder's *.json, are merged. The file - is standard input.",
     .flags = flags,
     .flag_count = LENGTH(flags),
-    .trouble_status = 2,
     .perform = perform,
 };

@@ -30,7 +30,6 @@ static int dispatch(struct arena *arena, int count, char **words) {
     const char *first = words[0];
     const struct command *command = command_named(first);
     if (command) {
-        trouble_status = command->trouble_status;
         struct arguments arguments = {.command = command, .count = count, .words = words};
         return command->perform(arena, &arguments);
     }

@@ -73,6 +73,5 @@ const struct command report_command = {
         "The file - is standard input.",
     .flags = flags,
     .flag_count = LENGTH(flags),
-    .trouble_status = 2,
     .perform = perform,
 };

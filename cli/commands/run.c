@@ -136,6 +136,7 @@ static void explain_absence(const char *command, struct outcome outcome, struct 
 
 static int perform(struct arena *arena, struct arguments *arguments) {
     struct request *request = arena_alloc(arena, sizeof *request);
+    trouble_status = OWN_TROUBLE;
     read_request(arena, arguments, request);
     char *const *command = arguments->words;
     struct workspace workspace = workspace_create(arena, request->parent_folder);
@@ -185,6 +186,5 @@ const struct command run_command = {
     .flags = flags,
     .flag_count = LENGTH(flags),
     .stops_at_operand = true,
-    .trouble_status = OWN_TROUBLE,
     .perform = perform,
 };

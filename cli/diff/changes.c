@@ -23,7 +23,7 @@ static item_list faults_of(struct arena *arena, const struct report *report) {
     static const struct location anywhere;
     LIST_EACH (fault, report->faults)
         *LIST_ADD(arena, items) = (struct item){
-            fault, arena_printf(arena, "%lld", (long long)fault->code), &anywhere, 0, 1};
+            fault, arena_printf(arena, "%lld", (long long)fault->code), &anywhere, .count = 1};
     return items;
 }
 
@@ -34,7 +34,7 @@ static item_list errors_of(struct arena *arena, const struct report *report) {
             (struct item){error,
                           arena_printf(arena, "%s\n%lld\n%s", or_empty(error->call),
                                        (long long)error->code, or_empty(error->cause)),
-                          &error->at, 0, or_zero(error->count)};
+                          &error->at, .count = or_zero(error->count)};
     return items;
 }
 
@@ -50,14 +50,14 @@ static item_list blocks_of(struct arena *arena, const struct report *report,
             *LIST_ADD(arena, items) = (struct item){
                 leak, arena_printf(arena, "%s\n%s", or_empty(leak->kind), or_empty(leak->via)),
                 &leak->at, kind_has_memory(leak->kind) ? or_zero(leak->bytes) : 0,
-                or_zero(leak->count)};
+                .count = or_zero(leak->count)};
     return items;
 }
 
 static item_list growth_of(struct arena *arena, const struct report *report) {
     item_list items = {0};
     LIST_EACH (row, report->growth)
-        *LIST_ADD(arena, items) = (struct item){row, or_empty(row->kind), &row->at, 0, 1};
+        *LIST_ADD(arena, items) = (struct item){row, or_empty(row->kind), &row->at, .count = 1};
     return items;
 }
 

@@ -1,5 +1,6 @@
 #include "diff/gate.h"
 
+#include "report/names.h"
 #include "report/summary.h"
 
 #include <stdlib.h>
@@ -63,10 +64,7 @@ static void judge_failures(struct judge *judge, pair_list pairs, const char *nou
     LIST_EACH (pair, pairs)
         count += !pair->old;
     if (count)
-        add(judge,
-            arena_printf(judge->arena, "%s new %s%s", format_count(count).text, noun,
-                         plural(count)),
-            NULL);
+        add(judge, counted(judge->arena, count, noun), NULL);
 }
 
 struct amounts {
@@ -99,16 +97,16 @@ static void judge_blocks(struct judge *judge, const struct changes *changes,
             &allowances->leak);
     if (exceeds(&allowances->handles, rise.handles, base.handles))
         add(judge,
-            arena_printf(judge->arena, "%s more handle%s %s", format_count(rise.handles).text,
-                         plural(rise.handles), state),
+            arena_printf(judge->arena, "%s %s", counted(judge->arena, rise.handles, "more handle"),
+                         state),
             &allowances->handles);
 }
 
 text_list regressions_in(struct arena *arena, const struct changes *changes,
                          const struct allowances *allowances) {
     struct judge judge = {.arena = arena};
-    judge_failures(&judge, changes->faults, "kernel fault");
-    judge_failures(&judge, changes->errors, "error");
+    judge_failures(&judge, changes->faults, "new kernel fault");
+    judge_failures(&judge, changes->errors, "new error");
     judge_blocks(&judge, changes, allowances, false);
     judge_blocks(&judge, changes, allowances, true);
     for (size_t i = 0; i < TOTAL_COUNT; i++) {

@@ -7,29 +7,21 @@
 /* `view` is of the report that the pair's latest row came from, which numbers its devices. */
 typedef struct row row_maker(const struct view *view, const struct pair *pair, const void *latest);
 
-enum direction { CAME, ROSE, CAME_OR_ROSE, WENT, WENT_OR_FELL };
+enum fate { CAME = 1, ROSE = 2, FELL = 4, WENT = 8 };
 
-static bool goes(const struct pair *pair, enum direction direction) {
-    switch (direction) {
-    case CAME:
-        return !pair->old;
-    case ROSE:
-        return pair->old && has_risen(pair);
-    case CAME_OR_ROSE:
-        return has_risen(pair);
-    case WENT:
-        return !pair->new;
-    default:
-        return !has_risen(pair);
-    }
+static enum fate fate_of(const struct pair *pair) {
+    if (!pair->old || !pair->new)
+        return pair->new ? CAME : WENT;
+    return has_risen(pair) ? ROSE : FELL;
 }
 
+/* The largest change first, whichever way it went. */
 static void add_pairs(struct view *view, const struct view *old, const char *title, pair_list pairs,
-                      enum direction direction, row_maker *row_of) {
+                      unsigned fates, row_maker *row_of) {
     struct section *section = add_section(view, (struct section){.title = title});
     for (size_t i = 0; i < pairs.count; i++) {
-        const struct pair *pair = &pairs.items[direction >= WENT ? pairs.count - 1 - i : i];
-        if (goes(pair, direction) && admit_row(view, section))
+        const struct pair *pair = &pairs.items[fates & WENT ? pairs.count - 1 - i : i];
+        if ((fate_of(pair) & fates) && admit_row(view, section))
             *LIST_ADD(view->arena, section->rows) =
                 pair->new ? row_of(view, pair, pair->new->row) : row_of(old, pair, pair->old->row);
     }
@@ -116,16 +108,16 @@ struct view view_of_changes(struct arena *arena, const struct changes *changes,
     view.tone = worse.length ? TONE_BAD : TONE_GOOD;
     add_pairs(&view, &old, "New kernel faults", changes->faults, CAME, fault_pair);
     add_pairs(&view, &old, "New errors", changes->errors, CAME, error_pair);
-    add_pairs(&view, &old, "New or larger leaks", changes->leaks, CAME_OR_ROSE, leak_pair);
-    add_pairs(&view, &old, "More is live", changes->live, CAME_OR_ROSE, leak_pair);
+    add_pairs(&view, &old, "New or larger leaks", changes->leaks, CAME | ROSE, leak_pair);
+    add_pairs(&view, &old, "More is live", changes->live, CAME | ROSE, leak_pair);
     add_pairs(&view, &old, "New growth", changes->growth, CAME, growth_pair);
     add_pairs(&view, &old, "Errors that came more often", changes->errors, ROSE, error_pair);
-    add_pairs(&view, &old, "Less is live", changes->live, WENT_OR_FELL, leak_pair);
+    add_pairs(&view, &old, "Less is live", changes->live, WENT | FELL, leak_pair);
     /* A process that is still running may yet fail or leak in the old ways. */
     if (!has_snapshot(changes->new)) {
         add_pairs(&view, &old, "Kernel faults gone", changes->faults, WENT, fault_pair);
         add_pairs(&view, &old, "Errors gone", changes->errors, WENT, error_pair);
-        add_pairs(&view, &old, "Leaks gone or smaller", changes->leaks, WENT_OR_FELL, leak_pair);
+        add_pairs(&view, &old, "Leaks gone or smaller", changes->leaks, WENT | FELL, leak_pair);
     }
     add_figures(&view, changes);
     struct section *notes =

@@ -16,14 +16,8 @@ static const struct likeness {
     {SAME_FUNCTIONS, SAME_BLOCK_SIZE}, {SAME_LINES, ANY_AMOUNT},
 };
 
-struct candidate {
-    const struct item *item;
-    struct candidate *partner, *next_alike;
-};
-typedef LIST(struct candidate) candidate_list;
-
-static struct candidate **first_alike(struct text *key, struct arena_map *map,
-                                      const struct item *item, struct likeness likeness) {
+static struct item **first_alike(struct text *key, struct arena_map *map, const struct item *item,
+                                 struct likeness likeness) {
     key->length = 0;
     key_add_text(key, item->what);
     (likeness.place == SAME_LINES ? key_add_location : key_add_functions)(key, item->at);
@@ -33,37 +27,30 @@ static struct candidate **first_alike(struct text *key, struct arena_map *map,
         key_add_integer(key, likeness.amount == SAME_BLOCK_SIZE && item->count > 0
                                  ? item->bytes / item->count
                                  : item->bytes);
-    return (struct candidate **)map_at_key(key->arena, map, key);
+    return (struct item **)map_at_key(key->arena, map, key);
 }
 
-static void pair_alike(struct arena *arena, candidate_list old, candidate_list new,
+static void pair_alike(struct arena *arena, item_list old, item_list new,
                        struct likeness likeness) {
     struct arena_map waiting = {0};
     struct text key = {.arena = arena};
     for (size_t i = old.count; i-- > 0;) {
         if (old.items[i].partner)
             continue;
-        struct candidate **first = first_alike(&key, &waiting, old.items[i].item, likeness);
+        struct item **first = first_alike(&key, &waiting, &old.items[i], likeness);
         old.items[i].next_alike = *first;
         *first = &old.items[i];
     }
-    LIST_EACH (candidate, new) {
-        if (candidate->partner)
+    LIST_EACH (item, new) {
+        if (item->partner)
             continue;
-        struct candidate **first = first_alike(&key, &waiting, candidate->item, likeness);
+        struct item **first = first_alike(&key, &waiting, item, likeness);
         if (!*first)
             continue;
-        candidate->partner = *first;
-        (*first)->partner = candidate;
+        item->partner = *first;
+        (*first)->partner = item;
         *first = (*first)->next_alike;
     }
-}
-
-static candidate_list candidates_of(struct arena *arena, item_list items) {
-    candidate_list candidates = {0};
-    LIST_EACH (item, items)
-        LIST_ADD(arena, candidates)->item = item;
-    return candidates;
 }
 
 static void add_if_changed(struct arena *arena, pair_list *pairs, const struct item *old,
@@ -81,17 +68,15 @@ static int by_rise(const void *left, const void *right) {
 }
 
 pair_list changed_pairs(struct arena *arena, item_list old, item_list new, bool lines_may_move) {
-    candidate_list olds = candidates_of(arena, old), news = candidates_of(arena, new);
     pair_list pairs = {0};
     for (size_t i = 0; i < LENGTH(likenesses); i++)
         if (lines_may_move || likenesses[i].place == SAME_LINES)
-            pair_alike(arena, olds, news, likenesses[i]);
-    LIST_EACH (candidate, news)
-        add_if_changed(arena, &pairs, candidate->partner ? candidate->partner->item : NULL,
-                       candidate->item);
-    LIST_EACH (candidate, olds)
-        if (!candidate->partner)
-            add_if_changed(arena, &pairs, candidate->item, NULL);
+            pair_alike(arena, old, new, likenesses[i]);
+    LIST_EACH (item, new)
+        add_if_changed(arena, &pairs, item->partner, item);
+    LIST_EACH (item, old)
+        if (!item->partner)
+            add_if_changed(arena, &pairs, item, NULL);
     LIST_SORT(arena, pairs, by_rise);
     return pairs;
 }

@@ -8,7 +8,8 @@ struct item {
     const void *row;
     const char *what; /* rows that differ in this are never the same one */
     const struct location *at;
-    int64_t bytes, count; /* no bytes for what is only counted */
+    int64_t bytes, count;              /* no bytes for what is only counted */
+    struct item *partner, *next_alike; /* set by changed_pairs() */
 };
 typedef LIST(struct item) item_list;
 

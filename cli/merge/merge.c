@@ -8,12 +8,6 @@
 #include <cudatrace/version.h>
 #include <stdlib.h>
 
-struct visitor {
-    const char *name;
-    void (*visit)(void *value, void *context);
-    void *context;
-};
-
 /* A lone object as a list of one. */
 static any_list rows_in(const void *object, const struct field *field) {
     if (field->type == FIELD_OBJECTS)
@@ -22,21 +16,22 @@ static any_list rows_in(const void *object, const struct field *field) {
     return (any_list){row, row != NULL, 0};
 }
 
-static void visit_lists(const struct visitor *visitor, const struct shape *shape, void *object) {
+static void visit_lists(const struct shape *shape, void *object, const char *name, visitor *visit,
+                        void *context) {
     LIST_EACH (list, shape->fields) {
         any_list rows = rows_in(object, list);
-        const struct field *field = rows.count ? field_named(list->shape, visitor->name) : NULL;
+        const struct field *field = rows.count ? field_named(list->shape, name) : NULL;
         for (size_t i = 0; i < rows.count; i++) {
+            void *row = row_at(&rows, list->shape, i);
             if (field)
-                visitor->visit(value_of(row_at(&rows, list->shape, i), field), visitor->context);
-            visit_lists(visitor, list->shape, row_at(&rows, list->shape, i));
+                visit(value_of(row, field), context);
+            visit_lists(list->shape, row, name, visit, context);
         }
     }
 }
 
-void visit_fields(struct report *report, const char *name,
-                  void (*visit)(void *value, void *context), void *context) {
-    visit_lists(&(struct visitor){name, visit, context}, &report_shape, report);
+void visit_fields(struct report *report, const char *name, visitor *visit, void *context) {
+    visit_lists(&report_shape, report, name, visit, context);
 }
 
 void merge_start(struct merger *merger, struct arena *arena) {
@@ -168,10 +163,6 @@ static int by_rank(const void *left, const void *right) {
     order = order ? order : larger_first(b->rank, a->rank);
     order = order ? order : strcmp(a->host ? a->host : "", b->host ? b->host : "");
     return order ? order : larger_first(b->pid, a->pid);
-}
-
-static int ascending(const void *a, const void *b) {
-    return larger_first(*(const int64_t *)b, *(const int64_t *)a);
 }
 
 static void follow_moves(void *value, void *context) {

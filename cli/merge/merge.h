@@ -33,5 +33,5 @@ void merge_devices(struct merger *merger, struct report *report);
 void finish_devices(struct merger *merger);
 
 /* Calls `visit` on each field of that name in the report's rows, at any depth above the stacks. */
-void visit_fields(struct report *report, const char *name,
-                  void (*visit)(void *value, void *context), void *context);
+typedef void visitor(void *value, void *context);
+void visit_fields(struct report *report, const char *name, visitor *visit, void *context);

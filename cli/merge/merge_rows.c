@@ -1,6 +1,7 @@
 /* Makes one row of the equal rows of different processes, as the schema says. */
 #include "merge/identity.h"
 #include "merge/merge.h"
+#include "report/summary.h"
 
 static const struct field *field_merged_by(const struct shape *shape, enum merge_kind merging) {
     LIST_EACH (field, shape->fields)
@@ -31,10 +32,7 @@ static int64_t integer_of(const void *row, const struct field *field) {
 }
 
 static int64_t sum_of(int64_t a, int64_t b) {
-    int64_t sum;
-    if (a == UNKNOWN || b == UNKNOWN)
-        return a == UNKNOWN ? b : a;
-    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+    return a == UNKNOWN && b == UNKNOWN ? UNKNOWN : bounded_sum(or_zero(a), or_zero(b));
 }
 
 /* Each rate counts for as long as it was kept up. */

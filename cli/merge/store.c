@@ -11,10 +11,6 @@ const char *store_text(struct store *store, const char *text) {
     return (const char *)*known;
 }
 
-static void *duplicate(struct store *store, const void *data, size_t size) {
-    return size ? memcpy(arena_alloc(store->arena, size), data, size) : NULL;
-}
-
 const struct location *store_location(struct store *store, const struct location *at) {
     const struct shape *leak = field_named(&report_shape, "leaks")->shape;
     store->key.arena = store->arena;
@@ -22,7 +18,7 @@ const struct location *store_location(struct store *store, const struct location
     key_add_location(&store->key, at);
     uintptr_t *known = map_at_key(store->arena, &store->locations, &store->key);
     if (!*known) {
-        struct location *copy = duplicate(store, at, sizeof *at);
+        struct location *copy = arena_copy(store->arena, at, sizeof *at);
         store_row(store, field_named(leak, "")->shape, copy);
         *known = (uintptr_t)copy;
     }
@@ -31,7 +27,8 @@ const struct location *store_location(struct store *store, const struct location
 
 static void store_list(struct store *store, const struct field *field, any_list *list) {
     size_t item_size = field->shape ? field->shape->size : sizeof(int64_t);
-    list->items = duplicate(store, list->items, list->count * item_size);
+    list->items =
+        list->count ? arena_copy(store->arena, list->items, list->count * item_size) : NULL;
     list->capacity = list->count;
     for (size_t i = 0; i < list->count; i++) {
         if (field->shape)
@@ -55,7 +52,7 @@ void store_field(struct store *store, const struct field *field, void *row) {
         break;
     case FIELD_OBJECT:
         if (*(void **)value) {
-            *(void **)value = duplicate(store, *(void **)value, field->shape->size);
+            *(void **)value = arena_copy(store->arena, *(void **)value, field->shape->size);
             store_row(store, field->shape, *(void **)value);
         }
         break;

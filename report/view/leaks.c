@@ -33,8 +33,7 @@ struct row row_of_growth(const struct view *view, const struct growth_row *growt
     return row;
 }
 
-static void add_leak(const struct view *view, struct section *section,
-                     const struct leak_row *leak) {
+void add_leak(const struct view *view, struct section *section, const struct leak_row *leak) {
     if (admit_row(view, section))
         *LIST_ADD(view->arena, section->rows) = row_of_leak(view, leak);
 }

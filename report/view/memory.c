@@ -20,12 +20,10 @@ static void add_peak(const struct view *view, struct row *row, const struct devi
                 held->via ? " via " : "", held->via ? shown(arena, describe_via(arena, held)) : "");
             add_place(view, row, label, &held->at)->is_charted = true;
         }
-        /* The device's own row names the device and its processes. */
-        struct leak_row *bare = memcpy(arena_alloc(arena, sizeof *held), held, sizeof *held);
-        bare->device = UNKNOWN;
-        bare->processes.count = 0;
-        if (admit_row(view, all))
-            *LIST_ADD(arena, all->rows) = row_of_leak(view, bare);
+        struct leak_row *copy = arena_copy(arena, held, sizeof *held);
+        copy->device = UNKNOWN; /* the device's own row names it, and its processes */
+        copy->processes.count = 0;
+        add_leak(view, all, copy);
     }
 }
 

@@ -20,6 +20,11 @@ static bool is_known_by_rank(const struct view *view, const struct process_row *
            !(after && after->rank == process->rank);
 }
 
+static const char *ranks_between(struct arena *arena, long long first, long long last) {
+    return first == last ? arena_printf(arena, "rank %lld", first)
+                         : arena_printf(arena, "ranks %lld-%lld", first, last);
+}
+
 const char *process_label(const struct view *view, const struct process_row *process) {
     struct arena *arena = view->arena;
     long long rank = process->rank, pid = or_zero(process->pid);
@@ -55,10 +60,8 @@ struct process_tag tag_of(const struct view *view, integer_list processes) {
                follows(view, last, process_at(view, processes.items[i + 1])))
             last = process_at(view, processes.items[++i]);
         text_add(&out, runs++ ? ", " : "");
-        if (last == first)
-            text_add(&out, process_label(view, first));
-        else
-            text_printf(&out, "ranks %lld-%lld", (long long)first->rank, (long long)last->rank);
+        text_add(&out, last == first ? process_label(view, first)
+                                     : ranks_between(out.arena, first->rank, last->rank));
     }
     return (struct process_tag){out.data, 2 * processes.count <= total};
 }
@@ -74,22 +77,14 @@ const struct process_measure process_measures[PROCESS_MEASURE_COUNT] = {
     {"Run time", "slowest", MEASURE(duration_ns), format_duration, false},
 };
 
-static int descending(const void *a, const void *b) {
-    return larger_first(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 struct spread spread_of(const struct view *view, const struct process_measure *measure) {
-    struct arena *arena = view->arena;
-    struct spread spread = {0};
-    integer_list values = {0};
-    LIST_EACH (process, view->report->processes)
-        *LIST_ADD(arena, values) = measure_of(process, measure);
-    LIST_SORT(arena, values, descending);
-    if (values.count)
-        spread =
-            (struct spread){values.items[0], values.items[values.count / 2],
-                            values.items[values.count * 3 / 4], values.items[values.count - 1]};
-    return spread;
+    size_t count = view->report->processes.count, last = count - 1;
+    int64_t *values = arena_alloc(view->arena, count * sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = measure_of(&view->report->processes.items[i], measure);
+    sort_items(view->arena, values, count, sizeof *values, ascending);
+    return (struct spread){values[last], values[last - count / 2], values[last - count * 3 / 4],
+                           values[0]};
 }
 
 static const char *whereabouts(const struct view *view, const struct process_row *process) {
@@ -188,13 +183,8 @@ static void add_missing_ranks(const struct view *view, struct section *section) 
     LIST_EACH (process, view->report->processes) {
         if (process->rank < next || process->rank == INT64_MAX)
             continue;
-        if (process->rank > next && runs++ < MOST_RUNS_NAMED) {
-            bool several = process->rank - 1 > next;
-            text_printf(&gaps, "%srank%s %lld", gaps.length ? ", " : "", several ? "s" : "",
-                        (long long)next);
-            if (several)
-                text_printf(&gaps, "-%lld", (long long)process->rank - 1);
-        }
+        if (process->rank > next && runs++ < MOST_RUNS_NAMED)
+            text_add_item(&gaps, ranks_between(view->arena, next, process->rank - 1));
         next = process->rank + 1;
     }
     if (runs > MOST_RUNS_NAMED)

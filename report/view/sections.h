@@ -26,6 +26,7 @@ struct process_tag tag_of(const struct view *view, integer_list processes);
 struct row row_of_fault(const struct view *view, const struct fault_row *fault);
 struct row row_of_error(const struct view *view, const struct error_row *error);
 struct row row_of_leak(const struct view *view, const struct leak_row *leak);
+void add_leak(const struct view *view, struct section *section, const struct leak_row *leak);
 struct row row_of_growth(const struct view *view, const struct growth_row *growth);
 
 /* Whether the error is a lack of memory on this device. */

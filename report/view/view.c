@@ -1,8 +1,8 @@
 #include "report/view/sections.h"
 
 struct section *add_section(struct view *view, struct section section) {
-    return *LIST_ADD(view->arena, view->sections) =
-               memcpy(arena_alloc(view->arena, sizeof section), &section, sizeof section);
+    struct section *kept = arena_copy(view->arena, &section, sizeof section);
+    return *LIST_ADD(view->arena, view->sections) = kept;
 }
 
 bool admit_row(const struct view *view, struct section *section) {
@@ -23,7 +23,7 @@ struct row *add_place(const struct view *view, struct row *row, const char *labe
 }
 
 struct section *add_list(const struct view *view, struct row *row, struct section list) {
-    struct section *kept = memcpy(arena_alloc(view->arena, sizeof list), &list, sizeof list);
+    struct section *kept = arena_copy(view->arena, &list, sizeof list);
     *LIST_ADD(view->arena, row->details) = (struct row){FORM_LIST, .list = kept};
     return kept;
 }

@@ -85,12 +85,12 @@ static void add_axes(const struct chart *chart) {
                "<path class=\"grid\" d=\"M{},{}H{}\"/>"
                "<text x=\"{}\" y=\"{}\" dx=\"-6\" dy=\"4\" text-anchor=\"end\">{}</text>\n",
                x_of(chart, 0), y, x_of(chart, chart->end_ns), x_of(chart, 0), y,
-               i ? as_bytes(page, (int64_t)(i * bytes_step)) : "0");
+               i ? format_bytes((int64_t)(i * bytes_step)).text : "0");
     }
     for (int i = 0; i * time_step <= chart->end_ns && i * time_step < 0x1p63; i++)
         MARKUP(page, "<text x=\"{}\" y=\"{}\" dy=\"17\" text-anchor=\"middle\">{}</text>\n",
                x_of(chart, i * time_step), y_of(chart, 0),
-               i ? as_duration(page, (int64_t)(i * time_step)) : "first call");
+               i ? format_duration((int64_t)(i * time_step)).text : "first call");
 }
 
 static void add_area(struct chart *chart, const struct holder_row *holder) {
@@ -104,7 +104,7 @@ static void add_area(struct chart *chart, const struct holder_row *holder) {
         MARKUP(page, "{},{} ", x_of(chart, instant->time_ns), y_of(chart, instant->stacked));
     }
     MARKUP(page, "\"><title>{}: up to {}</title></polygon>\n", holder->name,
-           as_bytes(page, holder->peak_bytes));
+           format_bytes(or_zero(holder->peak_bytes)).text);
 }
 
 static const char *anchor_at(const struct chart *chart, double time_ns) {
@@ -120,8 +120,8 @@ static void add_peak(const struct chart *chart) {
         MARKUP(chart->page,
                "<g class=\"peak\"><circle cx=\"{}\" cy=\"{}\" r=\"4\"/>"
                "<text x=\"{}\" y=\"{}\" dy=\"-9\" text-anchor=\"{}\">peak {} at {}</text></g>\n",
-               x, y, x, y, anchor_at(chart, time_ns), as_bytes(chart->page, device->peak_bytes),
-               as_duration(chart->page, device->peak_time_ns));
+               x, y, x, y, anchor_at(chart, time_ns), format_bytes(device->peak_bytes).text,
+               format_duration(device->peak_time_ns).text);
 }
 
 static void mark_shortages(const struct chart *chart, error_list errors, size_t *marked) {
@@ -148,9 +148,10 @@ static void add_legend(const struct page *page, const struct device_row *device)
     MARKUP(page, "<p class=\"legend\">");
     LIST_EACH (holder, device->holders)
         MARKUP(page, "<span><i class=\"{}\"></i>{} <span class=\"quiet\">up to {}</span></span> ",
-               holder_class(page, holder->name), holder->name, as_bytes(page, holder->peak_bytes));
+               holder_class(page, holder->name), holder->name,
+               format_bytes(or_zero(holder->peak_bytes)).text);
     MARKUP(page, "<span class=\"quiet\">sampled every {}</span></p>\n",
-           as_duration(page, page->view.report->history_spacing_ns));
+           format_duration(page->view.report->history_spacing_ns).text);
 }
 
 void add_chart(const struct page *page, const struct device_row *device) {

@@ -79,13 +79,13 @@ static void add_boxes(const struct flame *flame, struct box *parent, double left
     LIST_EACH (child, parent->children) {
         struct box *box = *child;
         double width = percentage(box->bytes, flame->root.bytes);
-        const char *size = as_bytes(page, box->bytes < 0x1p63 ? (int64_t)box->bytes : UNKNOWN);
+        struct figure size = format_bytes(box->bytes < 0x1p63 ? (int64_t)box->bytes : INT64_MAX);
         MARKUP(page,
                "<div class=\"{}{}\" style=\"left:{}%;width:{}%;top:{}px\" title=\"{}, {}%: {}\">"
                "<b>{}</b> {}</div>\n",
                box->colour, width < NARROW_PERCENT ? " narrow" : "", as_decimal(page, left),
-               as_decimal(page, width), as_integer(page, depth * ROW_HEIGHT), size,
-               as_decimal(page, width), box->label, size, box->brief);
+               as_decimal(page, width), as_integer(page, depth * ROW_HEIGHT), size.text,
+               as_decimal(page, width), box->label, size.text, box->brief);
         add_boxes(flame, box, left, depth + 1);
         left += width;
     }

@@ -12,21 +12,12 @@ void add_escaped(struct text *out, const char *text) {
     }
 }
 
-static bool is_short_ascii(const char *text) {
-    size_t length = 0;
-    while (text[length] >= ' ' && text[length] <= '~')
-        length++;
-    return !text[length] && length <= LONGEST_VALUE;
-}
-
 void add_markup(const struct page *page, const char *pattern, const char *const *values) {
     struct text *out = page->out;
     for (const char *hole; (hole = strstr(pattern, "{}")); pattern = hole + 2) {
         const char *value = *values++; // NOLINT(clang-analyzer-core.*): a value for each hole
         text_add_bytes(out, pattern, (size_t)(hole - pattern));
-        add_escaped(out, value && is_short_ascii(value)
-                             ? value
-                             : printable(out->arena, value, LONGEST_VALUE));
+        add_escaped(out, printable(out->arena, value, LONGEST_VALUE));
     }
     text_add(out, pattern);
 }
@@ -37,19 +28,6 @@ const char *as_integer(const struct page *page, int64_t value) {
 
 const char *as_decimal(const struct page *page, double value) {
     return arena_printf(page->view.arena, "%.2f", value);
-}
-
-static const char *lasting(const struct page *page, struct figure (*format)(int64_t),
-                           int64_t value) {
-    return value == UNKNOWN ? "-" : arena_text(page->view.arena, format(value).text);
-}
-
-const char *as_bytes(const struct page *page, int64_t bytes) {
-    return lasting(page, format_bytes, bytes);
-}
-
-const char *as_duration(const struct page *page, int64_t nanoseconds) {
-    return lasting(page, format_duration, nanoseconds);
 }
 
 double percentage(double part, double whole) {

@@ -19,8 +19,6 @@ void add_escaped(struct text *out, const char *text);
 /* Figures as lasting strings. */
 const char *as_integer(const struct page *page, int64_t value);
 const char *as_decimal(const struct page *page, double value);
-const char *as_bytes(const struct page *page, int64_t bytes);
-const char *as_duration(const struct page *page, int64_t nanoseconds);
 
 /* From 0 to 100. */
 double percentage(double part, double whole);
