@@ -15,7 +15,7 @@ bool write_quietly(int file, const char *data, size_t length);
 
 struct writing {
     bool waits_for_reader; /* if the path is a pipe */
-    /* If set, it moves the finished file into place, in place of rename(). */
+    /* If set, it moves the finished file into place instead of rename(). */
     bool (*move)(const char *temporary, void *context);
     void *context;
 };

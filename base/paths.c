@@ -94,7 +94,7 @@ bool choose_path(const char *pattern, const char *folder, char path[PATH_SIZE]) 
         (path[0] != '/' && folder[0] && !set_path(path, "%s/%s", folder, path)))
         return false;
     follow_links(path);
-    /* Ranks on other hosts cannot be recognised by their files. */
+    /* Each host has its own run id, so a rank could take another host's file for an old one. */
     bool names_the_process = strstr(pattern, "%p") || strstr(pattern, "%r");
     return names_the_process || process_rank() < 0 || path_is_stream(path) ||
            add_suffix(path, "rank", process_rank());

@@ -21,6 +21,9 @@ $(CLI): $(CLI_OBJECTS) $(CLI_SHARED)
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $^ -Wl,-z,noexecstack \
 		-Wl,--as-needed $(SYSTEM_LIBRARIES) -l:libjansson.a -ldl -lpthread
 
-.PHONY: bench-merge
+.PHONY: bench-merge json-page
 bench-merge: $(CLI)
 	python3 scripts/bench/merge.py $(CLI)
+
+json-page:
+	python3 scripts/json_page.py

@@ -1,5 +1,5 @@
 /* A report as plain data in an arena. The shim collects one, the command reads one from JSON, and
- * both hand it to the same writers. docs/json-format.md describes each field. */
+ * both hand it to the same view. docs/json-format.md describes each field. */
 #pragma once
 
 #include "base/arena.h"
@@ -152,6 +152,12 @@ struct note_row {
     integer_list processes;
 };
 
+struct totals {
+    int64_t errors, faults, leaked_bytes, leaked_blocks, leaked_handles;
+    int64_t peak_bytes; /* of the fullest device */
+    int64_t gpu_ns;
+};
+
 struct process_row {
     const char *program, *host;
     int64_t pid, rank, duration_ns;
@@ -160,8 +166,8 @@ struct process_row {
     int64_t exit_status, signal;
     /* Set by report_summarise(). */
     const char *verdict;
-    int64_t errors, faults, leaked_bytes, leaked_blocks, leaked_handles;
-    int64_t peak_bytes, gpu_ns, first_error_ns;
+    struct totals totals;
+    int64_t first_error_ns;
 };
 
 struct report {

@@ -3,8 +3,12 @@
 /* Released names and types never change. New fields may be added. */
 
 /* A field's last arguments say how it merges, if not plainly. */
-#define AS(json_name, kind, member, ...) \
-    {.name = json_name, .type = FIELD_##kind, .offset = offsetof(ROW, member), __VA_ARGS__}
+#define AS(json_name, kind, member, ...)             \
+    {.name = json_name,                              \
+     .type = FIELD_##kind,                           \
+     .offset = offsetof(ROW, member),                \
+     .size = sizeof(__typeof__(((ROW *)0)->member)), \
+     __VA_ARGS__}
 #define TEXT(member, ...) AS(#member, TEXT, member, __VA_ARGS__)
 #define INTEGER(member, ...) AS(#member, INTEGER, member, __VA_ARGS__)
 #define FLAG(member, ...) AS(#member, FLAG, member, __VA_ARGS__)
@@ -123,11 +127,11 @@ SHAPE(note, TEXT(kind, KEY), TEXT(text, KEY), PROCESSES);
 #undef ROW
 
 #define ROW struct process_row
+#define TOTAL(member) AS(#member, INTEGER, totals.member)
 SHAPE(process, TEXT(program), TEXT(host), INTEGER(pid), INTEGER(rank), INTEGER(duration_ns),
       INTEGER(first_call_unix_us), TEXT(ending), INTEGER(exit_status), INTEGER(signal),
-      TEXT(verdict), INTEGER(errors), INTEGER(faults), INTEGER(leaked_bytes),
-      INTEGER(leaked_blocks), INTEGER(leaked_handles), INTEGER(peak_bytes), INTEGER(gpu_ns),
-      INTEGER(first_error_ns));
+      TEXT(verdict), TOTAL(errors), TOTAL(faults), TOTAL(leaked_bytes), TOTAL(leaked_blocks),
+      TOTAL(leaked_handles), TOTAL(peak_bytes), TOTAL(gpu_ns), INTEGER(first_error_ns));
 #undef ROW
 
 #define ROW struct report

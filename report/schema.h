@@ -34,7 +34,7 @@ struct field {
     enum field_type type;
     enum merge_kind merging;
     bool only_if_set; /* left out while empty */
-    size_t offset;
+    size_t offset, size;
     const struct shape *shape;
 };
 

@@ -117,13 +117,7 @@ void report_summarise(struct arena *arena, struct report *report) {
     if (!process)
         return;
     process->verdict = report->verdict;
-    process->errors = totals.errors;
-    process->faults = totals.faults;
-    process->leaked_bytes = totals.leaked_bytes;
-    process->leaked_blocks = totals.leaked_blocks;
-    process->leaked_handles = totals.leaked_handles;
-    process->peak_bytes = totals.peak_bytes;
-    process->gpu_ns = totals.gpu_ns;
+    process->totals = totals;
     process->first_error_ns = first_failure_ns(report);
 }
 

@@ -11,11 +11,6 @@ bool kind_has_memory(const char *kind);
 bool is_programs_leak(const struct leak_row *leak);
 bool has_no_owner(const struct leak_row *leak);
 
-struct totals {
-    int64_t errors, faults, leaked_bytes, leaked_blocks, leaked_handles;
-    int64_t peak_bytes; /* of the fullest device */
-    int64_t gpu_ns;
-};
 struct totals report_totals(const struct report *report);
 
 /* Sorts every list, and sets the verdict and the process's totals. */

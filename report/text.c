@@ -87,7 +87,7 @@ static void write_row(struct text *out, const char *margin, const struct table *
         text_add(out, "\n");
         break;
     case FORM_LIST:
-        if (!row->list->is_folded) {
+        if (row->list->kind != SECTION_FOLDED) {
             text_printf(out, "%s%s\n", margin, safe(arena, row->list->title));
             write_rows(out, deeper, row->list);
         }
@@ -111,7 +111,7 @@ static void write_section(struct text *out, const struct section *section, bool 
     if (section->table)
         add_cells(out, section->table, section->table->columns);
     text_add(out, colour ? "\033[0m\n" : "\n");
-    write_rows(out, section->has_bullets ? "  - " : "  ", section);
+    write_rows(out, section->kind == SECTION_BULLETS ? "  - " : "  ", section);
 }
 
 void view_write_text(struct text *out, const struct view *view, bool colour) {

@@ -30,7 +30,7 @@ struct command {
  * Answers --help, and refuses mistakes. */
 int next_flag(struct arguments *arguments);
 
-/* The value of the flag just read, within the bounds of the tracer's option of that kind. */
+/* The value of the flag just read, within the bounds of the shim's option of that kind. */
 size_t flag_rows(const struct arguments *arguments);
 int flag_exit_status(const struct arguments *arguments);
 

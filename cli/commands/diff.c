@@ -66,13 +66,13 @@ static int perform(struct arena *arena, struct arguments *arguments) {
     const struct report *old = load_operands(arena, names, 1, NULL);
     struct changes changes = compare_reports(arena, old, load_operands(arena, names + 1, 1, NULL));
     require_figures(&changes, &allowances, names);
-    text_list regressions = regressions_in(arena, &changes, &allowances);
+    const char *regressions = regressions_in(arena, &changes, &allowances);
     struct view view = view_of_changes(arena, &changes, regressions, most_rows);
     view.title = arena_printf(arena, "cudatrace: from %s to %s", shown(arena, names[0]),
                               shown(arena, names[1]));
     view_write_text(&out, &view, wants_colour(STDOUT_FILENO));
     deliver_text(NULL, &out);
-    return regressions.count ? WORSE : 0;
+    return regressions ? WORSE : 0;
 }
 
 const struct command diff_command = {

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* As env and timeout have it, to stay clear of the command's own statuses. */
+/* The status that env and timeout use, which the traced command is unlikely to. */
 enum { OWN_TROUBLE = 125 };
 
 enum { JSON, HTML, LOG, EXITCODE, ROWS, OPTIONS, FOLDER, KEEP, NSYS, NSYS_ARG };
@@ -44,7 +44,7 @@ static const char *checked_path(const struct arguments *arguments) {
     return arguments->value;
 }
 
-/* The flags that are tracer options by another name. */
+/* The flags that are the shim's options by another name. */
 static void add_option(struct text *added, const struct arguments *arguments, int flag) {
     if (flag == OPTIONS) {
         text_printf(added, "%s ", arguments->value);

@@ -48,23 +48,18 @@ static bool exceeds(const struct allowance *allowance, int64_t rise, int64_t bas
     return (double)rise > allowance->amount;
 }
 
-struct judge {
-    struct arena *arena;
-    text_list regressions;
-};
-
-static void add(struct judge *judge, const char *phrase, const struct allowance *allowance) {
+static void add(struct text *worse, const char *phrase, const struct allowance *allowance) {
+    text_add_item(worse, phrase);
     if (allowance && allowance->spelling)
-        phrase = arena_printf(judge->arena, "%s (allowed: %s)", phrase, allowance->spelling);
-    *LIST_ADD(judge->arena, judge->regressions) = phrase;
+        text_printf(worse, " (allowed: %s)", allowance->spelling);
 }
 
-static void judge_failures(struct judge *judge, pair_list pairs, const char *noun) {
+static void judge_failures(struct text *worse, pair_list pairs, const char *noun) {
     int64_t count = 0;
     LIST_EACH (pair, pairs)
         count += !pair->old;
     if (count)
-        add(judge, counted(judge->arena, count, noun), NULL);
+        add(worse, counted(worse->arena, count, noun), NULL);
 }
 
 struct amounts {
@@ -81,7 +76,7 @@ static void add_amount(struct amounts *sum, const struct leak_row *row, int64_t 
 
 /* A fixed leak does not pay for a new one; but live memory passes between stacks all the time, so
  * only its balance counts. */
-static void judge_blocks(struct judge *judge, const struct changes *changes,
+static void judge_blocks(struct text *worse, const struct changes *changes,
                          const struct allowances *allowances, bool live) {
     struct amounts rise = {0}, base = {0};
     LIST_EACH (pair, live ? changes->live : changes->leaks)
@@ -93,22 +88,22 @@ static void judge_blocks(struct judge *judge, const struct changes *changes,
             add_amount(&base, leak, or_zero(leak->bytes), or_zero(leak->count));
     const char *state = live ? "live" : "leaked";
     if (exceeds(&allowances->leak, rise.bytes, base.bytes))
-        add(judge, arena_printf(judge->arena, "%s more %s", format_bytes(rise.bytes).text, state),
+        add(worse, arena_printf(worse->arena, "%s more %s", format_bytes(rise.bytes).text, state),
             &allowances->leak);
     if (exceeds(&allowances->handles, rise.handles, base.handles))
-        add(judge,
-            arena_printf(judge->arena, "%s %s", counted(judge->arena, rise.handles, "more handle"),
+        add(worse,
+            arena_printf(worse->arena, "%s %s", counted(worse->arena, rise.handles, "more handle"),
                          state),
             &allowances->handles);
 }
 
-text_list regressions_in(struct arena *arena, const struct changes *changes,
-                         const struct allowances *allowances) {
-    struct judge judge = {.arena = arena};
-    judge_failures(&judge, changes->faults, "new kernel fault");
-    judge_failures(&judge, changes->errors, "new error");
-    judge_blocks(&judge, changes, allowances, false);
-    judge_blocks(&judge, changes, allowances, true);
+const char *regressions_in(struct arena *arena, const struct changes *changes,
+                           const struct allowances *allowances) {
+    struct text worse = {.arena = arena};
+    judge_failures(&worse, changes->faults, "new kernel fault");
+    judge_failures(&worse, changes->errors, "new error");
+    judge_blocks(&worse, changes, allowances, false);
+    judge_blocks(&worse, changes, allowances, true);
     for (size_t i = 0; i < TOTAL_COUNT; i++) {
         const struct figure_change *total = &changes->totals[i];
         const struct allowance *allowance = &allowances->totals[i];
@@ -116,11 +111,11 @@ text_list regressions_in(struct arena *arena, const struct changes *changes,
         if (!allowance->spelling || !exceeds(allowance, rise, total->old))
             continue;
         const char *relative = relative_change(arena, total);
-        add(&judge,
+        add(&worse,
             allowance->is_percentage && relative[0]
                 ? arena_printf(arena, "%s %s", total->name, relative)
                 : arena_printf(arena, "%s +%s", total->name, total->format(rise).text),
             allowance);
     }
-    return judge.regressions;
+    return worse.data;
 }

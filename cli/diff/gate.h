@@ -20,6 +20,6 @@ struct allowances {
     struct allowance leak, handles, totals[TOTAL_COUNT];
 };
 
-/* A phrase for each thing that is worse than allowed. */
-text_list regressions_in(struct arena *arena, const struct changes *changes,
-                         const struct allowances *allowances);
+/* "1 new error, peak +12.5% (allowed: 5%)"; NULL if nothing is worse than allowed. */
+const char *regressions_in(struct arena *arena, const struct changes *changes,
+                           const struct allowances *allowances);

@@ -18,7 +18,7 @@ static enum fate fate_of(const struct pair *pair) {
 /* The largest change first, whichever way it went. */
 static void add_pairs(struct view *view, const struct view *old, const char *title, pair_list pairs,
                       unsigned fates, row_maker *row_of) {
-    struct section *section = add_section(view, (struct section){.title = title});
+    struct section *section = add_section(view, NULL, title, SECTION_PLAIN);
     for (size_t i = 0; i < pairs.count; i++) {
         const struct pair *pair = &pairs.items[fates & WENT ? pairs.count - 1 - i : i];
         if ((fate_of(pair) & fates) && admit_row(view, section))
@@ -27,7 +27,7 @@ static void add_pairs(struct view *view, const struct view *old, const char *tit
     }
 }
 
-/* Suspects and later calls vary from run to run, so only a known launch is named. */
+/* Faults are paired by their code alone, so only a known launch is named. */
 static struct row fault_pair(const struct view *view, const struct pair *pair, const void *latest) {
     const struct fault_row *fault = latest;
     struct row row = row_of_fault(view, fault);
@@ -69,10 +69,8 @@ static struct row growth_pair(const struct view *view, const struct pair *pair,
 
 static const char *cell(struct arena *arena, const struct figure_change *change, bool is_new) {
     int64_t value = is_new ? change->new : change->old;
-    bool estimated = is_new ? change->new_estimated : change->old_estimated;
-    return value == UNKNOWN
-               ? "-"
-               : arena_printf(arena, "%s%s", estimated ? "~" : "", change->format(value).text);
+    const char *mark = (is_new ? change->new_estimated : change->old_estimated) ? "~" : "";
+    return value == UNKNOWN ? "-" : arena_printf(arena, "%s%s", mark, change->format(value).text);
 }
 
 static struct row row_of_figure(struct arena *arena, const struct figure_change *change) {
@@ -85,27 +83,24 @@ static struct row row_of_figure(struct arena *arena, const struct figure_change 
 
 static void add_figures(struct view *view, const struct changes *changes) {
     static const struct table table = {{"old", "new", "change"}, .widths = {10, 10, 9}};
-    struct section *totals =
-        add_section(view, (struct section){.title = "Totals", .table = &table});
+    struct section *totals = add_section(view, NULL, "Totals", SECTION_PLAIN);
+    totals->table = &table;
     for (size_t i = 0; i < TOTAL_COUNT; i++)
         *LIST_ADD(view->arena, totals->rows) = row_of_figure(view->arena, &changes->totals[i]);
-    struct section *work =
-        add_section(view, (struct section){.title = "GPU time that changed most", .table = &table});
+    struct section *work = add_section(view, NULL, "GPU time that changed most", SECTION_PLAIN);
+    work->table = &table;
     LIST_EACH (change, changes->work)
         if (admit_row(view, work))
             *LIST_ADD(view->arena, work->rows) = row_of_figure(view->arena, change);
 }
 
 struct view view_of_changes(struct arena *arena, const struct changes *changes,
-                            text_list regressions, size_t most_rows) {
+                            const char *regressions, size_t most_rows) {
     struct view old = {arena, changes->old, .most_rows = most_rows}, view = old;
-    struct text worse = {.arena = arena};
-    LIST_EACH (phrase, regressions)
-        text_add_item(&worse, *phrase);
     view.report = changes->new;
-    view.verdict = worse.length ? arena_printf(arena, "Worse: %s", worse.data)
-                                : "Nothing is worse than allowed";
-    view.tone = worse.length ? TONE_BAD : TONE_GOOD;
+    view.verdict = regressions ? arena_printf(arena, "Worse: %s", regressions)
+                               : "Nothing is worse than allowed";
+    view.tone = regressions ? TONE_BAD : TONE_GOOD;
     add_pairs(&view, &old, "New kernel faults", changes->faults, CAME, fault_pair);
     add_pairs(&view, &old, "New errors", changes->errors, CAME, error_pair);
     add_pairs(&view, &old, "New or larger leaks", changes->leaks, CAME | ROSE, leak_pair);
@@ -120,8 +115,7 @@ struct view view_of_changes(struct arena *arena, const struct changes *changes,
         add_pairs(&view, &old, "Leaks gone or smaller", changes->leaks, WENT | FELL, leak_pair);
     }
     add_figures(&view, changes);
-    struct section *notes =
-        add_section(&view, (struct section){.title = "Notes", .has_bullets = true});
+    struct section *notes = add_section(&view, NULL, "Notes", SECTION_BULLETS);
     LIST_EACH (caveat, changes->caveats)
         if (admit_row(&view, notes))
             *LIST_ADD(arena, notes->rows) = (struct row){FORM_SENTENCE, .text = *caveat};

@@ -5,4 +5,4 @@
 
 /* The verdict, then what came, what went, and the figures. The title is the caller's to set. */
 struct view view_of_changes(struct arena *arena, const struct changes *changes,
-                            text_list regressions, size_t most_rows);
+                            const char *regressions, size_t most_rows);

@@ -46,7 +46,7 @@ struct sighting {
     bool running;
 };
 
-/* A process at one moment, or with `run`, at any. */
+/* Where this process was seen before: at the same moment or, given its `run`, at any moment. */
 static struct sighting **sighting_of(struct merger *merger, const struct process_row *process,
                                      const char *run) {
     struct text *key = &merger->key;

@@ -64,7 +64,7 @@ void merge_devices(struct merger *merger, struct report *report) {
         merge_device(merger, device, report->history_spacing_ns);
 }
 
-/* Spacings are powers of two, so the widest one's instants are among every other's. */
+/* Thins each history to the widest spacing. Spacings are powers of two, so no value is invented. */
 static void align_histories(struct merger *merger) {
     struct report *report = &merger->report;
     report->history_spacing_ns = UNKNOWN;

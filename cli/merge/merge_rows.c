@@ -14,10 +14,8 @@ static void add_to_key(struct merger *merger, const struct field *field, const v
     const void *value = value_of(row, field);
     if (field->type == FIELD_TEXT) {
         key_add_text(&merger->key, *(const char *const *)value);
-    } else if (field->type == FIELD_INTEGER) {
-        key_add_integer(&merger->key, *(const int64_t *)value);
-    } else if (field->type == FIELD_FLAG) {
-        key_add_integer(&merger->key, *(const bool *)value);
+    } else if (field->type == FIELD_INTEGER || field->type == FIELD_FLAG) {
+        text_add_bytes(&merger->key, value, field->size);
     } else if (field->type == FIELD_FLATTENED) {
         key_add_integer(&merger->key, (intptr_t)store_location(&merger->store, value));
     } else if (field->type == FIELD_OBJECTS) {
@@ -31,11 +29,7 @@ static int64_t integer_of(const void *row, const struct field *field) {
     return *(const int64_t *)value_of(row, field);
 }
 
-static int64_t sum_of(int64_t a, int64_t b) {
-    return a == UNKNOWN && b == UNKNOWN ? UNKNOWN : bounded_sum(or_zero(a), or_zero(b));
-}
-
-/* Each rate counts for as long as it was kept up. */
+/* The mean of the two rates, weighted by GPU time. */
 static int64_t joint_rate(const struct work_row *a, const struct work_row *b) {
     if (a->bytes_per_second <= 0 || a->gpu_ns <= 0)
         return b->bytes_per_second;
@@ -51,17 +45,6 @@ void merge_process_lists(struct merger *merger, integer_list *into, const intege
             *LIST_ADD(merger->store.arena, *into) = *index;
 }
 
-static void take_field(struct merger *merger, const struct field *field, void *into,
-                       const void *from) {
-    size_t size = sizeof(any_list);
-    if (field->type == FIELD_TEXT || field->type == FIELD_OBJECT)
-        size = sizeof(void *);
-    else if (field->type == FIELD_FLATTENED)
-        size = field->shape->size;
-    memcpy(value_of(into, field), value_of(from, field), size);
-    store_field(&merger->store, field, into);
-}
-
 static void combine_plainly(struct merger *merger, const struct field *field, void *into,
                             const void *from, bool is_earlier) {
     if (field->type == FIELD_FLAG) {
@@ -70,7 +53,8 @@ static void combine_plainly(struct merger *merger, const struct field *field, vo
         if (integer_of(into, field) != integer_of(from, field))
             *(int64_t *)value_of(into, field) = UNKNOWN;
     } else if (is_earlier) {
-        take_field(merger, field, into, from);
+        memcpy(value_of(into, field), value_of(from, field), field->size);
+        store_field(&merger->store, field, into);
     }
 }
 
@@ -86,8 +70,8 @@ static void combine(struct merger *merger, const struct shape *shape, void *into
     int64_t rate = field_merged_by(shape, MERGE_RATE) ? joint_rate(into, from) : UNKNOWN;
     LIST_EACH (field, shape->fields) {
         int64_t *integer = value_of(into, field);
-        if (field->merging == MERGE_SUM)
-            *integer = sum_of(*integer, integer_of(from, field));
+        if (field->merging == MERGE_SUM && integer_of(from, field) != UNKNOWN)
+            *integer = bounded_sum(or_zero(*integer), integer_of(from, field));
         else if (field->merging == MERGE_EARLIEST)
             *integer = integer_of(is_earlier ? from : into, field);
         else if (field->merging == MERGE_RATE)

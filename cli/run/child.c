@@ -44,8 +44,8 @@ static _Noreturn void become_command(char *const *words, const char *preload,
     _exit(write(error_pipe, &error, sizeof error) < 0 ? CANNOT_EXECUTE : NOT_FOUND);
 }
 
-/* The terminal signals the whole group, and a second Ctrl-C means "abort" to many launchers. A
- * hang-up alone goes to the session's leader only. */
+/* The terminal signals the whole group, so passing Ctrl-C on would send it twice, which many
+ * launchers take for "abort". A hang-up is the exception: only the session's leader gets it. */
 static bool child_has_it_already(const siginfo_t *info, pid_t child) {
     if (info->si_code != SI_KERNEL)
         return info->si_pid == child;
@@ -62,7 +62,7 @@ static struct outcome wait_for(pid_t child, const sigset_t *awaited) {
         if (number > 0 && number != SIGCHLD && !child_has_it_already(&info, child))
             kill(child, number);
     }
-    /* What came for the command at its last moment must not cost the report. */
+    /* Drop signals that came too late for the command: unblocked, they would end the report. */
     while (sigtimedwait(awaited, NULL, &(struct timespec){0, 0}) > 0)
         ;
     if (WIFSIGNALED(status))
@@ -89,7 +89,7 @@ struct outcome run_child(char *const *words, const char *preload) {
             outcome.start_error = error;
     }
     close(error_pipe[0]);
-    /* Nor must a closed standard error cost the files, or the command's status. */
+    /* SIGPIPE from a closed standard error would lose the files and the command's status. */
     sigaddset(&inherited.mask, SIGPIPE);
     sigprocmask(SIG_SETMASK, &inherited.mask, NULL);
     return outcome;

@@ -13,8 +13,8 @@ void settings_read(struct arena *arena, struct settings *settings, const char *a
         fputs(complaints.data, stderr);
         fail("nothing was run: correct --options first");
     }
-    /* The processes speak of mistakes in the variable, as they do without this command; but an
-     * open quote would swallow what is added to it. */
+    /* The shim reports mistakes in the variable itself. Only an open quote is refused here, since
+     * it would swallow the options that are added after it. */
     inherited = inherited ? inherited : "";
     options_parse(&settings->options, arena_printf(arena, "%s log=.", inherited), &complaints);
     if (!same_text(settings->options.log, "."))

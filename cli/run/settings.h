@@ -1,4 +1,4 @@
-/* Which of the user's tracer options `run` serves itself, and what the processes are told. */
+/* Which of the shim's options `run` serves itself, and what the processes are told. */
 #pragma once
 
 #include "base/options.h"

@@ -2,9 +2,10 @@
 
 #include "terminal/terminal.h"
 
-#include <dirent.h>
 #include <errno.h>
+#include <ftw.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,24 +68,21 @@ struct workspace workspace_create(struct arena *arena, const char *parent) {
     return workspace;
 }
 
-static void remove_folder(const char *path) {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    rmdir(path);
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *at) {
+    (void)status, (void)type, (void)at;
+    remove(path);
+    return 0;
 }
 
 void workspace_remove(const struct workspace *workspace, bool keep_reports) {
     if (workspace->link_folder)
-        remove_folder(workspace->link_folder);
+        nftw(workspace->link_folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
     if (!keep_reports)
-        remove_folder(workspace->folder);
+        nftw(workspace->folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
 }
 
-/* The others stay first, as a sanitizer's runtime demands. Two shims would trace each other. */
+/* Other libraries stay first, as a sanitizer demands. Another shim goes: it would trace this one.
+ */
 const char *workspace_preload(struct arena *arena, const struct workspace *workspace) {
     struct text preload = {.arena = arena};
     char *rest = arena_text(arena, getenv("LD_PRELOAD"));

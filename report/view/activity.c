@@ -3,8 +3,7 @@
 
 void add_activity(struct view *view) {
     struct arena *arena = view->arena;
-    struct section *threads =
-        add_section(view, (struct section){"threads", .title = "Inside CUDA now"});
+    struct section *threads = add_section(view, "threads", "Inside CUDA now", SECTION_PLAIN);
     LIST_EACH (thread, view->report->threads)
         if (admit_row(view, threads))
             *LIST_ADD(arena, threads->rows) =
@@ -15,7 +14,7 @@ void add_activity(struct view *view) {
                                                   format_duration(or_zero(thread->inside_ns)).text),
                              .processes = tag_of(view, thread->processes)};
     struct section *launches =
-        add_section(view, (struct section){"launches", .title = "Last launches, newest first"});
+        add_section(view, "launches", "Last launches, newest first", SECTION_PLAIN);
     LIST_EACH (launch, view->report->last_launches) {
         if (!admit_row(view, launches))
             continue;

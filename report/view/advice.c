@@ -2,7 +2,7 @@
 
 void add_advice(struct view *view) {
     struct arena *arena = view->arena;
-    struct section *section = add_section(view, (struct section){"advice", .title = "Advice"});
+    struct section *section = add_section(view, "advice", "Advice", SECTION_PLAIN);
     LIST_EACH (advice, view->report->findings) {
         if (!admit_row(view, section))
             continue;

@@ -75,13 +75,11 @@ struct row row_of_error(const struct view *view, const struct error_row *error) 
 }
 
 void add_failures(struct view *view) {
-    struct section *faults =
-        add_section(view, (struct section){"faults", "Kernel faults", .is_problem = true});
+    struct section *faults = add_section(view, "faults", "Kernel faults", SECTION_PROBLEMS);
     LIST_EACH (fault, view->report->faults)
         if (admit_row(view, faults))
             *LIST_ADD(view->arena, faults->rows) = row_of_fault(view, fault);
-    struct section *errors =
-        add_section(view, (struct section){"errors", "Errors", .is_problem = true});
+    struct section *errors = add_section(view, "errors", "Errors", SECTION_PROBLEMS);
     LIST_EACH (error, view->report->errors)
         if (admit_row(view, errors))
             *LIST_ADD(view->arena, errors->rows) = row_of_error(view, error);

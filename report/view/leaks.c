@@ -39,13 +39,11 @@ void add_leak(const struct view *view, struct section *section, const struct lea
 }
 
 void add_leaks(struct view *view) {
-    struct section *leaks =
-        add_section(view, (struct section){"leaks", "Leaks", .is_problem = true});
-    struct section *growth =
-        add_section(view, (struct section){"growth", "Growth", .is_problem = true});
-    struct section *live = add_section(view, (struct section){"live", .title = "Live now"});
+    struct section *leaks = add_section(view, "leaks", "Leaks", SECTION_PROBLEMS);
+    struct section *growth = add_section(view, "growth", "Growth", SECTION_PROBLEMS);
+    struct section *live = add_section(view, "live", "Live now", SECTION_PLAIN);
     struct section *ownerless =
-        add_section(view, (struct section){"ownerless", .title = "Not freed, owner unknown"});
+        add_section(view, "ownerless", "Not freed, owner unknown", SECTION_PLAIN);
     LIST_EACH (leak, view->report->leaks) {
         if (same_text(leak->owner, "program"))
             add_leak(view, is_programs_leak(leak) ? leaks : live, leak);
@@ -71,8 +69,8 @@ static void keep(const struct view *view, keeper_list *keepers, const char *name
         found = same_text(keeper->name, name) ? keeper : found;
     if (!found) {
         found = LIST_ADD(view->arena, *keepers);
-        *found =
-            (struct keeper){name, .stacks = {.title = "the stacks in full", .is_folded = true}};
+        *found = (struct keeper){name,
+                                 .stacks = {.title = "the stacks in full", .kind = SECTION_FOLDED}};
     }
     found->bytes += kind_has_memory(row->kind) ? or_zero(row->bytes) : 0;
     *(kind_has_memory(row->kind) ? &found->blocks : &found->handles) += or_zero(row->count);
@@ -81,7 +79,7 @@ static void keep(const struct view *view, keeper_list *keepers, const char *name
 
 void add_kept(struct view *view) {
     struct arena *arena = view->arena;
-    struct section *kept = add_section(view, (struct section){"kept", .title = "Kept, not leaked"});
+    struct section *kept = add_section(view, "kept", "Kept, not leaked", SECTION_PLAIN);
     keeper_list keepers = {0};
     int64_t total = 0;
     LIST_EACH (leak, view->report->leaks)

@@ -11,8 +11,8 @@ bool ran_out_on(const struct error_row *error, const struct device_row *device) 
 
 static void add_peak(const struct view *view, struct row *row, const struct device_row *device) {
     struct arena *arena = view->arena;
-    struct section *all =
-        add_list(view, row, (struct section){.title = "the stacks in full", .is_folded = true});
+    struct section *all = add_list(
+        view, row, (struct section){.title = "the stacks in full", .kind = SECTION_FOLDED});
     LIST_EACH (held, device->at_peak) {
         if (held - device->at_peak.items < PEAK_STACKS_SHOWN) {
             const char *label = arena_printf(
@@ -60,13 +60,11 @@ static struct row row_of_device(const struct view *view, const struct device_row
             row.warning = "out of memory";
     add_peak(view, &row, device);
     add_breakdowns(view, &row, device);
+    const char *reasons = "contexts, code, pool reserves, rounding, other processes";
     if (device->unexplained_bytes > 0)
-        add_sentence(
-            view, &row, NULL,
-            arena_printf(
-                arena,
-                "%s more was in use: contexts, code, pool reserves, rounding, other processes",
-                format_bytes(device->unexplained_bytes).text));
+        add_sentence(view, &row, NULL,
+                     arena_printf(arena, "%s more was in use: %s",
+                                  format_bytes(device->unexplained_bytes).text, reasons));
     const struct context_row *context = device->first_context;
     if (context)
         add_place(view, &row,
@@ -77,7 +75,7 @@ static struct row row_of_device(const struct view *view, const struct device_row
 }
 
 void add_memory(struct view *view) {
-    struct section *memory = add_section(view, (struct section){"memory", .title = "Memory"});
+    struct section *memory = add_section(view, "memory", "Memory", SECTION_PLAIN);
     LIST_EACH (device, view->report->devices)
         if (admit_row(view, memory))
             *LIST_ADD(view->arena, memory->rows) = row_of_device(view, device);

@@ -3,8 +3,7 @@
 
 void add_notes(struct view *view) {
     struct arena *arena = view->arena;
-    struct section *notes =
-        add_section(view, (struct section){"notes", "Notes", .has_bullets = true});
+    struct section *notes = add_section(view, "notes", "Notes", SECTION_BULLETS);
     /* No limit: any note may be the reason for the verdict. */
     LIST_EACH (note, view->report->notes) {
         struct row row = {FORM_SENTENCE, .text = note->text ? note->text : "?",

@@ -11,7 +11,7 @@ static const struct process_row *process_at(const struct view *view, int64_t ind
                                                            : NULL;
 }
 
-/* A rank's workers inherit its number. The processes are in order of rank. */
+/* Workers inherit their parent's rank. The list is sorted by rank, so they are its neighbours. */
 static bool is_known_by_rank(const struct view *view, const struct process_row *process) {
     int64_t index = process - view->report->processes.items;
     const struct process_row *before = process_at(view, index - 1);
@@ -68,12 +68,12 @@ struct process_tag tag_of(const struct view *view, integer_list processes) {
 
 #define MEASURE(field) offsetof(struct process_row, field)
 const struct process_measure process_measures[PROCESS_MEASURE_COUNT] = {
-    {"Faults", NULL, MEASURE(faults), format_count, true},
-    {"Errors", NULL, MEASURE(errors), format_count, true},
-    {"Leaked", "most leaked", MEASURE(leaked_bytes), format_bytes, true},
-    {"Handles leaked", "most handles", MEASURE(leaked_handles), format_count, true},
-    {"Peak", "highest peak", MEASURE(peak_bytes), format_bytes, false},
-    {"GPU time", "most GPU time", MEASURE(gpu_ns), format_duration, false},
+    {"Faults", NULL, MEASURE(totals.faults), format_count, true},
+    {"Errors", NULL, MEASURE(totals.errors), format_count, true},
+    {"Leaked", "most leaked", MEASURE(totals.leaked_bytes), format_bytes, true},
+    {"Handles leaked", "most handles", MEASURE(totals.leaked_handles), format_count, true},
+    {"Peak", "highest peak", MEASURE(totals.peak_bytes), format_bytes, false},
+    {"GPU time", "most GPU time", MEASURE(totals.gpu_ns), format_duration, false},
     {"Run time", "slowest", MEASURE(duration_ns), format_duration, false},
 };
 
@@ -83,8 +83,8 @@ struct spread spread_of(const struct view *view, const struct process_measure *m
     for (size_t i = 0; i < count; i++)
         values[i] = measure_of(&view->report->processes.items[i], measure);
     sort_items(view->arena, values, count, sizeof *values, ascending);
-    return (struct spread){values[last], values[last - count / 2], values[last - count * 3 / 4],
-                           values[0]};
+    return (struct spread){measure, values[last], values[last - count / 2],
+                           values[last - count * 3 / 4], values[0]};
 }
 
 static const char *whereabouts(const struct view *view, const struct process_row *process) {
@@ -103,13 +103,10 @@ static void add_highest(const struct view *view, struct section *section,
     struct spread spread = spread_of(view, measure);
     struct figure highest = measure->format(spread.highest);
     const struct process_row *first = NULL;
-    int64_t ties = 0;
-    LIST_EACH (process, view->report->processes) {
-        if (measure_of(process, measure) != spread.highest)
-            continue;
-        ties += first != NULL;
-        first = first ? first : process;
-    }
+    int64_t ties = -1;
+    LIST_EACH (process, view->report->processes)
+        if (measure_of(process, measure) == spread.highest && ++ties == 0)
+            first = process;
     if (!first || spread.highest <= 0 || !measure->superlative)
         return;
     if (spread.highest == spread.lowest)
@@ -196,8 +193,7 @@ static void add_missing_ranks(const struct view *view, struct section *section) 
 void add_processes(struct view *view) {
     if (view->report->processes.count < 2)
         return;
-    struct section *section =
-        add_section(view, (struct section){"processes", "Processes", .compares_processes = true});
+    struct section *section = add_section(view, "processes", "Processes", SECTION_PROCESSES);
     add_first_failure(view, section);
     add_missing_ranks(view, section);
     add_endings(view, section);

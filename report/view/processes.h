@@ -21,6 +21,7 @@ static inline int64_t measure_of(const struct process_row *process,
 }
 
 struct spread {
+    const struct process_measure *measure;
     int64_t highest, median, lower_quartile, lowest;
 };
 struct spread spread_of(const struct view *view, const struct process_measure *measure);

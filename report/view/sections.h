@@ -9,8 +9,9 @@
 
 void add_headline(struct view *view);
 
-/* A section that stays empty is not drawn. */
-struct section *add_section(struct view *view, struct section section);
+/* A section that stays empty is not drawn. `id` is its anchor on the page. */
+struct section *add_section(struct view *view, const char *id, const char *title,
+                            enum section_kind kind);
 
 /* Whether one more row fits. If not, it is counted as omitted. */
 bool admit_row(const struct view *view, struct section *section);

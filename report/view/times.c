@@ -11,12 +11,6 @@ static void add_work(struct arena *arena, named_work_list *all, struct work work
         *LIST_ADD(arena, *all) = work;
 }
 
-static const char *graph_name(struct arena *arena, const struct frame *site) {
-    return site && site->function
-               ? arena_printf(arena, "graph from %s", short_function_name(arena, site->function))
-               : "graph";
-}
-
 static int by_gpu_time(const void *left, const void *right) {
     const struct work *a = left, *b = right;
     return larger_first(a->row->gpu_ns, b->row->gpu_ns);
@@ -32,8 +26,11 @@ named_work_list work_of(struct arena *arena, const struct report *report) {
     }
     LIST_EACH (row, report->memsets)
         add_work(arena, &all, (struct work){"memset", row, WORK_TRANSFER});
-    LIST_EACH (row, report->graphs)
-        add_work(arena, &all, (struct work){graph_name(arena, row->at.site), row, WORK_GRAPH});
+    LIST_EACH (row, report->graphs) {
+        const char *name = row->at.site ? row->at.site->function : NULL;
+        name = name ? arena_printf(arena, "graph from %s", short_function_name(arena, name)) : NULL;
+        add_work(arena, &all, (struct work){name ? name : "graph", row, WORK_GRAPH});
+    }
     LIST_SORT(arena, all, by_gpu_time);
     return all;
 }
@@ -74,8 +71,8 @@ static struct row row_of_work(struct arena *arena, const struct work *work) {
 
 void add_times(struct view *view) {
     struct arena *arena = view->arena;
-    struct section *gpu =
-        add_section(view, (struct section){"gpu-time", "GPU time", .table = &gpu_table});
+    struct section *gpu = add_section(view, "gpu-time", "GPU time", SECTION_PLAIN);
+    gpu->table = &gpu_table;
     named_work_list all = work_of(arena, view->report);
     int64_t readings = 0;
     LIST_EACH (work, all) {
@@ -87,8 +84,8 @@ void add_times(struct view *view) {
     if (readings)
         LIST_ADD(arena, gpu->remarks)->text =
             arena_printf(arena, "~ estimated from %s", counted(arena, readings, "timed call"));
-    struct section *host =
-        add_section(view, (struct section){"host-time", "Host time", .table = &host_table});
+    struct section *host = add_section(view, "host-time", "Host time", SECTION_PLAIN);
+    host->table = &host_table;
     LIST_EACH (call, view->report->calls)
         if (admit_row(view, host))
             *LIST_ADD(arena, host->rows) =

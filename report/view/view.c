@@ -1,8 +1,10 @@
 #include "report/view/sections.h"
 
-struct section *add_section(struct view *view, struct section section) {
-    struct section *kept = arena_copy(view->arena, &section, sizeof section);
-    return *LIST_ADD(view->arena, view->sections) = kept;
+struct section *add_section(struct view *view, const char *id, const char *title,
+                            enum section_kind kind) {
+    struct section *section = arena_alloc(view->arena, sizeof *section);
+    *section = (struct section){id, title, .kind = kind};
+    return *LIST_ADD(view->arena, view->sections) = section;
 }
 
 bool admit_row(const struct view *view, struct section *section) {

@@ -44,17 +44,22 @@ struct table {
     const char *groups[3]; /* the page gives each a heading and a limit of its own */
 };
 
+enum section_kind {
+    SECTION_PLAIN,
+    SECTION_PROBLEMS,
+    SECTION_BULLETS,
+    SECTION_FOLDED,    /* the text, which cannot unfold it, leaves it out */
+    SECTION_PROCESSES, /* the page adds its bars and its table of processes */
+};
+
 struct section {
     const char *id, *title;
+    enum section_kind kind;
     const struct table *table;
-    bool is_problem, has_bullets;
+    const char *total; /* the page puts it beside the title */
     LIST(struct row) rows;
     size_t omitted;           /* rows beyond the limit */
     LIST(struct row) remarks; /* they follow the rows, and are never left out */
-    /* For the page. */
-    const char *total;       /* beside the title */
-    bool is_folded;          /* the text, which cannot unfold it, leaves it out */
-    bool compares_processes; /* gets bars and a table */
 };
 
 enum tone { TONE_PLAIN, TONE_BAD, TONE_GOOD };

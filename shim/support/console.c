@@ -53,7 +53,8 @@ void console_release(void) {
     console.held = -1;
 }
 
-/* Long writes to a pipe can interleave. The lock is advisory, and on a byte that no file has. */
+/* Processes take turns, since long writes to a pipe can interleave. The lock is on a byte beyond
+ * the end of any file, so that it never meets a lock of the program's. */
 static bool set_turn(int file, short type) {
     struct flock turn = {
         .l_type = type, .l_whence = SEEK_SET, .l_start = INT64_MAX - 1, .l_len = 1};

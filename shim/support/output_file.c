@@ -21,7 +21,7 @@ static bool has_mark(const char *path, const char *mark) {
     return readable && (strstr(ends[0], mark) || strstr(ends[1], mark));
 }
 
-/* Keeps two processes from choosing one name. Not every file system can: then go on without. */
+/* Keeps two processes from choosing one name. Where locks do not work, it goes on without. */
 static int lock_folder_of(const char *path) {
     char folder[PATH_SIZE];
     snprintf(folder, sizeof folder, "%.*s.", (int)(base_name(path) - path), path);

@@ -20,7 +20,8 @@ struct chart {
     double end_ns, top_bytes;
 };
 
-/* On the clock of the device's process. Of a shared device's, only one is drawn. */
+/* From the first call of the device's process. -1 for a shared device, whose chart may be of
+ * another process than the one that failed. */
 static double time_of_failure(const struct report *report, const struct error_row *error,
                               const struct device_row *device) {
     if (error->time_ns == UNKNOWN || device->processes.count > 1)

@@ -1,9 +1,6 @@
 /* Who held a device's peak: callers above, each box as wide as its bytes. A framework's hundreds of
  * frames would bury the user's, so they are one box, named after the holder. */
 #include "formats/html/markup.h"
-#include "merge/identity.h"
-
-#include <strings.h>
 
 enum { ROW_HEIGHT = 22, DEEPEST = 40, FILE_WIDTH = 28, NARROW_PERCENT = 4 };
 
@@ -11,23 +8,20 @@ struct box {
     const char *label, *brief, *colour;
     double bytes;
     LIST(struct box *) children;
+    struct arena_map by_label;
 };
 
 struct flame {
     const struct page *page;
     struct box root;
-    struct arena_map boxes;
-    struct text key;
     size_t depth;
 };
 
 static struct box *enter(struct flame *flame, struct box *parent, const char *label,
                          const char *colour, int64_t bytes) {
-    struct arena *arena = flame->key.arena;
-    flame->key.length = 0;
-    key_add_integer(&flame->key, (intptr_t)parent);
-    key_add_text(&flame->key, label);
-    struct box **box = (struct box **)map_at_key(arena, &flame->boxes, &flame->key);
+    struct arena *arena = flame->page->view.arena;
+    label = label ? label : "?";
+    struct box **box = (struct box **)arena_map_at(arena, &parent->by_label, label, strlen(label));
     if (!*box) {
         *box = arena_alloc(arena, sizeof **box);
         **box = (struct box){.label = label, .brief = label, .colour = colour};
@@ -35,12 +29,6 @@ static struct box *enter(struct flame *flame, struct box *parent, const char *la
     }
     (*box)->bytes += (double)bytes;
     return *box;
-}
-
-/* In the chart's colours. */
-static void add_holder(struct flame *flame, struct box *parent, const struct leak_row *row) {
-    enter(flame, parent, row->via ? describe_via(flame->page->view.arena, row) : row->call,
-          holder_class(flame->page, row->holder ? row->holder : row->owner), row->bytes);
 }
 
 /* A box has no room for folders, nor for the hashes that compilers name files with. */
@@ -64,7 +52,8 @@ static void add_stack(struct flame *flame, const struct leak_row *row) {
         box->brief = brief_label(page, frame);
         depth++;
     }
-    add_holder(flame, box, row);
+    enter(flame, box, row->via ? describe_via(page->view.arena, row) : row->call,
+          holder_class(page, row->holder ? row->holder : row->owner), row->bytes);
     flame->depth = depth > flame->depth ? depth : flame->depth;
 }
 
@@ -92,7 +81,7 @@ static void add_boxes(const struct flame *flame, struct box *parent, double left
 }
 
 void add_flame_graph(const struct page *page, const struct device_row *device) {
-    struct flame flame = {page, .key.arena = page->view.arena};
+    struct flame flame = {.page = page};
     LIST_EACH (row, device->at_peak)
         if (row->bytes > 0)
             add_stack(&flame, row);

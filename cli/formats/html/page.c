@@ -30,10 +30,10 @@ static void add_verdict(const struct page *page) {
 
 static void add_titled(const struct page *page, const struct section *section) {
     MARKUP(page, "<section id=\"{}\" class=\"{}\"><h2>{}{}{}</h2>\n", section->id,
-           section->is_problem ? "problems" : "", section->title, section->total ? ": " : "",
-           section->total ? section->total : "");
+           section->kind == SECTION_PROBLEMS ? "problems" : "", section->title,
+           section->total ? ": " : "", section->total ? section->total : "");
     add_rows(page, section);
-    if (section->compares_processes)
+    if (section->kind == SECTION_PROCESSES)
         add_ranks(page);
     MARKUP(page, "</section>\n");
 }
@@ -44,7 +44,7 @@ void report_write_html(struct text *out, const struct report *report, size_t mos
     add_head(&page);
     add_verdict(&page);
     LIST_EACH (section, page.view.sections)
-        if (!is_empty(*section) || (*section)->compares_processes)
+        if (!is_empty(*section) || (*section)->kind == SECTION_PROCESSES)
             add_titled(&page, *section);
     report_write_text(&as_text, report, (struct text_style){.most_rows = 10});
     MARKUP(&page, "<details><summary>The report as text</summary><pre>");

@@ -6,30 +6,25 @@
 
 enum { MOST_BARS = 256, MOST_IN_OPEN_TABLE = 8, MOST_TABLE_ROWS = 2048 };
 
-struct column {
-    const struct process_measure *measure;
-    struct spread spread;
-};
-typedef LIST(struct column) column_list;
+typedef LIST(struct spread) column_list;
 
-/* The lower half shows how much processes differ by chance. Of two, neither is the odd one. */
-static const char *class_of(const struct page *page, const struct column *column, int64_t value) {
-    double median = (double)column->spread.median, excess = (double)value - median;
+/* Odd means well above the median, by more than the lower half's spread can explain. */
+static const char *class_of(const struct page *page, const struct spread *column, int64_t value) {
+    double median = (double)column->median, excess = (double)value - median;
     if (column->measure->is_problem)
         return value > 0 ? "bad" : "usual";
     bool is_odd = page->view.report->processes.count > 2 && excess > median / 10 &&
-                  excess > 5 * (median - (double)column->spread.lower_quartile);
+                  excess > 5 * (median - (double)column->lower_quartile);
     return is_odd ? "odd" : "usual";
 }
 
 /* Past MOST_BARS, a bar is the highest of several neighbours, so that no odd one is lost. */
-static void add_bars(const struct page *page, const struct column *column) {
+static void add_bars(const struct page *page, const struct spread *column) {
     const struct process_measure *measure = column->measure;
-    struct spread spread = column->spread;
     const struct process_row *all = page->view.report->processes.items;
     size_t count = page->view.report->processes.count, step = (count - 1) / MOST_BARS + 1;
     MARKUP(page, "<div class=\"strip\"><p>{}<br><span class=\"quiet\">up to {}</span></p><div>",
-           measure->name, measure->format(spread.highest).text);
+           measure->name, measure->format(column->highest).text);
     for (size_t start = 0; start < count; start += step) {
         const struct process_row *highest = &all[start];
         for (size_t i = start; i < start + step && i < count; i++)
@@ -38,7 +33,7 @@ static void add_bars(const struct page *page, const struct column *column) {
         int64_t value = measure_of(highest, measure);
         MARKUP(page, "<i class=\"{}\" style=\"height:{}%\" title=\"{} on {}: {}\"></i>",
                class_of(page, column, value),
-               as_decimal(page, percentage((double)value, (double)spread.highest)),
+               as_decimal(page, percentage((double)value, (double)column->highest)),
                process_label(&page->view, highest), highest->host, measure->format(value).text);
     }
     MARKUP(page, "</div></div>\n");
@@ -80,10 +75,9 @@ void add_ranks(const struct page *page) {
     size_t count = page->view.report->processes.count;
     column_list columns = {0};
     for (size_t i = 0; i < PROCESS_MEASURE_COUNT; i++)
-        *LIST_ADD(page->view.arena, columns) =
-            (struct column){&process_measures[i], spread_of(&page->view, &process_measures[i])};
+        *LIST_ADD(page->view.arena, columns) = spread_of(&page->view, &process_measures[i]);
     LIST_EACH (column, columns)
-        if (count > MOST_IN_OPEN_TABLE && column->spread.highest > 0)
+        if (count > MOST_IN_OPEN_TABLE && column->highest > 0)
             add_bars(page, column);
     if (count > MOST_IN_OPEN_TABLE)
         MARKUP(page, "<p class=\"ends quiet\"><span>{}</span><span>{}</span></p>\n",

@@ -143,7 +143,7 @@ void add_row(const struct page *page, const struct row *row) {
         MARKUP(page, "</div>\n");
     } else if (!is_empty(row->list)) {
         MARKUP(page, "<details class=\"more\"{}><summary>{}</summary>\n",
-               row->list->is_folded ? "" : " open", row->list->title);
+               row->list->kind == SECTION_FOLDED ? "" : " open", row->list->title);
         add_rows(page, row->list);
         MARKUP(page, "</details>\n");
     }
