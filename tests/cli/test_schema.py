@@ -1,9 +1,12 @@
 """docs/report.schema.json and docs/json-format.md say what report/schema.c does."""
 
-import re
+import copy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import jsonschema
-import pytest
 from cli_parts import ROOT, SCHEMA, full_report, merged, save
 
 SHAPES = {"report": SCHEMA, **SCHEMA["$defs"]}
@@ -43,11 +46,26 @@ def test_a_merged_report_names_processes_exactly_where_the_schema_does(tmp_path)
     assert written == {place for place in places_in(SCHEMA) if place.endswith(".processes[]")}
 
 
-@pytest.mark.parametrize("name", SHAPES)
-def test_the_page_describes_each_field_as_the_schema_does(name):
-    page = (ROOT / "docs/json-format.md").read_text()
-    section = page.split(f"\n### {name}\n")[1].split("\n#")[0]
-    rows = dict(re.findall(r"^\| `(\w+)` \|[^|]*\| (.*) \|$", section, re.MULTILINE))
-    assert rows == {
-        field: each["description"] for field, each in SHAPES[name]["properties"].items()
-    }
+def json_page(*words):
+    command = [sys.executable, ROOT / "scripts/json_page.py", *words]
+    return subprocess.run(command, capture_output=True, encoding="utf-8")
+
+
+def test_the_page_is_up_to_date():
+    done = json_page("--check")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_field_that_the_page_lacks_fails_the_check_until_it_is_written(tmp_path):
+    page = Path(shutil.copy(ROOT / "docs/json-format.md", tmp_path))
+    before = page.read_text()
+    schema = copy.deepcopy(SCHEMA)
+    field = {"type": "array", "items": {"$ref": "#/$defs/frame"}, "description": "A or | B."}
+    schema["$defs"]["call"]["properties"]["callers"] = field
+    save(tmp_path / "report.schema.json", schema)
+    stale = json_page("--check", tmp_path)
+    assert (stale.returncode, page.read_text()) == (1, before)
+    assert "make json-page" in stale.stderr
+    assert json_page(tmp_path).returncode == json_page("--check", tmp_path).returncode == 0
+    added = set(page.read_text().splitlines()) ^ set(before.splitlines())
+    assert added == {r"| `callers` | list of [frame](#frame) | A or \| B. |"}
