@@ -97,6 +97,29 @@ def test_leaks_are_one_row_only_if_they_are_the_same(tmp_path, other, rows):
     assert len(merged(save_all(tmp_path, [first, report(1, leaks=[other])]))["leaks"]) == rows
 
 
+@pytest.mark.parametrize(
+    ("name", "row", "keys"),
+    [
+        ("leaks", leak(), ["kind", "until", "owner", "via", "call"]),
+        ("errors", error(), ["call", "cause", "via", "kernel"]),
+        ("growth", leak(per_minute=5), ["kind", "owner", "via"]),
+        ("findings", {"rule": "tiny-copies", "count": 1, **at()}, ["rule", "call"]),
+        ("faults", {"code": 700, "count": 1}, ["kernel"]),
+        ("calls", {"name": "cudaFree", "count": 1}, ["name"]),
+    ],
+)
+def test_rows_add_up_unless_a_key_differs(tmp_path, name, row, keys):
+    rows = [row, row, *({**row, key: "other"} for key in keys)]
+    whole = merged(save_all(tmp_path, [report(n, **{name: [each]}) for n, each in enumerate(rows)]))
+    assert sorted(each["count"] for each in whole[name]) == [1] * len(keys) + [2]
+
+
+def test_rows_without_a_key_or_a_sum_are_all_kept(tmp_path):
+    threads = [{"thread": 7, "call": "cudaFree", "inside_ns": 5}]
+    whole = merged(save_all(tmp_path, [report(n, threads=threads) for n in (0, 1)]))
+    assert whole["threads"] == [{**threads[0], "processes": [n]} for n in (0, 1)]
+
+
 def test_a_shared_device_is_known_by_its_uuid_and_shows_the_highest_peak(tmp_path):
     ranks = [report(n, devices=[device((n + 1) * MIB, "GPU-x", index=n)]) for n in (0, 1)]
     (gpu,) = merged(save_all(tmp_path, ranks))["devices"]
