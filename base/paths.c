@@ -59,7 +59,8 @@ const char *expand_path_for(const char *pattern, char path[PATH_SIZE], int64_t p
 
 const char *expand_path(const char *pattern, char path[PATH_SIZE]) {
     char host[256] = "";
-    gethostname(host, sizeof host - 1);
+    if (strstr(pattern, "%h"))
+        gethostname(host, sizeof host - 1);
     return expand_path_for(pattern, path, getpid(), process_rank(), host);
 }
 

@@ -48,7 +48,7 @@ static void write_place(struct text *out, const char *start, const struct row *r
 }
 
 static void add_cells(struct text *out, const struct table *table, const char *const *cells) {
-    for (size_t i = 0; table->columns[i] && cells[i]; i++)
+    for (size_t i = 0; table && table->columns[i] && cells[i]; i++)
         text_printf(out, " %*s", table->widths[i], safe(out->arena, cells[i]));
 }
 

@@ -81,8 +81,7 @@ void workspace_remove(const struct workspace *workspace, bool keep_reports) {
         nftw(workspace->folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
 }
 
-/* Other libraries stay first, as a sanitizer demands. Another shim goes: it would trace this one.
- */
+/* Other libraries stay first, as a sanitizer demands. A second shim would trace this one. */
 const char *workspace_preload(struct arena *arena, const struct workspace *workspace) {
     struct text preload = {.arena = arena};
     char *rest = arena_text(arena, getenv("LD_PRELOAD"));
