@@ -1,11 +1,10 @@
 #include "gpu/contexts.h"
 
+#include "base/text.h"
 #include "gpu/driver.h"
 #include "gpu/kernels.h"
 #include "record/ledger.h"
 #include "support/intern.h"
-
-#include <stdio.h>
 
 /* The driver reuses handles, and a record is reused with them. */
 INTERN_TABLE(contexts, "contexts", 256 * KIB);
@@ -139,17 +138,6 @@ CUresult context_measure_use(const struct context *context) {
     return status;
 }
 
-static const char *uuid_text(const CUuuid *uuid) {
-    char text[48] = "GPU";
-    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
-        bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
-        size_t used = strlen(text);
-        snprintf(text + used, sizeof text - used, "%s%02x", starts_group ? "-" : "",
-                 (uint8_t)uuid->bytes[i]);
-    }
-    return intern_text(text);
-}
-
 struct device_identity device_identify(int device) {
     struct device_identity identity = {.total_bytes = -1};
     char name[256];
@@ -158,7 +146,7 @@ struct device_identity device_identify(int device) {
     if (DRIVER_OK(cuDeviceGetName, name, (int)sizeof name, device))
         identity.name = intern_text(name);
     if (DRIVER_OK(cuDeviceGetUuid_v2, &uuid, device))
-        identity.uuid = uuid_text(&uuid);
+        identity.uuid = intern_text(format_uuid(uuid.bytes).text);
     if (DRIVER_OK(cuDeviceTotalMem_v2, &total_bytes, device))
         identity.total_bytes = (int64_t)total_bytes;
     return identity;

@@ -7,10 +7,9 @@
 
 INTERN_TABLE(strata, "kernels", 4 * MIB);
 
-enum { FIRST_CALLS = 16, OWN_CALLS_PER_STEP = 8, ALL_CALLS_PER_STEP = 64, SPARSEST = 1024 };
-/* A reading costs the host about 15 us: affordable once in this much GPU time. Where calls are
- * shorter than LONG_WORK the host is what holds a job up, and that time grows in proportion. */
-static const int64_t GPU_TIME_PER_READING = 2 * MILLISECOND, LONG_WORK = 250 * MICROSECOND;
+enum { WARM_UP_CALLS = 8, FIRST_CALLS = 16, SPARSEST = 1024 };
+/* A reading costs the host 15 to 50 us, which is affordable around every call of this length. */
+static const double LONG_WORK_NS = MILLISECOND;
 
 const char *const direction_names[DIRECTION_COUNT] = {
     "host-to-host", "host-to-device", "device-to-host", "device-to-device", "peer-to-peer"};
@@ -30,32 +29,32 @@ void work_add_calls(struct work *work, int64_t calls) {
     ADD(all_calls, calls);
 }
 
-/* About twice the square root: the share of calls that are timed falls as they add up, while the
- * number of readings still grows. */
-static int64_t sparseness_after(int64_t calls, int64_t calls_per_step) {
-    int bits = 63 - __builtin_clzll((uint64_t)calls | 1);
-    return MIN(MIN(calls / calls_per_step, (int64_t)1 << (bits + 3) / 2), SPARSEST);
+/* To the nearest power of two. */
+static int64_t square_root(int64_t value) {
+    return (int64_t)1 << (64 - __builtin_clzll((uint64_t)value | 1)) / 2;
 }
 
+/* The share of calls that are timed falls as they add up, while the number of readings still grows.
+ * docs/timing.md states these rules. */
 uint32_t work_sparseness(const struct work *work) {
-    int64_t calls = LOAD(work->calls), timed = LOAD(work->timed), timed_ns = LOAD(work->timed_ns);
+    int64_t calls = LOAD(work->calls), others = MAX(LOAD(all_calls) - calls, 0);
     if (calls < FIRST_CALLS)
         return 1;
-    /* A hundred kernels must not cost a hundred times the readings of one. Each still gets a
-     * reading whenever its own calls have doubled. */
-    int64_t shared = MIN(calls, sparseness_after(LOAD(all_calls), ALL_CALLS_PER_STEP));
-    int64_t one_in = MAX(shared, sparseness_after(calls, OWN_CALLS_PER_STEP));
-    if (timed_ns > 0) {
-        double calls_per_reading = (double)GPU_TIME_PER_READING * (double)timed / (double)timed_ns;
-        calls_per_reading *= MAX(1, calls_per_reading * LONG_WORK / GPU_TIME_PER_READING);
-        one_in = (int64_t)MIN((double)one_in, calls_per_reading);
+    int64_t alone = MIN(calls / 8, 2 * square_root(calls));
+    /* A hundred kernels must not cost a hundred times the readings of one. */
+    int64_t among_others = MIN(4 * calls, MIN(others / 16, 4 * square_root(others)));
+    double one_in = (double)MIN(MAX(alone, among_others), SPARSEST);
+    if (LOAD(work->timed_ns) > 0) {
+        double shortness = LONG_WORK_NS * (double)LOAD(work->timed) / (double)LOAD(work->timed_ns);
+        one_in = MIN(one_in, 2 * shortness * shortness);
     }
     return (uint32_t)MAX(one_in, 1);
 }
 
 void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in) {
     ADD(work->timed_ns, gpu_ns);
-    ADD(work->timed, 1);
+    if (ADD(work->timed, 1) < WARM_UP_CALLS)
+        ADD(work->warm_up_ns, gpu_ns);
     ADD(work->represented_ns, gpu_ns * (one_in - 1));
     ADD(work->represented, one_in - 1);
 }
@@ -65,8 +64,12 @@ int64_t work_estimate_ns(const struct work *work) {
     int64_t represented = LOAD(work->represented), untimed = LOAD(work->calls) - timed;
     if (timed == 0)
         return -1;
-    /* The first calls include the warm-up: they speak for the others only if nothing else can. */
-    double mean = represented ? (double)LOAD(work->represented_ns) / (double)represented
-                              : (double)timed_ns / (double)timed;
+    /* The first calls speak for the others only if nothing else can, and the warm-up last of all.
+     */
+    double mean = (double)timed_ns / (double)timed;
+    if (represented)
+        mean = (double)LOAD(work->represented_ns) / (double)represented;
+    else if (timed > WARM_UP_CALLS)
+        mean = (double)(timed_ns - LOAD(work->warm_up_ns)) / (double)(timed - WARM_UP_CALLS);
     return timed_ns + (untimed > 0 ? (int64_t)(mean * (double)untimed) : 0);
 }

@@ -30,7 +30,7 @@ struct work {
     atomic_int_least64_t extra_items; /* a batch is one call, but many copies */
     atomic_int_least64_t bytes;
     atomic_int_least64_t captured; /* put into a graph, not run: not among the calls */
-    atomic_int_least64_t timed, timed_ns;
+    atomic_int_least64_t timed, timed_ns, warm_up_ns;
     /* A reading taken one time in n stands for n - 1 calls that were not timed. */
     atomic_int_least64_t represented, represented_ns;
 };

@@ -113,6 +113,13 @@ TEST(a_warm_up_is_counted_once) {
     assert_estimates(slow_warm_up, 1e-6, 1e-6);
 }
 
+TEST(a_warm_up_does_not_speak_for_calls_without_a_reading) {
+    struct work *work = new_work();
+    int64_t total_ns = launch(work, slow_warm_up, 16, 1);
+    work_add_calls(work, 100);
+    assert_int_equal(work_estimate_ns(work), total_ns + 100 * steady(0));
+}
+
 TEST(phases_sampled_at_different_rates_are_weighted) {
     assert_estimates(two_phases, 0.2, 0.03);
 }
@@ -132,7 +139,7 @@ TEST(many_kernels_share_their_readings) {
     tallies_gather();
     for (size_t i = 0; i < KERNELS; i++) {
         /* Alone, each would get about 35 beyond its first calls. */
-        assert_in_range(works[i]->timed - FIRST_CALLS, 5, 10);
+        assert_in_range(works[i]->timed - FIRST_CALLS, 2, 4);
         assert_int_equal(work_estimate_ns(works[i]), STEPS * steady(0));
     }
 }
