@@ -18,7 +18,7 @@ $(BUILD)/tidy/cli/%: TIDY_FLAGS += $(CLI_OWN_FLAGS)
 $(BUILD)/cli/formats/html/style.S.o: cli/formats/html/style.css
 
 $(CLI): $(CLI_OBJECTS) $(CLI_SHARED)
-	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $^ -Wl,-z,noexecstack \
+	$(CC) -fno-lto $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $^ -Wl,-z,noexecstack \
 		-Wl,--as-needed $(SYSTEM_LIBRARIES) -l:libjansson.a -ldl -lpthread
 
 .PHONY: bench-merge json-page

@@ -8,7 +8,8 @@ SHIM_SOURCES := $(sort $(shell find base report shim -path shim/arch -prune -o -
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/%.o)
 SHIM_CPPFLAGS := -D_GNU_SOURCE -I. -Ishim -Ishim/arch/$(ARCH) -Iinclude $(SYSTEM_INCLUDES)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-# The sanitizers check the code as it is written. The units link its plain, "fat" half.
+# The sanitizers check the code as it is written. The units and the command link the plain half
+# of each "fat" object.
 WHOLE_PROGRAM := $(if $(SANITIZE),,-flto -flto-partition=one -ffat-lto-objects)
 # Fortified longjmp refuses to work on the report's own stack.
 SHIM_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -fno-plt -fno-tree-slp-vectorize -U_FORTIFY_SOURCE \
