@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +21,7 @@ MOST_STACK_WORDS = 24
 REGISTER_WORDS = 6
 LARGEST_BY_VALUE_STRUCT_WORDS = 8
 UNKNOWN_WORDS = "UNKNOWN_WORDS"
+TWINS = ("PTSZ", "PTDS")
 
 
 @dataclass(frozen=True)
@@ -150,18 +152,20 @@ def read_api(api: Api, includes: list[Path]) -> tuple[dict[str, Signature], dict
 def written_rows() -> dict[str, tuple[str, str]]:
     """The family and the words of each symbol that functions.def lists."""
     rows = {}
-    pattern = r"^([A-Z]+)\(\w+, (\w+), (\w+), (\w+)"
+    pattern = r"^([A-Z_]+)\(\w+, (\w+), (\w+), (\w+)"
     for form, symbol, *row in re.findall(pattern, (TABLE / "functions.def").read_text(), re.M):
         rows[symbol] = (row[0], row[1])
-        if form.startswith("PT"):
-            rows[f"{symbol}_{form.lower()}"] = rows[symbol]
+        if form.endswith(TWINS):
+            rows[f"{symbol}_{form[-4:].lower()}"] = rows[symbol]
     return rows
 
 
 def check_written_row(symbol: str, family: str, words: str, signature: Signature) -> None:
     if words != str(signature):
         sys.exit(f"in functions.def, the words of {symbol} must be {signature}")
-    if family in ("GETTER", "LAST_ERROR") and not (words.isdigit() and int(words) <= REGISTER_WORDS):
+    if family in ("GETTER", "LAST_ERROR") and not (
+        words.isdigit() and int(words) <= REGISTER_WORDS
+    ):
         sys.exit(f"{symbol} cannot be a getter: its arguments are not all in integer registers")
 
 
@@ -169,6 +173,19 @@ def family_of(api: Api, symbol: str) -> str:
     if api.name not in ("DRIVER", "RUNTIME"):
         return "LIBRARY"
     return next((family for pattern, family in FAMILIES if re.search(pattern, symbol)), "OTHER")
+
+
+def plain_rows(api: Api, functions: dict[str, Signature]) -> Iterator[str]:
+    """A function and its per-thread twin share a row."""
+    fields = {s: f"{family_of(api, s)}, {signature}" for s, signature in sorted(functions.items())}
+    twins = set()
+    for symbol, own in fields.items():
+        form = next((form for form in TWINS if fields.get(f"{symbol}_{form.lower()}") == own), None)
+        if form:
+            twins.add(f"{symbol}_{form.lower()}")
+            yield f"{form}({api.name}, {symbol}, {own}, NULL)\n"
+        elif symbol not in twins:
+            yield f"PLAIN({api.name}, {symbol}, {own})\n"
 
 
 def generate(includes: list[Path]) -> dict[Path, list[str]]:
@@ -184,9 +201,8 @@ def generate(includes: list[Path]) -> dict[Path, list[str]]:
                 sys.exit(f"{symbol} may take more stack arguments than the shim forwards")
             if symbol in written:
                 check_written_row(symbol, *written[symbol], signature)
-            elif not symbol.startswith(DECLARED_ONLY):
-                family = family_of(api, symbol)
-                plain.append(f"PLAIN({api.name}, {symbol}, {family}, {signature})\n")
+        unwritten = [s for s in functions if s not in written and not s.startswith(DECLARED_ONLY)]
+        plain += plain_rows(api, {symbol: functions[symbol] for symbol in unwritten})
         names += [
             f"STATUS({api.name}, {code}, {name})\n" for code, name in sorted(statuses.items())
         ]

@@ -2,8 +2,8 @@
 
 #include "base/options.h"
 #include "collect/suppressions.h"
-#include "gpu/nvtx.h"
 #include "observers/label.h"
+#include "observers/nvtx_ranges.h"
 #include "observers/timeline.h"
 #include "process/exits.h"
 #include "process/signals.h"
@@ -46,11 +46,11 @@ static void prepare_session(void) {
     console_hold();
     read_options(&arena);
     arena_release(&arena);
-    nvtx_start();
+    ranges_start();
     session.start_ns = clock_ns();
     suppressions_load();
     timeline_start();
-    labels_are_wanted = nvtx_listening || timeline_is_on;
+    labels_are_wanted = ranges_are_on || timeline_is_on;
     quick_clocks_start();
 }
 

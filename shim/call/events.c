@@ -3,12 +3,10 @@
 
 #include "failures/diagnosis.h"
 #include "failures/outcome.h"
-#include "failures/retries.h"
 #include "gpu/capture.h"
 #include "gpu/graph_walk.h"
 #include "observers/observers.h"
 #include "observers/timeline.h"
-#include "observers/timing.h"
 #include "process/exits.h"
 #include "record/graphs.h"
 #include "record/virtual_memory.h"
@@ -117,12 +115,8 @@ APART void event_graph_will_allocate(struct call *call, uintptr_t address) {
     graph_note_allocation(address, objects_source(call, KIND_GRAPH, NO_DEVICE));
 }
 
-void event_graph_instantiated(struct call *call, CUgraphExec executable, CUgraph graph) {
-    graph_inspect(executable, graph, call_stack(call));
-}
-
-void event_graph_updated(CUgraphExec executable, CUgraph graph) {
-    graph_inspect(executable, graph, NULL);
+void event_graph_built(struct call *call, CUgraphExec executable, CUgraph graph, bool is_new) {
+    graph_inspect(executable, graph, is_new ? call_stack(call) : NULL);
 }
 
 void event_graph_ending(CUgraphExec executable) {
@@ -133,8 +127,8 @@ APART static int submit_and_time(struct call *call, struct submission work, stru
                                  bool captured) {
     struct observers *own = observers_of(call);
     struct sample *sample = captured ? NULL
-                                     : timing_start(&own->lane, call, &work, tally,
-                                                    timeline_is_on ? timeline_add_work : NULL);
+                                     : work_start_timing(&own->lane, call, &work, tally,
+                                                         timeline_is_on ? timeline_add_work : NULL);
     int status = call_forward(call);
     if (sample)
         timer_stop(sample, status == 0);

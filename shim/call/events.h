@@ -27,8 +27,8 @@ int event_unmap(struct call *call, uintptr_t address, size_t bytes);
 
 /* Graphs, whose memory nodes allocate and free at each launch. */
 void event_graph_will_allocate(struct call *call, uintptr_t address);
-void event_graph_instantiated(struct call *call, CUgraphExec executable, CUgraph graph);
-void event_graph_updated(CUgraphExec executable, CUgraph graph);
+/* It was instantiated, or else updated. */
+void event_graph_built(struct call *call, CUgraphExec executable, CUgraph graph, bool is_new);
 void event_graph_ending(CUgraphExec executable);
 
 /* Work, and waiting for it. */

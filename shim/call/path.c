@@ -4,6 +4,7 @@
 #include "support/process.h"
 
 #include <errno.h>
+#include <signal.h>
 
 COLD static int call_forward_unusually(struct call *call) {
     if (!call->target)
@@ -94,8 +95,7 @@ outermost_can_return(const struct thread *thread) {
 
 /* The short way, for an open hook while nothing is unusual. */
 
-/* A decoder that was left out runs as if the call were still to be made, and is given its status.
- */
+/* A decoder that was left out runs now, and gets that status when it forwards the call. */
 static void explain_failure(struct call *call, int status) {
     call->target = NULL;
     call->status = status;
@@ -107,6 +107,7 @@ static void explain_failure(struct call *call, int status) {
 COLD static int leave_unusually(int status) {
     struct call call;
     describe(&call, here.hook, LOAD(here.hook->function), arch_frame_at(here.frame), NULL);
+    call.recorded = !locks_held;
     explain_failure(&call, status);
     event_unusual_call_ended(&call, status, 0);
     leave_thread(call.thread);
@@ -170,13 +171,10 @@ HOT int call_enter_inner(const struct hook *hook, const struct arch_frame *frame
 }
 
 int call_leave_getter(int status) {
+    if (!thread_is_in_call()) /* a signal handler's call took it for abandoned */
+        return status;
     describe_if_getter();
-    struct call call;
-    describe(&call, here.hook, LOAD(here.hook->function), NULL, NULL);
-    call.recorded = !locks_held;
-    event_unusual_call_ended(&call, status, 0);
-    leave_thread(here.thread);
-    return status;
+    return leave_unusually(status);
 }
 
 static bool is_recording(const struct function *outermost) {
@@ -188,8 +186,7 @@ int call_inner_getter_failed(const struct hook *hook, int status) {
     struct call call;
     describe(&call, hook, LOAD(hook->function), NULL, here.thread->outermost.innermost);
     call.recorded = is_recording(call_outermost(&call)) && !locks_held;
-    event_inner_call_failed(&call, status);
-    return status;
+    return fail_inner(&call, status);
 }
 
 /* The long way, which takes nothing for granted. */
@@ -197,6 +194,7 @@ int call_inner_getter_failed(const struct hook *hook, int status) {
 static int run_outermost(struct call *call) {
     struct thread *thread = call->thread;
     bool is_timed = call->recorded && !function_is_trivial(call->function);
+    here.hook = call->hook; /* so that a signal handler never finds none */
     occupy_thread(call->hook, call->frame);
     if (call->recorded)
         arch_add(&total_of(call->hook)->count, 1);
@@ -227,12 +225,19 @@ static int run_inner(struct call *call) {
     return status;
 }
 
+static bool is_on_signal_stack(void) {
+    stack_t alternate;
+    return sigaltstack(NULL, &alternate) == 0 && alternate.ss_flags & SS_ONSTACK;
+}
+
 /* A call on another stack may be a signal handler's, so its position says nothing. */
 static bool is_inside_outermost(const struct arch_frame *frame) {
     const struct walker *walker = &here.thread->walker;
     uintptr_t own = (uintptr_t)&frame->caller.address;
-    if (walker_covers(walker, here.frame) ? walker_covers(walker, own) && here.frame <= own
-                                          : here.frame == own || !process_can_read(here.frame))
+    bool is_readable = walker_covers(walker, here.frame);
+    bool is_above =
+        is_readable && own > here.frame && walker_covers(walker, own) && !is_on_signal_stack();
+    if (is_above || own == here.frame || !(is_readable || process_can_read(here.frame)))
         return false;
     if (!LOAD(here.thread->outermost.return_address))
         thread_mark_call_unusual(); /* so that the getter's stub clears its description */
@@ -262,19 +267,16 @@ APART static int run_without_record(struct call *call) {
     return status;
 }
 
-/* A function of unknown signature gets a fixed number of words, or as many as its stack has left.
- */
+/* An unknown signature gets a fixed number of words, or as many as its stack has left. */
 static unsigned words_to_forward(const struct function *function, const struct arch_frame *frame) {
     if (function->words != UNKNOWN_WORDS)
         return function->words;
-    uintptr_t first = (uintptr_t)frame->stack,
-              last = first + (ARCH_STACK_WORDS - 1) * sizeof *frame->stack;
-    uintptr_t last_page = last & -(uintptr_t)ARCH_PAGE_SIZE;
-    bool all_there = first > last_page ||
+    uintptr_t last = (uintptr_t)&frame->stack[ARCH_STACK_WORDS - 1];
+    size_t on_last_page = last % ARCH_PAGE_SIZE / sizeof *frame->stack + 1;
+    bool all_there = on_last_page > ARCH_STACK_WORDS ||
                      (this_thread() && walker_covers(&here.thread->walker, last)) ||
                      process_can_read(last);
-    return arch_every_register_and(all_there ? ARCH_STACK_WORDS
-                                             : (last_page - first) / sizeof *frame->stack);
+    return arch_every_register_and(ARCH_STACK_WORDS - (all_there ? 0 : on_last_page));
 }
 
 APART int call_run(const struct hook *hook, const struct arch_frame *frame, const void *target) {

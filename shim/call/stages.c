@@ -18,7 +18,7 @@ static void clear_call(struct observers *own) {
 void event_call_abandoned(struct thread *thread) {
     struct observers *own = (struct observers *)thread;
     if (own->label.range_is_open)
-        nvtx_pop();
+        range_close(&own->label, NULL);
     own->advice.claim = (struct claim){0};
     own->objects.making_handle = NULL;
     clear_call(own);
@@ -38,7 +38,7 @@ void event_call_took(struct thread *thread, int64_t host_ns) {
 }
 
 void event_forwarding(const struct call *call) {
-    if (nvtx_listening)
+    if (ranges_are_on)
         range_open(&observers_of(call)->label, call);
     if (call->function->api == API_DRIVER)
         call->thread->log[0] = '\0'; /* of earlier calls, and of the shim's own */
@@ -54,11 +54,11 @@ void event_unusual_call_ended(const struct call *call, int status, int64_t host_
     int program_errno = errno;
     if (timeline_is_on && label_applies(call))
         timeline_add_call(call, status, host_ns, own->label.is_set ? own->label.text : NULL);
-    if (nvtx_listening && label_applies(call))
-        range_close(&own->label, call);
+    if (ranges_are_on && label_applies(call))
+        range_close(&own->label, call->function);
     struct outcome outcome =
         call->recorded ? outcome_record(&own->failures, call, status) : (struct outcome){0};
-    if (nvtx_listening && outcome.status_to_mark)
+    if (ranges_are_on && outcome.status_to_mark)
         range_mark_error(call, outcome.status_to_mark);
     if (outcome.new_error || outcome.new_fault)
         report_new_failure(outcome.new_error, outcome.new_fault);

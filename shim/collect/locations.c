@@ -2,11 +2,11 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "collect/collect.h"
-#include "record/names.h"
 #include "report/names.h"
 #include "stack/modules.h"
 #include "stack/python.h"
 #include "stack/symbols.h"
+#include "table/table.h"
 
 #include <ctype.h>
 

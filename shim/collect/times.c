@@ -1,11 +1,11 @@
 /* Host time by function, and GPU time by kernel, direction and graph. */
 #include "base/clock.h"
 #include "collect/collect.h"
-#include "record/names.h"
 #include "record/tallies.h"
 #include "record/threads.h"
 #include "stack/symbols.h"
 #include "support/intern.h"
+#include "table/table.h"
 
 static void collect_calls(struct collector *collector) {
     struct report *report = collector->report;

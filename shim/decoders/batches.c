@@ -1,4 +1,3 @@
-#include "decoders/copies.h"
 #include "decoders/decoders.h"
 #include "gpu/array_sizes.h"
 

@@ -49,18 +49,10 @@ CUresult on_context_destroy(CUcontext handle) {
     return event_end_context(current_call(), context_known(handle), false);
 }
 
-static CUresult unload_code(void) {
+CUresult on_module_unload(CUmodule module) {
     CUresult status = call_forward(current_call());
     kernels_forget();
     return status;
-}
-
-CUresult on_module_unload(CUmodule module) {
-    return unload_code();
-}
-
-CUresult on_library_unload(CUlibrary library) {
-    return unload_code();
 }
 
 CUresult on_library_get_kernel(CUkernel *kernel, CUlibrary library, const char *name) {

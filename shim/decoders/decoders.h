@@ -5,6 +5,7 @@
 
 #include "call/events.h"
 #include "gpu/contexts.h"
+#include "gpu/pointers.h"
 
 #include <cuda_runtime_api.h>
 
@@ -16,7 +17,8 @@ int on_handle_create(void **output);
 int on_handle_destroy(void *value);
 
 #define PLAIN(...)
-#define HANDLE(...)
+#define ALIKE(...)
+#define ALIKE_PTSZ(...)
 #define DECODED(api, symbol, family, words, decoder) __typeof__(symbol) decoder;
 #define PTDS DECODED
 #define PTSZ DECODED
@@ -25,7 +27,8 @@ int on_handle_destroy(void *value);
 #undef DECODED
 #undef PTDS
 #undef PTSZ
-#undef HANDLE
+#undef ALIKE
+#undef ALIKE_PTSZ
 
 /* For an object that lives in the current context, and ends with it. */
 static inline void acquired_in_context(struct call *call, enum kind kind, uintptr_t address,
@@ -34,3 +37,8 @@ static inline void acquired_in_context(struct call *call, enum kind kind, uintpt
     event_acquired(
         call, &(struct object){kind, address, bytes, context_device(context), .context = context});
 }
+
+/* An array, or a pointer that the call requires to be the device's. */
+#define DEVICE_POINTER ((struct pointer_facts){true, true, NO_DEVICE})
+
+enum direction direction_of(struct pointer_facts to, struct pointer_facts from);

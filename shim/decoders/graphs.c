@@ -1,25 +1,11 @@
 #include "decoders/decoders.h"
 #include "gpu/capture.h"
 
-static CUresult begin_capture(void) {
+CUresult on_begin_capture(CUstream stream) {
     capture_beginning();
     CUresult status = call_forward(current_call());
     capture_begun(status == CUDA_SUCCESS);
     return status;
-}
-
-CUresult on_begin_capture(CUstream stream) {
-    return begin_capture();
-}
-
-CUresult on_begin_capture_v2(CUstream stream, CUstreamCaptureMode mode) {
-    return begin_capture();
-}
-
-CUresult on_begin_capture_to_graph(CUstream stream, CUgraph graph, const CUgraphNode *dependencies,
-                                   const CUgraphEdgeData *edges, size_t count,
-                                   CUstreamCaptureMode mode) {
-    return begin_capture();
 }
 
 /* Some failures end the capture too. Missing one only makes later launches ask their stream. */
@@ -54,36 +40,22 @@ CUresult on_graph_add_node_v2(CUgraphNode *node, CUgraph graph, const CUgraphNod
     return on_graph_add_node(node, graph, dependencies, count, parameters);
 }
 
-CUresult on_instantiate_with_flags(CUgraphExec *executable, CUgraph graph,
-                                   unsigned long long flags) {
+CUresult on_instantiate(CUgraphExec *executable, CUgraph graph, CUgraphNode *failed_node, char *log,
+                        size_t log_size) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS)
-        event_graph_instantiated(call, *executable, graph);
-    return status;
-}
-
-CUresult on_instantiate(CUgraphExec *executable, CUgraph graph, CUgraphNode *failed_node, char *log,
-                        size_t log_size) {
-    return on_instantiate_with_flags(executable, graph, 0);
-}
-
-CUresult on_instantiate_with_params(CUgraphExec *executable, CUgraph graph,
-                                    CUDA_GRAPH_INSTANTIATE_PARAMS *parameters) {
-    return on_instantiate_with_flags(executable, graph, 0);
-}
-
-CUresult on_graph_update_v2(CUgraphExec executable, CUgraph graph,
-                            CUgraphExecUpdateResultInfo *result) {
-    CUresult status = call_forward(current_call());
-    if (status == CUDA_SUCCESS)
-        event_graph_updated(executable, graph);
+        event_graph_built(call, *executable, graph, true);
     return status;
 }
 
 CUresult on_graph_update(CUgraphExec executable, CUgraph graph, CUgraphNode *failed_node,
                          CUgraphExecUpdateResult *result) {
-    return on_graph_update_v2(executable, graph, NULL);
+    struct call *call = current_call();
+    CUresult status = call_forward(call);
+    if (status == CUDA_SUCCESS)
+        event_graph_built(call, executable, graph, false);
+    return status;
 }
 
 CUresult on_graph_exec_destroy(CUgraphExec executable) {

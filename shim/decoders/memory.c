@@ -33,10 +33,6 @@ CUresult on_alloc_host(void **address, size_t bytes) {
     return allocate(KIND_PINNED, address, bytes);
 }
 
-CUresult on_host_alloc(void **address, size_t bytes, unsigned flags) {
-    return allocate(KIND_PINNED, address, bytes);
-}
-
 CUresult on_alloc_pitch(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
                         unsigned element_size) {
     struct call *call = current_call();
@@ -135,8 +131,4 @@ CUresult on_pool_import(CUdeviceptr *address, CUmemoryPool pool, CUmemPoolPtrExp
                        &(struct object){KIND_IPC, *address, size_of_shared_block(*address),
                                         pointer_facts(*address).device, .is_uncounted = true});
     return status;
-}
-
-CUresult on_ipc_close(CUdeviceptr address) {
-    return event_release(current_call(), KIND_DEVICE, address);
 }

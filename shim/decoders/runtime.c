@@ -24,32 +24,12 @@ cudaError_t on_runtime_alloc(void **address, size_t bytes) {
     return forward_sized(bytes);
 }
 
-cudaError_t on_runtime_alloc_with_flags(void **address, size_t bytes, unsigned flags) {
-    return on_runtime_alloc(address, bytes);
-}
-
-cudaError_t on_runtime_alloc_async(void **address, size_t bytes, cudaStream_t stream) {
-    return on_runtime_alloc(address, bytes);
-}
-
 cudaError_t on_runtime_free(void *address) {
-    return release(KIND_DEVICE, address);
-}
-
-cudaError_t on_runtime_free_async(void *address, cudaStream_t stream) {
-    return on_runtime_free(address);
-}
-
-cudaError_t on_runtime_free_host(void *address) {
     return release(KIND_DEVICE, address);
 }
 
 cudaError_t on_runtime_host_unregister(void *address) {
     return release(KIND_REGISTERED, address);
-}
-
-cudaError_t on_runtime_ipc_close(void *address) {
-    return release(KIND_DEVICE, address);
 }
 
 cudaError_t on_runtime_free_array(cudaArray_t array) {
@@ -84,17 +64,8 @@ cudaError_t on_runtime_copy(void *to, const void *from, size_t bytes, enum cudaM
     return status;
 }
 
-cudaError_t on_runtime_copy_async(void *to, const void *from, size_t bytes,
-                                  enum cudaMemcpyKind kind, cudaStream_t stream) {
-    return on_runtime_copy(to, from, bytes, kind);
-}
-
 cudaError_t on_runtime_memset(void *address, int value, size_t bytes) {
     return forward_sized(bytes);
-}
-
-cudaError_t on_runtime_memset_async(void *address, int value, size_t bytes, cudaStream_t stream) {
-    return on_runtime_memset(address, value, bytes);
 }
 
 cudaError_t on_runtime_launch(const void *kernel, dim3 grid, dim3 block, void **parameters,

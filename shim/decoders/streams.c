@@ -10,15 +10,6 @@ CUresult on_stream_create(CUstream *stream, unsigned flags) {
     return status;
 }
 
-CUresult on_stream_create_with_priority(CUstream *stream, unsigned flags, int priority) {
-    return on_stream_create(stream, flags);
-}
-
-CUresult on_green_stream_create(CUstream *stream, CUgreenCtx context, unsigned flags,
-                                int priority) {
-    return on_stream_create(stream, flags);
-}
-
 CUresult on_stream_destroy(CUstream stream) {
     return event_release(current_call(), KIND_STREAM, (uintptr_t)stream);
 }
@@ -29,10 +20,6 @@ CUresult on_event_create(CUevent *event, unsigned flags) {
     if (status == CUDA_SUCCESS)
         acquired_in_context(call, KIND_EVENT, (uintptr_t)*event, 0);
     return status;
-}
-
-CUresult on_event_open(CUevent *event, CUipcEventHandle handle) {
-    return on_event_create(event, 0);
 }
 
 CUresult on_event_destroy(CUevent event) {

@@ -1,7 +1,7 @@
 /* Works out why a call failed, from what it was given and what the ledger knows. */
 #pragma once
 
-#include "failures/state.h"
+#include "failures/outcome.h"
 #include "record/errors.h"
 
 /* For a call that has failed. The innermost call's operands stand, but for those of a free: the
@@ -12,7 +12,17 @@ void diagnosis_keep_operands(struct failure_state *own, const struct call *call,
 /* `status` is the driver's or the runtime's, even when a library call failed because of it. */
 void diagnose(const struct failure_state *own, struct failure *failure, int status);
 
+/* Caching allocators let a request fail, give back their cache or ask for less, and go on. */
+void retries_note_refusal(struct failure_state *own, struct failure *failure);
+/* After an allocation succeeded while the thread has refusals. */
+void retries_note_success(struct failure_state *own, const struct call *call, size_t bytes);
+
 /* The rest is shared by the files of this folder. */
+
+/* Whether an outermost call's failure is one that its caller provokes on purpose. The shim
+ * cannot see a hidden runtime, a library or a framework handle a failure, so it goes by a list.
+ * A failure of the program's own direct call is never a probe. */
+bool is_probe(const struct call *call, int status);
 
 PRINTF_LIKE(2) void explain(struct diagnosis *diagnosis, const char *format, ...);
 

@@ -1,8 +1,6 @@
 #include "failures/outcome.h"
 
 #include "failures/diagnosis.h"
-#include "failures/probes.h"
-#include "failures/retries.h"
 #include "gpu/driver.h"
 #include "record/faults.h"
 

@@ -2,8 +2,8 @@
 #include "gpu/pointers.h"
 #include "base/text.h"
 #include "failures/diagnosis.h"
-#include "record/names.h"
 #include "support/process.h"
+#include "table/table.h"
 
 /* All that is known of one address. */
 struct whereabouts {

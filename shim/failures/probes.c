@@ -1,4 +1,4 @@
-#include "failures/probes.h"
+#include "failures/diagnosis.h"
 
 #include "gpu/cuda_api.h"
 #include "stack/modules.h"

@@ -1,4 +1,4 @@
-#include "failures/retries.h"
+#include "failures/diagnosis.h"
 
 void retries_note_refusal(struct failure_state *own, struct failure *failure) {
     if (own->operands.type != OPERANDS_REQUEST)

@@ -1,7 +1,9 @@
 #include "observers/nvtx_ranges.h"
 
-#include "record/names.h"
+#include "base/options.h"
+#include "support/process.h"
 
+#include <nvtx3/nvToolsExt.h>
 #include <stdio.h>
 
 static const uint32_t colours[FAMILY_COUNT] = {
@@ -14,6 +16,32 @@ static const uint32_t colours[FAMILY_COUNT] = {
     [FAMILY_RELEASE] = 0xffc7c7c7,  [FAMILY_LIBRARY] = 0xffffbb78,
     [FAMILY_OTHER] = 0xff7f7f7f,
 };
+
+static const uint32_t ERROR_COLOUR = 0xffd62728;
+
+bool ranges_are_on;
+
+void ranges_start(void) {
+    ranges_are_on = options.nvtx && process_variable("NVTX_INJECTION64_PATH");
+}
+
+static nvtxDomainHandle_t domain(void) {
+    static _Atomic(nvtxDomainHandle_t) created;
+    /* Threads that race here get the same domain: tools identify one by its name. */
+    if (!created)
+        created = nvtxDomainCreateA("cudatrace");
+    return created;
+}
+
+static nvtxEventAttributes_t attributes(const char *text, uint32_t colour, uint32_t category) {
+    return (nvtxEventAttributes_t){.version = NVTX_VERSION,
+                                   .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                   .category = category,
+                                   .colorType = NVTX_COLOR_ARGB,
+                                   .color = colour,
+                                   .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                   .message.ascii = text};
+}
 
 static bool awaits_label(const struct label *label, const struct function *outermost) {
     enum family family = outermost->family;
@@ -28,7 +56,8 @@ static void push(struct label *label, const struct function *outermost) {
              label->is_set ? " " : "", label->is_set ? label->text : "");
     /* First: loading the tool may call CUDA, and NVTX must not be entered twice. */
     label->range_is_open = true;
-    nvtx_push(text, colours[outermost->family], outermost->family);
+    nvtxEventAttributes_t range = attributes(text, colours[outermost->family], outermost->family);
+    nvtxDomainRangePushEx(domain(), &range);
 }
 
 void range_open(struct label *label, const struct call *call) {
@@ -36,10 +65,10 @@ void range_open(struct label *label, const struct call *call) {
         push(label, call_outermost(call));
 }
 
-void range_close(struct label *label, const struct call *call) {
+void range_close(struct label *label, const struct function *outermost) {
     if (!label->range_is_open)
-        push(label, call->function);
-    nvtx_pop();
+        push(label, outermost);
+    nvtxDomainRangePop(domain());
 }
 
 void range_mark_error(const struct call *call, int status) {
@@ -47,5 +76,6 @@ void range_mark_error(const struct call *call, int status) {
     const char *name = status_name(call->function->api, status);
     snprintf(text, sizeof text, "%s failed: %s (%d)",
              source_name(function_symbol(call->function)).text, name ? name : "error", status);
-    nvtx_mark_error(text);
+    nvtxEventAttributes_t mark = attributes(text, ERROR_COLOUR, 0);
+    nvtxDomainMarkEx(domain(), &mark);
 }

@@ -1,11 +1,15 @@
-/* Each outermost call's NVTX range. */
+/* Each outermost call's range, in the NVTX domain "cudatrace". */
 #pragma once
 
-#include "gpu/nvtx.h"
 #include "observers/label.h"
+
+extern bool ranges_are_on;
+
+/* Looks for a tool that listens. The tool itself is loaded by the first range. */
+void ranges_start(void);
 
 /* A runtime call whose details only the driver call inside it shows opens its range there. */
 void range_open(struct label *label, const struct call *call);
-void range_close(struct label *label, const struct call *call);
+void range_close(struct label *label, const struct function *outermost);
 
 void range_mark_error(const struct call *call, int status);

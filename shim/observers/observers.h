@@ -1,7 +1,7 @@
 /* A thread's whole record: what the path keeps, then what each observer does. */
 #pragma once
 
-#include "failures/state.h"
+#include "failures/outcome.h"
 #include "observers/advice.h"
 #include "observers/label.h"
 #include "observers/objects.h"

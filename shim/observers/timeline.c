@@ -5,7 +5,7 @@
 #include "observers/label.h"
 #include "observers/timeline_file.h"
 #include "record/ledger.h"
-#include "record/names.h"
+#include "table/table.h"
 
 #include <stdio.h>
 

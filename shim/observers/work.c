@@ -80,3 +80,16 @@ void work_count_untimed(const struct call *call, const struct submission *work, 
         work_add_amounts(total, work);
     }
 }
+
+struct sample *work_start_timing(struct lane **lane, const struct call *call,
+                                 const struct submission *work, const struct tally *tally,
+                                 void (*on_placed)(const struct placed_reading *)) {
+    if (options.timing == TIMING_OFF)
+        return NULL;
+    if (work->type == WORK_KERNEL)
+        kernel_load((CUfunction)work->subject);
+    bool may_block = work->type == WORK_COPY || work->type == WORK_MEMSET;
+    return timer_start(
+        lane, call->thread,
+        &(struct timed_call){tally->work, tally->one_in, work->stream, may_block, on_placed});
+}

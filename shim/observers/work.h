@@ -1,8 +1,8 @@
-/* Counts the work that is given to the GPU, by kernel, direction or graph. */
+/* Counts the work that is given to the GPU, by kernel, direction or graph, and times a sample. */
 #pragma once
 
+#include "gpu/timer.h"
 #include "record/call.h"
-#include "record/tallies.h"
 
 /* NULL if this thread has not counted such work lately. */
 struct tally *work_known_tally(struct tallies *tallies, const struct submission *work);
@@ -20,3 +20,8 @@ void work_count_rarely(struct tallies *tallies, const struct call *call,
 void work_add_amounts(struct work *total, const struct submission *work);
 
 void work_count_untimed(const struct call *call, const struct submission *work, bool captured);
+
+/* For a call whose tally is due, as timer_start(). */
+struct sample *work_start_timing(struct lane **lane, const struct call *call,
+                                 const struct submission *work, const struct tally *tally,
+                                 void (*on_placed)(const struct placed_reading *));

@@ -18,7 +18,8 @@ static void after_fork_in_child(void) {
     process_forget(parent_used_cuda);
     if (parent_used_cuda)
         hooks_close();
-    thread_forget();
+    if (!thread_is_in_call()) /* or a signal handler forked, and that call may yet go on */
+        thread_forget();
     console_release();
 }
 

@@ -5,11 +5,14 @@
 #define DECODED(api, symbol, family, words, decoder) ROW(api, symbol, family, words, decoder, 0)
 #define PTDS(api, symbol, ...) DECODED(api, symbol, __VA_ARGS__) ROW(api, symbol##_ptds, __VA_ARGS__, 1)
 #define PTSZ(api, symbol, ...) DECODED(api, symbol, __VA_ARGS__) ROW(api, symbol##_ptsz, __VA_ARGS__, 1)
-#define HANDLE DECODED
+#define ALIKE DECODED
+#define ALIKE_PTSZ PTSZ
 #include "table/functions.def"
+#include "table/plain.def"
 #undef PLAIN
 #undef DECODED
 #undef PTDS
 #undef PTSZ
-#undef HANDLE
+#undef ALIKE
+#undef ALIKE_PTSZ
 #undef ROW

@@ -78,3 +78,10 @@ const char *library_of_file(const char *name);
 
 /* NULL for a code that the table does not know. */
 const char *status_name(enum api api, int code);
+
+struct source_name {
+    char text[96];
+};
+
+/* A function as source code spells it: cuMemcpyHtoD for cuMemcpyHtoD_v2_ptds. */
+struct source_name source_name(const char *symbol);

@@ -51,7 +51,7 @@ def test_the_workloads_use_every_helper():
 
 def test_the_workloads_expect_a_call_of_every_family():
     table = "".join(path.read_text() for path in (harness.ROOT / "shim/table").glob("*.def"))
-    rows = re.findall(r"^(?:PLAIN|DECODED|PTDS|PTSZ|HANDLE)\((\w+), (\w+), (\w+)", table, re.MULTILINE)
+    rows = re.findall(r"^(?!API|STATUS)\w+\((\w+), (\w+), (\w+)", table, re.MULTILINE)
     members = defaultdict(set)
     for _, symbol, family in rows:
         members[family].add(re.sub(r"(_v\d)?(_pt..)?$", "", symbol))

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "record/names.h"
 #include "stack/symbols.h"
+#include "table/table.h"
 
 TEST(symbols_get_their_source_spelling) {
     static const char *const names[][2] = {

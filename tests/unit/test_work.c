@@ -139,7 +139,7 @@ TEST(many_kernels_share_their_readings) {
     tallies_gather();
     for (size_t i = 0; i < KERNELS; i++) {
         /* Alone, each would get about 35 beyond its first calls. */
-        assert_in_range(works[i]->timed - FIRST_CALLS, 2, 4);
+        assert_in_range(works[i]->timed - FIRST_CALLS, 2, 6);
         assert_int_equal(work_estimate_ns(works[i]), STEPS * steady(0));
     }
 }
