@@ -1,0 +1,252 @@
+"""A function's later calls take a shorter way than its first, and must be seen just the same."""
+
+import shutil
+
+import harness
+import pytest
+from harness import MIB, build_library, build_main, one
+
+# Asking for a timeline keeps every hook but the getters' closed.
+LONG_WAY = "timeline=timeline.json"
+
+MISTAKES_AFTER_PRACTICE = """
+    char *block, *pinned, host[64];
+    int device;
+    cudaStream_t stream;
+    for (int i = 0; i < 40; i++) {
+        OK(cudaGetDevice(&device));
+        OK(cudaStreamCreate(&stream));
+        OK(cudaMalloc((void **)&block, 64));
+        OK(cudaMallocHost((void **)&pinned, 64));
+        OK(cudaMemcpy(block, host, 64, cudaMemcpyHostToDevice));
+        OK(cudaMemset(block, 0, 64));
+        OK(LAUNCH(step, stream));
+        OK(LAUNCH(step, stream));
+        OK(cudaStreamSynchronize(stream));
+        OK(cudaFree(block));
+        OK(cudaFreeHost(pinned));
+        OK(cudaStreamDestroy(stream));
+        OK(cudaGetLastError());
+    }
+    EXPECT(1, cudaFree(block));
+    OK(cudaMalloc((void **)&block, 32));
+    OK(cudaMallocHost((void **)&pinned, 64));
+    EXPECT(1, cudaFree(pinned));
+    EXPECT(1, cudaMemcpy(block, host, 64, cudaMemcpyHostToDevice));
+    EXPECT(21, cudaMemcpy(block, host, 8, (enum cudaMemcpyKind)9));
+    EXPECT(1, cudaMemset(block, 0, 33));
+    EXPECT(2, cudaMalloc((void **)&pinned, (size_t)1 << 50));
+    for (int i = 0; i < 40; i++)
+        OK(LAUNCH(step, 0));
+    EXPECT(1, cudaLaunchKernel(step, (dim3){1, 1, 1}, (dim3){2048, 1, 1}, NULL, 0, 0));
+    EXPECT(1, cudaGetDevice(NULL));
+    EXPECT(1, cudaGetLastError());
+    OK(cudaDeviceSynchronize());
+    OK(cuCtxSetCurrent(NULL));
+    OK(cudaGetDevice(&device));
+"""
+
+
+def facts(report):
+    def without_times(value):
+        if isinstance(value, list):
+            return sorted(map(without_times, value), key=str)
+        if not isinstance(value, dict):
+            return value
+        varying = ("_ns", "timed", "estimated", "unmeasured", "per_second", "offset")
+        return {k: without_times(v) for k, v in value.items() if not k.endswith(varying)}
+
+    sections = ["errors", "probes", "leaks", "calls", "kernels", "copies", "memsets", "routes"]
+    return {section: without_times(report[section]) for section in sections}
+
+
+def test_both_ways_give_the_same_report(any_build):
+    program = build_main(MISTAKES_AFTER_PRACTICE, any_build, "KERNEL(step)")
+    short, long = (program.trace(options=options).report for options in ("", LONG_WAY))
+    assert facts(short) == facts(long)
+    causes = {"double-free", "wrong-deallocator", "out-of-bounds", "out-of-memory"}
+    assert causes < {row["cause"] for row in short["errors"]}
+    assert sum(row["count"] for row in short["probes"] if row["call"] == "cuCtxGetDevice") == 2
+    one(short["kernels"], name="step", launches=120)
+
+
+def test_a_pause_closes_the_short_way_and_counts_stay_exact(build_with_lines):
+    program = build_main(
+        """
+        void (*change[2])(void) = {dlsym(RTLD_DEFAULT, "cudatrace_shim_pause"),
+                                   dlsym(RTLD_DEFAULT, "cudatrace_shim_resume")};
+        for (int i = 0, device; i < 500; i++) {
+            OK(cudaGetDevice(&device));
+            OK(LAUNCH(step, 0));
+            if (i % 100 == 99 && change[0])
+                change[i / 100 % 2]();
+        }
+        """,
+        build_with_lines,
+        "#include <dlfcn.h>\nKERNEL(step)",
+    )
+    run = program.trace()
+    assert run.calls["cudaGetDevice"] == run.calls["cudaLaunchKernel"] == 300
+    one(run.report["kernels"], launches=300)
+
+
+def test_a_forked_child_counts_only_its_own_calls():
+    program = build_main(
+        """
+        int count;
+        for (int i = 0; i < 10; i++)
+            OK(cudaSetDevice(0));
+        if (fork() == 0) {
+            for (int i = 0; i < 3; i++)
+                cudaSetDevice(0), cudaGetDeviceCount(&count);
+            exit(0);
+        }
+        wait(NULL);
+        """,
+        before="#include <sys/wait.h>\n#include <unistd.h>",
+    )
+    reports = program.trace().reports
+    assert sorted(one(r["calls"], name="cudaSetDevice")["count"] for r in reports) == [3, 10]
+    assert all("static-runtime" in report["routes"] for report in reports)
+
+
+def versioned_library(soname, source, name=None):
+    """With the symbol versions of `soname`, as a wheel's renamed copy of a library has."""
+    script = harness.new_folder() / "versions"
+    script.write_text(f"{soname} {{ global: *; }};")
+    flags = (f"-Wl,--version-script={script}", f"-Wl,-soname,{name or soname}")
+    return build_library(source, "none", flags, output=name or soname).path
+
+
+def test_each_module_keeps_its_own_private_copy_of_a_library():
+    copies = [
+        versioned_library(
+            "libcublas.so.13",
+            f"""
+            int cublasGetMathMode(void *handle, int *out) {{ return *out += {number}, 0; }}
+            int cublasGetVersion_v2(void *handle, int *out) {{ return *out += {number}0, 0; }}
+            """,
+            f"libcublas-{number}.so.13",
+        )
+        for number in (1, 2)
+    ]
+    caller = """
+        int cublasGetMathMode(void *, int *), cublasGetVersion_v2(void *, int *);
+        int work(void) {
+            int sum = 0;
+            for (int i = 0; i < 10; i++)
+                cublasGetMathMode(0, &sum), cublasGetVersion_v2(0, &sum);
+            return sum;
+        }
+    """
+    plugins = []
+    for copy in (copies[0], copies[1], copies[0], copies[0]):
+        built = build_library(caller, "none", (copy, f"-Wl,-rpath,{copy.parent}")).path
+        plugins.append(shutil.copy(built, harness.new_folder()))
+    program = build_main(
+        """
+        for (int i = 0; i < 2 * (argc - 1); i++) {
+            int (*work)(void) = dlsym(dlopen(argv[1 + i % (argc - 1)], RTLD_NOW), "work");
+            printf("%d ", work());
+        }
+        """,
+        "none",
+        "#include <dlfcn.h>",
+    )
+    run = program.trace(*plugins)
+    assert run.stdout == "110 220 110 110 " * 2
+    assert run.calls == {"cublasGetMathMode": 80, "cublasGetVersion": 80}
+
+
+@pytest.mark.parametrize(
+    ("soname", "function", "types"),
+    [
+        ("libcublas.so.13", "cublasSaxpy_v2", ["long"] * 7),
+        ("libcublas.so.13", "cublasSetVector_64", ["long"] * 6),
+        ("libcublas.so.13", "cublasSetMatrixAsync", ["long"] * 8),
+        ("libcublas.so.13", "cublasSsyrk_v2", ["long"] * 11),
+        ("libcublas.so.13", "cublasGemmStridedBatchedEx", ["long"] * 23),
+        ("libcurand.so.10", "curandGenerateNormalDouble", ["long"] * 3 + ["double"] * 2),
+    ],
+)
+def test_every_argument_arrives_even_from_the_top_of_a_coroutines_stack(soname, function, types):
+    prototype = f"int {function}({', '.join(f'{t} a{i}' for i, t in enumerate(types))})"
+    body = "".join(f'printf("%g ", (double)a{i});' for i in range(len(types)))
+    library = versioned_library(soname, f"#include <stdio.h>\n{prototype} {{ {body} return 0; }}")
+    values = [str(i + 1) for i in range(len(types))]
+    program = build_main(
+        """
+        static ucontext_t outer, inner;
+        char *stack = mmap(NULL, MIB + 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        OK(mprotect(stack, MIB, PROT_READ | PROT_WRITE));
+        getcontext(&inner);
+        inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = MIB};
+        inner.uc_link = &outer;
+        makecontext(&inner, work, 0);
+        swapcontext(&outer, &inner);
+        work();
+        """,
+        "none",
+        f"#include <sys/mman.h>\n#include <ucontext.h>\n{prototype};\n"
+        f"void work(void) {{ for (int i = 0; i < 3; i++) OK({function}({', '.join(values)})); }}",
+        (library,),
+    )
+    run = program.trace(env={"LD_LIBRARY_PATH": library.parent})
+    assert run.stdout.split() == values * 6
+    assert list(run.calls.values()) == [6]
+
+
+LEAVING = """
+    #include <pthread.h>
+    #include <setjmp.h>
+    #include <signal.h>
+    #include <string.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    static sigjmp_buf back;
+    static volatile pid_t waiter;
+    static void jump(int number) { siglongjmp(back, 1); }
+    static void later(void *unused) {
+        volatile char used[16384];
+        void *block;
+        memset((char *)used, 0x5a, sizeof used);
+        OK(cudaMalloc(&block, MIB)); // mark leak
+    }
+    static void *wait_for_ever(void *unused) {
+        pthread_cleanup_push(later, NULL);
+        OK(cudaStreamSynchronize(0));
+        waiter = syscall(SYS_gettid);
+        if (!sigsetjmp(back, 1))
+            exit(98 + cudaStreamSynchronize(0));
+        pthread_cleanup_pop(1);
+        return NULL;
+    }
+    static int sleeps(pid_t thread) {
+        char path[64], line[512] = "";
+        sprintf(path, "/proc/self/task/%d/stat", thread);
+        FILE *file = fopen(path, "r");
+        fgets(line, sizeof line, file);
+        fclose(file);
+        return strstr(line, ") S ") != NULL;
+    }
+"""
+
+
+@pytest.mark.parametrize("options", ["", "nvtx=0 " + LONG_WAY])
+@pytest.mark.parametrize("way", ["pthread_kill(thread, SIGUSR1)", "pthread_cancel(thread)"])
+def test_a_call_that_never_returns_does_not_harm_the_next(build_with_lines, way, options):
+    program = build_main(
+        f"""
+        pthread_t thread;
+        signal(SIGUSR1, jump);
+        pthread_create(&thread, NULL, wait_for_ever, NULL);
+        while (!waiter || !sleeps(waiter))
+            usleep(1000);
+        OK({way});
+        OK(pthread_join(thread, NULL));
+        """,
+        build_with_lines,
+        LEAVING,
+    )
+    run = program.trace(options=options, env={"STANDIN_CALLS": "cuStreamSynchronize=100s@2"})
+    one(run.report["leaks"], bytes=MIB, call="cudaMalloc", line=program.line("leak"))
