@@ -44,14 +44,12 @@ uint32_t work_sparseness(const struct work *work) {
     /* A hundred kernels must not cost a hundred times the readings of one. */
     int64_t among_others = MIN(4 * calls, MIN(others / 16, 4 * square_root(others)));
     double one_in = (double)MIN(MAX(alone, among_others), SPARSEST);
-    if (LOAD(work->timed_ns) > 0) {
-        double shortness = LONG_WORK_NS * (double)LOAD(work->timed) / (double)LOAD(work->timed_ns);
-        one_in = MIN(one_in, 2 * shortness * shortness);
-    }
-    return (uint32_t)MAX(one_in, 1);
+    double shortness = LONG_WORK_NS / (double)MAX(LOAD(work->recent_ns), 1);
+    return (uint32_t)MAX(MIN(one_in, 2 * shortness * shortness), 1);
 }
 
 void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in) {
+    STORE(work->recent_ns, MAX(gpu_ns, LOAD(work->recent_ns) / 8));
     ADD(work->timed_ns, gpu_ns);
     if (ADD(work->timed, 1) < WARM_UP_CALLS)
         ADD(work->warm_up_ns, gpu_ns);

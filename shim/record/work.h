@@ -31,6 +31,9 @@ struct work {
     atomic_int_least64_t bytes;
     atomic_int_least64_t captured; /* put into a graph, not run: not among the calls */
     atomic_int_least64_t timed, timed_ns, warm_up_ns;
+    /* The last reading, or a fading trace of a longer one. A mean would remember for too long a
+     * spell in which other processes shared the GPU, and every reading was milliseconds. */
+    atomic_int_least64_t recent_ns;
     /* A reading taken one time in n stands for n - 1 calls that were not timed. */
     atomic_int_least64_t represented, represented_ns;
 };

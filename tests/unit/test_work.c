@@ -104,6 +104,28 @@ TEST(short_calls_are_timed_ever_more_rarely) {
     assert_int_equal(work_estimate_ns(work), total_ns);
 }
 
+static int64_t shared_at_first(int64_t call) {
+    return call < 20 ? 5 * MILLISECOND : steady(call);
+}
+
+TEST(a_spell_of_long_readings_is_soon_forgotten) {
+    struct work *work = new_work();
+    launch(work, shared_at_first, 200, 1);
+    /* A steady kernel gets about 37 readings. */
+    assert_in_range(work->timed, 30, 45);
+}
+
+static int64_t long_and_short(int64_t call) {
+    return call % 2 ? steady(call) : 10 * MILLISECOND;
+}
+
+TEST(long_calls_between_short_ones_are_all_timed) {
+    struct work *work = new_work();
+    int64_t total_ns = launch(work, long_and_short, 5000, 1);
+    assert_int_equal(work->timed, 5000);
+    assert_int_equal(work_estimate_ns(work), total_ns);
+}
+
 TEST(periodic_workloads_do_not_alias) {
     assert_estimates(alternating, 0.17, 0.03);
     assert_estimates(period_of_the_sampler, 0.45, 0.07);
