@@ -1,7 +1,7 @@
 # The tests (docs/testing.md), and the lint, the formatter and the hook table (docs/building.md).
 
 .PHONY: test test-long test-units test-programs test-needs hook-table format
-.PHONY: lint lint-format lint-tidy lint-python lint-warnings lint-hook-table
+.PHONY: lint lint-format lint-tidy lint-python lint-warnings lint-hook-table lint-layers
 
 override TESTS := $(or $(TESTS),tests)
 JOBS ?= $(shell nproc)
@@ -55,7 +55,7 @@ format: $(DEPS)/python.done
 	$(if $(PYTHON_FILES),$(VENV)/ruff check --quiet --select I --fix $(PYTHON_FILES))
 	$(if $(PYTHON_FILES),$(VENV)/ruff format --quiet $(PYTHON_FILES))
 
-lint: lint-format lint-python lint-tidy $(if $(FILES),,lint-hook-table lint-warnings)
+lint: lint-format lint-python lint-tidy $(if $(FILES),,lint-layers lint-hook-table lint-warnings)
 
 lint-format: $(DEPS)/python.done
 	$(if $(C_FAMILY),@$(VENV)/clang-format --dry-run --Werror $(C_FAMILY))
@@ -64,6 +64,9 @@ lint-python: $(DEPS)/python.done
 	$(if $(PYTHON_FILES),@$(VENV)/ruff check $(PYTHON_FILES))
 	$(if $(PYTHON_FILES),@$(VENV)/ruff format --check $(PYTHON_FILES))
 	$(if $(PYTHON_SOURCE),@$(VENV)/mypy --strict $(PYTHON_SOURCE))
+
+lint-layers:
+	@python3 scripts/check_layers.py
 
 lint-hook-table: $(HOOK_TABLE_NEEDS)
 	$(HOOK_TABLE) --check
