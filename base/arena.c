@@ -73,19 +73,31 @@ void *list_grow(struct arena *arena, void *list, size_t item_size) {
     return memset(item, 0, item_size);
 }
 
-void sort_items(struct arena *arena, void *items, size_t count, size_t item_size,
+void *list_at(struct arena *arena, void *list, size_t item_size, const void *key, size_t key_size) {
+    void *positions = (char *)list + offsetof(any_list, positions);
+    uintptr_t *position = arena_map_at(arena, positions, key, key_size);
+    any_list known;
+    memcpy(&known, list, sizeof known);
+    if (*position)
+        return (char *)known.items + (*position - 1) * item_size;
+    *position = known.count + 1;
+    return list_grow(arena, list, item_size);
+}
+
+void sort_items(struct arena *arena, void *items, size_t count, size_t item_size, size_t offset,
                 int (*compare)(const void *, const void *)) {
     if (count < 2)
         return;
     size_t total = count * item_size;
     char *from = items, *to = arena_alloc(arena, total);
     for (size_t run = item_size; run < total; run *= 2) {
+        const char *keys = from + offset;
         for (size_t out = 0; out < total;) {
             size_t left = out, left_end = MIN(out + run, total);
             size_t right = left_end, right_end = MIN(left_end + run, total);
             for (; out < right_end; out += item_size) {
                 bool take_left = right == right_end ||
-                                 (left < left_end && compare(from + left, from + right) <= 0);
+                                 (left < left_end && compare(keys + left, keys + right) <= 0);
                 size_t *next = take_left ? &left : &right;
                 memcpy(to + out, from + *next, item_size);
                 *next += item_size;

@@ -22,12 +22,18 @@ char *arena_text(struct arena *arena, const char *text);
 PRINTF_LIKE(2) char *arena_printf(struct arena *arena, const char *format, ...);
 void arena_release(struct arena *arena);
 
+/* A map from byte strings, which it copies, to one word. A new key's word is zero. */
+struct arena_map {
+    struct arena_map_node *root;
+};
+uintptr_t *arena_map_at(struct arena *arena, struct arena_map *map, const void *key, size_t size);
+
 /* An array that grows inside an arena. Adding may move the items. */
-#define LIST(type)       \
-    struct {             \
-        type *items;     \
-        size_t count;    \
-        size_t capacity; \
+#define LIST(type)                  \
+    struct {                        \
+        type *items;                \
+        size_t count, capacity;     \
+        struct arena_map positions; \
     }
 typedef LIST(void) any_list;
 
@@ -36,27 +42,34 @@ void *list_grow(struct arena *arena, void *list, size_t item_size);
 #define LIST_ADD(arena, list) \
     ((__typeof__((list).items))list_grow(arena, &(list), sizeof *(list).items))
 
+/* The item that was added under this key, or else a new one. Keys hold until the list is sorted or
+ * shortened. */
+void *list_at(struct arena *arena, void *list, size_t item_size, const void *key, size_t key_size);
+#define LIST_AT(arena, list, key, key_size) \
+    ((__typeof__((list).items))list_at(arena, &(list), sizeof *(list).items, key, key_size))
+
 #define LIST_EACH(item, list)                            \
     for (__typeof__(*(list).items) *item = (list).items; \
          item && item < (list).items + (list).count; item++)
 
-/* A stable sort; qsort may call malloc. */
-void sort_items(struct arena *arena, void *items, size_t count, size_t item_size,
+/* A stable sort; qsort may call malloc. `compare` gets what lies at `offset` in each item. */
+void sort_items(struct arena *arena, void *items, size_t count, size_t item_size, size_t offset,
                 int (*compare)(const void *, const void *));
 #define LIST_SORT(arena, list, compare) \
-    sort_items(arena, (list).items, (list).count, sizeof *(list).items, compare)
+    sort_items(arena, (list).items, (list).count, sizeof *(list).items, 0, compare)
+#define LIST_SORT_BY(arena, list, member, compare)                      \
+    sort_items(arena, (list).items, (list).count, sizeof *(list).items, \
+               offsetof(__typeof__(*(list).items), member), compare)
 
 static inline int larger_first(int64_t a, int64_t b) {
     return (a < b) - (a > b);
 }
 
-/* Orders items that are int64_t. */
+/* These order items or members that are int64_t. */
 static inline int ascending(const void *a, const void *b) {
     return larger_first(*(const int64_t *)b, *(const int64_t *)a);
 }
 
-/* A map from byte strings, which it copies, to one word. A new key's word is zero. */
-struct arena_map {
-    struct arena_map_node *root;
-};
-uintptr_t *arena_map_at(struct arena *arena, struct arena_map *map, const void *key, size_t size);
+static inline int descending(const void *a, const void *b) {
+    return ascending(b, a);
+}

@@ -22,7 +22,7 @@
 #define TIME INTEGER(time_ns, .merging = MERGE_EARLIEST)
 #define SHAPE(name, ...)                                       \
     static const struct field name##_fields[] = {__VA_ARGS__}; \
-    static const struct shape name = {sizeof(ROW), {name##_fields, LENGTH(name##_fields), 0}}
+    static const struct shape name = {sizeof(ROW), {name##_fields, .count = LENGTH(name##_fields)}}
 
 #define ROW struct frame
 SHAPE(frame, TEXT(function), TEXT(file), INTEGER(line), TEXT(module), INTEGER(offset),
@@ -163,4 +163,4 @@ static const struct field report_fields[] = {
     OBJECTS(threads, thread),
     OBJECTS(last_launches, launch),
 };
-const struct shape report_shape = {sizeof(ROW), {report_fields, LENGTH(report_fields), 0}};
+const struct shape report_shape = {sizeof(ROW), {report_fields, .count = LENGTH(report_fields)}};

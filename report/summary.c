@@ -55,12 +55,6 @@ static int by_growth(const void *left, const void *right) {
     return order ? order : larger_first(a->count, b->count);
 }
 
-/* Later errors are often the first one's consequences. */
-static int by_time(const void *left, const void *right) {
-    const struct error_row *a = left, *b = right;
-    return larger_first(b->time_ns, a->time_ns);
-}
-
 static int by_gpu_time(const void *left, const void *right) {
     const struct work_row *a = left, *b = right;
     int order = larger_first(a->gpu_ns, b->gpu_ns);
@@ -73,17 +67,13 @@ static int by_host_time(const void *left, const void *right) {
     return order ? order : larger_first(a->count, b->count);
 }
 
-static int by_stake(const void *left, const void *right) {
-    const struct finding_row *a = left, *b = right;
-    return larger_first(a->host_ns, b->host_ns);
-}
-
 static void sort_lists(struct arena *arena, struct report *report) {
-    LIST_SORT(arena, report->errors, by_time);
+    /* Later errors are often the first one's consequences. */
+    LIST_SORT_BY(arena, report->errors, time_ns, ascending);
     LIST_SORT(arena, report->leaks, by_leak_size);
     LIST_SORT(arena, report->kept, by_leak_size);
     LIST_SORT(arena, report->growth, by_growth);
-    LIST_SORT(arena, report->findings, by_stake);
+    LIST_SORT_BY(arena, report->findings, host_ns, descending);
     LIST_SORT(arena, report->kernels, by_gpu_time);
     LIST_SORT(arena, report->copies, by_gpu_time);
     LIST_SORT(arena, report->graphs, by_gpu_time);

@@ -9,8 +9,9 @@ typedef LIST(const struct process_row) process_list;
 
 /* Merged or not. Never empty for a report that was read. */
 static process_list processes_of(const struct report *report) {
-    return report->process ? (process_list){report->process, 1, 1}
-                           : (process_list){report->processes.items, report->processes.count, 0};
+    return report->process
+               ? (process_list){report->process, .count = 1}
+               : (process_list){report->processes.items, .count = report->processes.count};
 }
 
 static const char *or_empty(const char *text) {
@@ -88,19 +89,15 @@ static void add_time(struct figure_change *change, bool is_new, const struct wor
     *(is_new ? &change->new_estimated : &change->old_estimated) |= row->estimated;
 }
 
-static void add_work(struct arena *arena, struct changes *changes, struct arena_map *positions,
-                     bool is_new) {
+static void add_work(struct arena *arena, struct changes *changes, bool is_new) {
     struct figure_change *total = &changes->totals[TOTAL_GPU_TIME];
     named_work_list all = work_of(arena, is_new ? changes->new : changes->old);
     *(is_new ? &total->new : &total->old) = all.count ? UNKNOWN : 0;
     LIST_EACH (work, all) {
-        uintptr_t *position = arena_map_at(arena, positions, work->name, strlen(work->name));
-        if (!changes->work.items || *position == 0) {
-            *LIST_ADD(arena, changes->work) =
-                (struct figure_change){.name = work->name, .format = format_duration};
-            *position = changes->work.count;
-        }
-        struct figure_change *change = &changes->work.items[*position - 1];
+        struct figure_change *change =
+            LIST_AT(arena, changes->work, work->name, strlen(work->name));
+        change->name = work->name;
+        change->format = format_duration;
         int64_t *time = is_new ? &change->new : &change->old;
         *time = *time == 0 && work->row->gpu_ns == UNKNOWN ? UNKNOWN : *time;
         add_time(change, is_new, work->row);
@@ -118,7 +115,6 @@ static int by_size_of_change(const void *a, const void *b) {
 }
 
 static void compare_figures(struct arena *arena, struct changes *changes) {
-    struct arena_map positions = {0};
     changes->totals[TOTAL_PEAK] =
         (struct figure_change){"peak", report_totals(changes->old).peak_bytes,
                                report_totals(changes->new).peak_bytes, .format = format_bytes};
@@ -127,8 +123,8 @@ static void compare_figures(struct arena *arena, struct changes *changes) {
                                .format = format_duration};
     changes->totals[TOTAL_GPU_TIME] =
         (struct figure_change){.name = "GPU time", .format = format_duration};
-    add_work(arena, changes, &positions, false);
-    add_work(arena, changes, &positions, true);
+    add_work(arena, changes, false);
+    add_work(arena, changes, true);
     LIST_SORT(arena, changes->work, by_size_of_change);
     while (changes->work.count && !size_of_change(&changes->work.items[changes->work.count - 1]))
         changes->work.count--;

@@ -13,7 +13,7 @@ static any_list rows_in(const void *object, const struct field *field) {
     if (field->type == FIELD_OBJECTS)
         return *(any_list *)value_of(object, field);
     void *row = field->type == FIELD_OBJECT ? *(void **)value_of(object, field) : NULL;
-    return (any_list){row, row != NULL, 0};
+    return (any_list){row, .count = row != NULL};
 }
 
 static void visit_lists(const struct shape *shape, void *object, const char *name, visitor *visit,
@@ -82,7 +82,7 @@ static void shift_indices(void *value, void *context) {
 }
 
 static void name_only_process(void *value, void *context) {
-    *(integer_list *)value = (integer_list){context, 1, 1};
+    *(integer_list *)value = (integer_list){context, .count = 1};
 }
 
 static void shift_time(void *value, void *context) {
@@ -119,7 +119,7 @@ static void add_checked(struct merger *merger, struct report *report, struct sig
                                .kind = "blind-spot",
                                .text = "Only a snapshot, of a process that was still running or "
                                        "was killed later: its leaks cannot be known.",
-                               .processes = {&first, 1, 1}});
+                               .processes = {&first, .count = 1}});
 }
 
 const char *merge_add(struct merger *merger, struct report *report, const char *path) {
@@ -186,7 +186,7 @@ static void sort_processes(struct arena *arena, struct report *report) {
     int64_t *now_at = arena_alloc(arena, count * sizeof *now_at);
     for (size_t i = 0; i < count; i++)
         placed[i] = (struct placed_process){report->processes.items[i], i};
-    sort_items(arena, placed, count, sizeof *placed, by_rank);
+    sort_items(arena, placed, count, sizeof *placed, 0, by_rank);
     for (size_t i = 0; i < count; i++) {
         report->processes.items[i] = placed[i].row;
         now_at[placed[i].was] = (int64_t)i;

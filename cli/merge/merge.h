@@ -8,7 +8,7 @@ struct merger {
     struct store store;
     struct report report;
     struct text key;
-    struct arena_map rows, devices, processes;
+    struct arena_map processes;
     integer_list history_spacings; /* of each device */
     int64_t origin_unix_us;        /* what the rows' times count from, until the merge finishes */
 };

@@ -20,7 +20,7 @@ static void renumber(void *value, void *context) {
     *device = number ? (int64_t)number - 1 : UNKNOWN;
 }
 
-static uintptr_t *position_of(struct merger *merger, const struct device_row *device) {
+static size_t position_of(struct merger *merger, const struct device_row *device) {
     struct text *key = &merger->key;
     key->length = 0;
     key_add_text(key, device->uuid);
@@ -29,36 +29,32 @@ static uintptr_t *position_of(struct merger *merger, const struct device_row *de
         if (device->processes.count)
             key_add_text(key, merger->report.processes.items[device->processes.items[0]].host);
     }
-    return map_at_key(merger->store.arena, &merger->devices, key);
+    const struct device_row *merged =
+        LIST_AT(merger->store.arena, merger->report.devices, key->data, key->length);
+    return (size_t)(merged - merger->report.devices.items);
 }
 
 /* Peaks of different processes need not coincide, so they are not added: the highest stands. */
 static void merge_device(struct merger *merger, const struct device_row *device, int64_t spacing) {
-    size_t position = *position_of(merger, device) - 1;
+    size_t position = position_of(merger, device);
     struct device_row *merged = &merger->report.devices.items[position];
+    int64_t *its_spacing =
+        LIST_AT(merger->store.arena, merger->history_spacings, &position, sizeof position);
     integer_list processes = merged->processes;
-    if (merger->history_spacings.items[position] == 0 || device->peak_bytes > merged->peak_bytes) {
+    if (*its_spacing == 0 || device->peak_bytes > merged->peak_bytes) {
         *merged = *device;
         merged->processes = (integer_list){0};
         store_row(&merger->store, field_named(&report_shape, "devices")->shape, merged);
-        merger->history_spacings.items[position] = spacing > 0 ? spacing : UNKNOWN;
+        *its_spacing = spacing > 0 ? spacing : UNKNOWN;
     }
     merge_process_lists(merger, &processes, &device->processes);
     merged->processes = processes;
 }
 
 void merge_devices(struct merger *merger, struct report *report) {
-    struct arena *arena = merger->store.arena;
-    struct numbering numbering = {.arena = arena};
-    LIST_EACH (device, report->devices) {
-        uintptr_t *position = position_of(merger, device);
-        if (*position == 0) {
-            LIST_ADD(arena, merger->report.devices);
-            LIST_ADD(arena, merger->history_spacings);
-            *position = merger->report.devices.count;
-        }
-        *new_number(&numbering, device->index) = *position;
-    }
+    struct numbering numbering = {.arena = merger->store.arena};
+    LIST_EACH (device, report->devices)
+        *new_number(&numbering, device->index) = position_of(merger, device) + 1;
     visit_fields(report, "device", renumber, &numbering);
     LIST_EACH (device, report->devices)
         merge_device(merger, device, report->history_spacing_ns);
@@ -88,11 +84,6 @@ struct placed_device {
     struct device_row row;
     int64_t was;
 };
-
-static int by_peak(const void *left, const void *right) {
-    const struct device_row *a = left, *b = right;
-    return larger_first(a->peak_bytes, b->peak_bytes);
-}
 
 static int by_index(const void *left, const void *right) {
     const struct device_row *a = left, *b = right;
@@ -134,7 +125,7 @@ void finish_devices(struct merger *merger) {
         *LIST_ADD(arena, placed) = (struct placed_device){*device, device - report->devices.items};
         shared |= device->processes.count > 1 && device->index != UNKNOWN;
     }
-    LIST_SORT(arena, placed, by_peak);
+    LIST_SORT_BY(arena, placed, row.peak_bytes, descending);
     for (size_t i = MOST_WITH_STACKS; i < placed.count; i++)
         drop_stacks(&placed.items[i].row);
     LIST_SORT(arena, placed, by_index);
@@ -151,7 +142,8 @@ void finish_devices(struct merger *merger) {
         *new_number(&numbering, placed.items[i].was) = (uintptr_t)device->index + 1;
     }
     visit_fields(report, "device", renumber, &numbering);
-    LIST_SORT(arena, report->devices, by_peak); /* the text shows only the first few */
+    /* The text shows only the first few. */
+    LIST_SORT_BY(arena, report->devices, peak_bytes, descending);
     if (shared)
         add_hint(merger, "A device that processes shared shows the memory of the one with the "
                          "highest peak, not their sum.");

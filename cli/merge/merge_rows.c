@@ -84,33 +84,27 @@ static void combine(struct merger *merger, const struct shape *shape, void *into
 }
 
 static void merge_row(struct merger *merger, const struct field *list, const void *row) {
-    struct arena *arena = merger->store.arena;
     const struct shape *shape = list->shape;
     any_list *rows = value_of(&merger->report, list);
-    if (field_merged_by(shape, MERGE_KEY) || field_merged_by(shape, MERGE_SUM)) {
-        merger->key.length = 0;
-        key_add_text(&merger->key, list->name);
-        LIST_EACH (field, shape->fields)
-            if (field->merging == MERGE_KEY)
-                add_to_key(merger, field, row);
-        uintptr_t *position = map_at_key(arena, &merger->rows, &merger->key);
-        if (*position) {
-            combine(merger, shape, row_at(rows, shape, *position - 1), row);
-            return;
-        }
-        *position = rows->count + 1;
-    }
-    store_row(&merger->store, shape, memcpy(list_grow(arena, rows, shape->size), row, shape->size));
+    struct text *key = &merger->key;
+    size_t known = rows->count;
+    bool keeps_all = !field_merged_by(shape, MERGE_KEY) && !field_merged_by(shape, MERGE_SUM);
+    key->length = 0;
+    key_add_integer(key, keeps_all ? (int64_t)known : 0);
+    LIST_EACH (field, shape->fields)
+        if (field->merging == MERGE_KEY)
+            add_to_key(merger, field, row);
+    void *merged = list_at(merger->store.arena, rows, shape->size, key->data, key->length);
+    if (rows->count == known)
+        combine(merger, shape, merged, row);
+    else
+        store_row(&merger->store, shape, memcpy(merged, row, shape->size));
 }
 
-static void merge_texts(struct merger *merger, const struct field *list, const text_list *texts) {
-    LIST_EACH (text, *texts) {
-        merger->key.length = 0;
-        key_add_text(&merger->key, list->name);
-        key_add_text(&merger->key, *text);
-        if ((*map_at_key(merger->store.arena, &merger->rows, &merger->key))++ == 0)
-            *LIST_ADD(merger->store.arena, *(text_list *)value_of(&merger->report, list)) =
-                store_text(&merger->store, *text);
+static void merge_texts(struct merger *merger, text_list *into, const text_list *from) {
+    LIST_EACH (text, *from) {
+        const char *stored = store_text(&merger->store, *text);
+        *LIST_AT(merger->store.arena, *into, &stored, sizeof stored) = stored;
     }
 }
 
@@ -118,7 +112,7 @@ void merge_rows(struct merger *merger, const struct report *report) {
     LIST_EACH (list, report_shape.fields) {
         const any_list *rows = value_of(report, list);
         if (list->type == FIELD_TEXTS)
-            merge_texts(merger, list, value_of(report, list));
+            merge_texts(merger, value_of(&merger->report, list), value_of(report, list));
         else if (list->type == FIELD_OBJECTS && list->merging != MERGE_APART)
             for (size_t i = 0; i < rows->count; i++)
                 merge_row(merger, list, row_at(rows, list->shape, i));

@@ -82,7 +82,7 @@ struct spread spread_of(const struct view *view, const struct process_measure *m
     int64_t *values = arena_alloc(view->arena, count * sizeof *values);
     for (size_t i = 0; i < count; i++)
         values[i] = measure_of(&view->report->processes.items[i], measure);
-    sort_items(view->arena, values, count, sizeof *values, ascending);
+    sort_items(view->arena, values, count, sizeof *values, 0, ascending);
     return (struct spread){measure, values[last], values[last - count / 2],
                            values[last - count * 3 / 4], values[0]};
 }
@@ -147,25 +147,21 @@ const char *unusual_ending(const struct view *view, const struct process_row *pr
     return same_text(process->ending, "running") ? "snapshot only" : NULL;
 }
 
+struct ending_group {
+    const char *ending;
+    integer_list processes;
+};
+
 /* A line for each way of ending, since a launcher ends all ranks alike once one has failed. */
 static void add_endings(const struct view *view, struct section *section) {
     struct arena *arena = view->arena;
-    struct arena_map positions = {0};
-    LIST(struct alike {
-        const char *ending;
-        integer_list processes;
-    })
-    groups = {0};
+    LIST(struct ending_group) groups = {0};
     LIST_EACH (process, view->report->processes) {
         const char *ending = unusual_ending(view, process);
         if (!ending)
             continue;
-        uintptr_t *position = arena_map_at(arena, &positions, ending, strlen(ending));
-        if (*position == 0) {
-            LIST_ADD(arena, groups)->ending = ending;
-            *position = groups.count;
-        }
-        struct alike *group = &groups.items[*position - 1];
+        struct ending_group *group = LIST_AT(arena, groups, ending, strlen(ending));
+        group->ending = ending;
         *LIST_ADD(arena, group->processes) = process - view->report->processes.items;
     }
     LIST_EACH (group, groups)

@@ -9,14 +9,10 @@ struct candidate {
     struct finding_row row;
     int64_t calls_at_stake, most_live;
 };
-
-struct candidates {
-    LIST(struct candidate) list;
-    struct arena_map positions;
-};
+typedef LIST(struct candidate) candidate_list;
 
 /* One for each rule and line, however that line was reached. */
-static struct candidate *candidate_at(struct collector *collector, struct candidates *candidates,
+static struct candidate *candidate_at(struct collector *collector, candidate_list *candidates,
                                       const struct advice_rule *rule, struct call_site_key site) {
     struct arena *arena = collector->arena;
     const struct location *at = locate(collector, site.stack);
@@ -25,13 +21,10 @@ static struct candidate *candidate_at(struct collector *collector, struct candid
                           ? arena_printf(arena, "%s %s %s:%lld", rule->name, call, at->site->file,
                                          (long long)at->site->line)
                           : arena_printf(arena, "%s %s %p", rule->name, call, (const void *)at);
-    uintptr_t *position = arena_map_at(arena, &candidates->positions, key, strlen(key));
-    if (*position == 0) {
-        LIST_ADD(arena, candidates->list)->row =
-            (struct finding_row){rule->name, call, rule->remedy, .at = *at};
-        *position = candidates->list.count;
-    }
-    return &candidates->list.items[*position - 1];
+    struct candidate *candidate = LIST_AT(arena, *candidates, key, strlen(key));
+    if (!candidate->row.rule)
+        candidate->row = (struct finding_row){rule->name, call, rule->remedy, .at = *at};
+    return candidate;
 }
 
 static void add_stake(struct candidate *candidate, const struct stake *stake, int64_t calls) {
@@ -50,7 +43,7 @@ static bool is_users_to_change(const struct stack *stack) {
 }
 
 /* The total comes first, since reading symbols for every site would be slow. */
-static void gather_sites(struct collector *collector, struct candidates *candidates, size_t rule) {
+static void gather_sites(struct collector *collector, candidate_list *candidates, size_t rule) {
     int64_t total_ns = 0;
     INTERN_EACH (const struct call_site, site, call_sites_first())
         total_ns += LOAD(site->stakes[rule].host_ns);
@@ -62,7 +55,7 @@ static void gather_sites(struct collector *collector, struct candidates *candida
                       &site->stakes[rule], LOAD(site->calls));
 }
 
-static void gather_groups(struct collector *collector, struct candidates *candidates) {
+static void gather_groups(struct collector *collector, candidate_list *candidates) {
     LIST_EACH (group, collector->groups) {
         const struct source *source = &group->original->source;
         const struct advice_rule *rule = advice_rule_of(group->original);
@@ -79,11 +72,11 @@ static void gather_groups(struct collector *collector, struct candidates *candid
 }
 
 void collect_advice(struct collector *collector) {
-    struct candidates candidates = {0};
+    candidate_list candidates = {0};
     for (size_t rule = 0; rule < advice_rule_count; rule++)
         gather_sites(collector, &candidates, rule);
     gather_groups(collector, &candidates);
-    LIST_EACH (candidate, candidates.list)
+    LIST_EACH (candidate, candidates)
         if (candidate->calls_at_stake >= FEWEST_CALLS && candidate->row.count >= FEWEST_CALLS &&
             candidate->row.count >= REUSES_OF_A_LOOP * candidate->most_live &&
             is_worth_saying(collector, candidate->row.host_ns))

@@ -8,11 +8,6 @@
 
 enum { MOST_HOLDERS = 5 };
 
-static int by_bytes(const void *left, const void *right) {
-    const struct related_row *a = left, *b = right;
-    return larger_first(a->bytes, b->bytes);
-}
-
 static bool same_site(const struct location *a, const struct location *b) {
     if (!a->site || !b->site || !a->site->file)
         return a->stack.items == b->stack.items;
@@ -52,7 +47,7 @@ static void add_shortage(struct collector *collector, struct error_row *row,
     };
     for (size_t i = 0; i < shortage->share_count; i++)
         add_holder(collector, &row->related, &shortage->shares[i]);
-    LIST_SORT(collector->arena, row->related, by_bytes);
+    LIST_SORT_BY(collector->arena, row->related, bytes, descending);
     row->related.count = row->related.count < MOST_HOLDERS ? row->related.count : MOST_HOLDERS;
 }
 
@@ -116,14 +111,15 @@ static void add_diagnosis(struct collector *collector, struct error_row *row,
         add_shortage(collector, row, &shortage);
 }
 
-static struct error_row *row_for(struct collector *collector, error_list *rows,
-                                 struct arena_map *positions, const struct failure *failure) {
+static void add_to_rows(struct collector *collector, error_list *rows,
+                        const struct failure *failure, int64_t count, int64_t retried) {
+    if (count <= 0)
+        return;
     const struct location *at = locate(collector, failure->key.stack);
-    uintptr_t key[] = {(uintptr_t)rows, (uintptr_t)at, (uintptr_t)failure->key.call,
-                       (uintptr_t)failure->key.code};
-    uintptr_t *position = arena_map_at(collector->arena, positions, key, sizeof key);
-    if (*position == 0) {
-        struct error_row row = {
+    uintptr_t key[] = {(uintptr_t)at, (uintptr_t)failure->key.call, (uintptr_t)failure->key.code};
+    struct error_row *row = LIST_AT(collector->arena, *rows, key, sizeof key);
+    if (row->count == 0) {
+        *row = (struct error_row){
             .call = call_name(collector, failure->key.call),
             .code = failure->key.code,
             .name = failure->name,
@@ -133,41 +129,30 @@ static struct error_row *row_for(struct collector *collector, error_list *rows,
             .at = *at,
         };
         if (!failure->key.is_probe)
-            add_diagnosis(collector, &row, failure);
-        *LIST_ADD(collector->arena, *rows) = row;
-        *position = rows->count;
+            add_diagnosis(collector, row, failure);
     }
-    return &rows->items[*position - 1];
+    row->count += count;
+    row->retries_succeeded += retried;
 }
 
-static void add_failure(struct collector *collector, struct arena_map *positions,
-                        const struct failure *failure) {
+static void add_failure(struct collector *collector, const struct failure *failure) {
     struct report *report = collector->report;
     struct attribution by = attribute(failure->key.stack, NULL);
     int64_t retried = LOAD(failure->retries_succeeded), count = LOAD(failure->count);
     /* A refusal that a library or framework got over is its own business. */
     int64_t handled = by.library || by.framework ? retried : 0;
     handled = failure->key.is_probe ? count : handled;
-    if (handled > 0) {
-        struct error_row *row = row_for(collector, &report->probes, positions, failure);
-        row->count += handled;
-        row->retries_succeeded += retried;
-    }
-    if (count > handled) {
-        struct error_row *row = row_for(collector, &report->errors, positions, failure);
-        row->count += count - handled;
-        row->retries_succeeded += retried - handled;
-    }
+    add_to_rows(collector, &report->probes, failure, handled, retried);
+    add_to_rows(collector, &report->errors, failure, count - handled, retried - handled);
 }
 
 void collect_errors(struct collector *collector) {
-    struct arena_map positions = {0};
     if (collector->ending->only_failure) {
-        add_failure(collector, &positions, collector->ending->only_failure);
+        add_failure(collector, collector->ending->only_failure);
         return;
     }
     INTERN_EACH (const struct failure, failure, errors_first())
-        add_failure(collector, &positions, failure);
+        add_failure(collector, failure);
     INTERN_EACH (const struct failure, failure, probes_first())
-        add_failure(collector, &positions, failure);
+        add_failure(collector, failure);
 }

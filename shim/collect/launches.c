@@ -60,23 +60,15 @@ static struct fault_row row_of_fault(struct collector *collector, const struct f
 }
 
 void collect_faults(struct collector *collector) {
-    INTERN_EACH (const struct fault, fault, faults_first()) {
-        if (collector->ending->only_fault && collector->ending->only_fault != fault)
-            continue;
-        struct fault_row row = row_of_fault(collector, fault);
-        *LIST_ADD(collector->arena, collector->report->faults) = row;
-    }
+    INTERN_EACH (const struct fault, fault, faults_first())
+        if (!collector->ending->only_fault || collector->ending->only_fault == fault)
+            *LIST_ADD(collector->arena, collector->report->faults) = row_of_fault(collector, fault);
 }
 
 struct dated_launch {
     int64_t time_ns;
     struct suspect launch;
 };
-
-static int by_recency(const void *left, const void *right) {
-    const struct dated_launch *a = left, *b = right;
-    return larger_first(a->time_ns, b->time_ns);
-}
 
 static void collect_last_launches(struct collector *collector) {
     LIST(struct dated_launch) all = {0};
@@ -87,16 +79,10 @@ static void collect_last_launches(struct collector *collector) {
             *LIST_ADD(collector->arena, all) = (struct dated_launch){
                 burst->time_ns,
                 {burst->kernel, burst->stack, history, (int64_t)(burst->last - burst->first + 1)}};
-    LIST_SORT(collector->arena, all, by_recency);
-    for (size_t i = 0; i < all.count && i < MOST_LAST_LAUNCHES; i++) {
-        struct launch_row row = row_of_launch(collector, &all.items[i].launch);
-        *LIST_ADD(collector->arena, collector->report->last_launches) = row;
-    }
-}
-
-static int by_time_inside(const void *left, const void *right) {
-    const struct thread_row *a = left, *b = right;
-    return larger_first(a->inside_ns, b->inside_ns);
+    LIST_SORT_BY(collector->arena, all, time_ns, descending);
+    for (size_t i = 0; i < all.count && i < MOST_LAST_LAUNCHES; i++)
+        *LIST_ADD(collector->arena, collector->report->last_launches) =
+            row_of_launch(collector, &all.items[i].launch);
 }
 
 void collect_activity(struct collector *collector) {
@@ -112,6 +98,6 @@ void collect_activity(struct collector *collector) {
                 .thread = LOAD(thread->id),
                 .inside_ns = inside_ns > 0 ? inside_ns : 0};
     }
-    LIST_SORT(collector->arena, report->threads, by_time_inside);
+    LIST_SORT_BY(collector->arena, report->threads, inside_ns, descending);
     collect_last_launches(collector);
 }

@@ -1,6 +1,5 @@
 /* Leaks, and each device's figures. */
 #include "base/clock.h"
-#include "base/heap.h"
 #include "collect/collect.h"
 #include "record/session.h"
 
@@ -101,53 +100,33 @@ struct leak_row row_of_group(struct collector *collector, const struct group *gr
     };
 }
 
-static void add_to_rows(struct collector *collector, leak_list *rows, struct arena_map *positions,
-                        const struct group *group, struct amount amount, const char *until) {
+static void add_to_rows(struct collector *collector, leak_list *rows, const struct group *group,
+                        struct amount amount, const char *until) {
     if (amount.count <= 0)
         return;
-    struct leak_row row = row_of_group(collector, group);
-    uintptr_t key[] = {(uintptr_t)rows,      (uintptr_t)row.at.stack.items, (uintptr_t)row.kind,
-                       (uintptr_t)row.owner, (uintptr_t)row.device,         (uintptr_t)until};
-    uintptr_t *position = arena_map_at(collector->arena, positions, key, sizeof key);
-    if (*position == 0) {
-        row.until = until;
-        *LIST_ADD(collector->arena, *rows) = row;
-        *position = rows->count;
-    }
-    rows->items[*position - 1].bytes += amount.bytes;
-    rows->items[*position - 1].count += amount.count;
+    struct leak_row fresh = row_of_group(collector, group);
+    uintptr_t key[] = {(uintptr_t)fresh.at.stack.items, (uintptr_t)fresh.kind,
+                       (uintptr_t)fresh.owner, (uintptr_t)fresh.device, (uintptr_t)until};
+    struct leak_row *row = LIST_AT(collector->arena, *rows, key, sizeof key);
+    if (row->count == 0)
+        *row = fresh;
+    row->until = until;
+    row->bytes += amount.bytes;
+    row->count += amount.count;
 }
 
 static void collect_leaks(struct collector *collector) {
     struct report *report = collector->report;
-    struct arena_map positions = {0};
     const char *until = collector->ending->how == STILL_RUNNING ? "now" : "exit";
     LIST_EACH (group, collector->groups) {
-        leak_list *rows =
-            group->original->source.standing == STANDING_KEPT ? &report->kept : &report->leaks;
-        enum kind kind = group->original->source.kind;
+        const struct source *source = &group->original->source;
+        leak_list *rows = source->standing == STANDING_KEPT ? &report->kept : &report->leaks;
         /* The row of the handle itself speaks for them. */
-        if (group->original->source.standing == STANDING_OF_HANDLE &&
-            kind_is(kind, HIDDEN_IN_HANDLE))
+        if (source->standing == STANDING_OF_HANDLE && kind_is(source->kind, HIDDEN_IN_HANDLE))
             continue;
-        add_to_rows(collector, rows, &positions, group->original, group->live, until);
-        add_to_rows(collector, rows, &positions, group->original, group->swept, "reset");
+        add_to_rows(collector, rows, group->original, group->live, until);
+        add_to_rows(collector, rows, group->original, group->swept, "reset");
     }
-}
-
-static int by_share_of_peak(const void *left, const void *right) {
-    const struct group_copy *a = left, *b = right;
-    return larger_first(a->at_peak.bytes, b->at_peak.bytes);
-}
-
-static int by_bytes(const void *left, const void *right) {
-    const struct leak_row *a = left, *b = right;
-    return larger_first(a->bytes, b->bytes);
-}
-
-static int by_peak(const void *left, const void *right) {
-    const struct holder_row *a = left, *b = right;
-    return larger_first(a->peak_bytes, b->peak_bytes);
 }
 
 static int by_index(const void *left, const void *right) {
@@ -165,7 +144,6 @@ static void add_to_holder(struct collector *collector, struct holder_row *holder
 }
 
 static void describe_device(struct collector *collector, struct device_row *row) {
-    struct arena_map positions = {0};
     LIST_EACH (group, collector->groups) {
         const struct group *original = group->original;
         if (known_device(original->source.device) != row->index ||
@@ -175,12 +153,12 @@ static void describe_device(struct collector *collector, struct device_row *row)
             if (holder->name == original->holder->key.name)
                 add_to_holder(collector, holder, group);
         if (row->at_peak.count < MOST_PEAK_HOLDERS)
-            add_to_rows(collector, &row->at_peak, &positions, original, group->at_peak, NULL);
+            add_to_rows(collector, &row->at_peak, original, group->at_peak, NULL);
         else
             row->at_peak_omitted_bytes += group->at_peak.bytes;
     }
-    LIST_SORT(collector->arena, row->at_peak, by_bytes);
-    LIST_SORT(collector->arena, row->holders, by_peak);
+    LIST_SORT_BY(collector->arena, row->at_peak, bytes, descending);
+    LIST_SORT_BY(collector->arena, row->holders, peak_bytes, descending);
 
     INTERN_EACH (struct device, device, devices_first()) {
         const struct device_identity *identity = device->identity;
@@ -198,7 +176,7 @@ void collect_memory(struct collector *collector) {
     copy_ledger(collector);
     report->history_spacing_ns = series_spacing_ns(collector->now_ns);
     collect_leaks(collector);
-    LIST_SORT(collector->arena, collector->groups, by_share_of_peak);
+    LIST_SORT_BY(collector->arena, collector->groups, at_peak.bytes, descending);
     LIST_SORT(collector->arena, report->devices, by_index);
     LIST_EACH (device, report->devices)
         describe_device(collector, device);

@@ -8,23 +8,17 @@
 #include "table/table.h"
 
 static void collect_calls(struct collector *collector) {
-    struct report *report = collector->report;
-    struct arena_map positions = {0};
     THREAD_EACH (thread) {
         for (size_t i = 0; i < FUNCTION_COUNT; i++) {
             const struct call_total *total = &thread->totals[i];
             if (LOAD(total->count) == 0)
                 continue;
-            struct source_name name = source_name(function_symbol(&functions[i]));
-            uintptr_t *position =
-                arena_map_at(collector->arena, &positions, name.text, strlen(name.text));
-            if (*position == 0) {
-                LIST_ADD(collector->arena, report->calls)->name =
-                    arena_text(collector->arena, name.text);
-                *position = report->calls.count;
-            }
-            report->calls.items[*position - 1].count += LOAD(total->count);
-            report->calls.items[*position - 1].host_ns += LOAD(total->host_ns);
+            const char *name = call_name(collector, function_symbol(&functions[i]));
+            struct call_row *row =
+                LIST_AT(collector->arena, collector->report->calls, name, strlen(name));
+            row->name = name;
+            row->count += LOAD(total->count);
+            row->host_ns += LOAD(total->host_ns);
         }
     }
 }
@@ -77,20 +71,17 @@ static void collect_work(struct collector *collector) {
                           [WORK_COPY] = &report->copies,
                           [WORK_MEMSET] = &report->memsets,
                           [WORK_GRAPH] = &report->graphs};
-    struct arena_map positions = {0};
     tallies_gather();
     INTERN_EACH (struct work, work, work_first()) {
         if (LOAD(work->calls) + LOAD(work->captured) == 0)
             continue;
         work_list *rows = lists[work->key.type];
-        uintptr_t key[] = {work->key.type, (uintptr_t)work->key.subject};
-        uintptr_t *position = arena_map_at(collector->arena, &positions, key, sizeof key);
-        if (*position == 0) {
-            struct work_row row = new_row(collector, work);
-            *LIST_ADD(collector->arena, *rows) = row;
-            *position = rows->count;
-        }
-        add_stratum(&rows->items[*position - 1], work);
+        size_t known = rows->count;
+        struct work_row *row =
+            LIST_AT(collector->arena, *rows, &work->key.subject, sizeof work->key.subject);
+        if (rows->count > known)
+            *row = new_row(collector, work);
+        add_stratum(row, work);
     }
     for (size_t i = 0; i < LENGTH(lists); i++)
         finish_rates(lists[i]);

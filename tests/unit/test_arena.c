@@ -62,6 +62,34 @@ TEST(lists_of_every_length_sort_stably) {
     }
 }
 
+struct span {
+    int64_t start, length;
+};
+
+TEST(a_list_sorts_by_a_member_either_way) {
+    LIST(struct span) list = {0};
+    for (int64_t i = 0; i < 9; i++)
+        *LIST_ADD(&scratch, list) = (struct span){i, i % 3};
+    LIST_SORT_BY(&scratch, list, length, descending);
+    for (int i = 0; i < 9; i++)
+        assert_int_equal(list.items[i].start, 2 - i / 3 + i % 3 * 3);
+    LIST_SORT_BY(&scratch, list, start, ascending);
+    for (int i = 0; i < 9; i++)
+        assert_int_equal(list.items[i].start, i);
+}
+
+TEST(a_key_finds_its_item_while_the_list_grows) {
+    LIST(int) list = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        for (int key = 0; key < 100; key++) {
+            int *item = LIST_AT(&scratch, list, &key, sizeof key);
+            assert_int_equal(*item, pass * key);
+            *item = key;
+        }
+    }
+    assert_int_equal(list.count, 100);
+}
+
 TEST(an_item_added_after_shrinking_is_zeroed) {
     LIST(int) list = {0};
     *LIST_ADD(&scratch, list) = 7;

@@ -7,8 +7,7 @@ enum { ROW_HEIGHT = 22, DEEPEST = 40, FILE_WIDTH = 28, NARROW_PERCENT = 4 };
 struct box {
     const char *label, *brief, *colour;
     double bytes;
-    LIST(struct box *) children;
-    struct arena_map by_label;
+    LIST(struct box) children;
 };
 
 struct flame {
@@ -19,16 +18,12 @@ struct flame {
 
 static struct box *enter(struct flame *flame, struct box *parent, const char *label,
                          const char *colour, int64_t bytes) {
-    struct arena *arena = flame->page->view.arena;
     label = label ? label : "?";
-    struct box **box = (struct box **)arena_map_at(arena, &parent->by_label, label, strlen(label));
-    if (!*box) {
-        *box = arena_alloc(arena, sizeof **box);
-        **box = (struct box){.label = label, .brief = label, .colour = colour};
-        *LIST_ADD(arena, parent->children) = *box; // NOLINT(bugprone-sizeof-expression)
-    }
-    (*box)->bytes += (double)bytes;
-    return *box;
+    struct box *box = LIST_AT(flame->page->view.arena, parent->children, label, strlen(label));
+    if (!box->label)
+        *box = (struct box){.label = label, .brief = label, .colour = colour};
+    box->bytes += (double)bytes;
+    return box;
 }
 
 /* A box has no room for folders, nor for the hashes that compilers name files with. */
@@ -58,15 +53,14 @@ static void add_stack(struct flame *flame, const struct leak_row *row) {
 }
 
 static int by_bytes(const void *left, const void *right) {
-    const struct box *const *a = left, *const *b = right;
-    return ((*a)->bytes < (*b)->bytes) - ((*a)->bytes > (*b)->bytes);
+    const struct box *a = left, *b = right;
+    return (a->bytes < b->bytes) - (a->bytes > b->bytes);
 }
 
 static void add_boxes(const struct flame *flame, struct box *parent, double left, int64_t depth) {
     const struct page *page = flame->page;
     LIST_SORT(page->view.arena, parent->children, by_bytes);
-    LIST_EACH (child, parent->children) {
-        struct box *box = *child;
+    LIST_EACH (box, parent->children) {
         double width = percentage(box->bytes, flame->root.bytes);
         struct figure size = format_bytes(box->bytes < 0x1p63 ? (int64_t)box->bytes : INT64_MAX);
         MARKUP(page,
@@ -90,7 +84,7 @@ void add_flame_graph(const struct page *page, const struct device_row *device) {
     if (device->at_peak_omitted_bytes > 0)
         enter(&flame, &flame.root, "other stacks", "frame", device->at_peak_omitted_bytes);
     LIST_EACH (child, flame.root.children)
-        flame.root.bytes += (*child)->bytes;
+        flame.root.bytes += child->bytes;
     MARKUP(page, "<h3>Who held the peak</h3><div class=\"flame\" style=\"height:{}px\">\n",
            as_integer(page, (int64_t)flame.depth * ROW_HEIGHT));
     add_boxes(&flame, &flame.root, 0, 0);
