@@ -5,6 +5,7 @@
 #include "observers/label.h"
 #include "observers/timeline_file.h"
 #include "record/ledger.h"
+#include "support/process.h"
 #include "table/table.h"
 
 #include <stdio.h>
@@ -39,7 +40,8 @@ static void add_memory_counters(int64_t time_ns) {
         char name[48];
         snprintf(name, sizeof name, "device %lld memory", (long long)device->index);
         if (changed)
-            timeline_file_add_counter(name, time_ns, bytes);
+            timeline_file_add(&(struct trace_event){TRACE_COUNTER, process.pid, name,
+                                                    .start_ns = time_ns, .bytes = bytes});
     }
 }
 
@@ -47,7 +49,8 @@ void timeline_add_call(const struct call *call, int status, int64_t host_ns, con
     int64_t start_ns = LOAD(call->thread->outermost.start_ns);
     if (timeline_file_has_stopped())
         return;
-    timeline_file_add_slice(&(struct slice){
+    timeline_file_add(&(struct trace_event){
+        .phase = TRACE_SLICE,
         .track = LOAD(call->thread->id),
         .category = "call",
         .name = source_name(function_symbol(call->function)).text,
@@ -73,7 +76,8 @@ static void name_track(struct stream_track *track) {
                  LOAD(track->key.thread->id));
     else
         snprintf(name, sizeof name, "GPU %d stream %p", device, (void *)track->key.stream);
-    timeline_file_name_track(track->number, name);
+    timeline_file_add(
+        &(struct trace_event){TRACE_NAMING, track->number, "thread_name", .details = name});
 }
 
 static const char *title_of(const struct work *work) {
@@ -88,10 +92,9 @@ void timeline_add_work(const struct placed_reading *reading) {
     CUstream stream = reading->call->stream;
     struct stream_track_key key = {stream, reading->context,
                                    stream == CU_STREAM_PER_THREAD ? reading->thread : NULL};
-    struct slice slice = {.category = "gpu",
-                          .name = title_of(reading->call->work),
-                          .start_ns = reading->start_ns,
-                          .duration_ns = reading->gpu_ns};
+    struct trace_event slice = {TRACE_SLICE, .category = "gpu",
+                                .name = title_of(reading->call->work),
+                                .start_ns = reading->start_ns, .duration_ns = reading->gpu_ns};
     lock_take(&lock);
     struct stream_track *track = intern(&stream_tracks, &key, sizeof key, sizeof *track);
     if (track) {
@@ -104,7 +107,7 @@ void timeline_add_work(const struct placed_reading *reading) {
         track->last_start_ns = slice.start_ns;
         track->last_end_ns = slice.start_ns + slice.duration_ns;
         slice.track = track->number;
-        timeline_file_add_slice(&slice);
+        timeline_file_add(&slice);
     }
     lock_release(&lock);
 }

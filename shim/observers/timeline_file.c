@@ -79,49 +79,7 @@ static void add_time(struct text *out, const char *key, int64_t ns) {
                 (int)(ns % MICROSECOND));
 }
 
-static void begin_event(struct text *out, char phase, int64_t track, const char *name) {
-    text_printf(out, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%lld,\"name\":", phase, process.pid,
-                (long long)track);
-    json_add_string(out, name);
-}
-
-static void write_last_words(struct text *out, const void *unused) {
-    (void)unused;
-    begin_event(out, 'i', process.pid, "cudatrace: the timeline stops here, at timeline_mb");
-    add_time(out, "ts", clock_ns());
-    text_add(out, ",\"s\":\"p\"}");
-}
-
-static void add_under_lock(void (*write)(struct text *, const void *), const void *event) {
-    if (setjmp(timeline.arena.out_of_memory)) {
-        stop("out of memory");
-        return;
-    }
-    write(&timeline.pending, event);
-    if (timeline.written + timeline.pending.length + ROOM_FOR_LAST_WORDS >
-        (size_t)options.timeline_mb * MIB) {
-        char reason[64];
-        timeline.pending.length = timeline.whole_length;
-        write_last_words(&timeline.pending, NULL);
-        snprintf(reason, sizeof reason, "it reached timeline_mb=%d", options.timeline_mb);
-        stop(reason);
-    }
-    timeline.whole_length = timeline.pending.length;
-    if (timeline.whole_length >= FLUSH_SIZE || timeline.stopped)
-        flush();
-}
-
-static void add(void (*write)(struct text *, const void *), const void *event) {
-    lock_take(&timeline.lock);
-    if (timeline.is_open && !timeline.stopped)
-        add_under_lock(write, event);
-    lock_release(&timeline.lock);
-}
-
-static void write_slice(struct text *out, const void *event) {
-    const struct slice *slice = event;
-    begin_event(out, 'X', slice->track, slice->name);
-    add_time(out, "ts", slice->start_ns);
+static void write_slice(struct text *out, const struct trace_event *slice) {
     add_time(out, "dur", slice->duration_ns);
     text_printf(out, ",\"cat\":\"%s\",\"args\":{", slice->category);
     if (slice->details) {
@@ -133,41 +91,51 @@ static void write_slice(struct text *out, const void *event) {
     text_add(out, "}}");
 }
 
-void timeline_file_add_slice(const struct slice *slice) {
-    add(write_slice, slice);
+static void write_event(struct text *out, const struct trace_event *event) {
+    text_printf(out, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%lld,\"name\":", event->phase,
+                process.pid, (long long)event->track);
+    json_add_string(out, event->name);
+    if (event->phase == TRACE_NAMING) {
+        text_add(out, ",\"args\":{\"name\":");
+        json_add_string(out, event->details);
+        text_add(out, "}}");
+        return;
+    }
+    add_time(out, "ts", event->start_ns);
+    if (event->phase == TRACE_SLICE)
+        write_slice(out, event);
+    else if (event->phase == TRACE_COUNTER)
+        text_printf(out, ",\"args\":{\"bytes\":%lld}}", (long long)event->bytes);
+    else
+        text_add(out, ",\"s\":\"p\"}");
 }
 
-struct naming {
-    const char *what, *name;
-    int64_t track;
-};
-
-static void write_name(struct text *out, const void *event) {
-    const struct naming *naming = event;
-    begin_event(out, 'M', naming->track, naming->what);
-    text_add(out, ",\"args\":{\"name\":");
-    json_add_string(out, naming->name);
-    text_add(out, "}}");
+static void add_under_lock(const struct trace_event *event) {
+    static const char last_words[] = "cudatrace: the timeline stops here, at timeline_mb";
+    if (setjmp(timeline.arena.out_of_memory)) {
+        stop("out of memory");
+        return;
+    }
+    write_event(&timeline.pending, event);
+    if (timeline.written + timeline.pending.length + ROOM_FOR_LAST_WORDS >
+        (size_t)options.timeline_mb * MIB) {
+        char reason[64];
+        timeline.pending.length = timeline.whole_length;
+        write_event(&timeline.pending, &(struct trace_event){TRACE_INSTANT, process.pid, last_words,
+                                                             .start_ns = clock_ns()});
+        snprintf(reason, sizeof reason, "it reached timeline_mb=%d", options.timeline_mb);
+        stop(reason);
+    }
+    timeline.whole_length = timeline.pending.length;
+    if (timeline.whole_length >= FLUSH_SIZE || timeline.stopped)
+        flush();
 }
 
-void timeline_file_name_track(int64_t track, const char *name) {
-    add(write_name, &(struct naming){"thread_name", name, track});
-}
-
-struct counter {
-    const char *name;
-    int64_t time_ns, bytes;
-};
-
-static void write_counter(struct text *out, const void *event) {
-    const struct counter *counter = event;
-    begin_event(out, 'C', process.pid, counter->name);
-    add_time(out, "ts", counter->time_ns);
-    text_printf(out, ",\"args\":{\"bytes\":%lld}}", (long long)counter->bytes);
-}
-
-void timeline_file_add_counter(const char *name, int64_t time_ns, int64_t bytes) {
-    add(write_counter, &(struct counter){name, time_ns, bytes});
+void timeline_file_add(const struct trace_event *event) {
+    lock_take(&timeline.lock);
+    if (timeline.is_open && !timeline.stopped)
+        add_under_lock(event);
+    lock_release(&timeline.lock);
 }
 
 /* Returns what went wrong, or NULL. */
@@ -196,6 +164,7 @@ bool timeline_file_open(void) {
     }
     timeline.pending.arena = &timeline.arena;
     timeline.is_open = true;
-    add(write_name, &(struct naming){"process_name", program_invocation_short_name, process.pid});
+    timeline_file_add(&(struct trace_event){TRACE_NAMING, process.pid, "process_name",
+                                            .details = program_invocation_short_name});
     return true;
 }

@@ -7,15 +7,16 @@
 /* False, with a warning, if the file cannot be written. */
 bool timeline_file_open(void);
 
-struct slice {
+struct trace_event {
+    enum { TRACE_SLICE = 'X', TRACE_COUNTER = 'C', TRACE_NAMING = 'M', TRACE_INSTANT = 'i' } phase;
     int64_t track; /* a thread's id, or a number above all of them */
-    const char *category, *name, *details;
+    const char *name, *category;
+    const char *details; /* of a slice, or the name that a naming gives */
     int64_t start_ns, duration_ns;
+    int64_t bytes; /* of a counter */
     int status;
 };
-void timeline_file_add_slice(const struct slice *slice);
-void timeline_file_name_track(int64_t track, const char *name);
-void timeline_file_add_counter(const char *name, int64_t time_ns, int64_t bytes);
+void timeline_file_add(const struct trace_event *event);
 
 /* Works in a signal handler. */
 void timeline_file_flush(void);
