@@ -81,8 +81,7 @@ static bool suppress_fault(struct collector *collector, const struct fault_row *
 void apply_suppressions(struct collector *collector) {
     struct report *report = collector->report;
     LIST_EACH (rule, suppressions.rules)
-        *LIST_ADD(collector->arena, report->suppressed) =
-            (struct suppression_row){rule->type, rule->pattern, 0, 0};
+        *LIST_ADD(collector->arena, report->suppressed) = *rule;
     REMOVE_IF(report->leaks, leak, suppress_leak(collector, leak));
     REMOVE_IF(report->faults, fault, suppress_fault(collector, fault));
     REMOVE_IF(report->errors, error,

@@ -86,7 +86,7 @@ static void cut_comment(char *line) {
 }
 
 /* Returns what is wrong with the line, or NULL. */
-static const char *parse_line(struct suppressions *parsed, struct arena *arena, char *line) {
+static const char *parse_line(struct arena *arena, char *line) {
     cut_comment(line = trim(line));
     char *colon = strchr(line, ':');
     if (!*line)
@@ -99,12 +99,13 @@ static const char *parse_line(struct suppressions *parsed, struct arena *arena, 
         return "it must start with leak: or error:";
     if (!*pattern)
         return "it has no pattern";
-    *LIST_ADD(arena, parsed->rules) = (struct suppression){type, pattern};
+    *LIST_ADD(arena, suppressions.rules) = (struct suppression_row){type, pattern, 0, 0};
     return NULL;
 }
 
-void suppressions_parse(struct suppressions *parsed, const char *name, const char *bytes,
-                        size_t length, struct text *complaints) {
+/* Each bad line adds one line to `complaints`, whose arena holds the rules. */
+static void parse_file(const char *name, const char *bytes, size_t length,
+                       struct text *complaints) {
     struct arena *arena = complaints->arena;
     if (length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0)) {
         struct text converted = from_utf16(arena, bytes, length);
@@ -118,7 +119,7 @@ void suppressions_parse(struct suppressions *parsed, const char *name, const cha
             size++;
         const char *problem = memchr(bytes + at, '\0', size)
                                   ? "it is not text"
-                                  : parse_line(parsed, arena, arena_copy(arena, bytes + at, size));
+                                  : parse_line(arena, arena_copy(arena, bytes + at, size));
         if (problem && ++bad_lines <= MOST_COMPLAINTS)
             text_printf(complaints, "cudatrace: %s, line %zu ('%s') ignored: %s\n", name, number,
                         printable(arena, arena_copy(arena, bytes + at, size), LONGEST_QUOTED),
@@ -159,7 +160,7 @@ void suppressions_load(void) {
     if (problem)
         text_printf(&complaints, "cudatrace: cannot read the suppressions %s: %s\n", name, problem);
     else
-        suppressions_parse(&suppressions, name, contents.data, contents.length, &complaints);
+        parse_file(name, contents.data, contents.length, &complaints);
     if (complaints.length == 0)
         return;
     console_write(complaints.data, complaints.length);

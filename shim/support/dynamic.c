@@ -10,53 +10,42 @@ bool object_contains(const struct dl_phdr_info *object, uintptr_t address) {
 }
 
 /* The loader relocates some entries in place and leaves others. */
-static const void *address_in(const struct dl_phdr_info *object, const ElfW(Dyn) * entry) {
-    uintptr_t value = entry->d_un.d_ptr;
-    return (const void *)(object_contains(object, value) ? value : value + object->dlpi_addr);
+static const void *address_in(const struct dl_phdr_info *object, uintptr_t value) {
+    bool needs_base = value && !object_contains(object, value);
+    return (const void *)(needs_base ? value + object->dlpi_addr : value);
+}
+
+/* GNU's tags are large numbers, so they get places after the standard ones. */
+enum { GNU_HASH_SLOT = DT_NUM + DT_VERSIONTAGNUM, SLOT_COUNT };
+
+static size_t slot_of(size_t tag) {
+    if (DT_VERSIONTAGIDX(tag) < DT_VERSIONTAGNUM)
+        return DT_NUM + DT_VERSIONTAGIDX(tag);
+    return tag == DT_GNU_HASH ? GNU_HASH_SLOT : tag < DT_NUM ? tag : DT_NULL;
 }
 
 bool dynamic_read(const struct dl_phdr_info *object, struct dynamic *dynamic) {
-    const ElfW(Dyn) *entry = NULL, *soname = NULL;
+    const ElfW(Dyn) *entry = NULL;
+    uintptr_t values[SLOT_COUNT] = {0};
     for (size_t i = 0; i < object->dlpi_phnum; i++)
         if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
             entry = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-    *dynamic = (struct dynamic){.base = object->dlpi_addr};
-    for (; entry && entry->d_tag != DT_NULL; entry++) {
-        switch (entry->d_tag) {
-        case DT_STRTAB:
-            dynamic->strings = address_in(object, entry);
-            break;
-        case DT_STRSZ:
-            dynamic->strings_size = entry->d_un.d_val;
-            break;
-        case DT_SYMTAB:
-            dynamic->symbols = address_in(object, entry);
-            break;
-        case DT_GNU_HASH:
-            dynamic->gnu_hash = address_in(object, entry);
-            break;
-        case DT_HASH:
-            dynamic->old_hash = address_in(object, entry);
-            break;
-        case DT_VERSYM:
-            dynamic->versions = address_in(object, entry);
-            break;
-        case DT_VERDEF:
-            dynamic->defined_versions = address_in(object, entry);
-            break;
-        case DT_VERNEED:
-            dynamic->needed_versions = address_in(object, entry);
-            break;
-        case DT_SONAME:
-            soname = entry;
-            break;
-        default:
-            break;
-        }
-    }
+    for (; entry && entry->d_tag != DT_NULL; entry++)
+        values[slot_of((size_t)entry->d_tag)] = entry->d_un.d_val;
+    *dynamic = (struct dynamic){
+        .base = object->dlpi_addr,
+        .strings = address_in(object, values[DT_STRTAB]),
+        .strings_size = values[DT_STRSZ],
+        .symbols = address_in(object, values[DT_SYMTAB]),
+        .gnu_hash = address_in(object, values[GNU_HASH_SLOT]),
+        .old_hash = address_in(object, values[DT_HASH]),
+        .versions = address_in(object, values[slot_of(DT_VERSYM)]),
+        .defined_versions = address_in(object, values[slot_of(DT_VERDEF)]),
+        .needed_versions = address_in(object, values[slot_of(DT_VERNEED)]),
+    };
     if (!dynamic->strings || !dynamic->symbols)
         return false;
-    dynamic->soname = soname ? dynamic->strings + soname->d_un.d_val : NULL;
+    dynamic->soname = values[DT_SONAME] ? dynamic->strings + values[DT_SONAME] : NULL;
     return true;
 }
 

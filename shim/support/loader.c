@@ -15,13 +15,8 @@ BEFORE_SANITIZERS static dlsym_function *glibc_dlsym(void) {
 }
 
 BEFORE_SANITIZERS dlsym_function *loader_next_dlsym(void) {
-    static dlsym_function *_Atomic known;
-    dlsym_function *function = LOAD(known);
-    if (!function) {
-        function = glibc_dlsym()(RTLD_NEXT, "dlsym");
-        STORE(known, function);
-    }
-    return function;
+    static _Atomic(void *) known;
+    return loader_next(&known, "dlsym");
 }
 
 BEFORE_SANITIZERS static void *without_message(void *address) {
