@@ -13,11 +13,15 @@ struct arena_chunk {
     size_t size;
 };
 
+void (*arena_on_out_of_memory)(void);
+
 void *arena_alloc(struct arena *arena, size_t size) {
     size = (size + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
     if (size > arena->unused_size) {
         size_t chunk_size = sizeof(struct arena_chunk) + size + CHUNK_SIZE;
         struct arena_chunk *chunk = pages_alloc(chunk_size);
+        if (!chunk && arena_on_out_of_memory)
+            arena_on_out_of_memory();
         if (!chunk)
             longjmp(arena->out_of_memory, 1);
         *chunk = (struct arena_chunk){arena->chunks, chunk_size};

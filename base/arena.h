@@ -13,6 +13,9 @@ struct arena {
     jmp_buf out_of_memory;
 };
 
+/* If set, it is called instead of the jump, and does not return. */
+extern void (*arena_on_out_of_memory)(void);
+
 /* Zeroed memory. */
 void *arena_alloc(struct arena *arena, size_t size);
 /* A zero byte follows the copy, so it also serves for part of a string. */

@@ -126,13 +126,14 @@ void view_write_text(struct text *out, const struct view *view, bool colour) {
             write_section(out, *section, colour);
 }
 
-void report_write_text(struct text *out, const struct report *report, struct text_style style) {
-    struct view view = view_of(out->arena, report, style.most_rows);
-    view_write_text(out, &view, style.colour);
+void report_write_text(struct text *out, const struct report *report, size_t most_rows,
+                       bool colour) {
+    struct view view = view_of(out->arena, report, most_rows);
+    view_write_text(out, &view, colour);
 }
 
-void report_write_failure(struct text *out, const struct report *report, struct text_style style) {
-    const struct view view = {out->arena, report, .most_rows = style.most_rows};
+void report_write_failure(struct text *out, const struct report *report, size_t most_rows) {
+    const struct view view = {out->arena, report, .most_rows = most_rows};
     struct row row = report->faults.count ? row_of_fault(&view, report->faults.items)
                                           : row_of_error(&view, report->errors.items);
     text_printf(out, "cudatrace: a call has failed in %s (pid %lld)\n",

@@ -5,9 +5,8 @@
 #include "observers/label.h"
 #include "observers/nvtx_ranges.h"
 #include "observers/timeline.h"
-#include "process/exits.h"
+#include "process/endings.h"
 #include "process/signals.h"
-#include "process/snapshots.h"
 #include "support/console.h"
 #include "support/process.h"
 

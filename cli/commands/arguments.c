@@ -1,5 +1,4 @@
-#include "commands/arguments.h"
-
+#include "commands/commands.h"
 #include "terminal/terminal.h"
 
 #include <cudatrace/version.h>

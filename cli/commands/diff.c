@@ -1,6 +1,5 @@
 #include "commands/commands.h"
 #include "diff/gate.h"
-#include "diff/listing.h"
 #include "load/load.h"
 #include "report/text.h"
 #include "terminal/output.h"

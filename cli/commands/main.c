@@ -52,7 +52,6 @@ int main(int count, char **words) {
         write_usage(stderr);
         return trouble_status;
     }
-    if (setjmp(arena.out_of_memory))
-        fail_for_memory();
+    arena_on_out_of_memory = fail_for_memory;
     return dispatch(&arena, count - 1, words + 1);
 }

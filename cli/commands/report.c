@@ -31,7 +31,7 @@ static form_writer *chosen_form(const struct arguments *arguments) {
 }
 
 static int perform(struct arena *arena, struct arguments *arguments) {
-    struct text_style style = {.most_rows = 10};
+    size_t most_rows = 10;
     struct text out = {.arena = arena};
     form_writer *write_form = NULL;
     const char *output = NULL;
@@ -40,7 +40,7 @@ static int perform(struct arena *arena, struct arguments *arguments) {
         if (flag == OUTPUT)
             output = arguments->value;
         else if (flag == ROWS)
-            style.most_rows = flag_rows(arguments);
+            most_rows = flag_rows(arguments);
         else if (flag == EXITCODE)
             exitcode = flag_exit_status(arguments);
         else if (write_form && write_form != chosen_form(arguments))
@@ -52,11 +52,10 @@ static int perform(struct arena *arena, struct arguments *arguments) {
         fail_usage(arguments, "name a report, or a folder of them");
 
     const struct report *report = load_operands(arena, arguments->words, arguments->count, output);
-    style.colour = !output && wants_colour(STDOUT_FILENO);
     if (write_form)
         write_form(&out, report);
     else
-        report_write_text(&out, report, style);
+        report_write_text(&out, report, most_rows, !output && wants_colour(STDOUT_FILENO));
     if (out.length == 0)
         say("the report has no such memory, so there are no stacks to write");
     deliver_text(output, &out);

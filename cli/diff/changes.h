@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diff/pairs.h"
+#include "report/view/view.h"
 
 struct figure_change {
     const char *name;
@@ -23,6 +24,10 @@ struct changes {
 
 struct changes compare_reports(struct arena *arena, const struct report *old,
                                const struct report *new);
+
+/* The verdict, then what came, what went, and the figures. The title is the caller's to set. */
+struct view view_of_changes(struct arena *arena, const struct changes *changes,
+                            const char *regressions, size_t most_rows);
 
 /* "+12.5%"; "" where it has no meaning. */
 const char *relative_change(struct arena *arena, const struct figure_change *change);

@@ -81,8 +81,7 @@ static void judge_blocks(struct text *worse, const struct changes *changes,
     struct amounts rise = {0}, base = {0};
     LIST_EACH (pair, live ? changes->live : changes->leaks)
         if (live || has_risen(pair))
-            add_amount(&rise, (pair->new ? pair->new : pair->old)->row, pair->more_bytes,
-                       pair->more_count);
+            add_amount(&rise, pair->latest, pair->more_bytes, pair->more_count);
     LIST_EACH (leak, changes->old->leaks)
         if (live ? same_text(leak->until, "now") : is_programs_leak(leak))
             add_amount(&base, leak, or_zero(leak->bytes), or_zero(leak->count));

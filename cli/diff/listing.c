@@ -1,11 +1,10 @@
-#include "diff/listing.h"
-
+#include "diff/changes.h"
 #include "report/view/sections.h"
 
 #include <stdlib.h>
 
 /* `view` is of the report that the pair's latest row came from, which numbers its devices. */
-typedef struct row row_maker(const struct view *view, const struct pair *pair, const void *latest);
+typedef struct row row_maker(const struct view *view, const struct pair *pair);
 
 enum fate { CAME = 1, ROSE = 2, FELL = 4, WENT = 8 };
 
@@ -22,32 +21,30 @@ static void add_pairs(struct view *view, const struct view *old, const char *tit
     for (size_t i = 0; i < pairs.count; i++) {
         const struct pair *pair = &pairs.items[fates & WENT ? pairs.count - 1 - i : i];
         if ((fate_of(pair) & fates) && admit_row(view, section))
-            *LIST_ADD(view->arena, section->rows) =
-                pair->new ? row_of(view, pair, pair->new->row) : row_of(old, pair, pair->old->row);
+            *LIST_ADD(view->arena, section->rows) = row_of(pair->new ? view : old, pair);
     }
 }
 
 /* Faults are paired by their code alone, so only a known launch is named. */
-static struct row fault_pair(const struct view *view, const struct pair *pair, const void *latest) {
-    const struct fault_row *fault = latest;
+static struct row fault_pair(const struct view *view, const struct pair *pair) {
+    const struct fault_row *fault = pair->latest;
     struct row row = row_of_fault(view, fault);
-    (void)pair;
     row.details.count = 0;
     if (fault->certain)
         add_place(view, &row, "launched at", &fault->at)->with_callers = true;
     return row;
 }
 
-static struct row error_pair(const struct view *view, const struct pair *pair, const void *latest) {
-    struct row row = row_of_error(view, latest);
+static struct row error_pair(const struct view *view, const struct pair *pair) {
+    struct row row = row_of_error(view, pair->latest);
     if (pair->old && pair->new)
         LIST_ADD(view->arena, row.details)->text =
             arena_printf(view->arena, "was %s", counted(view->arena, pair->old->count, "time"));
     return row;
 }
 
-static struct row leak_pair(const struct view *view, const struct pair *pair, const void *latest) {
-    struct row row = row_of_leak(view, latest);
+static struct row leak_pair(const struct view *view, const struct pair *pair) {
+    struct row row = row_of_leak(view, pair->latest);
     if (!pair->old || !pair->new)
         return row;
     const struct leak_row *old = pair->old->row;
@@ -59,10 +56,8 @@ static struct row leak_pair(const struct view *view, const struct pair *pair, co
     return row;
 }
 
-static struct row growth_pair(const struct view *view, const struct pair *pair,
-                              const void *latest) {
-    struct row row = row_of_growth(view, latest);
-    (void)pair;
+static struct row growth_pair(const struct view *view, const struct pair *pair) {
+    struct row row = row_of_growth(view, pair->latest);
     row.text = NULL;
     return row;
 }

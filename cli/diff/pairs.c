@@ -55,7 +55,8 @@ static void pair_alike(struct arena *arena, item_list old, item_list new,
 
 static void add_if_changed(struct arena *arena, pair_list *pairs, const struct item *old,
                            const struct item *new) {
-    struct pair pair = {old, new, bounded_sum(new ? new->bytes : 0, old ? -old->bytes : 0),
+    struct pair pair = {old, new, (new ? new : old)->row,
+                        bounded_sum(new ? new->bytes : 0, old ? -old->bytes : 0),
                         bounded_sum(new ? new->count : 0, old ? -old->count : 0)};
     if (pair.more_bytes || pair.more_count)
         *LIST_ADD(arena, *pairs) = pair;

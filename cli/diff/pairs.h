@@ -16,6 +16,7 @@ typedef LIST(struct item) item_list;
 /* One of the two is NULL for a row that came or went. */
 struct pair {
     const struct item *old, *new;
+    const void *latest; /* the new item's row, or else the old one's */
     int64_t more_bytes, more_count;
 };
 typedef LIST(struct pair) pair_list;

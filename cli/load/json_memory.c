@@ -1,5 +1,6 @@
-#include "load/json_memory.h"
-
+/* jansson's memory. A tree is dropped as soon as it is read, so one that fits is laid out in a
+ * buffer that the next uses again: malloc and free took a fifth of a long merge. */
+#include "load/read.h"
 #include "terminal/terminal.h"
 
 #include <pthread.h>

@@ -1,7 +1,6 @@
 #include "load/load.h"
 
 #include "load/read.h"
-#include "load/readers.h"
 #include "merge/merge.h"
 #include "terminal/terminal.h"
 
@@ -71,7 +70,7 @@ struct report *load_files(struct arena *arena, text_list paths, struct loading l
     struct merging *merging = arena_alloc(arena, sizeof *merging);
     *merging = (struct merging){.paths = paths, .loading = loading};
     merge_start(&merging->merger, arena);
-    read_in_order(arena, paths, merge_next, merging);
+    read_in_order(paths, merge_next, merging);
     clear_progress();
     return merging->merger.report.processes.count ? merge_finish(&merging->merger) : NULL;
 }

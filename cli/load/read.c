@@ -1,7 +1,5 @@
 #include "load/read.h"
 
-#include "load/json_memory.h"
-#include "load/source.h"
 #include "report/schema.h"
 #include "report/summary.h"
 

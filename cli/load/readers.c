@@ -1,54 +1,37 @@
-#include "load/readers.h"
-
-#include "load/json_memory.h"
+/* Parsing is nearly all of a merge's time, so threads read several files at once. The reports
+ * still come in order, and the result does not depend on the threads. */
 #include "load/read.h"
-#include "terminal/terminal.h"
 
 #include <pthread.h>
 #include <sched.h>
-#include <semaphore.h>
 
-enum { MOST_READERS = 8, SLOTS_EACH = 4 };
+enum { MOST_READERS = 8 };
 
-struct slot {
-    sem_t filled, emptied;
-    struct arena arena;
-    struct report report;
-    const char *problem;
-};
-
-/* Reads every `stride`th file from `first`. */
-struct reader {
+struct reading {
     text_list paths;
-    size_t first, stride;
-    struct slot slots[SLOTS_EACH];
-    pthread_t thread;
-    bool has_thread;
+    report_taker *take;
+    void *context;
+    atomic_size_t next_to_read;
+    size_t next_to_take;
 };
 
-static struct slot *slot_for(struct reader *reader, size_t index) {
-    return &reader->slots[index / reader->stride % SLOTS_EACH];
-}
+static pthread_mutex_t taking = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t one_was_taken = PTHREAD_COND_INITIALIZER;
 
-static void await(sem_t *semaphore) {
-    while (sem_wait(semaphore) != 0)
-        ;
-}
-
-static void fill(struct reader *reader, size_t index) {
-    struct slot *slot = slot_for(reader, index);
-    await(&slot->emptied);
-    arena_release(&slot->arena);
-    if (setjmp(slot->arena.out_of_memory))
-        fail_for_memory();
-    slot->problem = report_read(&slot->arena, reader->paths.items[index], &slot->report);
-    sem_post(&slot->filled);
-}
-
-static void *read_share(void *argument) {
-    struct reader *reader = argument;
-    for (size_t i = reader->first; i < reader->paths.count; i += reader->stride)
-        fill(reader, i);
+static void *read_files(void *argument) {
+    struct reading *reading = argument;
+    for (size_t index; (index = reading->next_to_read++) < reading->paths.count;) {
+        struct arena arena = {0};
+        struct report report;
+        const char *problem = report_read(&arena, reading->paths.items[index], &report);
+        pthread_mutex_lock(&taking);
+        while (reading->next_to_take != index)
+            pthread_cond_wait(&one_was_taken, &taking);
+        reading->take(reading->next_to_take++, &report, problem, reading->context);
+        pthread_cond_broadcast(&one_was_taken);
+        pthread_mutex_unlock(&taking);
+        arena_release(&arena);
+    }
     tree_forget_thread();
     return NULL;
 }
@@ -59,31 +42,13 @@ static size_t reader_count(void) {
     return cores > 0 && cores < MOST_READERS ? (size_t)cores : MOST_READERS;
 }
 
-void read_in_order(struct arena *arena, text_list paths, report_taker *take, void *context) {
-    size_t count = reader_count();
-    struct reader *readers = arena_alloc(arena, count * sizeof *readers);
-    for (struct reader *reader = readers; reader < readers + count; reader++) {
-        *reader = (struct reader){paths, (size_t)(reader - readers), .stride = count};
-        for (size_t i = 0; i < SLOTS_EACH; i++) {
-            sem_init(&reader->slots[i].filled, 0, 0);
-            sem_init(&reader->slots[i].emptied, 0, 1);
-        }
-        reader->has_thread = reader->first < paths.count &&
-                             pthread_create(&reader->thread, NULL, read_share, reader) == 0;
-    }
-    for (size_t i = 0; i < paths.count; i++) {
-        struct reader *reader = &readers[i % count];
-        struct slot *slot = slot_for(reader, i);
-        if (!reader->has_thread)
-            fill(reader, i);
-        await(&slot->filled);
-        take(i, &slot->report, slot->problem, context);
-        sem_post(&slot->emptied);
-    }
-    for (struct reader *reader = readers; reader < readers + count; reader++) {
-        if (reader->has_thread)
-            pthread_join(reader->thread, NULL);
-        for (size_t i = 0; i < SLOTS_EACH; i++)
-            arena_release(&reader->slots[i].arena);
-    }
+void read_in_order(text_list paths, report_taker *take, void *context) {
+    struct reading reading = {paths, take, .context = context};
+    pthread_t others[MOST_READERS];
+    size_t started = 0, wanted = reader_count() - 1;
+    while (started < wanted && pthread_create(&others[started], NULL, read_files, &reading) == 0)
+        started++;
+    read_files(&reading);
+    while (started > 0)
+        pthread_join(others[--started], NULL);
 }

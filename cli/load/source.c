@@ -1,6 +1,5 @@
-#include "load/source.h"
-
 #include "base/files.h"
+#include "load/read.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -36,7 +36,6 @@ static void copy_report(const struct report *report, void *context) {
     }
     struct arena scratch = {0};
     struct text json = {.arena = &scratch};
-    memcpy(scratch.out_of_memory, copier->arena->out_of_memory, sizeof scratch.out_of_memory);
     report_write_json(&json, report);
     *copier->failures += !save_text(path, &json);
     arena_release(&scratch);
@@ -55,10 +54,8 @@ static bool save_as(const char *pattern, const struct text *text) {
 static bool publish_text(struct arena *arena, const struct report *report,
                          const struct options *wanted) {
     struct text text = {.arena = arena};
-    struct text_style style = {.most_rows = (size_t)wanted->rows};
     bool to_file = wanted->log[0] && !is_per_process(wanted->log);
-    style.colour = !to_file && wants_colour(STDERR_FILENO);
-    report_write_text(&text, report, style);
+    report_write_text(&text, report, (size_t)wanted->rows, !to_file && wants_colour(STDERR_FILENO));
     if (to_file && save_as(wanted->log, &text))
         return true;
     fputs(text.data, stderr);

@@ -15,12 +15,10 @@ static bool progress_is_shown;
 
 __attribute__((format(printf, 1, 0))) static void write_line(const char *format,
                                                              va_list arguments) {
-    static struct arena arena;
+    struct arena arena = {0};
     char message[LONGEST_MESSAGE];
     vsnprintf(message, sizeof message, format, arguments);
     clear_progress();
-    if (setjmp(arena.out_of_memory))
-        fail_for_memory();
     fprintf(stderr, "cudatrace: %s\n", printable(&arena, message, LONGEST_MESSAGE));
     arena_release(&arena);
 }

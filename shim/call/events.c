@@ -7,7 +7,7 @@
 #include "gpu/graph_walk.h"
 #include "observers/observers.h"
 #include "observers/timeline.h"
-#include "process/exits.h"
+#include "process/endings.h"
 #include "record/graphs.h"
 #include "record/virtual_memory.h"
 

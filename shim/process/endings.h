@@ -1,9 +1,24 @@
-/* Every way a process can end leads here, and to one final report. */
+/* When reports are written. Every way a process can end leads here, and to one final report. */
 #pragma once
 
-#include "process/publish.h"
+#include "collect/collect.h"
 
 #include <signal.h>
+
+/* At start-up: watches for forks and the ordinary exits. */
+void exits_watch(void);
+/* After a context was opened: arranges to read the GPU's figures at exit, before CUDA's own
+ * exit handlers tear it down. */
+void exits_watch_cuda(void);
+
+/* Starts the thread behind `interval` and `signal`, if either is set. It makes no CUDA call, so
+ * it works while the program hangs in one. */
+void snapshots_start(void);
+
+enum publication { NOT_PUBLISHED, PUBLISHED, PUBLISHED_PROBLEMS };
+
+/* Only for the functions below. Does nothing after the final report. */
+enum publication report_publish(const struct ending *ending);
 
 /* Writes a report from ordinary code. A fatal signal that arrives meanwhile waits for it. */
 enum publication report_now(const struct ending *ending);

@@ -1,5 +1,4 @@
-#include "process/exits.h"
-
+/* What the shim does when the process forks or exits in the ordinary ways. */
 #include "failures/outcome.h"
 #include "gpu/timer.h"
 #include "process/endings.h"

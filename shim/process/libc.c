@@ -7,15 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define DECLARE_NEXT(name) static _Atomic(void *) next_##name
 #define NEXT(name) ((__typeof__(name) *)loader_next(&next_##name, #name))
-
-DECLARE_NEXT(_exit);
-DECLARE_NEXT(execve);
-DECLARE_NEXT(execv);
-DECLARE_NEXT(execvp);
-DECLARE_NEXT(execvpe);
-DECLARE_NEXT(fexecve);
+static _Atomic(void *) next__exit, next_execve, next_execv, next_execvp, next_execvpe, next_fexecve;
 
 /* Now, because a lookup is not safe between fork and exec. */
 __attribute__((constructor)) static void find_next_functions(void) {

@@ -1,19 +1,16 @@
-#include "process/publish.h"
-
+/* Writes this process's report wherever the options say. Makes no CUDA call and calls no malloc,
+ * so it also works during exit and inside a signal handler. */
 #include "base/lock.h"
 #include "base/options.h"
-#include "collect/collect.h"
 #include "observers/timeline_file.h"
-#include "record/session.h"
+#include "process/endings.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "support/console.h"
 #include "support/output_file.h"
 #include "support/own_stack.h"
-#include "support/process.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 static PER_PROCESS struct lock publishing;
 static PER_PROCESS struct output_file log_file, json_file, last_resort_file;
@@ -45,7 +42,7 @@ static void write_all_forms(struct job *job) {
     const struct report *report = report_collect(arena, job->ending);
     struct text text = {.arena = arena}, json = {.arena = arena};
 
-    report_write_text(&text, report, (struct text_style){.most_rows = (size_t)options.rows});
+    report_write_text(&text, report, (size_t)options.rows, false);
 
     if (options.json[0]) {
         const char *mark = arena_printf(arena, "\"%s\"", report->run);
@@ -69,7 +66,7 @@ static void write_one_failure(struct job *job) {
     struct text text = {.arena = &job->arena};
     job->result = report->errors.count || report->faults.count ? PUBLISHED_PROBLEMS : PUBLISHED;
     if (job->result == PUBLISHED_PROBLEMS) {
-        report_write_failure(&text, report, (struct text_style){.most_rows = (size_t)options.rows});
+        report_write_failure(&text, report, (size_t)options.rows);
         console_write(text.data, text.length);
     }
 }

@@ -164,19 +164,15 @@ EXPORTED sighandler_t signal(int sig, sighandler_t handler) {
     return set_handler(BSD_SIGNAL, sig, handler);
 }
 
-EXPORTED sighandler_t bsd_signal(int sig, sighandler_t handler);
-sighandler_t bsd_signal(int sig, sighandler_t handler) {
-    return set_handler(BSD_SIGNAL, sig, handler);
-}
+EXPORTED sighandler_t bsd_signal(int, sighandler_t)
+__THROW __attribute__((alias("signal")));
 
 /* What signal() means in strict ISO C. */
 EXPORTED sighandler_t __sysv_signal(int sig, sighandler_t handler) {
     return set_handler(SYSV_SIGNAL, sig, handler);
 }
 
-EXPORTED sighandler_t sysv_signal(int sig, sighandler_t handler) {
-    return set_handler(SYSV_SIGNAL, sig, handler);
-}
+EXPORTED sighandler_t sysv_signal(int, sighandler_t) __attribute__((alias("__sysv_signal")));
 
 EXPORTED sighandler_t sigset(int sig, sighandler_t disp) {
     return set_handler(SIGSET, sig, disp);

@@ -1,5 +1,3 @@
-#include "process/snapshots.h"
-
 #include "base/clock.h"
 #include "base/options.h"
 #include "process/endings.h"

@@ -46,7 +46,7 @@ void report_write_html(struct text *out, const struct report *report, size_t mos
     LIST_EACH (section, page.view.sections)
         if (!is_empty(*section) || (*section)->kind == SECTION_PROCESSES)
             add_titled(&page, *section);
-    report_write_text(&as_text, report, (struct text_style){.most_rows = 10});
+    report_write_text(&as_text, report, 10, false);
     MARKUP(&page, "<details><summary>The report as text</summary><pre>");
     add_escaped(out, as_text.data);
     MARKUP(&page, "</pre></details>\n</body></html>\n");
