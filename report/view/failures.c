@@ -40,10 +40,11 @@ struct row row_of_fault(const struct view *view, const struct fault_row *fault) 
         add_place(view, &row, seen, &related->at);
     if (!fault->seen_by)
         add_sentence(view, &row, NULL, "no call of the program returned it");
-    if (fault->count > 1)
+    int64_t first_sightings = fault->processes.count ? (int64_t)fault->processes.count : 1;
+    if (fault->count > first_sightings)
         add_sentence(view, &row, NULL,
                      arena_printf(arena, "%s failed the same way",
-                                  counted(arena, fault->count - 1, "later call")));
+                                  counted(arena, fault->count - first_sightings, "later call")));
     return row;
 }
 

@@ -114,6 +114,13 @@ def test_rows_add_up_unless_a_key_differs(tmp_path, name, row, keys):
     assert sorted(each["count"] for each in whole[name]) == [1] * len(keys) + [2]
 
 
+@pytest.mark.parametrize(("counts", "later"), [((1, 1, 1), []), ((4, 1, 2), ["4"])])
+def test_a_faults_first_sighting_in_each_process_is_no_later_call(tmp_path, counts, later):
+    faults = [{"code": 700, "seen_by": "cudaMemcpy", "count": count} for count in counts]
+    text = text_of(tmp_path, [report(n, faults=[each]) for n, each in enumerate(faults)])
+    assert [line.split()[0] for line in section(text, "Kernel faults") if "later" in line] == later
+
+
 def test_rows_without_a_key_or_a_sum_are_all_kept(tmp_path):
     threads = [{"thread": 7, "call": "cudaFree", "inside_ns": 5}]
     whole = merged(save_all(tmp_path, [report(n, threads=threads) for n in (0, 1)]))
