@@ -18,13 +18,13 @@ bool has_no_owner(const struct leak_row *leak) {
 struct totals report_totals(const struct report *report) {
     struct totals totals = {.faults = (int64_t)report->faults.count};
     LIST_EACH (error, report->errors)
-        totals.errors += or_zero(error->count);
+        add_bounded(&totals.errors, error->count);
     LIST_EACH (leak, report->leaks) {
         if (!is_programs_leak(leak))
             continue;
         bool is_memory = kind_has_memory(leak->kind);
-        totals.leaked_bytes += is_memory ? or_zero(leak->bytes) : 0;
-        *(is_memory ? &totals.leaked_blocks : &totals.leaked_handles) += or_zero(leak->count);
+        add_bounded(&totals.leaked_bytes, is_memory ? leak->bytes : 0);
+        add_bounded(is_memory ? &totals.leaked_blocks : &totals.leaked_handles, leak->count);
     }
     LIST_EACH (device, report->devices)
         if (device->peak_bytes > totals.peak_bytes)
@@ -33,7 +33,7 @@ struct totals report_totals(const struct report *report) {
                                 &report->graphs};
     for (size_t i = 0; i < LENGTH(lists); i++)
         LIST_EACH (work, *lists[i])
-            totals.gpu_ns += or_zero(work->gpu_ns);
+            add_bounded(&totals.gpu_ns, work->gpu_ns);
     return totals;
 }
 
@@ -133,4 +133,8 @@ int64_t bounded_sum(int64_t a, int64_t b) {
     if (__builtin_add_overflow(a, b, &sum))
         return a < 0 ? -INT64_MAX : INT64_MAX;
     return sum == UNKNOWN ? -INT64_MAX : sum;
+}
+
+void add_bounded(int64_t *sum, int64_t amount) {
+    *sum = bounded_sum(or_zero(*sum), or_zero(amount));
 }

@@ -85,7 +85,7 @@ static int64_t run_time_of(const struct report *report) {
 static void add_time(struct figure_change *change, bool is_new, const struct work_row *row) {
     int64_t *time = is_new ? &change->new : &change->old;
     if (row->gpu_ns != UNKNOWN)
-        *time = bounded_sum(or_zero(*time), row->gpu_ns);
+        add_bounded(time, row->gpu_ns);
     *(is_new ? &change->new_estimated : &change->old_estimated) |= row->estimated;
 }
 

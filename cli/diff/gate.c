@@ -69,9 +69,9 @@ struct amounts {
 static void add_amount(struct amounts *sum, const struct leak_row *row, int64_t bytes,
                        int64_t count) {
     if (kind_has_memory(row->kind))
-        sum->bytes = bounded_sum(sum->bytes, bytes);
+        add_bounded(&sum->bytes, bytes);
     else
-        sum->handles = bounded_sum(sum->handles, count);
+        add_bounded(&sum->handles, count);
 }
 
 /* A fixed leak does not pay for a new one; but live memory passes between stacks all the time, so
@@ -84,7 +84,7 @@ static void judge_blocks(struct text *worse, const struct changes *changes,
             add_amount(&rise, pair->latest, pair->more_bytes, pair->more_count);
     LIST_EACH (leak, changes->old->leaks)
         if (live ? same_text(leak->until, "now") : is_programs_leak(leak))
-            add_amount(&base, leak, or_zero(leak->bytes), or_zero(leak->count));
+            add_amount(&base, leak, leak->bytes, leak->count);
     const char *state = live ? "live" : "leaked";
     if (exceeds(&allowances->leak, rise.bytes, base.bytes))
         add(worse, arena_printf(worse->arena, "%s more %s", format_bytes(rise.bytes).text, state),

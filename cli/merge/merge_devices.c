@@ -1,6 +1,7 @@
 /* Each process numbers its devices in its own way; the UUID says which are the same. */
 #include "merge/identity.h"
 #include "merge/merge.h"
+#include "report/summary.h"
 
 /* Only the fullest devices keep their stacks, or a merged report would be as large as its parts. */
 enum { MOST_WITH_STACKS = 64 };
@@ -104,8 +105,7 @@ static int by_process(const void *left, const void *right) {
 
 static void drop_stacks(struct device_row *device) {
     LIST_EACH (row, device->at_peak)
-        device->at_peak_omitted_bytes =
-            or_zero(device->at_peak_omitted_bytes) + or_zero(row->bytes);
+        add_bounded(&device->at_peak_omitted_bytes, row->bytes);
     device->at_peak.count = 0;
     device->first_context = NULL;
 }

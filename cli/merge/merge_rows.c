@@ -71,7 +71,7 @@ static void combine(struct merger *merger, const struct shape *shape, void *into
     LIST_EACH (field, shape->fields) {
         int64_t *integer = value_of(into, field);
         if (field->merging == MERGE_SUM && integer_of(from, field) != UNKNOWN)
-            *integer = bounded_sum(or_zero(*integer), integer_of(from, field));
+            add_bounded(integer, integer_of(from, field));
         else if (field->merging == MERGE_EARLIEST)
             *integer = integer_of(is_earlier ? from : into, field);
         else if (field->merging == MERGE_RATE)

@@ -72,8 +72,8 @@ static void keep(const struct view *view, keeper_list *keepers, const char *name
         *found = (struct keeper){name,
                                  .stacks = {.title = "the stacks in full", .kind = SECTION_FOLDED}};
     }
-    found->bytes += kind_has_memory(row->kind) ? or_zero(row->bytes) : 0;
-    *(kind_has_memory(row->kind) ? &found->blocks : &found->handles) += or_zero(row->count);
+    add_bounded(&found->bytes, kind_has_memory(row->kind) ? row->bytes : 0);
+    add_bounded(kind_has_memory(row->kind) ? &found->blocks : &found->handles, row->count);
     add_leak(view, &found->stacks, row);
 }
 
@@ -88,7 +88,7 @@ void add_kept(struct view *view) {
     LIST_EACH (row, view->report->kept)
         keep(view, &keepers, "the program, on purpose", row);
     LIST_EACH (keeper, keepers) {
-        total = bounded_sum(total, keeper->bytes);
+        add_bounded(&total, keeper->bytes);
         if (!admit_row(view, kept))
             continue;
         struct text amounts = {.arena = arena};

@@ -79,7 +79,7 @@ void add_times(struct view *view) {
         if (!admit_row(view, gpu))
             continue;
         *LIST_ADD(arena, gpu->rows) = row_of_work(arena, work);
-        readings = bounded_sum(readings, work->row->estimated ? or_zero(work->row->timed) : 0);
+        add_bounded(&readings, work->row->estimated ? work->row->timed : 0);
     }
     if (readings)
         LIST_ADD(arena, gpu->remarks)->text =

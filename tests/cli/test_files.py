@@ -5,7 +5,18 @@ import json
 import re
 
 import pytest
-from cli_parts import cudatrace, error, leak, merged, report, save, with_names
+from cli_parts import (
+    cudatrace,
+    device,
+    error,
+    kernel,
+    leak,
+    merged,
+    report,
+    save,
+    save_all,
+    with_names,
+)
 
 GOOD = report(leaks=[leak()], errors=[error(explanation="naïve 😀 /path")])
 TEXT = json.dumps(GOOD, ensure_ascii=False)
@@ -112,3 +123,25 @@ def test_absurd_figures_crash_nothing(tmp_path, integer):
         assert cudatrace("report", source).stdout.endswith(".\n")
         assert cudatrace("html", source).stdout.endswith("</html>\n")
         assert cudatrace("diff", source, two, status=None).returncode in (0, 1)
+
+
+LARGEST = 2**63 - 1
+
+
+def test_totals_stop_at_the_largest_figure(tmp_path):
+    leaks = [leak(LARGEST, LARGEST, kind=kind) for kind in ("device", "stream")] * 2
+    errors, kernels = [error(count=LARGEST)] * 2, [kernel(gpu_ns=LARGEST)] * 2
+    huge = report(leaks=leaks, kept=leaks, errors=errors, kernels=kernels)
+    path = save(tmp_path / "huge.json", huge)
+    totals = merged(path)["process"]
+    for name in ("errors", "leaked_bytes", "leaked_blocks", "leaked_handles", "gpu_ns"):
+        assert totals[name] == LARGEST
+    kept = f"on purpose: 8.00 EiB in {LARGEST:,} blocks, {LARGEST:,} handles"
+    assert kept in cudatrace("report", path).stdout
+
+
+def test_so_do_the_bytes_of_stacks_that_a_merge_drops(tmp_path):
+    ranks = [
+        report(n, devices=[device(uuid=f"GPU-{n}", at_peak=[leak(LARGEST)] * 2)]) for n in range(65)
+    ]
+    assert merged(save_all(tmp_path, ranks))["devices"][-1]["at_peak_omitted_bytes"] == LARGEST
