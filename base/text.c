@@ -86,8 +86,7 @@ const char *printable(struct arena *arena, const char *string, size_t most_chara
     }
     size_t kept_tail = most_characters / 4;
     size_t cut_from = total > most_characters ? most_characters - kept_tail - 3 : total;
-    struct text out = {.arena = arena};
-    text_add(&out, "");
+    struct text out = {.arena = arena, .data = ""};
     for (size_t index = 0; *string; index++) {
         size_t length = utf8_decode(string, &code_point);
         bool safe = length && !controls_a_terminal(code_point);

@@ -5,7 +5,7 @@
 
 struct text {
     struct arena *arena;
-    char *data; /* always terminated, once anything was added */
+    char *data; /* always terminated, once anything was added; it may start as "" */
     size_t length, capacity;
 };
 

@@ -15,9 +15,8 @@ const char *short_function_name(struct arena *arena, const char *name) {
     if (name[0] == '<' || name[0] == '(' || strstr(name, "operator"))
         return starts_with(name, ANONYMOUS) ? short_function_name(arena, name + strlen(ANONYMOUS))
                                             : name;
-    struct text kept = {.arena = arena};
+    struct text kept = {.arena = arena, .data = ""};
     int depth = 0;
-    text_add(&kept, "");
     for (const char *at = name; *at && (depth > 0 || *at != '(' || starts_with(at, ANONYMOUS));
          at++) {
         if (starts_with(at, ANONYMOUS))
@@ -34,8 +33,7 @@ const char *short_function_name(struct arena *arena, const char *name) {
 
 /* Template arguments stay: they are all that tells most libraries' kernels apart. */
 static const char *without_scopes(struct arena *arena, const char *name, size_t most_bytes) {
-    struct text kept = {.arena = arena};
-    text_add(&kept, "");
+    struct text kept = {.arena = arena, .data = ""};
     while (*name && kept.length <= most_bytes) {
         size_t word = starts_with(name, ANONYMOUS) ? strlen(ANONYMOUS) - 2 : 0;
         while (isalnum((uint8_t)name[word]) || name[word] == '_' || (uint8_t)name[word] >= 0x80)

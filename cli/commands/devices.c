@@ -1,6 +1,5 @@
 /* Asks the driver only what needs no context, so a busy GPU loses no memory to this command. */
 #include "commands/commands.h"
-#include "terminal/output.h"
 #include "terminal/terminal.h"
 
 #include <cuda.h>

@@ -2,7 +2,6 @@
 #include "diff/gate.h"
 #include "load/load.h"
 #include "report/text.h"
-#include "terminal/output.h"
 #include "terminal/terminal.h"
 
 #include <unistd.h>

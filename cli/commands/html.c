@@ -1,7 +1,7 @@
 #include "commands/commands.h"
-#include "formats/html/page.h"
+#include "formats/formats.h"
 #include "load/load.h"
-#include "terminal/output.h"
+#include "terminal/terminal.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,8 @@
 #include "commands/commands.h"
-#include "formats/folded.h"
+#include "formats/formats.h"
 #include "load/load.h"
 #include "report/json.h"
 #include "report/text.h"
-#include "terminal/output.h"
 #include "terminal/terminal.h"
 
 #include <unistd.h>

@@ -1,7 +1,5 @@
+#include "run/run.h"
 #include "commands/commands.h"
-#include "run/child.h"
-#include "run/results.h"
-#include "run/workspace.h"
 #include "terminal/terminal.h"
 
 #include <errno.h>
@@ -61,8 +59,7 @@ static void add_option(struct text *added, const struct arguments *arguments, in
 
 static void read_request(struct arena *arena, struct arguments *arguments,
                          struct request *request) {
-    struct text added = {.arena = arena};
-    text_add(&added, "");
+    struct text added = {.arena = arena, .data = ""};
     for (int flag; (flag = next_flag(arguments)) >= 0;) {
         if (flag == FOLDER)
             request->parent_folder = arguments->value;

@@ -1,5 +1,5 @@
-#include "formats/folded.h"
-
+/* Stacks as flame-graph tools read them: "outer;inner BYTES", one a line. */
+#include "formats/formats.h"
 #include "report/names.h"
 #include "report/summary.h"
 

@@ -35,7 +35,8 @@ void visit_fields(struct report *report, const char *name, visitor *visit, void 
 }
 
 void merge_start(struct merger *merger, struct arena *arena) {
-    *merger = (struct merger){.store.arena = arena, .key.arena = arena, .origin_unix_us = UNKNOWN};
+    *merger = (struct merger){
+        .store = {arena, .key.arena = arena}, .key.arena = arena, .origin_unix_us = UNKNOWN};
     merger->report.format = REPORT_FORMAT;
     merger->report.version = REPORT_VERSION;
     merger->report.tool_version = CUDATRACE_VERSION;

@@ -39,8 +39,9 @@ static size_t position_of(struct merger *merger, const struct device_row *device
 static void merge_device(struct merger *merger, const struct device_row *device, int64_t spacing) {
     size_t position = position_of(merger, device);
     struct device_row *merged = &merger->report.devices.items[position];
-    int64_t *its_spacing =
-        LIST_AT(merger->store.arena, merger->history_spacings, &position, sizeof position);
+    if (position == merger->history_spacings.count)
+        LIST_ADD(merger->store.arena, merger->history_spacings);
+    int64_t *its_spacing = &merger->history_spacings.items[position];
     integer_list processes = merged->processes;
     if (*its_spacing == 0 || device->peak_bytes > merged->peak_bytes) {
         *merged = *device;

@@ -13,7 +13,6 @@ const char *store_text(struct store *store, const char *text) {
 
 const struct location *store_location(struct store *store, const struct location *at) {
     const struct shape *leak = field_named(&report_shape, "leaks")->shape;
-    store->key.arena = store->arena;
     store->key.length = 0;
     key_add_location(&store->key, at);
     uintptr_t *known = map_at_key(store->arena, &store->locations, &store->key);

@@ -1,6 +1,5 @@
-#include "run/child.h"
-
-#include "base/common.h"
+/* Running the user's command as if nothing stood between it and the shell. */
+#include "run/run.h"
 
 #include <errno.h>
 #include <fcntl.h>

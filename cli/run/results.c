@@ -1,11 +1,10 @@
-#include "run/results.h"
-
+/* After the command: merging its processes' reports, and putting the result where it was asked. */
 #include "base/files.h"
-#include "formats/html/page.h"
+#include "formats/formats.h"
 #include "load/load.h"
 #include "report/json.h"
 #include "report/text.h"
-#include "terminal/output.h"
+#include "run/run.h"
 #include "terminal/terminal.h"
 
 #include <errno.h>

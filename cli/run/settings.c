@@ -1,5 +1,5 @@
-#include "run/settings.h"
-
+/* Which of the shim's options `run` serves itself, and what the processes are told. */
+#include "run/run.h"
 #include "terminal/terminal.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
-#include "run/workspace.h"
-
+/* What a run needs on disk: the shim, under a name the loader accepts, and a folder for reports. */
+#include "run/run.h"
 #include "terminal/terminal.h"
 
 #include <errno.h>

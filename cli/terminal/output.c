@@ -1,5 +1,3 @@
-#include "terminal/output.h"
-
 #include "base/files.h"
 #include "base/paths.h"
 #include "terminal/terminal.h"

@@ -1,4 +1,4 @@
-/* What the command says on its own account, on standard error. */
+/* What the command says on its own account, on standard error, and where its results go. */
 #pragma once
 
 #include "base/text.h"
@@ -10,6 +10,12 @@ extern int trouble_status;
 PRINTF_LIKE(1) void say(const char *format, ...);
 PRINTF_LIKE(1) _Noreturn void fail(const char *format, ...);
 _Noreturn void fail_for_memory(void);
+
+/* Replaces the file whole, or leaves it as it was. Says why when it fails. */
+bool save_text(const char *path, const struct text *text);
+
+/* To the file, or to standard output for NULL and "-". Ends the command when it fails. */
+void deliver_text(const char *path, const struct text *text);
 
 bool wants_colour(int file);
 

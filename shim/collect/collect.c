@@ -49,6 +49,11 @@ const struct report *report_collect(struct arena *arena, const struct ending *en
     report->tool_version = CUDATRACE_VERSION;
     report->run = arena_text(arena, process_run_id().text);
     report->process = describe_process(arena, ending);
+    if (ending->only_fault || ending->only_failure) {
+        (ending->only_fault ? collect_faults : collect_errors)(&collector);
+        apply_suppressions(&collector);
+        return report;
+    }
     for (enum route route = 0; route < ROUTE_COUNT; route++)
         if (session.route_used[route])
             *LIST_ADD(arena, report->routes) = routes[route];
@@ -63,17 +68,5 @@ const struct report *report_collect(struct arena *arena, const struct ending *en
     apply_suppressions(&collector);
     collect_notes(&collector);
     report_summarise(arena, report);
-    return report;
-}
-
-const struct report *report_collect_failure(struct arena *arena, const struct ending *ending) {
-    struct report *report = arena_alloc(arena, sizeof *report);
-    struct collector collector = {.arena = arena, .report = report, .ending = ending};
-    report->process = describe_process(arena, ending);
-    if (ending->only_fault)
-        collect_faults(&collector);
-    else
-        collect_errors(&collector);
-    apply_suppressions(&collector);
     return report;
 }

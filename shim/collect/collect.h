@@ -22,8 +22,6 @@ struct ending {
 };
 
 const struct report *report_collect(struct arena *arena, const struct ending *ending);
-/* Only the process, and the ending's one failure or fault. */
-const struct report *report_collect_failure(struct arena *arena, const struct ending *ending);
 
 /* The rest is shared by the files of this folder. */
 
@@ -58,14 +56,9 @@ const char *via_of(struct collector *collector, struct attribution attribution,
 /* With everything but the amount and `until`. */
 struct leak_row row_of_group(struct collector *collector, const struct group *group);
 
-PRINTF_LIKE(3)
-void add_note(struct collector *collector, const char *kind, const char *format, ...);
-
 static inline int64_t known_device(int64_t index) {
     return index == NO_DEVICE ? UNKNOWN : index;
 }
-
-void note_crash(struct collector *collector);
 
 void collect_memory(struct collector *collector);
 void collect_errors(struct collector *collector);

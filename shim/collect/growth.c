@@ -14,8 +14,7 @@ static int64_t floor_from(const int64_t *values, size_t at, size_t peak) {
 }
 
 /* `values` are levels at evenly spaced instants that cover the run. Returns the rise for each
- * minute, or 0 if they only warm up, or go up and down. docs/reading-a-report.md states the rule.
- */
+ * minute, or 0 if they only warm up or swing. docs/reading-a-report.md states the rule. */
 static int64_t growth_per_minute(const int64_t *values, size_t count, int64_t spacing_ns) {
     size_t peak = 0, start = 0;
     for (size_t i = 0; i < count; i++)

@@ -159,8 +159,7 @@ static frame_list merge_frames(struct collector *collector, const struct stack *
 }
 
 static struct text identity_of(struct arena *arena, const frame_list *frames) {
-    struct text identity = {.arena = arena};
-    text_add(&identity, "");
+    struct text identity = {.arena = arena, .data = ""};
     LIST_EACH (frame, *frames) {
         const char *place = frame->file ? frame->file : frame->module;
         uint64_t words[] = {place ? hash_bytes(place, strlen(place)) : 0,

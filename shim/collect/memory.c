@@ -7,8 +7,8 @@ enum { MOST_PEAK_HOLDERS = 64 };
 
 static void copy_groups(struct collector *collector) {
     struct arena *arena = collector->arena;
-    int64_t history[SERIES_LENGTH];
     GROUP_EACH (group) {
+        int64_t *history = arena_alloc(arena, SERIES_LENGTH * sizeof *history);
         collector->history_length =
             series_read(&group->history, collector->now_ns, group_level(group), history);
         *LIST_ADD(arena, collector->groups) = (struct group_copy){
@@ -19,7 +19,7 @@ static void copy_groups(struct collector *collector) {
             .at_peak = group_at_peak(group),
             .allocations = group->allocations,
             .releases = group->releases,
-            .history = memcpy(arena_alloc(arena, sizeof history), history, sizeof history),
+            .history = history,
         };
     }
 }

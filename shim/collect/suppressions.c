@@ -41,9 +41,8 @@ static uint32_t utf16_unit(const char *bytes, bool big_endian) {
 
 /* PowerShell and Notepad save text this way. */
 static struct text from_utf16(struct arena *arena, const char *bytes, size_t length) {
-    struct text text = {.arena = arena};
+    struct text text = {.arena = arena, .data = ""};
     bool big_endian = (uint8_t)bytes[0] == 0xfe;
-    text_add(&text, "");
     for (size_t at = 0; at + 2 <= length; at += 2) {
         char encoded[UTF8_LONGEST];
         uint32_t c = utf16_unit(bytes + at, big_endian);

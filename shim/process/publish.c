@@ -62,7 +62,7 @@ static void write_all_forms(struct job *job) {
 }
 
 static void write_one_failure(struct job *job) {
-    const struct report *report = report_collect_failure(&job->arena, job->ending);
+    const struct report *report = report_collect(&job->arena, job->ending);
     struct text text = {.arena = &job->arena};
     job->result = report->errors.count || report->faults.count ? PUBLISHED_PROBLEMS : PUBLISHED;
     if (job->result == PUBLISHED_PROBLEMS) {

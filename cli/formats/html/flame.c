@@ -10,16 +10,10 @@ struct box {
     LIST(struct box) children;
 };
 
-struct flame {
-    const struct page *page;
-    struct box root;
-    size_t depth;
-};
-
-static struct box *enter(struct flame *flame, struct box *parent, const char *label,
+static struct box *enter(const struct page *page, struct box *parent, const char *label,
                          const char *colour, int64_t bytes) {
     label = label ? label : "?";
-    struct box *box = LIST_AT(flame->page->view.arena, parent->children, label, strlen(label));
+    struct box *box = LIST_AT(page->view.arena, parent->children, label, strlen(label));
     if (!box->label)
         *box = (struct box){.label = label, .brief = label, .colour = colour};
     box->bytes += (double)bytes;
@@ -32,9 +26,8 @@ static const char *brief_label(const struct page *page, struct frame frame) {
     return describe_frame(page->view.arena, &frame);
 }
 
-static void add_stack(struct flame *flame, const struct leak_row *row) {
-    const struct page *page = flame->page;
-    struct box *box = &flame->root;
+/* Returns how many boxes deep it is. */
+static size_t add_stack(const struct page *page, struct box *box, const struct leak_row *row) {
     size_t depth = 1, user_frames = 0;
     LIST_EACH (frame, row->at.stack)
         user_frames += frame->user;
@@ -43,13 +36,13 @@ static void add_stack(struct flame *flame, const struct leak_row *row) {
         frame.inlined = false;
         if (!frame.user || user_frames-- > DEEPEST)
             continue;
-        box = enter(flame, box, describe_frame(page->view.arena, &frame), "frame", row->bytes);
+        box = enter(page, box, describe_frame(page->view.arena, &frame), "frame", row->bytes);
         box->brief = brief_label(page, frame);
         depth++;
     }
-    enter(flame, box, row->via ? describe_via(page->view.arena, row) : row->call,
+    enter(page, box, row->via ? describe_via(page->view.arena, row) : row->call,
           holder_class(page, row->holder ? row->holder : row->owner), row->bytes);
-    flame->depth = depth > flame->depth ? depth : flame->depth;
+    return depth;
 }
 
 static int by_bytes(const void *left, const void *right) {
@@ -57,11 +50,11 @@ static int by_bytes(const void *left, const void *right) {
     return (a->bytes < b->bytes) - (a->bytes > b->bytes);
 }
 
-static void add_boxes(const struct flame *flame, struct box *parent, double left, int64_t depth) {
-    const struct page *page = flame->page;
+static void add_boxes(const struct page *page, struct box *parent, double all_bytes, double left,
+                      int64_t depth) {
     LIST_SORT(page->view.arena, parent->children, by_bytes);
     LIST_EACH (box, parent->children) {
-        double width = percentage(box->bytes, flame->root.bytes);
+        double width = percentage(box->bytes, all_bytes);
         struct figure size = format_bytes(box->bytes < 0x1p63 ? (int64_t)box->bytes : INT64_MAX);
         MARKUP(page,
                "<div class=\"{}{}\" style=\"left:{}%;width:{}%;top:{}px\" title=\"{}, {}%: {}\">"
@@ -69,24 +62,26 @@ static void add_boxes(const struct flame *flame, struct box *parent, double left
                box->colour, width < NARROW_PERCENT ? " narrow" : "", as_decimal(page, left),
                as_decimal(page, width), as_integer(page, depth * ROW_HEIGHT), size.text,
                as_decimal(page, width), box->label, size.text, box->brief);
-        add_boxes(flame, box, left, depth + 1);
+        add_boxes(page, box, all_bytes, left, depth + 1);
         left += width;
     }
 }
 
 void add_flame_graph(const struct page *page, const struct device_row *device) {
-    struct flame flame = {.page = page};
-    LIST_EACH (row, device->at_peak)
-        if (row->bytes > 0)
-            add_stack(&flame, row);
-    if (flame.depth == 0)
+    struct box root = {0};
+    size_t deepest = 0;
+    LIST_EACH (row, device->at_peak) {
+        size_t depth = row->bytes > 0 ? add_stack(page, &root, row) : 0;
+        deepest = depth > deepest ? depth : deepest;
+    }
+    if (deepest == 0)
         return;
     if (device->at_peak_omitted_bytes > 0)
-        enter(&flame, &flame.root, "other stacks", "frame", device->at_peak_omitted_bytes);
-    LIST_EACH (child, flame.root.children)
-        flame.root.bytes += child->bytes;
+        enter(page, &root, "other stacks", "frame", device->at_peak_omitted_bytes);
+    LIST_EACH (child, root.children)
+        root.bytes += child->bytes;
     MARKUP(page, "<h3>Who held the peak</h3><div class=\"flame\" style=\"height:{}px\">\n",
-           as_integer(page, (int64_t)flame.depth * ROW_HEIGHT));
-    add_boxes(&flame, &flame.root, 0, 0);
+           as_integer(page, (int64_t)deepest * ROW_HEIGHT));
+    add_boxes(page, &root, root.bytes, 0, 0);
     MARKUP(page, "</div>\n");
 }

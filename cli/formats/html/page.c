@@ -1,5 +1,4 @@
-#include "formats/html/page.h"
-
+#include "formats/formats.h"
 #include "formats/html/markup.h"
 #include "report/text.h"
 
