@@ -22,6 +22,11 @@ REGISTER_WORDS = 6
 LARGEST_BY_VALUE_STRUCT_WORDS = 8
 UNKNOWN_WORDS = "UNKNOWN_WORDS"
 TWINS = ("PTSZ", "PTDS")
+VARIANTS: list[list[str]] = [
+    [],
+    ["-D__CUDA_API_VERSION_INTERNAL"],
+    ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"],
+]
 
 
 @dataclass(frozen=True)
@@ -132,8 +137,7 @@ def read_api(api: Api, includes: list[Path]) -> tuple[dict[str, Signature], dict
     functions: dict[str, Signature] = defaultdict(Signature)
     statuses: dict[int, str] = {}
     for include in includes:
-        variants = ([], ["-D__CUDA_API_VERSION_INTERNAL"], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"])
-        texts = [preprocess(api, include, defines) for defines in variants]
+        texts = [preprocess(api, include, defines) for defines in VARIANTS]
         integers = one_word_types(texts[0])
         for name, code in re.findall(rf"\b({api.status_prefix}\w+)\s*=\s*(\d+)\b", texts[0]):
             statuses.setdefault(int(code), name)

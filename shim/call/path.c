@@ -100,8 +100,9 @@ static void explain_failure(struct call *call, int status) {
     call->target = NULL;
     call->status = status;
     thread_mark_call_unusual();
-    if (status != 0 && LOAD(call->hook->decoder) && LOAD(call->hook->forwarding) != ALWAYS_DECODED)
-        decode(call, LOAD(call->hook->decoder));
+    const void *decoder = call->frame ? LOAD(call->hook->decoder) : NULL; /* a getter has neither */
+    if (status != 0 && decoder && LOAD(call->hook->forwarding) != ALWAYS_DECODED)
+        decode(call, decoder);
 }
 
 COLD static int leave_unusually(int status) {
