@@ -9,8 +9,6 @@
 
 #define DRIVER_SONAME "libcuda.so.1"
 
-struct driver driver;
-
 static struct dynamic exports;
 static atomic_bool found;
 static PER_PROCESS struct lock filling;
@@ -31,14 +29,15 @@ bool driver_find(void) {
     if (!dlopen(DRIVER_SONAME, RTLD_LAZY | RTLD_NOLOAD))
         dlerror();
     lock_take(&filling);
-    if (!found) {
+    if (!found)
         exports = loaded;
-#define FILL(name) driver.name = dynamic_function(&exports, #name, NULL);
-        DRIVER_FUNCTIONS(FILL)
-        found = true;
-    }
+    found = true;
     lock_release(&filling);
     return true;
+}
+
+void *driver_look_up(_Atomic(void *) *cache, const char *symbol) {
+    return *cache = found ? dynamic_function(&exports, symbol, NULL) : NULL;
 }
 
 void *driver_export(const char *symbol) {

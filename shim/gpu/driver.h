@@ -5,57 +5,20 @@
 #include "base/common.h"
 #include "gpu/cuda_api.h"
 
-#define DRIVER_FUNCTIONS(X)          \
-    X(cuArray3DGetDescriptor_v2)     \
-    X(cuCtxGetCurrent)               \
-    X(cuCtxGetDevice)                \
-    X(cuCtxPopCurrent_v2)            \
-    X(cuCtxPushCurrent_v2)           \
-    X(cuDeviceGetDefaultMemPool)     \
-    X(cuDeviceGetMemPool)            \
-    X(cuDeviceGetName)               \
-    X(cuDeviceGetUuid_v2)            \
-    X(cuDevicePrimaryCtxGetState)    \
-    X(cuDeviceTotalMem_v2)           \
-    X(cuEventCreate)                 \
-    X(cuEventElapsedTime)            \
-    X(cuEventQuery)                  \
-    X(cuEventRecord)                 \
-    X(cuFuncGetName)                 \
-    X(cuFuncLoad)                    \
-    X(cuGraphChildGraphNodeGetGraph) \
-    X(cuGraphGetNodes)               \
-    X(cuGraphMemAllocNodeGetParams)  \
-    X(cuGraphMemFreeNodeGetParams)   \
-    X(cuGraphNodeGetType)            \
-    X(cuKernelGetFunction)           \
-    X(cuKernelGetName)               \
-    X(cuLogsRegisterCallback)        \
-    X(cuMemGetAddressRange_v2)       \
-    X(cuMemGetInfo_v2)               \
-    X(cuMemHostGetDevicePointer_v2)  \
-    X(cuMemHostRegister_v2)          \
-    X(cuMemPoolGetAttribute)         \
-    X(cuPointerGetAttributes)        \
-    X(cuStreamGetCtx)                \
-    X(cuStreamIsCapturing)           \
-    X(cuStreamQuery)                 \
-    X(cuStreamWriteValue32_v2)       \
-    X(cuThreadExchangeStreamCaptureMode)
-
-struct driver {
-#define MEMBER(name) __typeof__(name) *name;
-    DRIVER_FUNCTIONS(MEMBER)
-#undef MEMBER
-};
-extern struct driver driver;
-
-/* An older driver lacks some functions. */
-#define DRIVER_CALL(name, ...) (driver.name ? driver.name(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
+/* Each place looks its function up once. An older driver lacks some. */
+#define DRIVER_CALL(name, ...)                                                      \
+    ({                                                                              \
+        static _Atomic(void *) cached;                                              \
+        __typeof__(name) *real = LOAD(cached);                                      \
+        real || (real = driver_look_up(&cached, #name)) ? real(__VA_ARGS__)         \
+                                                        : CUDA_ERROR_NOT_SUPPORTED; \
+    })
 #define DRIVER_OK(name, ...) (DRIVER_CALL(name, __VA_ARGS__) == CUDA_SUCCESS)
 
-/* Fills `driver` if the program has loaded one. Never loads or initialises it. */
+/* Notes the driver, if the program has loaded one. Never loads or initialises it. */
 bool driver_find(void);
+/* NULL until then. Takes no lock. */
+COLD void *driver_look_up(_Atomic(void *) *cache, const char *symbol);
 
 /* What that driver exports under the name, or NULL. */
 void *driver_export(const char *symbol);
