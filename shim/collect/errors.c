@@ -151,8 +151,8 @@ void collect_errors(struct collector *collector) {
         add_failure(collector, collector->ending->only_failure);
         return;
     }
-    INTERN_EACH (const struct failure, failure, errors_first())
+    INTERN_EACH (const struct failure, failure, error_table)
         add_failure(collector, failure);
-    INTERN_EACH (const struct failure, failure, probes_first())
+    INTERN_EACH (const struct failure, failure, probe_table)
         add_failure(collector, failure);
 }

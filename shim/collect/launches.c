@@ -60,7 +60,7 @@ static struct fault_row row_of_fault(struct collector *collector, const struct f
 }
 
 void collect_faults(struct collector *collector) {
-    INTERN_EACH (const struct fault, fault, faults_first())
+    INTERN_EACH (const struct fault, fault, fault_table)
         if (!collector->ending->only_fault || collector->ending->only_fault == fault)
             *LIST_ADD(collector->arena, collector->report->faults) = row_of_fault(collector, fault);
 }
@@ -73,7 +73,7 @@ struct dated_launch {
 static void collect_last_launches(struct collector *collector) {
     LIST(struct dated_launch) all = {0};
     const struct burst *burst;
-    INTERN_EACH (const struct stream_history, history, histories_first())
+    INTERN_EACH (const struct stream_history, history, history_table)
         for (size_t age = 0; age < MOST_LAST_LAUNCHES && (burst = history_burst(history, age));
              age++)
             *LIST_ADD(collector->arena, all) = (struct dated_launch){

@@ -47,7 +47,7 @@ static void copy_device(struct collector *collector, const struct device *device
         *LIST_ADD(arena, row.kinds) =
             (struct kind_row){kinds[kind].name, device->live[kind], device->peak[kind]};
     }
-    INTERN_EACH (struct holder, holder, holders_first())
+    INTERN_EACH (struct holder, holder, holder_table)
         if (holder->key.device == device && holder->peak_bytes > 0)
             *LIST_ADD(arena, row.holders) = (struct holder_row){.name = holder->key.name,
                                                                 .live_bytes = holder->live_bytes,
@@ -66,7 +66,7 @@ static void copy_ledger(struct collector *collector) {
     if (!out_of_memory) {
         collector->now_ns = clock_ns() - session.start_ns;
         copy_groups(collector);
-        INTERN_EACH (struct device, device, devices_first())
+        INTERN_EACH (struct device, device, device_table)
             copy_device(collector, device);
     }
     if (!collector->ledger_is_stuck)
@@ -160,7 +160,7 @@ static void describe_device(struct collector *collector, struct device_row *row)
     LIST_SORT_BY(collector->arena, row->at_peak, bytes, descending);
     LIST_SORT_BY(collector->arena, row->holders, peak_bytes, descending);
 
-    INTERN_EACH (struct device, device, devices_first()) {
+    INTERN_EACH (struct device, device, device_table) {
         const struct device_identity *identity = device->identity;
         if (!identity || device->index != row->index)
             continue;

@@ -56,7 +56,7 @@ static void note_crash(struct collector *collector) {
 }
 
 static void note_blind_spots(struct collector *collector) {
-    INTERN_EACH (const char, text, blind_spots_first())
+    INTERN_EACH (const char, text, blind_spot_table)
         add_note(collector, "blind-spot", "%s", text);
     for (unsigned id = 1; id <= module_count(); id++) {
         const struct module *module = module_by_id(id);

@@ -72,7 +72,7 @@ static void collect_work(struct collector *collector) {
                           [WORK_MEMSET] = &report->memsets,
                           [WORK_GRAPH] = &report->graphs};
     tallies_gather();
-    INTERN_EACH (struct work, work, work_first()) {
+    INTERN_EACH (struct work, work, work_table) {
         if (LOAD(work->calls) + LOAD(work->captured) == 0)
             continue;
         work_list *rows = lists[work->key.type];

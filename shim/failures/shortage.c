@@ -42,7 +42,7 @@ static int64_t gather_shares(struct shortage *shortage, enum kind wanted, int64_
 
 static void explain_owners(struct diagnosis *diagnosis, int64_t device) {
     const char *separator = " (";
-    INTERN_EACH (struct holder, holder, holders_first()) {
+    INTERN_EACH (struct holder, holder, holder_table) {
         if (holder->key.device->index != device || holder->live_bytes == 0)
             continue;
         explain(diagnosis, "%s%s %s", separator, holder->key.name,

@@ -4,13 +4,12 @@
 #include "gpu/driver.h"
 #include "gpu/kernels.h"
 #include "record/ledger.h"
-#include "support/intern.h"
 
 /* The driver reuses handles, and a record is reused with them. */
-INTERN_TABLE(contexts, "contexts", 256 * KIB);
+INTERN_TABLE(context_table, "contexts", 256 * KIB);
 
 APART static struct context *record_of(CUcontext handle) {
-    return handle ? intern(&contexts, &handle, sizeof handle, sizeof(struct context)) : NULL;
+    return handle ? intern(&context_table, &handle, sizeof handle, sizeof(struct context)) : NULL;
 }
 
 struct context *context_opened(CUcontext handle, int device, enum context_type type) {
@@ -23,7 +22,7 @@ struct context *context_opened(CUcontext handle, int device, enum context_type t
 }
 
 struct context *context_known(CUcontext handle) {
-    return intern_find(&contexts, &handle, sizeof handle);
+    return intern_find(&context_table, &handle, sizeof handle);
 }
 
 COLD static void ask_for_device(struct context *context) {
@@ -79,12 +78,8 @@ int context_device_of_stream(CUstream stream) {
     return last.device;
 }
 
-struct context *contexts_first(void) {
-    return intern_first(&contexts);
-}
-
 struct context *context_primary(int device) {
-    INTERN_EACH (struct context, context, contexts_first())
+    INTERN_EACH (struct context, context, context_table)
         if (context->type == CONTEXT_PRIMARY && context->device == device)
             return context;
     return NULL;

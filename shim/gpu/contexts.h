@@ -4,6 +4,7 @@
 #include "gpu/cuda_api.h"
 #include "record/devices.h"
 #include "record/streams.h"
+#include "support/intern.h"
 
 enum context_type {
     CONTEXT_UNKNOWN, /* a green context, or a destroyed one: the shim would miss its end */
@@ -28,7 +29,7 @@ struct context *context_known(CUcontext handle);
 struct context *context_current(void);
 struct context *context_of_stream(CUstream stream);
 struct context *context_primary(int device);
-struct context *contexts_first(void);
+extern const struct intern_table context_table;
 
 static inline int context_device(const struct context *context) {
     return context ? LOAD(context->device) : NO_DEVICE;

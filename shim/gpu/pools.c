@@ -54,7 +54,7 @@ int64_t pools_reserve(int device) {
     int64_t bytes =
         DRIVER_OK(cuDeviceGetDefaultMemPool, &standard, device) ? reserve_of(standard) : 0;
     lock_take(&asking);
-    INTERN_EACH (struct pool, pool, intern_first(&pools))
+    INTERN_EACH (struct pool, pool, pools)
         bytes += pool->device == device ? reserve_of(pool->handle) : 0;
     lock_release(&asking);
     return bytes;

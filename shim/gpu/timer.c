@@ -225,7 +225,7 @@ static const void *suspender(void) {
 
 void timer_suspend(const struct context *context) {
     int64_t deadline = clock_ns() + SECOND;
-    INTERN_EACH (struct lane, lane, intern_first(&lanes)) {
+    INTERN_EACH (struct lane, lane, lanes) {
         if (lane->key.context != context)
             continue;
         while (!hold(lane, suspender()) && clock_ns() < deadline)
@@ -243,7 +243,7 @@ static void free_samples(struct sample *sample) {
 }
 
 void timer_resume(const struct context *context, bool destroyed) {
-    INTERN_EACH (struct lane, lane, intern_first(&lanes)) {
+    INTERN_EACH (struct lane, lane, lanes) {
         if (lane->key.context != context || lane->holder != suspender())
             continue;
         if (destroyed) {

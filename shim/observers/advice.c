@@ -33,11 +33,7 @@ static const int64_t COPY_START = 50 * MICROSECOND, COPY_BYTES_PER_NS = 2;
 /* A wait lasts as long as its kernel, but leaving it out saves only the GPU's idle gap. */
 static const int64_t IDLE_GAP = 10 * MICROSECOND;
 
-DETAIL_TABLE(call_sites, "sites of copies and waits", 1 * MIB);
-
-struct call_site *call_sites_first(void) {
-    return intern_first(&call_sites);
-}
+DETAIL_TABLE(call_site_table, "sites of copies and waits", 1 * MIB);
 
 /* Inside a library's call, the host time is not this call's alone. */
 static bool may_claim(const struct advice_state *own, const struct call *call) {
@@ -51,7 +47,7 @@ static struct call_site *count_at_site(struct advice_state *own, const struct ca
     if (!may_claim(own, call) || !(key.stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE)))
         return NULL;
     own->claim = (struct claim){&own->for_no_rule, true, NULL, 0, INT64_MAX};
-    struct call_site *site = intern(&call_sites, &key, sizeof key,
+    struct call_site *site = intern(&call_site_table, &key, sizeof key,
                                     sizeof *site + LENGTH(advice_rules) * sizeof *site->stakes);
     return site && ADD(site->calls, 1) > 0 ? site : NULL;
 }

@@ -6,6 +6,7 @@
 #include "record/call.h"
 #include "record/events.h"
 #include "record/ledger.h"
+#include "support/intern.h"
 
 struct advice_rule {
     const char *name, *remedy;
@@ -22,7 +23,7 @@ struct call_site {
     atomic_int_least64_t calls;
     struct stake stakes[]; /* one for each rule */
 };
-struct call_site *call_sites_first(void);
+extern const struct intern_table call_site_table;
 
 /* The rule that a group's own stake is for, or NULL. */
 const struct advice_rule *advice_rule_of(const struct group *group);

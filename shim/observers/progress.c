@@ -136,7 +136,7 @@ void progress_context_opened(struct context *context) {
 
 void progress_context_destroyed(struct context *context) {
     context->marks_on_device = 0;
-    INTERN_EACH (struct stream_history, history, histories_first()) {
+    INTERN_EACH (struct stream_history, history, history_table) {
         if (history->epochs != &context->epochs)
             continue;
         advance_to(&history->finished, history->launched);

@@ -45,7 +45,7 @@ long long cudatrace_shim_query(int what, int device_index) {
     if (what < 0 || what >= QUERY_COUNT)
         return -1;
     ledger_lock();
-    INTERN_EACH (struct device, device, devices_first()) {
+    INTERN_EACH (struct device, device, device_table) {
         if (device_index != -1 && device->index != device_index)
             continue;
         answers[LIVE_ON_DEVICE] += device->live_bytes;

@@ -30,7 +30,7 @@ static void before_cuda_exits(void *unused) {
     if (thread_is_in_call())
         return;
     int saved_errno = errno;
-    INTERN_EACH (struct context, context, contexts_first()) {
+    INTERN_EACH (struct context, context, context_table) {
         if (!context_is_alive(context))
             continue;
         timer_suspend(context);

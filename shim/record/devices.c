@@ -1,14 +1,8 @@
 #include "record/devices.h"
 
-#include "support/intern.h"
-
-INTERN_TABLE(devices, "devices", 128 * KIB);
+INTERN_TABLE(device_table, "devices", 128 * KIB);
 
 struct device *device_at(int index) {
     int64_t key = index;
-    return intern(&devices, &key, sizeof key, sizeof(struct device));
-}
-
-struct device *devices_first(void) {
-    return intern_first(&devices);
+    return intern(&device_table, &key, sizeof key, sizeof(struct device));
 }

@@ -3,6 +3,7 @@
 
 #include "record/events.h"
 #include "stack/stack.h"
+#include "support/intern.h"
 
 #include <sys/types.h>
 
@@ -33,4 +34,4 @@ struct device {
 
 /* NULL when memory has run out. */
 struct device *device_at(int index);
-struct device *devices_first(void);
+extern const struct intern_table device_table;

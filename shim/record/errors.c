@@ -1,15 +1,13 @@
 #include "record/errors.h"
 
-#include "support/intern.h"
-
-INTERN_TABLE(errors, "errors", 1 * MIB);
-DETAIL_TABLE(probes, "probes", 512 * KIB);
+INTERN_TABLE(error_table, "errors", 1 * MIB);
+DETAIL_TABLE(probe_table, "probes", 512 * KIB);
 DETAIL_TABLE(diagnoses, "causes of errors", 1 * MIB);
 DETAIL_TABLE(shortages, "holders at an out-of-memory error", 1 * MIB);
 
 struct failure *failure_at(struct failure_key key, const char *name, const char *message,
                            int64_t time_ns) {
-    const struct intern_table *table = key.is_probe ? &probes : &errors;
+    const struct intern_table *table = key.is_probe ? &probe_table : &error_table;
     struct failure *failure = intern_find(table, &key, sizeof key);
     if (!failure) {
         struct failure first = {.key = key, .name = name, .time_ns = time_ns};
@@ -33,12 +31,4 @@ struct diagnosis *failure_begin_diagnosis(struct failure *failure, bool with_sho
         return NULL;
     record->diagnosis = (struct diagnosis){.shortage = extra ? &extra->shortage : NULL};
     return failure->diagnosis = &record->diagnosis;
-}
-
-struct failure *errors_first(void) {
-    return intern_first(&errors);
-}
-
-struct failure *probes_first(void) {
-    return intern_first(&probes);
 }

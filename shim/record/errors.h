@@ -3,6 +3,7 @@
 
 #include "record/events.h"
 #include "record/ledger.h"
+#include "support/intern.h"
 
 enum { EXPLANATION_SIZE = 480, MOST_SHARES = 256 };
 
@@ -56,5 +57,5 @@ struct failure *failure_at(struct failure_key key, const char *name, const char 
 struct diagnosis *failure_begin_diagnosis(struct failure *failure, bool with_shortage);
 
 /* In the order of their first occurrence. */
-struct failure *errors_first(void);
-struct failure *probes_first(void);
+extern const struct intern_table error_table;
+extern const struct intern_table probe_table;

@@ -1,9 +1,8 @@
 #include "record/faults.h"
 
 #include "record/session.h"
-#include "support/intern.h"
 
-INTERN_TABLE(faults, "kernel faults", 64 * KIB);
+INTERN_TABLE(fault_table, "kernel faults", 64 * KIB);
 
 static void add_suspect(struct fault *fault, struct suspect fresh) {
     size_t slot = 0;
@@ -54,7 +53,7 @@ static void add_unfinished(struct fault *fault, const struct stream_history *his
 struct fault *fault_add(const struct sighting *sighting) {
     struct fault fault = {.first = *sighting};
     bool all_marked = !session.was_paused && histories_are_complete();
-    INTERN_EACH (struct stream_history, history, histories_first()) {
+    INTERN_EACH (struct stream_history, history, history_table) {
         uint64_t finished = history_finished(history);
         /* A launch that has not returned yet may be running already. */
         all_marked &= history->launching == 0;
@@ -64,14 +63,10 @@ struct fault *fault_add(const struct sighting *sighting) {
         add_unfinished(&fault, history, finished);
     }
     fault.certain = all_marked && fault.suspect_count == 1;
-    return intern_add(&faults, &fault, sizeof fault.first.code, sizeof fault);
+    return intern_add(&fault_table, &fault, sizeof fault.first.code, sizeof fault);
 }
 
 struct fault *fault_with_code(int code) {
     int64_t key = code;
-    return intern_find(&faults, &key, sizeof key);
-}
-
-struct fault *faults_first(void) {
-    return intern_first(&faults);
+    return intern_find(&fault_table, &key, sizeof key);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/streams.h"
+#include "support/intern.h"
 
 enum { MOST_SUSPECTS = 64 };
 
@@ -34,4 +35,4 @@ struct fault {
 struct fault *fault_with_code(int code);
 /* Names the suspects, as of now. NULL when memory has run out. */
 struct fault *fault_add(const struct sighting *sighting);
-struct fault *faults_first(void);
+extern const struct intern_table fault_table;

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/lock.h"
-#include "support/intern.h"
 
 struct entry {
     struct block block;
@@ -13,7 +12,7 @@ INTERN_TABLE(groups, "allocation sites", 8 * MIB);
 /* Totals stay exact when that table is full: further sources lose only their stack. */
 INTERN_TABLE(unplaced_groups, "kinds of allocation", 512 * KIB);
 
-INTERN_TABLE(holders, "libraries and frameworks", 128 * KIB);
+INTERN_TABLE(holder_table, "libraries and frameworks", 128 * KIB);
 
 static PER_PROCESS struct {
     struct lock lock;
@@ -37,10 +36,6 @@ void ledger_unlock(void) {
     lock_release(&ledger.lock);
 }
 
-struct holder *holders_first(void) {
-    return intern_first(&holders);
-}
-
 struct group *groups_first(void) {
     return ledger.first_group;
 }
@@ -60,7 +55,7 @@ COLD static struct group *set_up(struct group *group, struct source source) {
     group->attribution = attribute(source.stack, source.call);
     struct device *device = device_at(source.device);
     struct holder_key key = {intern_text(attribution_holder(group->attribution)), device};
-    group->holder = intern(&holders, &key, sizeof key, sizeof *group->holder);
+    group->holder = intern(&holder_table, &key, sizeof key, sizeof *group->holder);
     if (!device || !group->holder)
         return NULL;
     group->traits = kinds[source.kind].traits;

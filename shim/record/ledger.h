@@ -5,6 +5,7 @@
 #include "record/devices.h"
 #include "record/series.h"
 #include "stack/attribution.h"
+#include "support/intern.h"
 
 enum standing {
     STANDING_ORDINARY,
@@ -118,7 +119,7 @@ void ledger_lock(void);
 bool ledger_lock_soon(void);
 void ledger_unlock(void);
 
-struct holder *holders_first(void);
+extern const struct intern_table holder_table;
 struct group *groups_first(void);
 #define GROUP_EACH(group) for (struct group *group = groups_first(); group; group = group->next)
 struct amount group_at_peak(const struct group *group);

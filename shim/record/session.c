@@ -36,7 +36,7 @@ void session_change_pauses(int change) {
 
 /* Kept across fork: what was not hooked in the parent is not hooked in the child. */
 static struct intern_state blind_spots_state;
-static const struct intern_table blind_spots = {"blind spots", 16 * KIB, &blind_spots_state, false};
+const struct intern_table blind_spot_table = {"blind spots", 16 * KIB, &blind_spots_state, false};
 
 void blind_spot_add(const char *format, ...) {
     char text[512];
@@ -44,9 +44,5 @@ void blind_spot_add(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    intern(&blind_spots, text, strlen(text) + 1, strlen(text) + 1);
-}
-
-const char *blind_spots_first(void) {
-    return intern_first(&blind_spots);
+    intern(&blind_spot_table, text, strlen(text) + 1, strlen(text) + 1);
 }

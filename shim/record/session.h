@@ -36,4 +36,4 @@ static inline void session_note_route(enum route route) {
 /* Something the shim knows it cannot see. Such a run is never called clean. */
 PRINTF_LIKE(1) void blind_spot_add(const char *format, ...);
 /* A record is the text itself. */
-const char *blind_spots_first(void);
+extern const struct intern_table blind_spot_table;

@@ -2,14 +2,13 @@
 
 #include "base/heap.h"
 #include "base/lock.h"
-#include "support/intern.h"
 
-DETAIL_TABLE(histories, "streams with launches", 128 * KIB);
+DETAIL_TABLE(history_table, "streams with launches", 128 * KIB);
 _Static_assert(128 * KIB / sizeof(struct stream_history) < MOST_STREAMS,
                "each needs a mark of its own");
 
 struct stream_history *history_find(struct stream_key key) {
-    return intern_find(&histories, &key, sizeof key);
+    return intern_find(&history_table, &key, sizeof key);
 }
 
 struct stream_history *history_at(struct stream_key key, bool is_marked) {
@@ -21,7 +20,7 @@ struct stream_history *history_at(struct stream_key key, bool is_marked) {
     if (history && history->bursts)
         return history;
     lock_take(&adding);
-    history = intern(&histories, &key, sizeof key, sizeof *history);
+    history = intern(&history_table, &key, sizeof key, sizeof *history);
     if (history && history->ring_length == 0) {
         history->index = count++;
         history->is_marked = is_marked;
@@ -32,12 +31,8 @@ struct stream_history *history_at(struct stream_key key, bool is_marked) {
     return history && history->bursts ? history : NULL;
 }
 
-struct stream_history *histories_first(void) {
-    return intern_first(&histories);
-}
-
 bool histories_are_complete(void) {
-    return histories.state->refused == 0 && !heap_exhausted;
+    return history_table.state->refused == 0 && !heap_exhausted;
 }
 
 static struct burst *burst_numbered(const struct stream_history *history, uint64_t number) {

@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "stack/stack.h"
+#include "support/intern.h"
 
 /* Spares a context-wide wait from visiting its streams: it starts a new epoch, and all launches
  * of earlier epochs have finished when it returns. */
@@ -47,7 +48,7 @@ struct stream_history {
 /* NULL past the cap. Takes no lock for a known key. */
 struct stream_history *history_at(struct stream_key key, bool is_marked);
 struct stream_history *history_find(struct stream_key key);
-struct stream_history *histories_first(void);
+extern const struct intern_table history_table;
 /* False once a stream has been refused. */
 bool histories_are_complete(void);
 

@@ -1,11 +1,10 @@
 #include "record/work.h"
 
 #include "base/clock.h"
-#include "support/intern.h"
 
 #include <sys/param.h>
 
-INTERN_TABLE(strata, "kernels", 4 * MIB);
+INTERN_TABLE(work_table, "kernels", 4 * MIB);
 
 enum { WARM_UP_CALLS = 8, FIRST_CALLS = 16, SPARSEST = 1024 };
 /* A reading costs the host 15 to 50 us, which is affordable around every call of this length. */
@@ -17,11 +16,7 @@ const char *const direction_names[DIRECTION_COUNT] = {
 static PER_PROCESS atomic_int_least64_t all_calls;
 
 struct work *work_at(struct work_key key) {
-    return intern(&strata, &key, sizeof key, sizeof(struct work));
-}
-
-struct work *work_first(void) {
-    return intern_first(&strata);
+    return intern(&work_table, &key, sizeof key, sizeof(struct work));
 }
 
 void work_add_calls(struct work *work, int64_t calls) {

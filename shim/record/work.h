@@ -6,6 +6,7 @@
 
 #include "record/events.h"
 #include "stack/stack.h"
+#include "support/intern.h"
 
 struct work_key {
     /* An interned kernel name, a direction's name, or the stack that instantiated a graph. */
@@ -40,7 +41,7 @@ struct work {
 
 /* NULL once the table is full. Takes no lock for a known key. */
 struct work *work_at(struct work_key key);
-struct work *work_first(void);
+extern const struct intern_table work_table;
 
 void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in);
 

@@ -29,7 +29,7 @@ struct intern_table {
 
 #define DEFINE_INTERN_TABLE(name, contents, most_bytes, only_details) \
     static PER_PROCESS struct intern_state name##_state;              \
-    static const struct intern_table name = {contents, most_bytes, &name##_state, only_details}
+    const struct intern_table name = {contents, most_bytes, &name##_state, only_details}
 #define INTERN_TABLE(name, contents, most_bytes) \
     DEFINE_INTERN_TABLE(name, contents, most_bytes, false)
 #define DETAIL_TABLE(name, contents, most_bytes) \
@@ -82,8 +82,8 @@ const char *intern_text(const char *text);
 /* Records in the order they were added. */
 void *intern_first(const struct intern_table *table);
 void *intern_next(const void *record);
-#define INTERN_EACH(type, record, first) \
-    for (type *record = (first); record; record = intern_next(record))
+#define INTERN_EACH(type, record, table) \
+    for (type *record = intern_first(&(table)); record; record = intern_next(record))
 
 /* Tables that have refused a record, linked through state->next_full. */
 const struct intern_table *intern_full_tables(void);

@@ -49,7 +49,7 @@ TEST(a_full_table_keeps_its_records_in_order_and_counts_refusals) {
         accepted += record_at(&small, key) != NULL;
     assert_in_range(accepted, 50, 4 * KIB / sizeof(struct record));
     assert_true(small.state->bytes <= small.most_bytes);
-    INTERN_EACH (struct record, record, intern_first(&small)) {
+    INTERN_EACH (struct record, record, small) {
         assert_int_equal(record->key, visited);
         assert_ptr_equal(record_at(&small, visited++), record);
     }
@@ -81,7 +81,7 @@ static void count_every_key(size_t number) {
 TEST(racing_threads_share_each_record) {
     in_threads(THREADS, count_every_key);
     size_t visited = 0;
-    INTERN_EACH (struct record, record, intern_first(&roomy)) {
+    INTERN_EACH (struct record, record, roomy) {
         assert_int_equal(record->value, THREADS);
         visited++;
     }
