@@ -2,8 +2,6 @@
 
 #include "base/hash.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 enum { ALIGNMENT = 16, CHUNK_SIZE = 256 * 1024 };
@@ -43,14 +41,9 @@ char *arena_text(struct arena *arena, const char *text) {
 }
 
 char *arena_printf(struct arena *arena, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
+    size_t size = FORMAT_INTO(NULL, 0, format) + 1;
     char *text = arena_alloc(arena, size);
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, size, format);
     return text;
 }
 

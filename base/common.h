@@ -1,9 +1,11 @@
 #pragma once
 
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -26,6 +28,16 @@
 #define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 #define ADD(variable, amount) atomic_fetch_add_explicit(&(variable), amount, memory_order_relaxed)
+
+/* In a PRINTF_LIKE function: snprintf with that function's own arguments. */
+#define FORMAT_INTO(buffer, size, format)                          \
+    ({                                                             \
+        va_list arguments_;                                        \
+        va_start(arguments_, format);                              \
+        int length_ = vsnprintf(buffer, size, format, arguments_); \
+        va_end(arguments_);                                        \
+        (size_t) length_;                                          \
+    })
 
 static inline bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;

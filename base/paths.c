@@ -3,7 +3,6 @@
 #include "base/environment.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -14,10 +13,7 @@ enum { MOST_LINKS = 16 };
 /* The arguments may point into `path`, which a failure leaves as it was. */
 PRINTF_LIKE(2) static bool set_path(char path[PATH_SIZE], const char *format, ...) {
     char result[PATH_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    size_t length = (size_t)vsnprintf(result, PATH_SIZE, format, arguments);
-    va_end(arguments);
+    size_t length = FORMAT_INTO(result, PATH_SIZE, format);
     if (length < PATH_SIZE)
         memcpy(path, result, length + 1);
     else

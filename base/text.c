@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 static char *make_room(struct text *text, size_t length) {
@@ -28,14 +27,9 @@ void text_add_item(struct text *list, const char *item) {
 }
 
 void text_printf(struct text *text, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, arguments);
-    va_end(arguments);
+    size_t length = FORMAT_INTO(NULL, 0, format);
     char *end = make_room(text, length);
-    va_start(arguments, format);
-    vsnprintf(end, length + 1, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(end, length + 1, format);
 }
 
 size_t utf8_write(uint32_t code_point, char out[UTF8_LONGEST]) {

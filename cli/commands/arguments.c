@@ -4,7 +4,6 @@
 #include <cudatrace/version.h>
 #include <errno.h>
 #include <getopt.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,10 +11,7 @@ enum { MOST_FLAGS = 24, VERSION_CODE = 256, FIRST_FLAG_CODE };
 
 void fail_usage(const struct arguments *arguments, const char *format, ...) {
     char problem[1024];
-    va_list values;
-    va_start(values, format);
-    vsnprintf(problem, sizeof problem, format, values);
-    va_end(values);
+    FORMAT_INTO(problem, sizeof problem, format);
     fail("%s; see cudatrace %s --help", problem, arguments->command->name);
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -13,28 +12,23 @@ int trouble_status = 2;
 
 static bool progress_is_shown;
 
-__attribute__((format(printf, 1, 0))) static void write_line(const char *format,
-                                                             va_list arguments) {
+static void write_line(const char *message) {
     struct arena arena = {0};
-    char message[LONGEST_MESSAGE];
-    vsnprintf(message, sizeof message, format, arguments);
     clear_progress();
     fprintf(stderr, "cudatrace: %s\n", printable(&arena, message, LONGEST_MESSAGE));
     arena_release(&arena);
 }
 
 void say(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(format, arguments);
-    va_end(arguments);
+    char message[LONGEST_MESSAGE];
+    FORMAT_INTO(message, sizeof message, format);
+    write_line(message);
 }
 
 void fail(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(format, arguments);
-    va_end(arguments);
+    char message[LONGEST_MESSAGE];
+    FORMAT_INTO(message, sizeof message, format);
+    write_line(message);
     exit(trouble_status);
 }
 

@@ -10,16 +10,10 @@
 #include "stack/modules.h"
 #include "stack/python.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 PRINTF_LIKE(3)
 static void add_note(struct collector *collector, const char *kind, const char *format, ...) {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, sizeof text, format);
     *LIST_ADD(collector->arena, collector->report->notes) =
         (struct note_row){.kind = kind, .text = arena_text(collector->arena, text)};
 }

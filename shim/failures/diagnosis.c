@@ -2,9 +2,6 @@
 
 #include "gpu/cuda_api.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 void diagnosis_keep_operands(struct failure_state *own, const struct call *call, int status,
                              const struct operands *operands) {
     if (own->operands.type != OPERANDS_NONE && own->operands_status == status &&
@@ -17,10 +14,7 @@ void diagnosis_keep_operands(struct failure_state *own, const struct call *call,
 
 void explain(struct diagnosis *diagnosis, const char *format, ...) {
     size_t used = strlen(diagnosis->explanation);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(diagnosis->explanation + used, EXPLANATION_SIZE - used, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(diagnosis->explanation + used, EXPLANATION_SIZE - used, format);
 }
 
 static void diagnose_from_operands(struct failure *failure, const struct operands *operands) {

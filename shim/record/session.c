@@ -1,8 +1,5 @@
 #include "record/session.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 PER_PROCESS struct session session;
 
 static int pauses; /* kept across fork */
@@ -40,9 +37,6 @@ const struct intern_table blind_spot_table = {"blind spots", 16 * KIB, &blind_sp
 
 void blind_spot_add(const char *format, ...) {
     char text[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, sizeof text, format);
     intern(&blind_spot_table, text, strlen(text) + 1, strlen(text) + 1);
 }

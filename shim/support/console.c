@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -81,10 +79,7 @@ static void write_warning(struct arena *arena, const char *message) {
 
 void console_warn(const char *format, ...) {
     char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(message, sizeof message, format);
     struct arena arena = {0};
     write_warning(&arena, message);
     arena_release(&arena);
