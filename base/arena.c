@@ -21,7 +21,7 @@ void *arena_alloc(struct arena *arena, size_t size) {
         if (!chunk && arena_on_out_of_memory)
             arena_on_out_of_memory();
         if (!chunk)
-            longjmp(arena->out_of_memory, 1);
+            longjmp(*arena->out_of_memory, 1);
         *chunk = (struct arena_chunk){arena->chunks, chunk_size};
         arena->chunks = chunk;
         arena->unused = (char *)(chunk + 1);
@@ -55,6 +55,23 @@ void arena_release(struct arena *arena) {
     }
     arena->unused = NULL;
     arena->unused_size = 0;
+}
+
+bool arena_try(struct arena *arena, arena_job *job, void *argument) {
+    jmp_buf own, *outer = arena->out_of_memory;
+    arena->out_of_memory = &own;
+    bool ran_out = setjmp(own) != 0;
+    if (!ran_out)
+        job(arena, argument);
+    arena->out_of_memory = outer;
+    return !ran_out;
+}
+
+bool with_arena(arena_job *job, void *argument) {
+    struct arena arena = {0};
+    bool finished = arena_try(&arena, job, argument);
+    arena_release(&arena);
+    return finished;
 }
 
 void *list_grow(struct arena *arena, void *list, size_t item_size) {

@@ -1,5 +1,5 @@
 /* Memory for one job, such as a report, that is released all at once. Takes no lock and never
- * calls malloc. When memory runs out it jumps to `out_of_memory`, so callers need no checks. */
+ * calls malloc. When memory runs out it abandons the job, so callers need no checks. */
 #pragma once
 
 #include "base/common.h"
@@ -10,10 +10,15 @@ struct arena {
     struct arena_chunk *chunks;
     char *unused;
     size_t unused_size;
-    jmp_buf out_of_memory;
+    jmp_buf *out_of_memory;
 };
 
-/* If set, it is called instead of the jump, and does not return. */
+typedef void arena_job(struct arena *arena, void *argument);
+/* False if memory ran out before the job had finished. The second gives it an arena of its own. */
+bool arena_try(struct arena *arena, arena_job *job, void *argument);
+bool with_arena(arena_job *job, void *argument);
+
+/* If set, it is called instead of abandoning a job, and does not return. */
 extern void (*arena_on_out_of_memory)(void);
 
 /* Zeroed memory. */

@@ -19,16 +19,8 @@ static void start_process(void) {
     console_identify();
 }
 
-static void read_options(struct arena *arena) {
-    static bool already_read; /* a forked child keeps its parent's */
-    static const char no_memory[] = "cudatrace: out of memory, so the options were not read.\n";
-    if (already_read)
-        return;
-    already_read = true;
-    if (setjmp(arena->out_of_memory)) {
-        console_write(no_memory, strlen(no_memory));
-        return;
-    }
+static void read_options(struct arena *arena, void *unused) {
+    (void)unused;
     const char *source = process_variable("CUDATRACE_OPTIONS");
     source = source ? source : initial_options;
     struct text said = {.arena = arena};
@@ -39,12 +31,14 @@ static void read_options(struct arena *arena) {
 }
 
 static void prepare_session(void) {
-    struct arena arena = {0};
+    static bool options_were_read; /* a forked child keeps its parent's */
+    static const char no_memory[] = "cudatrace: out of memory, so the options were not read.\n";
     start_process();
     process_find_run();
     console_hold();
-    read_options(&arena);
-    arena_release(&arena);
+    if (!options_were_read && !with_arena(read_options, NULL))
+        console_write(no_memory, strlen(no_memory));
+    options_were_read = true;
     ranges_start();
     session.start_ns = clock_ns();
     suppressions_load();

@@ -116,7 +116,7 @@ APART void event_graph_will_allocate(struct call *call, uintptr_t address) {
 }
 
 void event_graph_built(struct call *call, CUgraphExec executable, CUgraph graph, bool is_new) {
-    graph_inspect(executable, graph, is_new ? call_stack(call) : NULL);
+    graph_inspect((struct built_graph){executable, graph, is_new ? call_stack(call) : NULL});
 }
 
 void event_graph_ending(CUgraphExec executable) {

@@ -5,8 +5,7 @@
 
 enum { MOST_PEAK_HOLDERS = 64 };
 
-static void copy_groups(struct collector *collector) {
-    struct arena *arena = collector->arena;
+static void copy_groups(struct arena *arena, struct collector *collector) {
     GROUP_EACH (group) {
         int64_t *history = arena_alloc(arena, SERIES_LENGTH * sizeof *history);
         collector->history_length =
@@ -56,24 +55,13 @@ static void copy_device(struct collector *collector, const struct device *device
         *LIST_ADD(arena, collector->report->devices) = row;
 }
 
-/* Only copying happens under the lock: reading symbols can take seconds. */
-static void copy_ledger(struct collector *collector) {
-    struct arena *arena = collector->arena;
-    jmp_buf outer;
-    memcpy(outer, arena->out_of_memory, sizeof outer);
-    collector->ledger_is_stuck = !ledger_lock_soon();
-    bool out_of_memory = setjmp(arena->out_of_memory) != 0;
-    if (!out_of_memory) {
-        collector->now_ns = clock_ns() - session.start_ns;
-        copy_groups(collector);
-        INTERN_EACH (struct device, device, device_table)
-            copy_device(collector, device);
-    }
-    if (!collector->ledger_is_stuck)
-        ledger_unlock();
-    memcpy(arena->out_of_memory, outer, sizeof outer);
-    if (out_of_memory)
-        longjmp(arena->out_of_memory, 1);
+/* Only this happens under the ledger's lock: reading symbols can take seconds. */
+static void copy_ledger(struct arena *arena, void *argument) {
+    struct collector *collector = argument;
+    collector->now_ns = clock_ns() - session.start_ns;
+    copy_groups(arena, collector);
+    INTERN_EACH (struct device, device, device_table)
+        copy_device(collector, device);
 }
 
 static const char *owner_of(const struct group *group) {
@@ -173,7 +161,12 @@ static void describe_device(struct collector *collector, struct device_row *row)
 
 void collect_memory(struct collector *collector) {
     struct report *report = collector->report;
-    copy_ledger(collector);
+    collector->ledger_is_stuck = !ledger_lock_soon();
+    bool copied = arena_try(collector->arena, copy_ledger, collector);
+    if (!collector->ledger_is_stuck)
+        ledger_unlock();
+    if (!copied)
+        longjmp(*collector->arena->out_of_memory, 1);
     report->history_spacing_ns = series_spacing_ns(collector->now_ns);
     collect_leaks(collector);
     LIST_SORT_BY(collector->arena, collector->groups, at_peak.bytes, descending);

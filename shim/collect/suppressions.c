@@ -144,18 +144,10 @@ static const char *read_file(struct arena *arena, const char *path, struct text 
     return contents->length > LARGEST_FILE ? "it is larger than 1 MiB" : NULL;
 }
 
-void suppressions_load(void) {
-    static struct arena arena; /* lives on, in forked children too */
-    static bool already_loaded;
-    char path[PATH_SIZE];
-    if (already_loaded || !options.suppressions[0] || expand_path(options.suppressions, path))
-        return;
-    already_loaded = true;
-    if (setjmp(arena.out_of_memory))
-        return;
-    struct text contents = {0}, complaints = {.arena = &arena};
-    const char *name = printable(&arena, path, LONGEST_PATH_SHOWN);
-    const char *problem = read_file(&arena, path, &contents);
+static void load(struct arena *arena, void *path) {
+    struct text contents = {0}, complaints = {.arena = arena};
+    const char *name = printable(arena, path, LONGEST_PATH_SHOWN);
+    const char *problem = read_file(arena, path, &contents);
     if (problem)
         text_printf(&complaints, "cudatrace: cannot read the suppressions %s: %s\n", name, problem);
     else
@@ -165,5 +157,12 @@ void suppressions_load(void) {
     console_write(complaints.data, complaints.length);
     const char *first = complaints.data + strlen("cudatrace: ");
     suppressions.problem =
-        arena_printf(&arena, "Suppressions: %.*s.", (int)strcspn(first, "\n"), first);
+        arena_printf(arena, "Suppressions: %.*s.", (int)strcspn(first, "\n"), first);
+}
+
+void suppressions_load(void) {
+    static struct arena arena; /* lives on, in forked children too */
+    char path[PATH_SIZE];
+    if (!arena.chunks && options.suppressions[0] && !expand_path(options.suppressions, path))
+        arena_try(&arena, load, path);
 }

@@ -35,20 +35,15 @@ static void add_steps(struct arena *arena, CUgraph graph, step_list *steps) {
     }
 }
 
-static void inspect(struct arena *arena, CUgraphExec executable, CUgraph graph,
-                    const struct stack *stack) {
-    if (setjmp(arena->out_of_memory)) {
-        STORE(heap_exhausted, true);
-        return;
-    }
+static void define(struct arena *arena, void *argument) {
+    const struct built_graph *built = argument;
     step_list steps = {0};
     if (graph_any_allocation())
-        add_steps(arena, graph, &steps);
-    graph_define((uintptr_t)executable, stack, steps.items, steps.count);
+        add_steps(arena, built->graph, &steps);
+    graph_define((uintptr_t)built->executable, built->stack, steps.items, steps.count);
 }
 
-void graph_inspect(CUgraphExec executable, CUgraph graph, const struct stack *stack) {
-    struct arena arena = {0};
-    inspect(&arena, executable, graph, stack);
-    arena_release(&arena);
+void graph_inspect(struct built_graph built) {
+    if (!with_arena(define, &built))
+        STORE(heap_exhausted, true);
 }

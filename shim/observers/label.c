@@ -23,15 +23,9 @@ COLD void label_with_bytes(struct label *label, const struct call *call, size_t 
     label->is_set = true;
 }
 
-static void demangle_into(struct arena *arena, struct kernel_label *label) {
-    if (setjmp(arena->out_of_memory) == 0)
-        snprintf(label->text, sizeof label->text, "%s", demangle(arena, label->name));
-}
-
-static void make_label(void *label) {
-    struct arena arena = {0};
-    demangle_into(&arena, label);
-    arena_release(&arena);
+static void make_label(struct arena *arena, void *argument) {
+    struct kernel_label *label = argument;
+    snprintf(label->text, sizeof label->text, "%s", demangle(arena, label->name));
 }
 
 const char *kernel_label(const char *name) {

@@ -110,12 +110,9 @@ static void write_event(struct text *out, const struct trace_event *event) {
         text_add(out, ",\"s\":\"p\"}");
 }
 
-static void add_under_lock(const struct trace_event *event) {
+static void add_under_lock(struct arena *arena, void *event) {
     static const char last_words[] = "cudatrace: the timeline stops here, at timeline_mb";
-    if (setjmp(timeline.arena.out_of_memory)) {
-        stop("out of memory");
-        return;
-    }
+    timeline.pending.arena = arena;
     write_event(&timeline.pending, event);
     if (timeline.written + timeline.pending.length + ROOM_FOR_LAST_WORDS >
         (size_t)options.timeline_mb * MIB) {
@@ -133,8 +130,9 @@ static void add_under_lock(const struct trace_event *event) {
 
 void timeline_file_add(const struct trace_event *event) {
     lock_take(&timeline.lock);
-    if (timeline.is_open && !timeline.stopped)
-        add_under_lock(event);
+    if (timeline.is_open && !timeline.stopped &&
+        !arena_try(&timeline.arena, add_under_lock, (void *)event))
+        stop("out of memory");
     lock_release(&timeline.lock);
 }
 
@@ -162,7 +160,6 @@ bool timeline_file_open(void) {
         console_warn("cannot write the timeline %s: %s", options.timeline, problem);
         return false;
     }
-    timeline.pending.arena = &timeline.arena;
     timeline.is_open = true;
     timeline_file_add(&(struct trace_event){TRACE_NAMING, process.pid, "process_name",
                                             .details = program_invocation_short_name});

@@ -19,7 +19,6 @@ static const char OUT_OF_MEMORY[] = "cudatrace: out of memory, so there is no re
 
 struct job {
     const struct ending *ending;
-    struct arena arena;
     enum publication result;
 };
 
@@ -37,8 +36,8 @@ static void show(const struct text *text, const char *mark) {
         output_file_write(&last_resort_file, "cudatrace.%p.log", mark, text->data, text->length);
 }
 
-static void write_all_forms(struct job *job) {
-    struct arena *arena = &job->arena;
+static void write_all_forms(struct arena *arena, void *argument) {
+    struct job *job = argument;
     const struct report *report = report_collect(arena, job->ending);
     struct text text = {.arena = arena}, json = {.arena = arena};
 
@@ -61,22 +60,15 @@ static void write_all_forms(struct job *job) {
     job->result = same_text(report->verdict, "problems") ? PUBLISHED_PROBLEMS : PUBLISHED;
 }
 
-static void write_one_failure(struct job *job) {
-    const struct report *report = report_collect(&job->arena, job->ending);
-    struct text text = {.arena = &job->arena};
+static void write_one_failure(struct arena *arena, void *argument) {
+    struct job *job = argument;
+    const struct report *report = report_collect(arena, job->ending);
+    struct text text = {.arena = arena};
     job->result = report->errors.count || report->faults.count ? PUBLISHED_PROBLEMS : PUBLISHED;
     if (job->result == PUBLISHED_PROBLEMS) {
         report_write_failure(&text, report, (size_t)options.rows);
         console_write(text.data, text.length);
     }
-}
-
-static void run_job(void *argument) {
-    struct job *job = argument;
-    bool only_one = job->ending->only_failure || job->ending->only_fault;
-    if (setjmp(job->arena.out_of_memory) == 0)
-        (only_one ? write_one_failure : write_all_forms)(job);
-    arena_release(&job->arena);
 }
 
 enum publication report_publish(const struct ending *ending) {
@@ -87,7 +79,8 @@ enum publication report_publish(const struct ending *ending) {
         return NOT_PUBLISHED;
     if (!ended) {
         timeline_file_flush();
-        run_on_own_stack(run_job, &job);
+        run_on_own_stack(
+            ending->only_failure || ending->only_fault ? write_one_failure : write_all_forms, &job);
         if (job.result == NOT_PUBLISHED)
             console_write(OUT_OF_MEMORY, strlen(OUT_OF_MEMORY));
         ended = ending->how != STILL_RUNNING && ending->how != ENDED_BY_EXEC;

@@ -175,11 +175,13 @@ static int add_if_candidate(struct dl_phdr_info *object, size_t size, void *data
     return candidates->count == LENGTH(candidates->objects);
 }
 
-static void patch_all(struct arena *arena, const struct candidates *candidates) {
-    if (setjmp(arena->out_of_memory))
-        return;
-    for (size_t i = 0; i < candidates->count; i++)
-        patch_object(arena, &candidates->objects[i]);
+static void patch_all(struct arena *arena, void *unused) {
+    (void)unused;
+    struct candidates candidates;
+    candidates.count = 0;
+    dl_iterate_phdr(add_if_candidate, &candidates);
+    for (size_t i = 0; i < candidates.count; i++)
+        patch_object(arena, &candidates.objects[i]);
 }
 
 __attribute__((constructor)) static void patch_static_runtimes(void) {
@@ -187,12 +189,7 @@ __attribute__((constructor)) static void patch_static_runtimes(void) {
     THREAD_EACH (thread)
         if (thread != this_thread() && thread->in_use)
             return;
-    struct candidates candidates;
-    struct arena arena = {0};
     int saved_errno = errno;
-    candidates.count = 0;
-    dl_iterate_phdr(add_if_candidate, &candidates);
-    patch_all(&arena, &candidates);
-    arena_release(&arena);
+    with_arena(patch_all, NULL);
     errno = saved_errno;
 }

@@ -70,9 +70,7 @@ bool console_write(const char *data, size_t length) {
     return written;
 }
 
-static void write_warning(struct arena *arena, const char *message) {
-    if (setjmp(arena->out_of_memory))
-        return;
+static void write_warning(struct arena *arena, void *message) {
     const char *line = arena_printf(arena, "cudatrace: %s\n", printable(arena, message, 600));
     console_write(line, strlen(line));
 }
@@ -80,7 +78,5 @@ static void write_warning(struct arena *arena, const char *message) {
 void console_warn(const char *format, ...) {
     char message[1024];
     FORMAT_INTO(message, sizeof message, format);
-    struct arena arena = {0};
-    write_warning(&arena, message);
-    arena_release(&arena);
+    with_arena(write_warning, message);
 }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <stdbool.h>
+#include "base/arena.h"
 
-/* Runs `job` on a fresh 8 MiB stack: the calling thread's may be tiny, or nearly used up.
- * False, without running it, if there is no memory for that. */
-bool run_on_own_stack(void (*job)(void *), void *argument);
+/* As with_arena(), on a fresh 8 MiB stack: the calling thread's may be tiny, or nearly used up. */
+bool run_on_own_stack(arena_job *job, void *argument);

@@ -27,14 +27,30 @@ TEST(copies_are_terminated) {
     assert_int_equal(strlen(arena_printf(&scratch, "%0*d", 400000, 1)), 400000);
 }
 
-TEST(running_out_jumps_and_keeps_what_was_there) {
+static void ask_too_much(struct arena *arena, void *steps) {
+    ++*(int *)steps;
+    arena_alloc(arena, (size_t)1 << 60);
+    fail_msg("an exbibyte was granted");
+}
+
+TEST(running_out_abandons_the_job_and_keeps_what_was_there) {
+    int steps = 0;
     const char *kept = arena_text(&scratch, "kept");
-    if (setjmp(scratch.out_of_memory) == 0) {
-        arena_alloc(&scratch, (size_t)1 << 60);
-        fail_msg("an exbibyte was granted");
-    }
+    assert_false(arena_try(&scratch, ask_too_much, &steps));
+    assert_int_equal(steps, 1);
     assert_string_equal(kept, "kept");
     assert_string_equal(arena_text(&scratch, "more"), "more");
+}
+
+static void survive_an_inner_job(struct arena *arena, void *steps) {
+    assert_false(arena_try(arena, ask_too_much, steps));
+    ask_too_much(arena, steps);
+}
+
+TEST(jobs_nest) {
+    int steps = 0;
+    assert_false(with_arena(survive_an_inner_job, &steps));
+    assert_int_equal(steps, 2);
 }
 
 struct pair {

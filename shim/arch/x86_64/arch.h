@@ -78,7 +78,7 @@ arch_forward(const void *function, const struct arch_frame *frame, unsigned word
     return arch_forward_words(function, frame, words % ARCH_WITH_FLOATS - ARCH_REGISTER_WORDS);
 }
 
-void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
+bool arch_call_on_stack(void *first, void *second, const void *function, void *stack_top);
 
 /* For a counter with one writer at a time: one instruction, and not a locked one. */
 static inline void arch_add(atomic_int_least64_t *counter, int64_t amount) {

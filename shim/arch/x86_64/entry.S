@@ -162,10 +162,8 @@ end arch_bound_stubs
 
 private_function arch_call_on_stack
     open_frame
-    mov %rdx, %rsp
-    mov %rdi, %rax
-    mov %rsi, %rdi
-    call *%rax
+    mov %rcx, %rsp
+    call *%rdx
     close_frame
     ret
 end arch_call_on_stack
