@@ -28,23 +28,10 @@ static void add_holder(struct collector *collector, related_list *rows, const st
     row->count += share->amount.count;
 }
 
-static int64_t known(int64_t figure) {
-    return figure == -1 ? UNKNOWN : figure;
-}
-
 static void add_shortage(struct collector *collector, struct error_row *row,
                          const struct shortage *shortage) {
-    const struct shortage_figures *figures = &shortage->figures;
-    row->out_of_memory = arena_alloc(collector->arena, sizeof *row->out_of_memory);
-    *row->out_of_memory = (struct shortage_row){
-        .device = known_device(figures->device),
-        .requested_bytes = known(figures->requested_bytes),
-        .free_bytes = known(figures->free_bytes),
-        .total_bytes = known(figures->total_bytes),
-        .held_bytes = known(figures->held_bytes),
-        .pool_reserve_bytes = known(figures->pool_reserve_bytes),
-        .unexplained_bytes = known(figures->unexplained_bytes),
-    };
+    row->out_of_memory = arena_copy(collector->arena, &shortage->figures, sizeof shortage->figures);
+    row->out_of_memory->device = known_device(shortage->figures.device);
     for (size_t i = 0; i < shortage->share_count; i++)
         add_holder(collector, &row->related, &shortage->shares[i]);
     LIST_SORT_BY(collector->arena, row->related, bytes, descending);

@@ -52,7 +52,7 @@ static void explain_owners(struct diagnosis *diagnosis, int64_t device) {
     explain(diagnosis, "%s", separator[0] == ',' ? ")" : "");
 }
 
-static void explain_figures(struct diagnosis *diagnosis, const struct shortage_figures *figures,
+static void explain_figures(struct diagnosis *diagnosis, const struct shortage_row *figures,
                             enum kind kind) {
     explain(diagnosis, "Out of memory");
     if (figures->requested_bytes >= 0)
@@ -75,8 +75,8 @@ static void explain_figures(struct diagnosis *diagnosis, const struct shortage_f
     explain(diagnosis, ".");
 }
 
-static struct shortage_figures ask_driver(const struct request *request, enum kind kind) {
-    struct shortage_figures figures = {NO_DEVICE, -1, -1, -1, -1, -1, -1};
+static struct shortage_row ask_driver(const struct request *request, enum kind kind) {
+    struct shortage_row figures = {NO_DEVICE, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
     if (request)
         figures.requested_bytes = request->bytes > INT64_MAX ? INT64_MAX : (int64_t)request->bytes;
     if (!kind_is(kind, ON_DEVICE))
@@ -92,7 +92,7 @@ static struct shortage_figures ask_driver(const struct request *request, enum ki
 
 void diagnose_shortage(struct failure *failure, const struct request *request) {
     enum kind kind = request ? request->kind : KIND_DEVICE;
-    struct shortage_figures figures = ask_driver(request, kind);
+    struct shortage_row figures = ask_driver(request, kind);
     ledger_lock();
     struct diagnosis *diagnosis = failure_begin_diagnosis(failure, true);
     if (diagnosis) {

@@ -18,17 +18,11 @@ struct failure *failure_at(struct failure_key key, const char *name, const char 
 }
 
 struct diagnosis *failure_begin_diagnosis(struct failure *failure, bool with_shortage) {
-    uintptr_t key = (uintptr_t)failure;
-    struct {
-        uintptr_t key;
-        struct diagnosis diagnosis;
-    } *record = intern(&diagnoses, &key, sizeof key, sizeof *record);
-    struct {
-        uintptr_t key;
-        struct shortage shortage;
-    } *extra = record && with_shortage ? intern(&shortages, &key, sizeof key, sizeof *extra) : NULL;
-    if (!record)
+    struct diagnosis *diagnosis = intern(&diagnoses, &failure, sizeof(void *), sizeof *diagnosis);
+    if (!diagnosis)
         return NULL;
-    record->diagnosis = (struct diagnosis){.shortage = extra ? &extra->shortage : NULL};
-    return failure->diagnosis = &record->diagnosis;
+    *diagnosis = (struct diagnosis){.failure = failure};
+    if (with_shortage)
+        diagnosis->shortage = intern(&shortages, &failure, sizeof(void *), sizeof(struct shortage));
+    return failure->diagnosis = diagnosis;
 }

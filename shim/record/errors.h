@@ -3,16 +3,15 @@
 
 #include "record/events.h"
 #include "record/ledger.h"
+#include "report/report.h"
 #include "support/intern.h"
 
 enum { EXPLANATION_SIZE = 480, MOST_SHARES = 256 };
 
-/* The device's memory when a request failed. A figure that is not known is -1. */
+/* The device's memory when a request failed. */
 struct shortage {
-    struct shortage_figures {
-        int64_t device, requested_bytes, free_bytes, total_bytes;
-        int64_t held_bytes, pool_reserve_bytes, unexplained_bytes;
-    } figures;
+    const struct failure *failure;
+    struct shortage_row figures;
     size_t share_count;
     struct share {
         const struct group *group;
@@ -22,6 +21,7 @@ struct shortage {
 
 /* Why a call failed. Guarded by the ledger's lock. */
 struct diagnosis {
+    const struct failure *failure;
     const char *cause;
     char explanation[EXPLANATION_SIZE];
     struct block block; /* the one that it concerns; without a group if none */
