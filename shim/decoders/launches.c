@@ -31,13 +31,6 @@ HOT CUresult on_launch_ex(const CUlaunchConfig *shape, CUfunction kernel, void *
                      parameters, extra);
 }
 
-CUresult on_launch_cooperative(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                               unsigned block_x, unsigned block_y, unsigned block_z,
-                               unsigned shared_bytes, CUstream stream, void **parameters) {
-    return on_launch(kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
-                     stream, parameters, NULL);
-}
-
 CUresult on_launch_multi_device(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags) {
     struct call *call = current_call();
     CUresult status = call_forward(call);

@@ -101,10 +101,6 @@ HOT CUresult on_free_async(CUdeviceptr address, CUstream stream) {
     return event_release(call, KIND_DEVICE, address);
 }
 
-CUresult on_free_host(void *address) {
-    return event_release(current_call(), KIND_DEVICE, (uintptr_t)address);
-}
-
 CUresult on_host_unregister(void *address) {
     return event_release(current_call(), KIND_REGISTERED, (uintptr_t)address);
 }

@@ -36,10 +36,6 @@ cudaError_t on_runtime_free_array(cudaArray_t array) {
     return release(KIND_ARRAY, array);
 }
 
-cudaError_t on_runtime_free_mipmap(cudaMipmappedArray_t array) {
-    return release(KIND_ARRAY, array);
-}
-
 cudaError_t on_runtime_stream_destroy(cudaStream_t stream) {
     return release(KIND_STREAM, stream);
 }
