@@ -1,5 +1,5 @@
 #include "commands/commands.h"
-#include "diff/gate.h"
+#include "diff/changes.h"
 #include "load/load.h"
 #include "report/text.h"
 #include "terminal/terminal.h"

@@ -1,4 +1,4 @@
-/* What differs between two reports. */
+/* What differs between two reports, and which of that fails a comparison. */
 #pragma once
 
 #include "diff/pairs.h"
@@ -34,3 +34,24 @@ const char *relative_change(struct arena *arena, const struct figure_change *cha
 
 /* Whether a process of the report was still running. */
 bool has_snapshot(const struct report *report);
+
+enum quantity { QUANTITY_BYTES, QUANTITY_TIME, QUANTITY_COUNT };
+
+/* How far a figure may rise. */
+struct allowance {
+    const char *spelling; /* as given; NULL if it was not */
+    bool is_percentage;
+    double amount;
+};
+
+/* Reads "10%", "64MiB", "1.5s" or "3". Returns what was expected instead, or NULL. */
+const char *allowance_read(struct allowance *allowance, const char *text, enum quantity quantity);
+
+/* Unless given, leaks may not rise at all, and the totals may rise freely. */
+struct allowances {
+    struct allowance leak, handles, totals[TOTAL_COUNT];
+};
+
+/* "1 new error, peak +12.5% (allowed: 5%)"; NULL if nothing is worse than allowed. */
+const char *regressions_in(struct arena *arena, const struct changes *changes,
+                           const struct allowances *allowances);

@@ -1,5 +1,4 @@
-#include "diff/gate.h"
-
+#include "diff/changes.h"
 #include "report/names.h"
 #include "report/summary.h"
 

@@ -1,5 +1,5 @@
 #include "decoders/decoders.h"
-#include "gpu/array_sizes.h"
+#include "gpu/memory.h"
 
 static CUresult create(const void *output, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels) {
     struct call *call = current_call();

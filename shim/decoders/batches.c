@@ -1,5 +1,5 @@
 #include "decoders/decoders.h"
-#include "gpu/array_sizes.h"
+#include "gpu/memory.h"
 
 struct amount {
     size_t bytes, count;

@@ -5,7 +5,7 @@
 
 #include "call/events.h"
 #include "gpu/contexts.h"
-#include "gpu/pointers.h"
+#include "gpu/memory.h"
 
 #include <cuda_runtime_api.h>
 

@@ -1,9 +1,8 @@
 /* Linear memory: device, managed, pinned, registered, pooled and shared between processes. */
+#include "gpu/memory.h"
 #include "decoders/decoders.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
-#include "gpu/pointers.h"
-#include "gpu/pools.h"
 
 _Static_assert(sizeof(CUdeviceptr) == sizeof(void *), "one decoder reads both");
 

@@ -1,7 +1,7 @@
 /* What was wrong with the pointer of a free, a copy or a memset. */
-#include "gpu/pointers.h"
 #include "base/text.h"
 #include "failures/diagnosis.h"
+#include "gpu/memory.h"
 #include "support/process.h"
 #include "table/table.h"
 

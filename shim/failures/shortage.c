@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "failures/diagnosis.h"
 #include "gpu/contexts.h"
-#include "gpu/pools.h"
+#include "gpu/memory.h"
 #include "support/intern.h"
 
 static bool competes(const struct group *group, enum kind wanted, int64_t device) {

@@ -1,6 +1,5 @@
-#include "gpu/array_sizes.h"
-
 #include "gpu/driver.h"
+#include "gpu/memory.h"
 
 static const struct format {
     CUarray_format first, last;

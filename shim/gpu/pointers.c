@@ -1,6 +1,5 @@
-#include "gpu/pointers.h"
-
 #include "gpu/driver.h"
+#include "gpu/memory.h"
 
 APART struct pointer_facts pointer_facts(CUdeviceptr address) {
     CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,

@@ -1,7 +1,6 @@
-#include "gpu/pools.h"
-
 #include "base/lock.h"
 #include "gpu/driver.h"
+#include "gpu/memory.h"
 #include "record/ledger.h"
 #include "support/intern.h"
 

@@ -1,6 +1,6 @@
 #include "observers/advice.h"
 
-#include "gpu/pools.h"
+#include "gpu/memory.h"
 
 #include <sys/param.h>
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "gpu/array_sizes.h"
+#include "gpu/memory.h"
 
 #define SHAPE(width, height, depth, format, channels, flags) \
     (&(CUDA_ARRAY3D_DESCRIPTOR){width, height, depth, CU_AD_FORMAT_##format, channels, flags})
