@@ -7,16 +7,12 @@
 #define MILLISECOND 1000000LL
 #define SECOND 1000000000LL
 
-static inline int64_t clock_ns(void) {
+static inline int64_t clock_read_ns(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
-/* On the wall clock, as timed waits want it. */
-static inline struct timespec clock_deadline(int64_t from_now_ns) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t nanoseconds = now.tv_nsec + from_now_ns;
-    return (struct timespec){now.tv_sec + nanoseconds / SECOND, nanoseconds % SECOND};
+static inline int64_t clock_ns(void) {
+    return clock_read_ns(CLOCK_MONOTONIC);
 }

@@ -76,9 +76,3 @@ APART void heap_free(void *memory, size_t size) {
     *list = memory;
     lock_release(&heap.lock);
 }
-
-char *heap_copy_text(const char *text) {
-    size_t size = strlen(text) + 1;
-    char *copy = heap_alloc(size);
-    return copy ? memcpy(copy, text, size) : NULL;
-}

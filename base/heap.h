@@ -7,7 +7,6 @@
 /* Zeroed memory, or NULL. After the first failure the shim records nothing new. */
 void *heap_alloc(size_t size);
 void heap_free(void *memory, size_t size);
-char *heap_copy_text(const char *text);
 
 extern atomic_bool heap_exhausted;
 

@@ -3,7 +3,6 @@
 #include "base/environment.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include <stdio.h>
-
 static char *make_room(struct text *text, size_t length) {
     if (text->length + length >= text->capacity) {
         text->capacity = 2 * (text->length + length) + 64;

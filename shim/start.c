@@ -14,7 +14,10 @@
 
 static const char *initial_options;
 
+/* Other libraries' constructors can call CUDA before the shim's has run. */
 static void start_process(void) {
+    if (process.pid)
+        return;
     process_start();
     console_identify();
 }

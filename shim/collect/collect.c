@@ -9,12 +9,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-static int64_t unix_us_at(int64_t moment_ns) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (now.tv_sec * SECOND + now.tv_nsec - (clock_ns() - moment_ns)) / MICROSECOND;
-}
-
 static struct process_row *describe_process(struct arena *arena, const struct ending *ending) {
     static const char *const endings[] = {[STILL_RUNNING] = "running",
                                           [ENDED_BY_EXIT] = "exit",
@@ -24,6 +18,7 @@ static struct process_row *describe_process(struct arena *arena, const struct en
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     bool exited = ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT;
+    int64_t running_ns = clock_ns() - session.start_ns;
     struct process_row *row = arena_alloc(arena, sizeof *row);
     *row = (struct process_row){
         .program = arena_text(arena, program_invocation_name),
@@ -31,7 +26,7 @@ static struct process_row *describe_process(struct arena *arena, const struct en
         .pid = process.pid,
         .rank = process_rank() < 0 ? UNKNOWN : process_rank(),
         .duration_ns = clock_ns() - process.start_ns,
-        .first_call_unix_us = unix_us_at(session.start_ns),
+        .first_call_unix_us = (clock_read_ns(CLOCK_REALTIME) - running_ns) / MICROSECOND,
         .ending = endings[ending->how],
         .exit_status = exited && ending->status >= 0 ? ending->status : UNKNOWN,
         .signal = ending->how == ENDED_BY_SIGNAL ? ending->signal : UNKNOWN,

@@ -52,7 +52,7 @@ static void note_crash(struct collector *collector) {
 static void note_blind_spots(struct collector *collector) {
     INTERN_EACH (const char, text, blind_spot_table)
         add_note(collector, "blind-spot", "%s", text);
-    for (unsigned id = 1; id <= module_count(); id++) {
+    for (unsigned id = 1; id <= module_count; id++) {
         const struct module *module = module_by_id(id);
         if (module->provenance.origin == ORIGIN_PROGRAM && module->holds_runtime &&
             !module->runtime_watched)
@@ -79,7 +79,7 @@ static void note_blind_spots(struct collector *collector) {
         add_note(collector, "blind-spot",
                  "cudatrace ran out of memory and stopped recording anything new. The figures "
                  "leave out what came after.");
-    for (const struct intern_table *table = intern_full_tables(); table;
+    for (const struct intern_table *table = intern_full_tables; table;
          table = table->state->next_full)
         add_note(collector, table->only_details ? "limit" : "blind-spot",
                  "The table of %s reached its cap of %s, and refused %s entries.", table->contents,

@@ -5,7 +5,6 @@
 #include "support/dynamic.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 
 #define DRIVER_SONAME "libcuda.so.1"
 

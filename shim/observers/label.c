@@ -3,8 +3,6 @@
 #include "stack/symbols.h"
 #include "support/own_stack.h"
 
-#include <stdio.h>
-
 PER_PROCESS bool labels_are_wanted;
 
 DETAIL_TABLE(kernel_labels, "kernel labels", 2 * MIB);

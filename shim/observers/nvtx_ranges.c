@@ -4,7 +4,6 @@
 #include "support/process.h"
 
 #include <nvtx3/nvToolsExt.h>
-#include <stdio.h>
 
 static const uint32_t colours[FAMILY_COUNT] = {
     [FAMILY_ALLOCATE] = 0xff2ca02c, [FAMILY_FREE] = 0xff98df8a,

@@ -8,8 +8,6 @@
 #include "support/process.h"
 #include "table/table.h"
 
-#include <stdio.h>
-
 PER_PROCESS bool timeline_is_on;
 
 DETAIL_TABLE(stream_tracks, "streams on the timeline", 256 * KIB);
@@ -47,7 +45,7 @@ static void add_memory_counters(int64_t time_ns) {
 
 void timeline_add_call(const struct call *call, int status, int64_t host_ns, const char *details) {
     int64_t start_ns = LOAD(call->thread->outermost.start_ns);
-    if (timeline_file_has_stopped())
+    if (timeline_file_problem())
         return;
     timeline_file_add(&(struct trace_event){
         .phase = TRACE_SLICE,

@@ -11,7 +11,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 static const char ENDING[] = "\n]}\n";
@@ -27,10 +26,6 @@ static PER_PROCESS struct {
     atomic_bool is_open, stopped;
     char problem[256];
 } timeline;
-
-bool timeline_file_has_stopped(void) {
-    return LOAD(timeline.stopped);
-}
 
 const char *timeline_file_problem(void) {
     return timeline.stopped ? timeline.problem : NULL;

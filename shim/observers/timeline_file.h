@@ -21,6 +21,5 @@ void timeline_file_add(const struct trace_event *event);
 /* Works in a signal handler. */
 void timeline_file_flush(void);
 
-bool timeline_file_has_stopped(void);
 /* Why it stopped, or NULL. */
 const char *timeline_file_problem(void);

@@ -130,7 +130,3 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
     }
     errno = saved_errno;
 }
-
-void report_abort(void) {
-    report_now(&(struct ending){.how = ENDED_BY_SIGNAL, .signal = SIGABRT});
-}

@@ -31,6 +31,3 @@ int report_exit(struct ending ending);
 
 /* Writes the final report from a signal handler, then lets the signal do what it would have. */
 void report_fatal_signal(int number, siginfo_t *details, void *context);
-
-/* The same, for an abort() that will raise its signal again where the shim cannot catch it. */
-void report_abort(void);

@@ -56,8 +56,8 @@ static void around_programs_handler(int number, siginfo_t *details, void *contex
     bool aborting = false;
     if (number == SIGABRT)
         _Unwind_Backtrace(stop_at_abort, &aborting);
-    if (aborting)
-        report_abort();
+    if (aborting) /* it will raise the signal again, where the shim cannot catch it */
+        report_now(&(struct ending){.how = ENDED_BY_SIGNAL, .signal = SIGABRT});
 }
 
 /* A handler that found this one by a raw system call may call it as its predecessor. */

@@ -19,8 +19,8 @@ static void request_snapshot(int number) {
 }
 
 static bool wait_for_request(int64_t patience_ns) {
-    struct timespec deadline = clock_deadline(patience_ns);
-    return sem_timedwait(&requests, &deadline) == 0;
+    int64_t end_ns = clock_read_ns(CLOCK_REALTIME) + patience_ns;
+    return sem_timedwait(&requests, &(struct timespec){end_ns / SECOND, end_ns % SECOND}) == 0;
 }
 
 /* A process whose main thread called pthread_exit ends with its last thread: do not be that. */

@@ -9,7 +9,7 @@
 
 THREAD_LOCAL struct here here = {.frame = THREAD_HAS_NO_RECORD};
 
-static PER_PROCESS _Atomic(struct thread *) newest;
+PER_PROCESS _Atomic(struct thread *) threads_newest;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
@@ -35,8 +35,8 @@ static struct thread *take_record(size_t size) {
         return NULL;
     thread->totals = (struct call_total *)((char *)thread + size);
     thread->in_use = true;
-    thread->older = newest;
-    while (!atomic_compare_exchange_weak(&newest, &thread->older, thread)) {
+    thread->older = threads_newest;
+    while (!atomic_compare_exchange_weak(&threads_newest, &thread->older, thread)) {
     }
     return thread;
 }
@@ -62,8 +62,4 @@ struct thread *thread_attach(size_t size) {
 
 void thread_forget(void) {
     here.frame = THREAD_HAS_NO_RECORD;
-}
-
-struct thread *threads_newest(void) {
-    return newest;
 }

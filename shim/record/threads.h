@@ -72,6 +72,6 @@ struct thread *thread_attach(size_t size);
 /* In a forked child. */
 void thread_forget(void);
 
-struct thread *threads_newest(void);
+extern _Atomic(struct thread *) threads_newest;
 #define THREAD_EACH(thread) \
-    for (struct thread *thread = threads_newest(); thread; thread = thread->older)
+    for (struct thread *thread = threads_newest; thread; thread = thread->older)

@@ -8,7 +8,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdio.h>
 
 /* The driver and other profilers look CUDA up for their own use. */
 static bool asks_for_itself(const struct module *caller, const struct function *enclosing) {

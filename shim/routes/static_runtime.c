@@ -33,15 +33,14 @@ static const void *part_of(const struct mapped_file *file, size_t offset, size_t
     return offset <= file->size && size <= file->size - offset ? file->bytes + offset : NULL;
 }
 
-static const ElfW(Phdr) *
-    code_segment(const struct dl_phdr_info *object, const ElfW(Sym) * symbol) {
+static bool is_in_code(const struct dl_phdr_info *object, const ElfW(Sym) * symbol) {
     for (const ElfW(Phdr) *segment = object->dlpi_phdr;
          segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
         if (segment->p_type == PT_LOAD && segment->p_flags == (PF_R | PF_X) &&
             symbol->st_value >= segment->p_vaddr &&
             symbol->st_value + symbol->st_size <= segment->p_vaddr + segment->p_filesz)
-            return segment;
-    return NULL;
+            return true;
+    return false;
 }
 
 static void add_entry_points(struct arena *arena, const struct dl_phdr_info *object,
@@ -57,7 +56,7 @@ static void add_entry_points(struct arena *arena, const struct dl_phdr_info *obj
             symbol->st_name >= strings->sh_size || !starts_with(names + symbol->st_name, "cuda"))
             continue;
         const struct function *function = function_named(names + symbol->st_name);
-        if (function && function->api == API_RUNTIME && code_segment(object, symbol))
+        if (function && function->api == API_RUNTIME && is_in_code(object, symbol))
             *LIST_ADD(arena, *entries) = (struct entry_point){
                 function, (uint8_t *)(object->dlpi_addr + symbol->st_value), symbol->st_size};
     }

@@ -15,7 +15,7 @@ static bool pass_through(const struct provenance *provenance, struct attribution
 }
 
 static bool others_are_loaded(void) {
-    for (unsigned id = 1; id <= module_count(); id++) {
+    for (unsigned id = 1; id <= module_count; id++) {
         enum origin origin = module_by_id(id)->provenance.origin;
         if (origin == ORIGIN_LIBRARY || origin == ORIGIN_FRAMEWORK)
             return true;

@@ -11,19 +11,14 @@
 #include <unistd.h>
 
 static _Atomic(struct module *) modules[MOST_MODULES];
-static atomic_uint known_count;
 static PER_PROCESS struct lock adding;
 
-atomic_uint modules_changes, modules_unloads;
+atomic_uint module_count, modules_changes, modules_unloads;
 _Atomic(const struct dynamic *) modules_python;
 PER_PROCESS atomic_uint modules_closes_under_way;
 
 struct module *module_by_id(unsigned id) {
     return id < MOST_MODULES ? modules[id] : NULL;
-}
-
-unsigned module_count(void) {
-    return known_count;
 }
 
 struct search {
@@ -104,7 +99,7 @@ const char *module_readable_path(const struct module *module) {
 }
 
 static struct module *find_known(uintptr_t address) {
-    for (unsigned id = 1; id <= known_count; id++) {
+    for (unsigned id = 1; id <= module_count; id++) {
         struct module *module = modules[id];
         if (address >= module->start && address < module->end && !module->closed)
             return module;
@@ -115,22 +110,23 @@ static struct module *find_known(uintptr_t address) {
 static struct module *add(struct search *search) {
     struct module *found = &search->found, *module = NULL;
     unsigned id = 1;
-    for (; id <= known_count; id++) {
+    for (; id <= module_count; id++) {
         module = modules[id];
         if (module->closed && same_file(&module->file, &found->file) &&
             strcmp(module->path, search->path) == 0)
             break;
     }
-    if (module && id <= known_count && module->base == found->base) {
+    if (module && id <= module_count && module->base == found->base) {
         module->closed = false;
         return module;
     }
     found->id = (uint16_t)id;
-    found->path = id < MOST_MODULES ? heap_copy_text(search->path) : NULL;
-    module = found->path ? heap_alloc(sizeof *module) : NULL;
+    size_t path_size = strlen(search->path) + 1;
+    module = id < MOST_MODULES ? heap_alloc(sizeof *module + path_size) : NULL;
     if (module) {
+        found->path = memcpy(module + 1, search->path, path_size);
         modules[id] = memcpy(module, found, sizeof *module);
-        known_count = id > known_count ? id : known_count;
+        module_count = id > module_count ? id : module_count;
     }
     return module;
 }
@@ -190,7 +186,7 @@ void modules_closed(void) {
     unsigned unloads = 0;
     dl_iterate_phdr(read_unload_count, &unloads);
     if (unloads != modules_unloads) {
-        for (unsigned id = 1; id <= known_count; id++)
+        for (unsigned id = 1; id <= module_count; id++)
             if (!modules[id]->closed && !dl_iterate_phdr(is_module, modules[id]))
                 modules[id]->closed = true;
         modules_unloads = unloads;

@@ -23,7 +23,7 @@ struct module {
 /* NULL for generated code, and once the table is full. */
 struct module *module_at(uintptr_t address);
 struct module *module_by_id(unsigned id);
-unsigned module_count(void);
+extern atomic_uint module_count;
 
 /* The interpreter, once a stack has passed through it. */
 extern _Atomic(const struct dynamic *) modules_python;

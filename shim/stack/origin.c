@@ -3,7 +3,6 @@
 #include "table/table.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 struct known {
     const char *prefix;

@@ -7,7 +7,6 @@
 #include "support/intern.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 DETAIL_TABLE(known_frames, "Python frames", 2 * MIB);

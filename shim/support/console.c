@@ -13,7 +13,7 @@ enum { PRIVATE_DESCRIPTOR = 700, PRIVATE_DESCRIPTOR_IF_LIMITED = 60 };
 enum { TURN_PATIENCE_MS = 5000 };
 
 static struct {
-    bool identified, open;
+    bool open;
     dev_t device;
     ino_t inode;
     int held;
@@ -21,9 +21,6 @@ static struct {
 
 void console_identify(void) {
     struct stat status;
-    if (console.identified)
-        return;
-    console.identified = true;
     if (fstat(STDERR_FILENO, &status) == 0) {
         console.open = true;
         console.device = status.st_dev;

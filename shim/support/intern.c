@@ -3,7 +3,7 @@
 #include "base/lock.h"
 
 static PER_PROCESS struct lock adding;
-static PER_PROCESS _Atomic(const struct intern_table *) full_tables;
+PER_PROCESS _Atomic(const struct intern_table *) intern_full_tables;
 
 INTERN_TABLE(texts, "names", 4 * MIB);
 
@@ -12,8 +12,8 @@ static bool has_room(const struct intern_table *table, size_t size) {
     if (LOAD(state->bytes) + size <= table->most_bytes)
         return true;
     if (ADD(state->refused, 1) == 0) {
-        state->next_full = full_tables;
-        while (!atomic_compare_exchange_weak(&full_tables, &state->next_full, table)) {
+        state->next_full = intern_full_tables;
+        while (!atomic_compare_exchange_weak(&intern_full_tables, &state->next_full, table)) {
         }
     }
     return false;
@@ -68,8 +68,4 @@ void *intern_next(const void *record) {
         (const void *)((const char *)record - offsetof(struct intern_entry, record));
     struct intern_entry *newer = entry->newer;
     return newer ? newer->record : NULL;
-}
-
-const struct intern_table *intern_full_tables(void) {
-    return full_tables;
 }

@@ -86,4 +86,4 @@ void *intern_next(const void *record);
     for (type *record = intern_first(&(table)); record; record = intern_next(record))
 
 /* Tables that have refused a record, linked through state->next_full. */
-const struct intern_table *intern_full_tables(void);
+extern _Atomic(const struct intern_table *) intern_full_tables;

@@ -4,7 +4,6 @@
 #include "base/heap.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -15,9 +14,6 @@ struct process process;
 extern char __start_per_process[], __stop_per_process[];
 
 void process_start(void) {
-    if (process.started)
-        return;
-    process.started = true;
     process.pid = getpid();
     process.start_ns = clock_ns();
     if (!getcwd(process.directory, sizeof process.directory))
@@ -80,8 +76,8 @@ void process_find_run(void) {
     errno = saved_errno;
 }
 
-struct run_id process_run_id(void) {
-    struct run_id id;
+struct figure process_run_id(void) {
+    struct figure id;
     process_find_run();
     snprintf(id.text, sizeof id.text, "%d-%llu", (pid_t)(run_root % (1 << PID_BITS)),
              (unsigned long long)(run_root >> PID_BITS));

@@ -3,9 +3,9 @@
 
 #include "base/environment.h"
 #include "base/files.h"
+#include "base/text.h"
 
 struct process {
-    bool started;
     bool forked_from_cuda; /* an ancestor with the same memory had used CUDA */
     pid_t pid;             /* differs from getpid() after vfork or a raw clone */
     int64_t start_ns;
@@ -13,17 +13,13 @@ struct process {
 };
 extern struct process process;
 
-/* May be called more than once: other libraries' constructors can call the shim first. */
 void process_start(void);
 
 /* In a forked child: zeroes all PER_PROCESS state. */
 void process_forget(bool parent_used_cuda);
 
 /* Names the run: the same in all descendants of the first process that had the shim. */
-struct run_id {
-    char text[48];
-};
-struct run_id process_run_id(void);
+struct figure process_run_id(void);
 /* Settles that name now, while the ancestors still live. A forked child inherits it. */
 void process_find_run(void);
 

@@ -37,10 +37,10 @@ TEST(freed_blocks_are_used_again) {
 }
 
 TEST(the_first_failure_is_final) {
-    assert_string_equal(heap_copy_text("fine"), "fine");
+    assert_non_null(heap_alloc(5));
     assert_false(heap_exhausted);
     assert_null(heap_alloc((size_t)1 << 60));
     assert_true(heap_exhausted);
     assert_null(heap_alloc(1));
-    assert_null(heap_copy_text("late"));
+    assert_null(heap_alloc(4096));
 }

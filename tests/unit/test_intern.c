@@ -57,7 +57,7 @@ TEST(a_full_table_keeps_its_records_in_order_and_counts_refusals) {
     assert_int_equal(small.state->refused, 1000 - accepted);
 
     assert_non_null(record_at(&roomy, 1));
-    assert_ptr_equal(intern_full_tables(), &small);
+    assert_ptr_equal(intern_full_tables, &small);
     assert_null(small.state->next_full);
 }
 
@@ -86,6 +86,6 @@ TEST(racing_threads_share_each_record) {
         visited++;
     }
     assert_int_equal(visited, KEYS);
-    assert_ptr_equal(intern_full_tables(), &small);
+    assert_ptr_equal(intern_full_tables, &small);
     assert_null(small.state->next_full);
 }
