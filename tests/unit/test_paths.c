@@ -33,7 +33,6 @@ static void start_afresh(void) {
     assert_non_null(mkdtemp(folder));
     assert_int_equal(chdir(folder), 0);
     clearenv();
-    process.started = false;
     process_start();
 }
 
