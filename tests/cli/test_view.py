@@ -1,5 +1,6 @@
 """The text and the page draw one view, so they state the same facts."""
 
+import html
 import re
 
 import pytest
@@ -66,15 +67,29 @@ SETTLED = {
 }
 
 
+def text_in_markup(page):
+    """Without the copy of the text report at its end."""
+    body = page[page.index("<body>") : page.index("<summary>The report as text")]
+    return html.unescape(re.sub("<[^>]*>", " ", body))
+
+
+def text_in_view(page):
+    return ask(page, text="document.body.innerText")["text"]
+
+
+@pytest.mark.parametrize(
+    "read", [text_in_markup, pytest.param(text_in_view, marks=pytest.mark.long)]
+)
 @pytest.mark.parametrize("name", SETTLED)
-def test_both_forms_state(tmp_path, name):
+def test_both_forms_state(tmp_path, name, read):
     lists, facts = SETTLED[name]
     path = save(tmp_path / "r.json", report(**lists))
-    page = ask(cudatrace("html", path).stdout, text="document.body.innerText")["text"]
+    page = read(cudatrace("html", path).stdout)
     for form in (cudatrace("report", path).stdout, page):
         assert [fact for fact in facts if line_of(fact) not in line_of(form)] == []
 
 
+@pytest.mark.long
 def test_a_keeper_opens_to_its_stacks_on_the_page(tmp_path):
     path = save(tmp_path / "r.json", report(**SETTLED["keepers"][0]))
     seen = ask(
@@ -120,6 +135,7 @@ def busy_rank(rank):
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_text_and_page_have_the_same_sections_and_statements(tmp_path, ranks):
     folder = save_all(tmp_path, [busy_rank(rank) for rank in range(ranks)])
@@ -144,7 +160,7 @@ def test_text_and_page_have_the_same_sections_and_statements(tmp_path, ranks):
 @pytest.mark.parametrize("name", ["v1-single", "v1-merged"])
 def test_each_figure_in_a_samples_text_is_on_its_page(name):
     path = HERE / "samples" / f"{name}.json"
-    page = ask(cudatrace("html", path).stdout, text="texts('header, section').join(' ')")["text"]
+    page = text_in_markup(cudatrace("html", path).stdout)
     figures = re.findall(r"[\d.,]+ (?:[KMG]iB|[mun]s|GB/s)", cudatrace("report", path).stdout)
     assert len(figures) > 5
     assert [figure for figure in figures if figure not in page] == []
