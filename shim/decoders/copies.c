@@ -1,4 +1,4 @@
-
+/* Copies, but for batches. */
 #include "decoders/decoders.h"
 
 /* Stands for the stream of a call that has none, and so may block. */

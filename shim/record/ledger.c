@@ -14,13 +14,14 @@ INTERN_TABLE(unplaced_groups, "kinds of allocation", 512 * KIB);
 
 INTERN_TABLE(holder_table, "libraries and frameworks", 128 * KIB);
 
+PER_PROCESS _Atomic(struct group *) groups_first;
+
 static PER_PROCESS struct {
     struct lock lock;
     struct entry *entries[KIND_COUNT];
     struct entry *spare; /* linked through hh.next: saves the heap's lock */
     struct freed_block *freed;
     size_t freed_count;
-    _Atomic(struct group *) first_group;
     struct group *last_group;
 } ledger;
 
@@ -34,10 +35,6 @@ bool ledger_lock_soon(void) {
 
 void ledger_unlock(void) {
     lock_release(&ledger.lock);
-}
-
-struct group *groups_first(void) {
-    return ledger.first_group;
 }
 
 struct amount group_at_peak(const struct group *group) {
@@ -60,7 +57,7 @@ COLD static struct group *set_up(struct group *group, struct source source) {
         return NULL;
     group->traits = kinds[source.kind].traits;
     group->device = device;
-    *(ledger.last_group ? &ledger.last_group->next : &ledger.first_group) = group;
+    *(ledger.last_group ? &ledger.last_group->next : &groups_first) = group;
     ledger.last_group = group;
     return group;
 }

@@ -120,8 +120,8 @@ bool ledger_lock_soon(void);
 void ledger_unlock(void);
 
 extern const struct intern_table holder_table;
-struct group *groups_first(void);
-#define GROUP_EACH(group) for (struct group *group = groups_first(); group; group = group->next)
+extern _Atomic(struct group *) groups_first;
+#define GROUP_EACH(group) for (struct group *group = groups_first; group; group = group->next)
 struct amount group_at_peak(const struct group *group);
 
 static inline int64_t group_level(const struct group *group) {

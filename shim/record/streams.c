@@ -1,7 +1,6 @@
 #include "record/streams.h"
 
 #include "base/heap.h"
-#include "base/lock.h"
 
 DETAIL_TABLE(history_table, "streams with launches", 128 * KIB);
 _Static_assert(128 * KIB / sizeof(struct stream_history) < MOST_STREAMS,

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #ifndef MAP_FIXED_NOREPLACE /* before glibc 2.28 */
@@ -98,9 +99,8 @@ static struct arch_detour *map_detours(uintptr_t object_start, uintptr_t code_en
 static void patch(const entry_list *entries) {
     uintptr_t low = UINTPTR_MAX, high = 0;
     LIST_EACH (entry, *entries) {
-        low = (uintptr_t)entry->code < low ? (uintptr_t)entry->code : low;
-        high = (uintptr_t)entry->code + entry->size > high ? (uintptr_t)entry->code + entry->size
-                                                           : high;
+        low = MIN(low, (uintptr_t)entry->code);
+        high = MAX(high, (uintptr_t)entry->code + entry->size);
     }
     low &= -(uintptr_t)ARCH_PAGE_SIZE;
     struct module *module = module_at(low);

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "stack/memo.h"
-#include "stack/modules.h"
 #include "stack/python.h"
 #include "support/intern.h"
 
@@ -29,7 +28,7 @@ struct step {
 
 static code_place place_of(uintptr_t return_address) {
     const struct module *module = module_at(return_address - 1);
-    return module ? place_in(module->id, return_address - module->base)
+    return module ? (code_place)module->id << PLACE_OFFSET_BITS | (return_address - module->base)
                   : place_offset(return_address);
 }
 

@@ -12,10 +12,6 @@ typedef uint64_t code_place;
 
 enum { PLACE_OFFSET_BITS = ARCH_ADDRESS_BITS };
 
-static inline code_place place_in(unsigned module_id, uint64_t offset) {
-    return (uint64_t)module_id << PLACE_OFFSET_BITS | offset;
-}
-
 static inline unsigned place_module(code_place place) {
     return (unsigned)(place >> PLACE_OFFSET_BITS);
 }

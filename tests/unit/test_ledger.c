@@ -97,6 +97,6 @@ TEST(threads_keep_the_totals_exact) {
     int64_t kept = 10 * THREADS * ROUNDS / 5;
     assert_int_equal(device_at(0)->live_bytes, kept);
     assert_in_range(device_at(0)->peak_bytes, kept, kept + 10 * THREADS);
-    assert_int_equal(groups_first()->allocations, THREADS * ROUNDS);
-    assert_int_equal(group_at_peak(groups_first()).bytes, device_at(0)->peak_bytes);
+    assert_int_equal(LOAD(groups_first)->allocations, THREADS * ROUNDS);
+    assert_int_equal(group_at_peak(LOAD(groups_first)).bytes, device_at(0)->peak_bytes);
 }

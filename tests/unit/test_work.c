@@ -196,7 +196,7 @@ static void launch_shared(size_t number) {
 
 TEST(threads_lose_no_call) {
     in_threads(4, launch_shared);
-    assert_int_equal(((struct work *)intern_first(&work_table))->calls, 4 * CALLS);
-    assert_int_equal(work_estimate_ns(((struct work *)intern_first(&work_table))),
-                     4 * CALLS * steady(0));
+    const struct work *work = intern_first(&work_table);
+    assert_int_equal(work->calls, 4 * CALLS);
+    assert_int_equal(work_estimate_ns(work), 4 * CALLS * steady(0));
 }
