@@ -37,7 +37,7 @@ uint32_t work_sparseness(const struct work *work) {
         return 1;
     int64_t alone = MIN(calls / 8, 2 * square_root(calls));
     /* A hundred kernels must not cost a hundred times the readings of one. */
-    int64_t among_others = MIN(4 * calls, MIN(others / 16, 4 * square_root(others)));
+    int64_t among_others = MIN(4 * calls, others / 16);
     double one_in = (double)MIN(MAX(alone, among_others), SPARSEST);
     double shortness = LONG_WORK_NS / (double)MAX(LOAD(work->recent_ns), 1);
     return (uint32_t)MAX(MIN(one_in, 2 * shortness * shortness), 1);
