@@ -220,7 +220,7 @@ void event_submitted_together(struct call *call, const struct submission *work) 
     work_count_untimed(call, work, capture_takes(work->stream));
 }
 
-int event_wait(struct call *call, struct wait wait) {
+int event_wait(struct call *call, struct host_wait wait) {
     struct observers *own = observers_of(call);
     struct awaited awaited = wait.stream
                                  ? progress_before_stream_wait(own->history, call, wait.stream)

@@ -39,7 +39,7 @@ int event_transfer(struct call *call, const struct submission *work);
 int event_copy(struct call *call, const struct submission *work, struct copy_traits traits);
 /* Work that a call has submitted along with other work, so that it cannot be timed. */
 void event_submitted_together(struct call *call, const struct submission *work);
-int event_wait(struct call *call, struct wait wait);
+int event_wait(struct call *call, struct host_wait wait);
 
 /* Contexts. `is_release` if the call only drops a reference to it. */
 void event_context_opened(struct call *call, struct context *context);

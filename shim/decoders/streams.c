@@ -32,19 +32,20 @@ CUresult on_context_synchronize(void) {
 
 CUresult on_context_synchronize_v2(CUcontext handle) {
     struct context *context = handle ? context_known(handle) : context_current();
-    return event_wait(current_call(), (struct wait){.context = context});
+    return event_wait(current_call(), (struct host_wait){.context = context});
 }
 
 CUresult on_stream_synchronize(CUstream stream) {
     struct call *call = current_call();
-    return event_wait(call, (struct wait){.stream = call_stream(call, stream)});
+    return event_wait(call, (struct host_wait){.stream = call_stream(call, stream)});
 }
 
 CUresult on_stream_query(CUstream stream) {
     struct call *call = current_call();
-    return event_wait(call, (struct wait){.stream = call_stream(call, stream), .only_asks = true});
+    return event_wait(call,
+                      (struct host_wait){.stream = call_stream(call, stream), .only_asks = true});
 }
 
 CUresult on_event_synchronize(CUevent event) {
-    return event_wait(current_call(), (struct wait){0});
+    return event_wait(current_call(), (struct host_wait){0});
 }

@@ -51,7 +51,7 @@ struct copy_traits {
 };
 
 /* For all the work of a stream or of a context; with neither, for an event. */
-struct wait {
+struct host_wait {
     struct CUstream_st *stream;
     struct context *context;
     bool only_asks; /* the call never blocks, and succeeds only if that work is over */
