@@ -28,7 +28,10 @@ void json_add_string(struct text *out, const char *string) {
 }
 
 static void add_integer(struct text *out, int64_t value) {
-    text_printf(out, value == UNKNOWN ? "null" : "%lld", (long long)value);
+    if (value == UNKNOWN)
+        text_add(out, "null");
+    else
+        text_printf(out, "%lld", (long long)value);
 }
 
 static void add_object(struct text *out, const struct shape *shape, const char *object, int depth);

@@ -57,5 +57,4 @@ struct failure *failure_at(struct failure_key key, const char *name, const char 
 struct diagnosis *failure_begin_diagnosis(struct failure *failure, bool with_shortage);
 
 /* In the order of their first occurrence. */
-extern const struct intern_table error_table;
-extern const struct intern_table probe_table;
+extern const struct intern_table error_table, probe_table;
