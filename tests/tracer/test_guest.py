@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import harness
 import pytest
@@ -143,19 +144,10 @@ def test_a_thread_with_the_smallest_stack_can_call_cuda_and_exit():
 
 def test_a_call_from_a_coroutines_stack():
     program = build_main(
-        """
-        static ucontext_t outer, inner;
-        char *stack = mmap(NULL, MIB + 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        OK(mprotect(stack, MIB, PROT_READ | PROT_WRITE));
-        getcontext(&inner);
-        inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = MIB};
-        inner.uc_link = &outer;
-        makecontext(&inner, work, 0);
-        swapcontext(&outer, &inner);
-        """,
+        "run_as_coroutine(work);",
+        flags=(f"-I{Path(__file__).parent}",),
         before="""
-        #include <sys/mman.h>
-        #include <ucontext.h>
+        #include "coroutine.h"
         static void work(void) {
             static void *block;
             OK(cudaMallocManaged(&block, MIB, 1)); // mark leak

@@ -1,6 +1,7 @@
 """A function's later calls take a shorter way than its first, and must be seen just the same."""
 
 import shutil
+from pathlib import Path
 
 import harness
 import pytest
@@ -175,21 +176,11 @@ def test_every_argument_arrives_even_from_the_top_of_a_coroutines_stack(soname, 
     library = versioned_library(soname, f"#include <stdio.h>\n{prototype} {{ {body} return 0; }}")
     values = [str(i + 1) for i in range(len(types))]
     program = build_main(
-        """
-        static ucontext_t outer, inner;
-        char *stack = mmap(NULL, MIB + 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        OK(mprotect(stack, MIB, PROT_READ | PROT_WRITE));
-        getcontext(&inner);
-        inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = MIB};
-        inner.uc_link = &outer;
-        makecontext(&inner, work, 0);
-        swapcontext(&outer, &inner);
-        work();
-        """,
+        "run_as_coroutine(work); work();",
         "none",
-        f"#include <sys/mman.h>\n#include <ucontext.h>\n{prototype};\n"
+        f'#include "coroutine.h"\n{prototype};\n'
         f"void work(void) {{ for (int i = 0; i < 3; i++) OK({function}({', '.join(values)})); }}",
-        (library,),
+        (library, f"-I{Path(__file__).parent}"),
     )
     run = program.trace(env={"LD_LIBRARY_PATH": library.parent})
     assert run.stdout.split() == values * 6
