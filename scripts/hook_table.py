@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 TABLE = Path(__file__).resolve().parent.parent / "shim" / "table"
+WRITTEN = ("functions.def", "library_functions.def")
 BANNER = "/* Written by scripts/hook_table.py. Run `make hook-table` instead of editing. */\n"
 
 # The first two come from shim/arch/x86_64/arch.h.
@@ -154,10 +155,11 @@ def read_api(api: Api, includes: list[Path]) -> tuple[dict[str, Signature], dict
 
 
 def written_rows() -> dict[str, tuple[str, str]]:
-    """The family and the words of each symbol that functions.def lists."""
+    """The family and the words of each symbol that has a row written by hand."""
     rows = {}
     pattern = r"^([A-Z_]+)\(\w+, (\w+), (\w+), (\w+)"
-    for form, symbol, *row in re.findall(pattern, (TABLE / "functions.def").read_text(), re.M):
+    text = "".join((TABLE / name).read_text() for name in WRITTEN)
+    for form, symbol, *row in re.findall(pattern, text, re.M):
         rows[symbol] = (row[0], row[1])
         if form.endswith(TWINS):
             rows[f"{symbol}_{form[-4:].lower()}"] = rows[symbol]
@@ -166,7 +168,7 @@ def written_rows() -> dict[str, tuple[str, str]]:
 
 def check_written_row(symbol: str, family: str, words: str, signature: Signature) -> None:
     if words != str(signature):
-        sys.exit(f"in functions.def, the words of {symbol} must be {signature}")
+        sys.exit(f"the words of {symbol} must be {signature}")
     if family in ("GETTER", "LAST_ERROR") and not (
         words.isdigit() and int(words) <= REGISTER_WORDS
     ):
@@ -211,7 +213,7 @@ def generate(includes: list[Path]) -> dict[Path, list[str]]:
             f"STATUS({api.name}, {code}, {name})\n" for code, name in sorted(statuses.items())
         ]
     if unknown := [s for s in written if s not in declared and not s.startswith("__")]:
-        sys.exit(f"functions.def lists what no header declares: {', '.join(unknown)}")
+        sys.exit(f"no header declares {', '.join(unknown)}")
     return {TABLE / "plain.def": plain, TABLE / "statuses.def": names}
 
 

@@ -8,6 +8,7 @@
 #define ALIKE DECODED
 #define ALIKE_PTSZ PTSZ
 #include "table/functions.def"
+#include "table/library_functions.def"
 #include "table/plain.def"
 #undef PLAIN
 #undef DECODED
