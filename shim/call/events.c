@@ -6,6 +6,7 @@
 #include "gpu/capture.h"
 #include "gpu/graph_walk.h"
 #include "observers/observers.h"
+#include "observers/overlap.h"
 #include "observers/timeline.h"
 #include "process/endings.h"
 #include "record/graphs.h"
@@ -40,6 +41,8 @@ void event_acquired(struct call *call, const struct object *object) {
     struct group *group = objects_add(&own->objects, call, object);
     if (group)
         advice_note_allocation(&own->advice, call, group, object->pool);
+    if (group && object->kind == KIND_STREAM)
+        overlap_note_new_stream(group);
 }
 
 static void refuse_pointer(struct call *call, int status, enum kind space, uintptr_t address) {
@@ -124,23 +127,24 @@ void event_graph_ending(CUgraphExec executable) {
 }
 
 APART static int submit_and_time(struct call *call, struct submission work, struct tally *tally,
-                                 bool captured) {
+                                 struct destination to) {
     struct observers *own = observers_of(call);
-    struct sample *sample = captured ? NULL
-                                     : work_start_timing(&own->lane, call, &work, tally,
-                                                         timeline_is_on ? timeline_add_work : NULL);
+    struct timing_under_way timing = {0};
+    if (!to.is_captured)
+        timing = work_start_timing(&own->lane, call, &work, tally, to,
+                                   timeline_is_on ? timeline_add_work : NULL);
     int status = call_forward(call);
-    if (sample)
-        timer_stop(sample, status == 0);
+    work_stop_timing(timing, status == 0);
     if (status == 0)
-        work_count_rarely(own->tallies, call, &work, tally, captured);
+        work_count_rarely(own->tallies, call, &work, tally, to.is_captured);
     return status;
 }
 
 static int submit(struct call *call, const struct submission *work, struct tally *tally,
-                  bool captured) {
+                  struct stream_history *history, bool captured) {
+    struct destination to = {history, captured, overlap_note_work(history, work->stream)};
     if (UNLIKELY(captured || tally_is_due(tally)))
-        return submit_and_time(call, *work, tally, captured);
+        return submit_and_time(call, *work, tally, to);
     int status = call_forward(call);
     if (status == 0)
         tally_count(tally);
@@ -148,8 +152,8 @@ static int submit(struct call *call, const struct submission *work, struct tally
 }
 
 APART static int launch_in_full(struct call *call, enum work_type type, const void *subject,
-                                uint64_t size, CUstream stream) {
-    struct submission work = {type, subject, size, stream, 0};
+                                uint64_t size, CUstream stream, bool is_dependent) {
+    struct submission work = {type, subject, size, stream, 0, is_dependent};
     struct observers *own = observers_of(call);
     struct tally *tally = work_tally(&own->tallies, call, &work);
     if (!tally)
@@ -159,9 +163,11 @@ APART static int launch_in_full(struct call *call, enum work_type type, const vo
     bool captured = capture_takes(work.stream);
     struct stream_history *history =
         captured ? NULL : progress_before_launch(&own->history, call, work.stream);
-    int status = submit(call, &work, tally, captured);
+    if (history && is_dependent)
+        overlap_note_dependent_launch(history);
+    int status = submit(call, &work, tally, history, captured);
     if (history)
-        progress_after_launch(history, call, work.stream, status == 0 ? tally->name : NULL);
+        progress_after_launch(history, call, work.stream, status == 0 ? tally : NULL);
     if (status == 0 && !captured)
         advice_note_launch(&own->advice);
     return status;
@@ -173,13 +179,16 @@ int event_launch(struct call *call, const struct submission *work) {
     struct stream_history *history = progress_if_usual(own->history, call, work->stream);
     struct tally *tally = history ? work_known_tally(own->tallies, work) : NULL;
     if (UNLIKELY(!tally || tally_is_due(tally) || LOAD(captures_under_way) || here.usual_status))
-        return launch_in_full(call, work->type, work->subject, work->size, work->stream);
+        return launch_in_full(call, work->type, work->subject, work->size, work->stream,
+                              work->is_dependent);
+    if (work->is_dependent)
+        overlap_note_dependent_launch(history);
     int status = call_forward(call);
     if (UNLIKELY(status != 0))
         return status;
     tally_count(tally);
     advice_note_launch(&own->advice);
-    progress_add(history, call, tally->name);
+    progress_add(history, call, tally);
     return 0;
 }
 
@@ -192,14 +201,19 @@ int event_launch_graph(struct call *call, const struct submission *work) {
 }
 
 int event_transfer(struct call *call, const struct submission *work) {
-    struct tally *tally = work_tally(&observers_of(call)->tallies, call, work);
+    struct observers *own = observers_of(call);
+    struct tally *tally = work_tally(&own->tallies, call, work);
     event_sized(call, work->size, work->subject);
     if (!tally)
         return call_forward(call);
     bool captured = capture_takes(work->stream);
-    int status = submit(call, work, tally, captured);
+    struct stream_history *history =
+        captured ? NULL : progress_of_stream(&own->transfer_history, call, work->stream);
+    int status = submit(call, work, tally, history, captured);
     if (status == 0 && !captured)
         work_add_amounts(tally->work, work);
+    if (status == 0 && work->type == WORK_COPY)
+        progress_after_copy(history, work->stream);
     return status;
 }
 
@@ -237,6 +251,7 @@ int event_wait(struct call *call, struct host_wait wait) {
 
 void event_context_opened(struct call *call, struct context *context) {
     objects_note_context(call, context);
+    overlap_note_context(context);
     progress_context_opened(context);
     exits_watch_cuda();
 }

@@ -38,7 +38,8 @@ static struct work_row new_row(struct collector *collector, const struct work *w
 
 /* Until finish_rates, bytes_per_second holds the bytes that gpu_ns covers. */
 static void add_stratum(struct work_row *row, const struct work *work) {
-    int64_t calls = LOAD(work->calls), timed = LOAD(work->timed), gpu_ns = work_estimate_ns(work);
+    struct estimate estimate = work_estimate(work);
+    int64_t calls = LOAD(work->calls), timed = estimate.timed, gpu_ns = estimate.gpu_ns;
     int64_t items = calls + LOAD(work->extra_items);
     row->count += items;
     row->bytes += LOAD(work->bytes);

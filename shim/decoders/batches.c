@@ -15,7 +15,7 @@ static CUresult copy_batch(const struct amount totals[DIRECTION_COUNT], CUstream
         if (total->count > 0)
             parts[part_count++] =
                 (struct submission){WORK_COPY, direction_names[direction], total->bytes,
-                                    call_stream(call, stream), (int64_t)total->count - 1};
+                                    call_stream(call, stream), .extra_items = (int64_t)total->count - 1};
         bytes += total->bytes;
     }
     if (part_count == 1)

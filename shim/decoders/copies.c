@@ -33,7 +33,7 @@ HOT APART static CUresult submit_copy(struct transfer transfer, struct pointer_f
     traits.may_wait =
         (synchronous && !traits.stays_on_device) || (traits.is_pageable && from.on_device);
     traits.finishes_stream = synchronous && direction == DEVICE_TO_HOST && bytes > 0;
-    struct submission work = {WORK_COPY, direction_names[direction], bytes, stream, 0};
+    struct submission work = {WORK_COPY, direction_names[direction], bytes, .stream = stream};
     CUresult status = event_copy(call, &work, traits);
     if (UNLIKELY(status != CUDA_SUCCESS))
         event_refused(call, status, &(struct operands){OPERANDS_TRANSFER, .transfer = transfer});

@@ -66,5 +66,5 @@ CUresult on_graph_exec_destroy(CUgraphExec executable) {
 CUresult on_graph_launch(CUgraphExec executable, CUstream stream) {
     struct call *call = current_call();
     return event_launch_graph(
-        call, &(struct submission){WORK_GRAPH, executable, 0, call_stream(call, stream), 0});
+        call, &(struct submission){WORK_GRAPH, executable, .stream = call_stream(call, stream)});
 }

@@ -7,28 +7,44 @@ COLD static void say_refused(struct call *call, CUresult status, CUfunction kern
     event_refused(call, status, &(struct operands){OPERANDS_LAUNCH, .launch = shape});
 }
 
+ALWAYS_INLINE CUresult launch(CUfunction kernel, struct launch_shape shape, CUstream stream,
+                              bool is_dependent) {
+    struct call *call = current_call();
+    uint64_t threads = (uint64_t)shape.grid[0] * shape.grid[1] * shape.grid[2] * shape.block[0] *
+                       shape.block[1] * shape.block[2];
+    CUresult status =
+        event_launch(call, &(struct submission){WORK_KERNEL, kernel, threads,
+                                                call_stream(call, stream), 0, is_dependent});
+    if (UNLIKELY(status != CUDA_SUCCESS))
+        say_refused(call, status, kernel, shape);
+    return status;
+}
+
 HOT APART CUresult on_launch(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                              unsigned block_x, unsigned block_y, unsigned block_z,
                              unsigned shared_bytes, CUstream stream, void **parameters,
                              void **extra) {
-    struct call *call = current_call();
-    uint64_t threads = (uint64_t)grid_x * grid_y * grid_z * block_x * block_y * block_z;
-    CUresult status = event_launch(
-        call, &(struct submission){WORK_KERNEL, kernel, threads, call_stream(call, stream), 0});
-    if (UNLIKELY(status != CUDA_SUCCESS))
-        say_refused(call, status, kernel,
-                    (struct launch_shape){
-                        NULL, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes});
-    return status;
+    struct launch_shape shape = {
+        NULL, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
+    return launch(kernel, shape, stream, false);
 }
 
-HOT CUresult on_launch_ex(const CUlaunchConfig *shape, CUfunction kernel, void **parameters,
+static bool may_start_early(const CUlaunchConfig *config) {
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            return config->attrs[i].value.programmaticStreamSerializationAllowed != 0;
+    return false;
+}
+
+HOT CUresult on_launch_ex(const CUlaunchConfig *config, CUfunction kernel, void **parameters,
                           void **extra) {
-    if (!shape)
+    if (!config)
         return call_forward(current_call());
-    return on_launch(kernel, shape->gridDimX, shape->gridDimY, shape->gridDimZ, shape->blockDimX,
-                     shape->blockDimY, shape->blockDimZ, shape->sharedMemBytes, shape->hStream,
-                     parameters, extra);
+    struct launch_shape shape = {NULL,
+                                 {config->gridDimX, config->gridDimY, config->gridDimZ},
+                                 {config->blockDimX, config->blockDimY, config->blockDimZ},
+                                 config->sharedMemBytes};
+    return launch(kernel, shape, config->hStream, may_start_early(config));
 }
 
 CUresult on_launch_multi_device(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags) {
@@ -37,6 +53,6 @@ CUresult on_launch_multi_device(CUDA_LAUNCH_PARAMS *launches, unsigned count, un
     for (unsigned i = 0; status == CUDA_SUCCESS && i < count; i++)
         event_submitted_together(call,
                                  &(struct submission){WORK_KERNEL, launches[i].function, 0,
-                                                      call_stream(call, launches[i].hStream), 0});
+                                                      .stream = call_stream(call, launches[i].hStream)});
     return status;
 }

@@ -4,7 +4,7 @@ static CUresult fill(CUdeviceptr address, size_t pitch, size_t row_bytes, size_t
                      CUstream stream) {
     struct call *call = current_call();
     CUresult status = event_transfer(call, &(struct submission){WORK_MEMSET, NULL, row_bytes * rows,
-                                                                call_stream(call, stream), 0});
+                                                                .stream = call_stream(call, stream)});
     if (UNLIKELY(status != CUDA_SUCCESS))
         event_refused(
             call, status,

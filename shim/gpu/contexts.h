@@ -17,6 +17,9 @@ struct context {
     atomic_int device;
     _Atomic enum context_type type;
     struct epochs epochs;
+    atomic_uint age;        /* how many times it has been destroyed */
+    atomic_int suspensions; /* calls under way that may destroy it */
+    struct reading *spare_watches;
     /* For blame=1: a page of the shim's, and the device's address for it, or 0. */
     _Atomic(atomic_uint_least32_t *) marks;
     _Atomic CUdeviceptr marks_on_device;

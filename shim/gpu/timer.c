@@ -1,44 +1,34 @@
 #include "gpu/timer.h"
 
-#include "base/clock.h"
 #include "base/heap.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
-#include "support/intern.h"
+#include "gpu/polling.h"
 
 #include <sched.h>
+#include <sys/param.h>
 
 /* How much longer a pair of events reads than the work between them; see docs/timing.md. */
 static const int64_t BUSY_STREAM_BIAS = 3000, IDLE_STREAM_BIAS = 1700;
-/* Subtracting those can leave nothing of very short work, which still took some time. */
-static const int64_t SHORTEST_WORK = 500;
-/* A call that takes longer has done more than queue its work. */
-static const int64_t QUICK_CALL = 50 * MICROSECOND;
-
-enum { MOST_SAMPLES_PER_LANE = 4096 };
 
 struct sample {
-    struct sample *next;
+    struct reading reading;
     struct lane *lane;
-    unsigned lane_age;
-    CUevent start, end;
-    struct timed_call call;
     bool stream_was_idle;
     int64_t started_ns, bias_ns;
     int64_t fired_ns; /* when its first event did, once it is placed */
 };
 
-/* Other threads touch a lane only when the context may end, and its
- * owner then skips timing instead of waiting. */
+/* Other threads touch a lane only when the context may end, and its owner then skips timing
+ * instead of waiting. */
 struct lane {
     struct lane_key {
         const struct thread *thread;
         const struct context *context;
     } key;
     _Atomic(const void *) holder;
-    unsigned age; /* how many times the context has been destroyed */
-    size_t sample_count;
-    struct sample *oldest, *newest, *spare;
+    struct backlogs unread;
+    struct reading *spare;
     struct sample *last_placed; /* keeps its events, for placing the next */
 };
 
@@ -53,9 +43,9 @@ static void let_go(struct lane *lane) {
     lane->holder = NULL;
 }
 
-static void put_spare(struct lane *lane, struct sample *sample) {
-    sample->next = lane->spare;
-    lane->spare = sample;
+static void put_spare(struct sample *sample) {
+    sample->reading.next = sample->lane->spare;
+    sample->lane->spare = &sample->reading;
 }
 
 static bool time_between(CUevent first, CUevent second, int64_t *ns) {
@@ -68,102 +58,83 @@ static bool time_between(CUevent first, CUevent second, int64_t *ns) {
 
 /* Events tell only intervals. One on an idle stream fires at once, and ties those that follow it
  * to the host's clock. Returns the sample that is no longer needed. */
-static struct sample *place(struct lane *lane, struct sample *sample, int64_t gpu_ns) {
-    struct sample *previous = lane->last_placed;
+static struct sample *place(struct sample *sample, int64_t gpu_ns) {
+    const struct timed_call *call = &sample->reading.call;
+    struct sample *previous = sample->lane->last_placed;
     int64_t gap_ns;
     sample->fired_ns = sample->started_ns;
-    if (!sample->stream_was_idle && previous &&
-        time_between(previous->start, sample->start, &gap_ns) &&
-        previous->fired_ns + gap_ns > sample->started_ns)
-        sample->fired_ns = previous->fired_ns + gap_ns;
-    sample->call.on_placed(&(struct placed_reading){&sample->call, lane->key.thread,
-                                                    lane->key.context,
-                                                    sample->fired_ns + sample->bias_ns, gpu_ns});
-    lane->last_placed = sample;
+    if (!sample->stream_was_idle && previous && !reading_has_lost_its_events(&previous->reading) &&
+        time_between(previous->reading.start, sample->reading.start, &gap_ns))
+        sample->fired_ns = MAX(previous->fired_ns + gap_ns, sample->started_ns);
+    reading_place(call, sample->fired_ns + sample->bias_ns, gpu_ns);
+    sample->lane->last_placed = sample;
     return previous;
 }
 
-static void read_finished(struct lane *lane) {
-    for (struct sample *sample; (sample = lane->oldest);) {
-        CUresult status = DRIVER_CALL(cuEventQuery, sample->end);
-        int64_t gpu_ns;
-        if (status == CUDA_ERROR_NOT_READY)
-            break;
-        lane->oldest = sample->next;
-        sample->next = NULL;
-        if (status == CUDA_SUCCESS && time_between(sample->start, sample->end, &gpu_ns)) {
-            gpu_ns -= sample->bias_ns;
-            gpu_ns = gpu_ns > SHORTEST_WORK ? gpu_ns : SHORTEST_WORK;
-            work_add_reading(sample->call.work, gpu_ns, sample->call.one_in);
-            if (sample->call.on_placed)
-                sample = place(lane, sample, gpu_ns);
-        }
-        if (sample)
-            put_spare(lane, sample);
+static bool read_if_finished(struct reading *reading, void *unused) {
+    (void)unused;
+    struct sample *sample = (struct sample *)reading;
+    const struct timed_call *call = &reading->call;
+    CUresult status = reading_has_lost_its_events(reading)
+                          ? CUDA_ERROR_CONTEXT_IS_DESTROYED
+                          : DRIVER_CALL(cuEventQuery, reading->end);
+    int64_t gpu_ns;
+    if (status == CUDA_ERROR_NOT_READY)
+        return false;
+    if (status == CUDA_SUCCESS && time_between(reading->start, reading->end, &gpu_ns)) {
+        gpu_ns = MAX(gpu_ns - sample->bias_ns, SHORTEST_WORK);
+        work_add_reading(call->work, gpu_ns, call->one_in, call->beside_others);
+        if (call->on_placed)
+            sample = place(sample, gpu_ns);
     }
+    if (sample)
+        put_spare(sample);
+    return true;
 }
 
-static struct sample *take_spare(struct lane *lane) {
-    struct sample *sample = lane->spare;
+static struct sample *take_spare(struct lane *lane, const struct timed_call *call) {
+    struct sample *sample = lane->spare ? (struct sample *)lane->spare : heap_alloc(sizeof *sample);
     if (sample) {
-        lane->spare = sample->next;
-    } else if (lane->sample_count < MOST_SAMPLES_PER_LANE &&
-               (sample = heap_alloc(sizeof *sample))) {
-        lane->sample_count++;
+        lane->spare = sample->reading.next;
         sample->lane = lane;
-        sample->lane_age = lane->age;
-    }
-    if (sample && !sample->end && context_enter(lane->key.context)) {
-        if ((!sample->start && !DRIVER_OK(cuEventCreate, &sample->start, CU_EVENT_DEFAULT)) ||
-            !DRIVER_OK(cuEventCreate, &sample->end, CU_EVENT_DEFAULT))
-            sample->end = NULL;
-        context_leave();
+        sample->reading.call = *call;
     }
     return sample;
 }
 
-static struct lane *lane_for(struct lane **last, const struct thread *thread, CUstream stream) {
-    struct lane_key key = {thread, context_of_stream(stream)};
-    if (!key.context || key.context->type == CONTEXT_UNKNOWN)
-        return NULL;
-    if (!*last || (*last)->key.context != key.context)
-        *last = intern(&lanes, &key, sizeof key, sizeof(struct lane));
-    return *last;
-}
-
 static bool record_start(struct sample *sample, CUstream stream) {
-    if (!sample->end || !capture_forbid(stream))
+    if (!reading_make_events(&sample->reading, CU_EVENT_DEFAULT) || !capture_forbid(stream))
         return false;
     sample->stream_was_idle = DRIVER_OK(cuStreamQuery, stream);
-    bool recorded = DRIVER_OK(cuEventRecord, sample->start, stream);
+    bool recorded = DRIVER_OK(cuEventRecord, sample->reading.start, stream);
     sample->started_ns = clock_ns();
     capture_permit();
     return recorded;
 }
 
-struct sample *timer_start(struct lane **last, const struct thread *thread,
-                           const struct timed_call *call) {
-    struct lane *lane = lane_for(last, thread, call->stream);
+struct sample *timer_start(struct lane **last, const struct timed_call *call) {
+    struct lane_key key = {call->thread, call->context};
+    if (!*last || (*last)->key.context != key.context)
+        *last = intern(&lanes, &key, sizeof key, sizeof(struct lane));
+    struct lane *lane = *last;
     if (!lane || !hold(lane, lane))
         return NULL;
     CUstreamCaptureMode mode = capture_relax();
-    read_finished(lane);
-    struct sample *sample = take_spare(lane);
+    backlogs_drain(&lane->unread, read_if_finished, NULL);
+    struct sample *sample = backlogs_have_room(&lane->unread, call) ? take_spare(lane, call) : NULL;
     if (sample && !record_start(sample, call->stream)) {
-        put_spare(lane, sample);
+        put_spare(sample);
         sample = NULL;
     }
     capture_restore(mode);
     let_go(lane);
-    if (sample)
-        sample->call = *call;
     return sample;
 }
 
 /* On an idle stream the first event fires at once, so the reading includes the host's time in
  * the call. Returns false if there is no telling how much of it. */
 static bool find_bias(struct sample *sample, int64_t host_ns) {
-    bool worked_during_call = sample->call.may_block && host_ns > QUICK_CALL;
+    bool worked_during_call = sample->reading.call.may_block && host_ns > QUICK_CALL;
     if (sample->stream_was_idle && !worked_during_call) {
         sample->bias_ns = host_ns + IDLE_STREAM_BIAS;
         return true;
@@ -172,16 +143,17 @@ static bool find_bias(struct sample *sample, int64_t host_ns) {
     if (worked_during_call || host_ns <= QUICK_CALL)
         return true;
     CUstreamCaptureMode mode = capture_relax();
-    bool still_queued = DRIVER_CALL(cuEventQuery, sample->start) == CUDA_ERROR_NOT_READY;
+    bool still_queued = DRIVER_CALL(cuEventQuery, sample->reading.start) == CUDA_ERROR_NOT_READY;
     capture_restore(mode);
     return still_queued;
 }
 
 /* Any delay before this event reads as GPU time, if the work is over by then. */
 static bool record_end(struct sample *sample, int64_t host_ns) {
-    if (!capture_forbid_again(sample->call.stream))
+    const struct reading *reading = &sample->reading;
+    if (reading_has_lost_its_events(reading) || !capture_forbid_again(reading->call.stream))
         return false;
-    bool recorded = DRIVER_OK(cuEventRecord, sample->end, sample->call.stream);
+    bool recorded = DRIVER_OK(cuEventRecord, reading->end, reading->call.stream);
     capture_permit();
     return recorded && find_bias(sample, host_ns);
 }
@@ -189,29 +161,26 @@ static bool record_end(struct sample *sample, int64_t host_ns) {
 void timer_stop(struct sample *sample, bool call_succeeded) {
     int64_t host_ns = clock_ns() - sample->started_ns;
     struct lane *lane = sample->lane;
-    bool held = hold(lane, lane);
-    if (!held || sample->lane_age != lane->age) {
+    if (!hold(lane, lane)) {
         heap_free(sample, sizeof *sample); /* its events may be gone */
-    } else if (call_succeeded && record_end(sample, host_ns)) {
-        sample->next = NULL;
-        *(lane->oldest ? &lane->newest->next : &lane->oldest) = sample;
-        lane->newest = sample;
-    } else {
-        put_spare(lane, sample);
+        return;
     }
-    if (held)
-        let_go(lane);
+    if (!call_succeeded || !record_end(sample, host_ns) ||
+        !backlogs_add(&lane->unread, &sample->reading))
+        put_spare(sample);
+    let_go(lane);
 }
 
 static void collect(struct lane *lane) {
-    if (!lane->oldest)
+    if (!lane->unread.first)
         return;
     CUstreamCaptureMode mode = capture_relax();
-    read_finished(lane);
+    backlogs_drain(&lane->unread, read_if_finished, NULL);
     capture_restore(mode);
 }
 
 void timer_collect(struct lane *lane) {
+    polling_collect();
     if (lane && hold(lane, lane)) {
         collect(lane);
         let_go(lane);
@@ -223,8 +192,9 @@ static const void *suspender(void) {
     return &here;
 }
 
-void timer_suspend(const struct context *context) {
+void timer_suspend(struct context *context) {
     int64_t deadline = clock_ns() + SECOND;
+    polling_suspend(context);
     INTERN_EACH (struct lane, lane, lanes) {
         if (lane->key.context != context)
             continue;
@@ -235,25 +205,10 @@ void timer_suspend(const struct context *context) {
     }
 }
 
-static void free_samples(struct sample *sample) {
-    for (struct sample *next; sample; sample = next) {
-        next = sample->next;
-        heap_free(sample, sizeof *sample);
-    }
-}
-
-void timer_resume(const struct context *context, bool destroyed) {
-    INTERN_EACH (struct lane, lane, lanes) {
-        if (lane->key.context != context || lane->holder != suspender())
-            continue;
-        if (destroyed) {
-            free_samples(lane->oldest);
-            free_samples(lane->spare);
-            free_samples(lane->last_placed);
-            lane->oldest = lane->spare = lane->last_placed = NULL;
-            lane->sample_count = 0;
-            lane->age++;
-        }
-        let_go(lane);
-    }
+void timer_resume(struct context *context, bool destroyed) {
+    context->age += destroyed;
+    polling_resume(context);
+    INTERN_EACH (struct lane, lane, lanes)
+        if (lane->key.context == context && lane->holder == suspender())
+            let_go(lane);
 }

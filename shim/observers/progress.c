@@ -29,20 +29,26 @@ struct stream_history *progress_if_usual(struct stream_history *last, const stru
                                                                                         : NULL;
 }
 
-void progress_add(struct stream_history *history, const struct call *call, const char *kernel) {
+void progress_add(struct stream_history *history, const struct call *call, struct tally *tally) {
     enum { FRAMES = 6 }; /* enough to pass nvcc's stubs and a wrapper or two */
     const struct stack *stack = call_capture(call, FRAMES | STACK_OF_PROGRAM | STACK_EXPENDABLE);
     lock_take(&history->lock);
-    history_add(history, kernel, stack, LOAD(call->thread->outermost.start_ns));
+    history_add(history, tally->name, stack, LOAD(call->thread->outermost.start_ns));
+    STORE(history->newest_tally, tally);
     lock_release(&history->lock);
+}
+
+struct stream_history *progress_of_stream(struct stream_history **last, const struct call *call,
+                                          CUstream stream) {
+    struct stream_key key = key_of(call, stream);
+    if (!is_of(*last, key))
+        *last = history_at(key, options.blame);
+    return *last;
 }
 
 struct stream_history *progress_before_launch(struct stream_history **last, const struct call *call,
                                               CUstream stream) {
-    struct stream_key key = key_of(call, stream);
-    if (!is_of(*last, key))
-        *last = history_at(key, options.blame);
-    struct stream_history *history = *last;
+    struct stream_history *history = progress_of_stream(last, call, stream);
     if (history && history->is_marked && history->launching++ > 0)
         history->marks_unreliable = true;
     return history;
@@ -78,21 +84,26 @@ static struct context *context_of_history(struct stream_history *history, CUstre
 }
 
 void progress_after_launch(struct stream_history *history, const struct call *call, CUstream stream,
-                           const char *kernel) {
-    const struct context *context = kernel ? context_of_history(history, stream) : NULL;
+                           struct tally *tally) {
+    const struct context *context = tally ? context_of_history(history, stream) : NULL;
     if (context && history->is_marked) {
         const struct stack *stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
         lock_take(&history->lock);
         uint64_t number =
-            history_add(history, kernel, stack, LOAD(call->thread->outermost.start_ns));
+            history_add(history, tally->name, stack, LOAD(call->thread->outermost.start_ns));
         if (!write_mark(history, context, stream, number))
             history->marks_unreliable = true;
         lock_release(&history->lock);
     } else if (context) {
-        progress_add(history, call, kernel);
+        progress_add(history, call, tally);
     }
     if (history->is_marked)
         history->launching--;
+}
+
+void progress_after_copy(struct stream_history *history, CUstream stream) {
+    if (history && context_of_history(history, stream) && !LOAD(history->may_be_copying))
+        STORE(history->may_be_copying, true);
 }
 
 APART struct awaited progress_before_stream_wait(struct stream_history *last,
@@ -141,12 +152,17 @@ void progress_context_destroyed(struct context *context) {
             continue;
         advance_to(&history->finished, history->launched);
         history->context = NULL;
+        history->has_had_work = false;
     }
 }
 
 APART void progress_stream_destroyed(CUstream stream) {
     struct stream_history *history =
         history_find((struct stream_key){(uintptr_t)stream, 0, STREAM_CREATED});
-    if (history)
-        history->context = NULL;
+    if (!history)
+        return;
+    lock_take(&history->lock);
+    history->context = NULL;
+    history->has_had_work = history->has_dependent_launches = history->may_be_copying = false;
+    lock_release(&history->lock);
 }

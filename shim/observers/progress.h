@@ -3,20 +3,26 @@
 
 #include "gpu/contexts.h"
 #include "record/call.h"
+#include "record/tallies.h"
 
 /* `last` is where the thread keeps the history of its last launch. NULL unless this launch is on
  * the same stream, and needs no more than progress_add(). */
 struct stream_history *progress_if_usual(struct stream_history *last, const struct call *call,
                                          CUstream stream);
 /* After that launch has succeeded. */
-void progress_add(struct stream_history *history, const struct call *call, const char *kernel);
+void progress_add(struct stream_history *history, const struct call *call, struct tally *tally);
 
-/* Bracket any launch on a stream that is not capturing. The first may return NULL; `kernel` is NULL
+/* Bracket any launch on a stream that is not capturing. The first may return NULL; `tally` is NULL
  * if the launch failed. */
 struct stream_history *progress_before_launch(struct stream_history **last, const struct call *call,
                                               CUstream stream);
 void progress_after_launch(struct stream_history *history, const struct call *call, CUstream stream,
-                           const char *kernel);
+                           struct tally *tally);
+
+/* For other work than launches. NULL past the cap, which the second accepts. */
+struct stream_history *progress_of_stream(struct stream_history **last, const struct call *call,
+                                          CUstream stream);
+void progress_after_copy(struct stream_history *history, CUstream stream);
 
 /* Bracket a call that waits for a stream or a context; call the last only if it succeeded. */
 struct awaited {

@@ -2,6 +2,8 @@
 
 #include "base/options.h"
 #include "gpu/kernels.h"
+#include "gpu/polling.h"
+#include "observers/overlap.h"
 #include "record/graphs.h"
 
 static struct work *work_of(const struct submission *work, uint32_t size_class) {
@@ -44,7 +46,7 @@ struct submission work_of_graph(const struct submission *launch) {
     enum { SIZES = 16 };
     uintptr_t handle = (uintptr_t)launch->subject;
     return (struct submission){WORK_GRAPH, graph_stack(handle), 2U << hash_mix(0, handle) % SIZES,
-                               launch->stream, 0};
+                               .stream = launch->stream};
 }
 
 static void note_first_stack(struct work *total, const struct call *call) {
@@ -81,15 +83,36 @@ void work_count_untimed(const struct call *call, const struct submission *work, 
     }
 }
 
-struct sample *work_start_timing(struct lane **lane, const struct call *call,
-                                 const struct submission *work, const struct tally *tally,
-                                 void (*on_placed)(const struct placed_reading *)) {
-    if (options.timing == TIMING_OFF)
-        return NULL;
+struct timing_under_way work_start_timing(struct lane **lane, const struct call *call,
+                                          const struct submission *work, const struct tally *tally,
+                                          struct destination to, placed_listener *on_placed) {
+    struct context *context = options.timing == TIMING_OFF ? NULL : context_of_stream(work->stream);
+    if (!context || context->type == CONTEXT_UNKNOWN)
+        return (struct timing_under_way){0};
     if (work->type == WORK_KERNEL)
         kernel_load((CUfunction)work->subject);
-    bool may_block = work->type == WORK_COPY || work->type == WORK_MEMSET;
-    return timer_start(
-        lane, call->thread,
-        &(struct timed_call){tally->work, tally->one_in, work->stream, may_block, on_placed});
+    struct timed_call timed = {
+        .work = tally->work,
+        .thread = call->thread,
+        .context = context,
+        .stream = work->stream,
+        .one_in = tally->one_in,
+        .may_block = work->type == WORK_COPY || work->type == WORK_MEMSET,
+        .beside_others = overlap_others_are_busy(context, to.history, work),
+        .on_placed = on_placed,
+    };
+    const char *hazard = options.timing == TIMING_ALL
+                             ? NULL
+                             : overlap_hazard(context, to.history, work, tally, to.is_new);
+    if (!hazard)
+        return (struct timing_under_way){.sample = timer_start(lane, &timed)};
+    STORE(tally->work->hazard, hazard);
+    return (struct timing_under_way){.watch = polling_start(&timed)};
+}
+
+void work_stop_timing(struct timing_under_way timing, bool call_succeeded) {
+    if (timing.sample)
+        timer_stop(timing.sample, call_succeeded);
+    if (timing.watch)
+        polling_stop(timing.watch, call_succeeded);
 }

@@ -3,6 +3,7 @@
 
 #include "gpu/timer.h"
 #include "record/call.h"
+#include "record/tallies.h"
 
 /* NULL if this thread has not counted such work lately. */
 struct tally *work_known_tally(struct tallies *tallies, const struct submission *work);
@@ -21,7 +22,21 @@ void work_add_amounts(struct work *total, const struct submission *work);
 
 void work_count_untimed(const struct call *call, const struct submission *work, bool captured);
 
-/* For a call whose tally is due, as timer_start(). */
-struct sample *work_start_timing(struct lane **lane, const struct call *call,
-                                 const struct submission *work, const struct tally *tally,
-                                 void (*on_placed)(const struct placed_reading *));
+/* One of the two, or neither. */
+struct timing_under_way {
+    struct sample *sample;
+    struct watch *watch;
+};
+
+/* Where work is about to go. */
+struct destination {
+    struct stream_history *history; /* NULL past the cap, and in a capture */
+    bool is_captured;
+    bool is_new; /* the stream has had no work before */
+};
+
+/* Bracket a call whose tally is due. `on_placed` may be NULL. */
+struct timing_under_way work_start_timing(struct lane **lane, const struct call *call,
+                                          const struct submission *work, const struct tally *tally,
+                                          struct destination to, placed_listener *on_placed);
+void work_stop_timing(struct timing_under_way timing, bool call_succeeded);

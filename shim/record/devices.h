@@ -19,6 +19,11 @@ struct device {
     int64_t index;
     _Atomic(const struct device_identity *) identity;
 
+    struct hardware_queues {
+        atomic_int count, streams_made, streams_in_use;
+        atomic_int_least64_t newcomer_ns; /* when a stream last got its first work */
+    } queues;
+
     /* The rest is guarded by the ledger's lock. */
     int64_t live[KIND_COUNT], peak[KIND_COUNT];
     int64_t live_bytes, peak_bytes; /* of the kinds that are on the device */

@@ -32,6 +32,7 @@ struct submission {
     uint64_t size;       /* a kernel's threads, or bytes */
     struct CUstream_st *stream;
     int64_t extra_items; /* a batch is one call, but many copies */
+    bool is_dependent;   /* a launch that may start before the one ahead of it has ended */
 };
 
 enum direction {

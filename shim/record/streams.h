@@ -38,6 +38,10 @@ struct stream_history {
     unsigned index; /* below MOST_STREAMS */
     struct lock lock;
 
+    /* For observers/overlap.c. */
+    atomic_bool has_had_work, has_dependent_launches, may_be_copying;
+    _Atomic(struct tally *) newest_tally;
+
     /* For blame=1: where the device writes the number of each launch that has finished. */
     bool is_marked;
     _Atomic(const atomic_uint_least32_t *) mark;

@@ -36,10 +36,10 @@ static void gather(struct tally *tally) {
 }
 
 static void draw(struct tallies *tallies, struct tally *tally) {
-    tally->one_in = tallies->times_all ? 1 : work_sparseness(tally->work);
+    tally->one_in = tallies->times_all ? 1 : (uint16_t)work_sparseness(tally->work);
     uint32_t position = random_below(tallies, tally->one_in);
     tally->due = LOAD(tally->calls) + tally->after_due + position;
-    tally->after_due = tally->one_in - 1 - position;
+    tally->after_due = (uint16_t)(tally->one_in - 1 - position);
 }
 
 struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety) {
@@ -62,6 +62,7 @@ struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t v
     tally->variety = variety;
     tally->work = work;
     tally->after_due = 0;
+    STORE(tally->precedes_dependent_launch, false);
     lock_release(&tallies->lock);
     draw(tallies, tally);
     return tally;

@@ -15,7 +15,8 @@ struct tally {
     atomic_int_least64_t calls;
     int64_t gathered; /* of `calls`, those that `work` has been given */
     int64_t due;      /* the number of the next call to time, from 0 */
-    uint32_t one_in, after_due;
+    uint16_t one_in, after_due;
+    atomic_bool precedes_dependent_launch; /* at least once */
 };
 
 enum { TALLY_BITS = 9, TALLY_NEIGHBOURS = 4 };

@@ -43,26 +43,50 @@ uint32_t work_sparseness(const struct work *work) {
     return (uint32_t)MAX(MIN(one_in, 2 * shortness * shortness), 1);
 }
 
-void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in) {
+void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in, bool beside_others) {
+    struct readings *readings = beside_others ? &work->beside_others : &work->alone;
     STORE(work->recent_ns, MAX(gpu_ns, LOAD(work->recent_ns) / 8));
-    ADD(work->timed_ns, gpu_ns);
-    if (ADD(work->timed, 1) < WARM_UP_CALLS)
-        ADD(work->warm_up_ns, gpu_ns);
-    ADD(work->represented_ns, gpu_ns * (one_in - 1));
-    ADD(work->represented, one_in - 1);
+    STORE(readings->longest_ns, MAX(gpu_ns, LOAD(readings->longest_ns)));
+    ADD(readings->total_ns, gpu_ns);
+    if (ADD(readings->count, 1) < WARM_UP_CALLS)
+        ADD(readings->warm_up_ns, gpu_ns);
+    ADD(readings->represented_ns, gpu_ns * (one_in - 1));
+    ADD(readings->represented, one_in - 1);
 }
 
-int64_t work_estimate_ns(const struct work *work) {
-    int64_t timed = LOAD(work->timed), timed_ns = LOAD(work->timed_ns);
-    int64_t represented = LOAD(work->represented), untimed = LOAD(work->calls) - timed;
+static int64_t extrapolate(int64_t calls, const struct readings *a, const struct readings *b) {
+#define BOTH(member) (LOAD(a->member) + LOAD(b->member))
+    int64_t timed = BOTH(count), timed_ns = BOTH(total_ns), represented = BOTH(represented);
+    int64_t warm_ups = MIN(LOAD(a->count), WARM_UP_CALLS) + MIN(LOAD(b->count), WARM_UP_CALLS);
     if (timed == 0)
         return -1;
-    /* The first calls speak for the others only if nothing else can, and the warm-up last of all.
-     */
+    /* The first calls speak for the rest only if nothing else can, and the warm-up last of all. */
     double mean = (double)timed_ns / (double)timed;
     if (represented)
-        mean = (double)LOAD(work->represented_ns) / (double)represented;
-    else if (timed > WARM_UP_CALLS)
-        mean = (double)(timed_ns - LOAD(work->warm_up_ns)) / (double)(timed - WARM_UP_CALLS);
-    return timed_ns + (untimed > 0 ? (int64_t)(mean * (double)untimed) : 0);
+        mean = (double)BOTH(represented_ns) / (double)represented;
+    else if (timed > warm_ups)
+        mean = (double)(timed_ns - BOTH(warm_up_ns)) / (double)(timed - warm_ups);
+    return timed_ns + (calls > timed ? (int64_t)(mean * (double)(calls - timed)) : 0);
+#undef BOTH
+}
+
+/* Only readings taken alone can tell the work's own time from its wait for a turn. */
+struct estimate work_estimate(const struct work *work) {
+    enum { ENOUGH_ALONE = 3, SMALLEST_SHARE_WORTH_DOUBT = 4 };
+    static const struct readings none;
+    const struct readings *alone = &work->alone, *beside = &work->beside_others;
+    int64_t calls = LOAD(work->calls), shared = LOAD(beside->count), own = LOAD(alone->count);
+    struct estimate all = {extrapolate(calls, alone, beside), own + shared, 0, false};
+    if (shared == 0)
+        return all;
+    if (own < ENOUGH_ALONE) {
+        all.may_include_waiting =
+            LOAD(beside->total_ns) > LOAD(alone->total_ns) / SMALLEST_SHARE_WORTH_DOUBT;
+        return all;
+    }
+    int64_t own_ns = extrapolate(calls, alone, &none);
+    if (LOAD(beside->total_ns) / shared > 2 * LOAD(alone->longest_ns) && own_ns < all.gpu_ns)
+        return (struct estimate){own_ns, own, all.gpu_ns - own_ns, false};
+    all.may_include_waiting = all.gpu_ns - own_ns > own_ns / SMALLEST_SHARE_WORTH_DOUBT;
+    return all;
 }

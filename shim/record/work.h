@@ -24,6 +24,12 @@ static inline uint32_t size_class_of(uint64_t size) {
     return bits ? 2 * bits + (uint32_t)(size >> (bits - 1) & 1) : 0;
 }
 
+struct readings {
+    atomic_int_least64_t count, total_ns, warm_up_ns, longest_ns;
+    /* A reading taken one time in n stands for n - 1 calls that were not timed. */
+    atomic_int_least64_t represented, represented_ns;
+};
+
 struct work {
     struct work_key key;
     _Atomic(const struct stack *) first_stack;
@@ -31,22 +37,26 @@ struct work {
     atomic_int_least64_t extra_items; /* a batch is one call, but many copies */
     atomic_int_least64_t bytes;
     atomic_int_least64_t captured; /* put into a graph, not run: not among the calls */
-    atomic_int_least64_t timed, timed_ns, warm_up_ns;
     /* The last reading, or a fading trace of a longer one. A mean would remember for too long a
      * spell in which other processes shared the GPU, and every reading was milliseconds. */
     atomic_int_least64_t recent_ns;
-    /* A reading taken one time in n stands for n - 1 calls that were not timed. */
-    atomic_int_least64_t represented, represented_ns;
+    struct readings alone, beside_others;
+    _Atomic(const char *) hazard; /* why a call of it last got no marker */
 };
 
 /* NULL once the table is full. Takes no lock for a known key. */
 struct work *work_at(struct work_key key);
 extern const struct intern_table work_table;
 
-void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in);
+void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in, bool beside_others);
 
-/* The GPU time of all its calls, or -1 without any reading. */
-int64_t work_estimate_ns(const struct work *work);
+struct estimate {
+    int64_t gpu_ns; /* of all its calls, or -1 without any reading */
+    int64_t timed;
+    int64_t waiting_ns; /* for other streams' work, which `gpu_ns` leaves out */
+    bool may_include_waiting;
+};
+struct estimate work_estimate(const struct work *work);
 
 /* One in how many of its next calls to time. */
 uint32_t work_sparseness(const struct work *work);

@@ -20,7 +20,7 @@ static int64_t launch_once(struct tallies *tallies, struct work *work, int64_t g
     struct tally *tally = tally_find(tallies, work, 1);
     tally = tally ? tally : tally_add(tallies, work, 1, work);
     if (tally_is_due(tally)) {
-        work_add_reading(work, gpu_ns, tally->one_in);
+        work_add_reading(work, gpu_ns, tally->one_in, false);
         tally_count_and_draw(tallies, tally);
     } else {
         tally_count(tally);
@@ -45,7 +45,7 @@ static void assert_estimates(workload *duration_of, double most_error, double mo
         process_forget(false); /* earlier work would thin out the readings */
         struct work *work = new_work();
         double truth = (double)launch(work, duration_of, CALLS, seed);
-        double error = (double)work_estimate_ns(work) / truth - 1;
+        double error = (double)work_estimate(work).gpu_ns / truth - 1;
         if (fabs(error) > most_error)
             fail_msg("seed %d: off by %.1f%%", (int)seed, 100 * error);
         bias += error / SEEDS;
@@ -85,23 +85,23 @@ static int64_t mixed(int64_t call) {
 TEST(without_a_reading_there_is_no_estimate) {
     struct work *work = new_work();
     ADD(work->calls, 5);
-    assert_int_equal(work_estimate_ns(work), -1);
+    assert_int_equal(work_estimate(work).gpu_ns, -1);
 }
 
 TEST(first_calls_and_long_calls_are_all_timed) {
     struct work *few = new_work(), *long_ones = new_work();
     int64_t few_ns = launch(few, alternating, 16, 1), long_ns = launch(long_ones, slow, 5000, 1);
-    assert_int_equal(few->timed, 16);
-    assert_int_equal(work_estimate_ns(few), few_ns);
-    assert_int_equal(long_ones->timed, 5000);
-    assert_int_equal(work_estimate_ns(long_ones), long_ns);
+    assert_int_equal(few->alone.count, 16);
+    assert_int_equal(work_estimate(few).gpu_ns, few_ns);
+    assert_int_equal(long_ones->alone.count, 5000);
+    assert_int_equal(work_estimate(long_ones).gpu_ns, long_ns);
 }
 
 TEST(short_calls_are_timed_ever_more_rarely) {
     struct work *work = new_work();
     int64_t total_ns = launch(work, steady, CALLS, 1);
-    assert_in_range(work->timed, CALLS / 400, CALLS / 200);
-    assert_int_equal(work_estimate_ns(work), total_ns);
+    assert_in_range(work->alone.count, CALLS / 400, CALLS / 200);
+    assert_int_equal(work_estimate(work).gpu_ns, total_ns);
 }
 
 static int64_t shared_at_first(int64_t call) {
@@ -112,7 +112,7 @@ TEST(a_spell_of_long_readings_is_soon_forgotten) {
     struct work *work = new_work();
     launch(work, shared_at_first, 200, 1);
     /* A steady kernel gets about 37 readings. */
-    assert_in_range(work->timed, 30, 45);
+    assert_in_range(work->alone.count, 30, 45);
 }
 
 static int64_t long_and_short(int64_t call) {
@@ -122,8 +122,8 @@ static int64_t long_and_short(int64_t call) {
 TEST(long_calls_between_short_ones_are_all_timed) {
     struct work *work = new_work();
     int64_t total_ns = launch(work, long_and_short, 5000, 1);
-    assert_int_equal(work->timed, 5000);
-    assert_int_equal(work_estimate_ns(work), total_ns);
+    assert_int_equal(work->alone.count, 5000);
+    assert_int_equal(work_estimate(work).gpu_ns, total_ns);
 }
 
 TEST(periodic_workloads_do_not_alias) {
@@ -139,7 +139,7 @@ TEST(a_warm_up_does_not_speak_for_calls_without_a_reading) {
     struct work *work = new_work();
     int64_t total_ns = launch(work, slow_warm_up, 16, 1);
     work_add_calls(work, 100);
-    assert_int_equal(work_estimate_ns(work), total_ns + 100 * steady(0));
+    assert_int_equal(work_estimate(work).gpu_ns, total_ns + 100 * steady(0));
 }
 
 TEST(phases_sampled_at_different_rates_are_weighted) {
@@ -161,8 +161,8 @@ TEST(many_kernels_share_their_readings) {
     tallies_gather();
     for (size_t i = 0; i < KERNELS; i++) {
         /* Alone, each would get about 35 beyond its first calls. */
-        assert_in_range(works[i]->timed - FIRST_CALLS, 2, 6);
-        assert_int_equal(work_estimate_ns(works[i]), STEPS * steady(0));
+        assert_in_range(works[i]->alone.count - FIRST_CALLS, 2, 6);
+        assert_int_equal(work_estimate(works[i]).gpu_ns, STEPS * steady(0));
     }
 }
 
@@ -198,5 +198,5 @@ TEST(threads_lose_no_call) {
     in_threads(4, launch_shared);
     const struct work *work = intern_first(&work_table);
     assert_int_equal(work->calls, 4 * CALLS);
-    assert_int_equal(work_estimate_ns(work), 4 * CALLS * steady(0));
+    assert_int_equal(work_estimate(work).gpu_ns, 4 * CALLS * steady(0));
 }

@@ -3,7 +3,7 @@
 #include "../private_table.h"
 #include "capture.h"
 #include "memory.h"
-#include "streams.h"
+#include "queues.h"
 
 enum { MOST_CREATED = 256, DEEPEST_STACK = 64 };
 
@@ -44,9 +44,10 @@ static CUresult open_context(CUcontext context, int device) {
     devices[device].used_bytes += CONTEXT_BYTES;
     context->device = device;
     context->id = ++last_id;
-    context->busy_until = context->blocking_busy_until = 0;
+    context->busy_until = context->blocking_busy_until = context->full_until = 0;
     context->fault = CUDA_SUCCESS;
     context->peers = 0;
+    queues_open(context);
     context->legacy_stream = stream_create(context, CU_STREAM_DEFAULT);
     context->alive = true;
     return CUDA_SUCCESS;

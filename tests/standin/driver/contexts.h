@@ -23,6 +23,13 @@ size_t device_free_bytes(int device);
 #define VALID_DEVICE(device) \
     REQUIRE((device) >= 0 && (device) < device_count, CUDA_ERROR_INVALID_DEVICE)
 
+enum { MOST_QUEUES = 32 };
+
+struct queue {
+    CUstream stream; /* the first of those that have work in it */
+    int64_t held_until;
+};
+
 struct CUctx_st {
     atomic_bool alive;
     atomic_int device;
@@ -30,10 +37,12 @@ struct CUctx_st {
     unsigned long long id;
     int retains;
     CUstream legacy_stream;
-    int64_t busy_until, blocking_busy_until;
+    int64_t busy_until, blocking_busy_until, full_until;
     CUresult fault;
     int64_t fault_time;
     uint64_t peers;
+    struct queue queues[MOST_QUEUES];
+    size_t queue_count, queues_shared;
 };
 
 CUcontext context_current(void);

@@ -14,7 +14,7 @@ enum { BUSY_BIAS_NS = 3400, IDLE_BIAS_NS = 1450, LARGEST_BIAS_NS = 1000000 };
 
 struct settings settings;
 
-/* NAME=EFFECT[+EFFECT][@N[-]], where an effect is a duration, a status, `fault` or `hang`. */
+/* NAME=EFFECT[+EFFECT][@N[-]], where an effect is a duration, a status, `fault`, `hang` or `fills`. */
 struct rules {
     struct rule {
         const char *name;
@@ -52,6 +52,8 @@ static bool parse_effect(const char *text, struct call_rule *effect) {
         effect->delay_ns = FOREVER;
         return true;
     }
+    if (strcmp(text, "fills") == 0)
+        return effect->fills_device = true;
     if (unit == text || !*unit) {
         effect->status = unit == text ? CUDA_ERROR_ILLEGAL_ADDRESS : (CUresult)number;
         return unit != text || strcmp(text, "fault") == 0;
@@ -123,7 +125,7 @@ struct behaviour behaviour_of_kernel(const char *name) {
         if (strcmp(rule->name, "*") == 0 || strstr(name, rule->name))
             return (struct behaviour){rule->effect.delay_ns < 0 ? TIME_TO_FAULT_NS
                                                                 : rule->effect.delay_ns,
-                                      rule->effect.status};
+                                      rule->effect.status, rule->effect.fills_device};
     }
-    return (struct behaviour){USUAL_KERNEL_NS, CUDA_SUCCESS};
+    return (struct behaviour){USUAL_KERNEL_NS, CUDA_SUCCESS, false};
 }

@@ -14,12 +14,14 @@ extern struct settings {
 struct call_rule {
     CUresult status;
     int64_t delay_ns;
+    bool fills_device;
     long first, last; /* the calls that it applies to, counted from 1 */
 };
 
 struct behaviour {
     int64_t duration_ns;
     CUresult fault;
+    bool fills_device; /* no other kernel starts meanwhile */
 };
 
 void settings_read(void);

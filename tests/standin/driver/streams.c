@@ -4,11 +4,17 @@
 #include "capture.h"
 #include "graphs.h"
 #include "memory.h"
+#include "queues.h"
+
+static void finish(void *stream) {
+    capture_forget_stream(stream);
+    queues_forget(stream);
+}
 
 CUstream stream_create(CUcontext context, unsigned flags) {
     static unsigned long long last_id;
     CUstream stream = handle_create(HANDLE_STREAM, sizeof *stream, context);
-    stream->handle.finish = capture_forget_stream;
+    stream->handle.finish = finish;
     stream->context = context;
     stream->flags = flags;
     stream->id = ++last_id;
@@ -47,6 +53,7 @@ int64_t stream_busy_until(CUstream stream) {
 
 void stream_occupy_until(CUstream stream, int64_t time) {
     CUcontext context = stream->context;
+    stream->trigger_time = 0;
     stream->busy_until = later(stream->busy_until, time < FOREVER ? time : FOREVER);
     context->busy_until = later(context->busy_until, stream->busy_until);
     if (!(stream->flags & CU_STREAM_NON_BLOCKING))
@@ -88,8 +95,16 @@ CUresult work_run(CUstream stream, const struct work *work) {
     default:
         break;
     }
-    int64_t end = later(now_ns(), stream_next_start(stream)) + work->behaviour.duration_ns;
+    bool is_early = work->is_dependent && stream->trigger_time;
+    int64_t start = queue_admit(stream, is_early ? stream->trigger_time : stream_next_start(stream));
+    if (work->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        start = later(start, context->full_until);
+    int64_t end = start + work->behaviour.duration_ns;
+    if (work->behaviour.fills_device)
+        context->full_until = end;
     stream_occupy_until(stream, end);
+    if (work->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        stream->trigger_time = start + work->behaviour.duration_ns / 2;
     if (work->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
         timeline_write_at(context, end, work->to.address, work->value);
     if (work->behaviour.fault && (!context->fault || end < context->fault_time)) {

@@ -18,6 +18,8 @@ struct CUstream_st {
     unsigned flags;
     int priority;
     int64_t busy_until;
+    int64_t trigger_time; /* halfway through a kernel that was its last work; or 0 */
+    struct queue *queue;
     struct capture *capture;
 };
 
@@ -43,6 +45,7 @@ struct extent {
 struct work {
     CUgraphNodeType type;
     struct behaviour behaviour;
+    bool is_dependent;
     struct region to, from;
     struct extent extent;
     uint32_t value;

@@ -1,7 +1,7 @@
 /* Asking about streams, waiting for them, and ordering them with events. */
 #include "../capture.h"
 #include "../memory.h"
-#include "../settings.h"
+#include "../queues.h"
 
 CUresult cuStreamSynchronize(CUstream stream) {
     ENTER(NEED_LOCK);
@@ -63,6 +63,12 @@ static CUresult record(CUevent event, CUstream stream) {
     if (stream->capture)
         return CUDA_SUCCESS;
     int64_t now = now_ns(), start = stream_next_start(stream);
+    if (event->flags & CU_EVENT_DISABLE_TIMING) {
+        event->done_at = start;
+        return CUDA_SUCCESS;
+    }
+    int64_t admitted = queue_admit(stream, start);
+    start = admitted > now_ns() ? admitted : start;
     event->done_at = start > now ? start + settings.busy_bias_ns : now;
     event->reading =
         start > now ? event->done_at : now + settings.busy_bias_ns - settings.idle_bias_ns;
