@@ -19,6 +19,8 @@ enum kind_trait {
     NAMES_DEVICE_MEMORY = 1 << 5, /* device addresses, though not this process's memory */
     COUNTS_REFERENCES = 1 << 6,   /* acquiring it again needs one more release */
     HIDDEN_IN_HANDLE = 1 << 7,    /* not listed when it is part of a leaked library handle */
+    DRIVER_BACKED = 1 << 8,       /* its bytes are an estimate of what the driver took for it */
+    LEFT_TO_CONTEXT = 1 << 9,     /* ending its context is a usual way to release it */
 };
 
 struct kind_facts {

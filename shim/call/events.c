@@ -5,6 +5,7 @@
 #include "failures/outcome.h"
 #include "gpu/capture.h"
 #include "gpu/graph_walk.h"
+#include "observers/driver_memory.h"
 #include "observers/observers.h"
 #include "observers/overlap.h"
 #include "observers/timeline.h"
@@ -74,6 +75,45 @@ void event_release_refused(struct call *call, int status, enum kind space, uintp
     refuse_pointer(call, status, space, address);
 }
 
+int event_driver_takes(struct call *call, struct context *context, size_t *bytes) {
+    struct gauge gauge = gauge_start(context);
+    int status = call_forward(call);
+    *bytes = status == 0 ? (size_t)driver_memory_charge(call, gauge) : 0;
+    return status;
+}
+
+int event_driver_gives_back(struct call *call, enum kind kind, uintptr_t handle) {
+    struct block block = {0};
+    struct gauge gauge = gauge_start(ledger_find(kind, handle, &block) ? context_current() : NULL);
+    int status = event_release(call, kind, handle);
+    driver_memory_refund(gauge, block.bytes);
+    return status;
+}
+
+void event_code_loaded(struct call *call, const struct object *module) {
+    if (call->recorded && !driver_memory_is_for_runtime(call))
+        event_acquired(call, module);
+}
+
+int event_code_needed(struct call *call, CUlibrary library, CUkernel kernel) {
+    struct context *context = context_current();
+    size_t bytes;
+    if (!gauge_is_first_use(context, library ? (void *)library : kernel))
+        return call_forward(call);
+    int status = event_driver_takes(call, context, &bytes);
+    driver_memory_add_to_library(call, library, kernel, (int64_t)bytes);
+    return status;
+}
+
+int event_once(struct call *call, struct deed deed) {
+    int status = call_forward(call);
+    if (status == 0)
+        diagnosis_note_deed(call, deed);
+    else
+        event_refused(call, status, &(struct operands){OPERANDS_DEED, .deed = deed});
+    return status;
+}
+
 void event_making_handle(struct call *call) {
     objects_begin_handle(&observers_of(call)->objects, call);
 }
@@ -96,8 +136,8 @@ void event_physical_retained(uint64_t handle, uintptr_t mapped_address) {
     virtual_retain(handle, mapped_address);
 }
 
-void event_mapped(uintptr_t address, size_t bytes, uint64_t handle) {
-    virtual_map(address, bytes, handle);
+void event_mapped(struct call *call, uintptr_t address, size_t bytes, uint64_t handle) {
+    virtual_map(address, bytes, handle, call_capture(call, STACK_WHOLE | STACK_EXPENDABLE));
 }
 
 static int give_up(struct call *call, struct reference *references) {
@@ -155,9 +195,13 @@ APART static int launch_in_full(struct call *call, enum work_type type, const vo
                                 uint64_t size, CUstream stream, bool is_dependent) {
     struct submission work = {type, subject, size, stream, 0, is_dependent};
     struct observers *own = observers_of(call);
+    bool is_known = own->tallies && work_known_tally(own->tallies, &work);
     struct tally *tally = work_tally(&own->tallies, call, &work);
     if (!tally)
         return call_forward(call);
+    /* A first launch can make the driver load code, and reserve local memory. */
+    struct context *context = is_known ? NULL : context_current();
+    struct gauge gauge = gauge_start(context && gauge_is_first_use(context, subject) ? context : NULL);
     if (labels_are_wanted)
         label_with_kernel(&own->label, call, work.type == WORK_GRAPH ? "graph" : tally->name);
     bool captured = capture_takes(work.stream);
@@ -170,6 +214,9 @@ APART static int launch_in_full(struct call *call, enum work_type type, const vo
         progress_after_launch(history, call, work.stream, status == 0 ? tally : NULL);
     if (status == 0 && !captured)
         advice_note_launch(&own->advice);
+    if (status == 0 && gauge.context)
+        driver_memory_add_to_library(call, NULL, type == WORK_KERNEL ? (CUkernel)subject : NULL,
+                                     driver_memory_charge(call, gauge));
     return status;
 }
 
@@ -249,26 +296,50 @@ int event_wait(struct call *call, struct host_wait wait) {
     return status;
 }
 
-void event_context_opened(struct call *call, struct context *context) {
+int event_open_context(struct call *call, int device, struct gauge *before) {
+    *before = gauge_start(context_any_on(device));
+    return call_forward(call);
+}
+
+void event_context_opened(struct call *call, struct context *context, const struct gauge *before) {
+    if (before) {
+        driver_memory_note_context(context, *before);
+        overlap_note_context(context);
+    }
     objects_note_context(call, context);
-    overlap_note_context(context);
+    if (context->type == CONTEXT_CREATED)
+        event_acquired(call, &(struct object){KIND_CONTEXT, (uintptr_t)context->handle,
+                                              (size_t)context_own_bytes(context, -1),
+                                              .device = context->device});
     progress_context_opened(context);
     exits_watch_cuda();
 }
 
-int event_end_context(struct call *call, struct context *context, bool is_release) {
-    if (!context_is_alive(context))
-        return call_forward(call);
-    timer_suspend(context);
-    if (!session.exiting)
-        outcome_check_context(context);
-    int status = call_forward(call);
-    bool destroyed = status == 0 && context_closed(context, is_release);
+static void after_possible_end(struct call *call, struct context *context, bool succeeded,
+                               bool is_release) {
+    bool destroyed = succeeded && context_closed(context, is_release);
     timer_resume(context, destroyed);
     if (destroyed)
         progress_context_destroyed(context);
     /* The runtime's own release at exit is no reset, and destructors may yet free those blocks. */
     if (destroyed && !(is_release && session.exiting))
         ledger_sweep(context, call_stack(call), call_time(call));
+}
+
+/* A green context holds a reference to its parent, so the two may end together. */
+int event_end_context(struct call *call, struct context *context, bool is_release) {
+    if (!context_is_alive(context))
+        return call_forward(call);
+    struct context *parent = context->parent;
+    timer_suspend(context);
+    if (parent)
+        timer_suspend(parent);
+    if (!session.exiting)
+        outcome_check_context(context);
+    bool is_object = context->type == CONTEXT_CREATED;
+    int status = event_release(call, KIND_CONTEXT, is_object ? (uintptr_t)context->handle : 0);
+    after_possible_end(call, context, status == 0, is_release);
+    if (parent)
+        after_possible_end(call, parent, status == 0, true);
     return status;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "call/path.h"
+#include "gpu/gauge.h"
 #include "record/events.h"
 
 /* Objects. */
@@ -14,6 +15,16 @@ int event_release(struct call *call, enum kind space, uintptr_t address);
 /* A release that the runtime refused, perhaps without asking the driver. */
 void event_release_refused(struct call *call, int status, enum kind space, uintptr_t address);
 
+/* Objects for which the driver takes memory that no allocation shows. `context` may be NULL. */
+int event_driver_takes(struct call *call, struct context *context, size_t *bytes);
+int event_driver_gives_back(struct call *call, enum kind kind, uintptr_t handle);
+void event_code_loaded(struct call *call, const struct object *module);
+/* A call that may make the driver load a library's code. One of the two handles is NULL. */
+int event_code_needed(struct call *call, CUlibrary library, CUkernel kernel);
+
+/* A call that fails if an earlier one has done the same. */
+int event_once(struct call *call, struct deed deed);
+
 /* A library's handle. `value` is 0 if it could not be made. */
 void event_making_handle(struct call *call);
 void event_made_handle(struct call *call, uintptr_t value);
@@ -21,7 +32,7 @@ int event_destroy_handle(struct call *call, uintptr_t value);
 
 /* References to physical memory: handles, and mappings. */
 void event_physical_retained(uint64_t handle, uintptr_t mapped_address);
-void event_mapped(uintptr_t address, size_t bytes, uint64_t handle);
+void event_mapped(struct call *call, uintptr_t address, size_t bytes, uint64_t handle);
 int event_release_physical(struct call *call, uint64_t handle);
 int event_unmap(struct call *call, uintptr_t address, size_t bytes);
 
@@ -42,7 +53,9 @@ void event_submitted_together(struct call *call, const struct submission *work);
 int event_wait(struct call *call, struct host_wait wait);
 
 /* Contexts. `is_release` if the call only drops a reference to it. */
-void event_context_opened(struct call *call, struct context *context);
+int event_open_context(struct call *call, int device, struct gauge *before);
+/* `before` is NULL if the context was open already. */
+void event_context_opened(struct call *call, struct context *context, const struct gauge *before);
 int event_end_context(struct call *call, struct context *context, bool is_release);
 
 /* Details of a call: its size before it is forwarded, and its operands after it has failed. */

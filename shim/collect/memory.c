@@ -34,9 +34,9 @@ static void copy_device(struct collector *collector, const struct device *device
         .live_bytes = device->live_bytes,
         .peak_bytes = device->peak_bytes,
         .peak_time_ns = device->peak_bytes ? device->peak_time_ns : UNKNOWN,
-        .used_bytes = device->use_known ? device->used_bytes : UNKNOWN,
+        .used_bytes = device->use_known ? device->balance.used_bytes : UNKNOWN,
         .unexplained_bytes =
-            device->use_known ? device->used_bytes - device->live_bytes_then : UNKNOWN,
+            device->use_known ? device->balance.used_bytes - device->live_bytes_then : UNKNOWN,
     };
     bool has_memory = false;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {

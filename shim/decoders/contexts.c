@@ -1,6 +1,5 @@
 #include "decoders/decoders.h"
 #include "gpu/driver.h"
-#include "gpu/kernels.h"
 
 CUresult on_init(unsigned flags) {
     driver_find();
@@ -12,10 +11,12 @@ CUresult on_init(unsigned flags) {
 
 static CUresult open_context(const CUcontext *handle, CUdevice device, enum context_type type) {
     struct call *call = current_call();
-    CUresult status = call_forward(call);
+    struct gauge before;
+    bool is_new = type != CONTEXT_PRIMARY || !context_is_alive(context_primary(device));
+    CUresult status = is_new ? event_open_context(call, device, &before) : call_forward(call);
     struct context *context = status == CUDA_SUCCESS ? context_opened(*handle, device, type) : NULL;
     if (context)
-        event_context_opened(call, context);
+        event_context_opened(call, context, is_new ? &before : NULL);
     return status;
 }
 
@@ -49,15 +50,55 @@ CUresult on_context_destroy(CUcontext handle) {
     return event_end_context(current_call(), context_known(handle), false);
 }
 
-CUresult on_module_unload(CUmodule module) {
+CUresult on_context_attach(CUcontext *handle, unsigned flags) {
     CUresult status = call_forward(current_call());
-    kernels_forget();
+    struct context *context = status == CUDA_SUCCESS ? context_known(*handle) : NULL;
+    if (context)
+        context->attachments++;
     return status;
 }
 
-CUresult on_library_get_kernel(CUkernel *kernel, CUlibrary library, const char *name) {
+CUresult on_context_detach(CUcontext handle) {
+    struct context *context = context_known(handle);
+    if (!context || context->attachments == 0)
+        return event_end_context(current_call(), context,
+                                 context && context->type == CONTEXT_PRIMARY);
     CUresult status = call_forward(current_call());
-    if (status == CUDA_SUCCESS)
-        kernel_is_from_library(*kernel);
+    context->attachments -= status == CUDA_SUCCESS;
     return status;
+}
+
+DETAIL_TABLE(green_contexts, "green contexts", 128 * KIB);
+
+struct green_context {
+    CUgreenCtx handle;
+    _Atomic(struct context *) context;
+};
+
+CUresult on_green_create(CUgreenCtx *green, CUdevResourceDesc resources, CUdevice device,
+                         unsigned flags) {
+    struct call *call = current_call();
+    struct gauge before;
+    CUcontext handle;
+    CUresult status = event_open_context(call, device, &before);
+    if (status != CUDA_SUCCESS || !DRIVER_OK(cuCtxFromGreenCtx, &handle, *green))
+        return status;
+    struct green_context *known = intern(&green_contexts, green, sizeof *green, sizeof *known);
+    struct context *context = known ? context_opened(handle, device, CONTEXT_CREATED) : NULL;
+    if (context) {
+        known->context = context;
+        context->parent = context_primary(device);
+        event_context_opened(call, context, &before);
+    }
+    return status;
+}
+
+CUresult on_green_destroy(CUgreenCtx green) {
+    struct green_context *known = intern_find(&green_contexts, &green, sizeof green);
+    return event_end_context(current_call(), known ? atomic_exchange(&known->context, NULL) : NULL,
+                             false);
+}
+
+CUresult on_enable_peer(CUcontext peer, unsigned flags) {
+    return event_once(current_call(), (struct deed){context_current(), peer});
 }

@@ -43,9 +43,12 @@ CUresult on_graph_add_node_v2(CUgraphNode *node, CUgraph graph, const CUgraphNod
 CUresult on_instantiate(CUgraphExec *executable, CUgraph graph, CUgraphNode *failed_node, char *log,
                         size_t log_size) {
     struct call *call = current_call();
-    CUresult status = call_forward(call);
-    if (status == CUDA_SUCCESS)
+    size_t bytes;
+    CUresult status = event_driver_takes(call, context_current(), &bytes);
+    if (status == CUDA_SUCCESS) {
+        acquired_in_context(call, KIND_GRAPH_EXEC, (uintptr_t)*executable, bytes);
         event_graph_built(call, *executable, graph, true);
+    }
     return status;
 }
 
@@ -60,7 +63,7 @@ CUresult on_graph_update(CUgraphExec executable, CUgraph graph, CUgraphNode *fai
 
 CUresult on_graph_exec_destroy(CUgraphExec executable) {
     event_graph_ending(executable);
-    return call_forward(current_call());
+    return event_driver_gives_back(current_call(), KIND_GRAPH_EXEC, (uintptr_t)executable);
 }
 
 CUresult on_graph_launch(CUgraphExec executable, CUstream stream) {

@@ -2,9 +2,9 @@
 #include "gpu/kernels.h"
 
 COLD static void say_refused(struct call *call, CUresult status, CUfunction kernel,
-                             struct launch_shape shape) {
+                             struct launch_shape shape, CUstream stream) {
     shape.kernel = call->recorded ? kernel_name(kernel) : NULL;
-    event_refused(call, status, &(struct operands){OPERANDS_LAUNCH, .launch = shape});
+    event_refused(call, status, &(struct operands){OPERANDS_LAUNCH, .launch = shape, .handles = {call_stream(call, stream), NULL, kernel}});
 }
 
 ALWAYS_INLINE CUresult launch(CUfunction kernel, struct launch_shape shape, CUstream stream,
@@ -16,7 +16,7 @@ ALWAYS_INLINE CUresult launch(CUfunction kernel, struct launch_shape shape, CUst
         event_launch(call, &(struct submission){WORK_KERNEL, kernel, threads,
                                                 call_stream(call, stream), 0, is_dependent});
     if (UNLIKELY(status != CUDA_SUCCESS))
-        say_refused(call, status, kernel, shape);
+        say_refused(call, status, kernel, shape, stream);
     return status;
 }
 
@@ -45,6 +45,21 @@ HOT CUresult on_launch_ex(const CUlaunchConfig *config, CUfunction kernel, void 
                                  {config->blockDimX, config->blockDimY, config->blockDimZ},
                                  config->sharedMemBytes};
     return launch(kernel, shape, config->hStream, may_start_early(config));
+}
+
+/* An earlier call has set the block's shape, so these go by their grid alone. */
+CUresult on_launch_grid_async(CUfunction kernel, int width, int height, CUstream stream) {
+    struct call *call = current_call();
+    return event_launch(call, &(struct submission){WORK_KERNEL, kernel, (uint64_t)width * height,
+                                                   .stream = call_stream(call, stream)});
+}
+
+CUresult on_launch_grid(CUfunction kernel, int width, int height) {
+    return on_launch_grid_async(kernel, width, height, NULL);
+}
+
+CUresult on_launch_one(CUfunction kernel) {
+    return on_launch_grid(kernel, 1, 1);
 }
 
 CUresult on_launch_multi_device(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags) {

@@ -46,6 +46,10 @@ CUresult on_host_register(void *address, size_t bytes, unsigned flags) {
     CUresult status = event_request(call, (struct request){bytes, KIND_REGISTERED, NO_DEVICE});
     if (status == CUDA_SUCCESS)
         acquired_in_context(call, KIND_REGISTERED, (uintptr_t)address, bytes);
+    if (status == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
+        event_refused(
+            call, status,
+            &(struct operands){OPERANDS_RANGE, .range = {(uintptr_t)address, bytes, SIDE_HOST}});
     return status;
 }
 
@@ -78,15 +82,20 @@ CUresult on_alloc_from_pool(CUdeviceptr *address, size_t bytes, CUmemoryPool poo
 }
 
 CUresult on_pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties) {
-    CUresult status = call_forward(current_call());
-    if (status == CUDA_SUCCESS && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
-        pool_created(*pool, properties->location.id);
+    struct call *call = current_call();
+    CUresult status = call_forward(call);
+    if (status != CUDA_SUCCESS)
+        return status;
+    bool is_on_device = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    int device = is_on_device ? properties->location.id : NO_DEVICE;
+    event_acquired(call, &(struct object){KIND_MEMORY_POOL, (uintptr_t)*pool, .device = device});
+    pool_created(*pool, device);
     return status;
 }
 
 CUresult on_pool_destroy(CUmemoryPool pool) {
     pool_forget(pool);
-    return call_forward(current_call());
+    return event_release(current_call(), KIND_MEMORY_POOL, (uintptr_t)pool);
 }
 
 HOT CUresult on_free(CUdeviceptr address) {

@@ -44,6 +44,22 @@ cudaError_t on_runtime_event_destroy(cudaEvent_t event) {
     return release(KIND_EVENT, event);
 }
 
+cudaError_t on_runtime_graph_exec_destroy(cudaGraphExec_t executable) {
+    return release(KIND_GRAPH_EXEC, executable);
+}
+
+cudaError_t on_runtime_pool_destroy(cudaMemPool_t pool) {
+    return release(KIND_MEMORY_POOL, pool);
+}
+
+cudaError_t on_runtime_library_unload(cudaLibrary_t library) {
+    return release(KIND_MODULE, library);
+}
+
+cudaError_t on_runtime_external_destroy(cudaExternalMemory_t memory) {
+    return release(KIND_EXTERNAL, memory);
+}
+
 _Static_assert((int)cudaMemcpyHostToDevice == HOST_TO_DEVICE &&
                    (int)cudaMemcpyDeviceToHost == DEVICE_TO_HOST &&
                    (int)cudaMemcpyDeviceToDevice == DEVICE_TO_DEVICE,

@@ -5,8 +5,12 @@ CUresult on_stream_create(CUstream *stream, unsigned flags) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
     contexts_note_new_stream();
-    if (status == CUDA_SUCCESS)
-        acquired_in_context(call, KIND_STREAM, (uintptr_t)*stream, 0);
+    if (status != CUDA_SUCCESS)
+        return status;
+    /* A green context's stream can be made while another context is current. */
+    const struct context *context = context_of_stream(*stream);
+    event_acquired(call, &(struct object){KIND_STREAM, (uintptr_t)*stream, 0,
+                                          context_device(context), .context = context});
     return status;
 }
 
@@ -24,6 +28,16 @@ CUresult on_event_create(CUevent *event, unsigned flags) {
 
 CUresult on_event_destroy(CUevent event) {
     return event_release(current_call(), KIND_EVENT, (uintptr_t)event);
+}
+
+CUresult on_event_record(CUevent event, CUstream stream) {
+    struct call *call = current_call();
+    CUresult status = call_forward(call);
+    if (UNLIKELY(status != CUDA_SUCCESS))
+        event_refused(call, status,
+                      &(struct operands){OPERANDS_HANDLES,
+                                         .handles = {call_stream(call, stream), event, NULL}});
+    return status;
 }
 
 CUresult on_context_synchronize(void) {

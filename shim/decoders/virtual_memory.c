@@ -50,7 +50,10 @@ CUresult on_map(CUdeviceptr address, size_t bytes, size_t offset,
     event_sized(call, bytes, NULL);
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS)
-        event_mapped(address, bytes, handle);
+        event_mapped(call, address, bytes, handle);
+    else
+        event_refused(call, status,
+                      &(struct operands){OPERANDS_RANGE, .range = {address, bytes, SIDE_DEVICE}});
     return status;
 }
 

@@ -4,8 +4,10 @@
 
 void diagnosis_keep_operands(struct failure_state *own, const struct call *call, int status,
                              const struct operands *operands) {
+    if (operands->type == OPERANDS_IMAGE)
+        diagnosis_note_image(operands->image, status);
     if (own->operands.type != OPERANDS_NONE && own->operands_status == status &&
-        operands->type != OPERANDS_FREE)
+        operands->type != OPERANDS_FREE && operands->type != OPERANDS_RANGE)
         return;
     own->operands = *operands;
     own->operands_status = status;
@@ -41,6 +43,13 @@ static bool blames_an_argument(int status) {
 void diagnose(const struct failure_state *own, struct failure *failure, int status) {
     const struct operands *operands = &own->operands;
     int type = own->operands_status == status ? operands->type : OPERANDS_NONE;
+    if (diagnose_fork(failure, status) ||
+        diagnose_architecture(failure, status, type == OPERANDS_IMAGE ? operands->image : NULL) ||
+        (type != OPERANDS_NONE && operands->handles.stream &&
+         diagnose_context(failure, status, operands->handles)) ||
+        (type == OPERANDS_DEED && diagnose_repeat(failure, status, operands->deed)) ||
+        (type == OPERANDS_RANGE && diagnose_overlap(failure, status, operands->range)))
+        return;
     if (status == CUDA_ERROR_OUT_OF_MEMORY)
         diagnose_shortage(failure, type == OPERANDS_REQUEST ? &operands->request : NULL);
     else if (type == OPERANDS_LAUNCH || type == OPERANDS_COPY_KIND)

@@ -9,6 +9,9 @@
 void diagnosis_keep_operands(struct failure_state *own, const struct call *call, int status,
                              const struct operands *operands);
 
+/* After it has succeeded. */
+void diagnosis_note_deed(const struct call *call, struct deed deed);
+
 /* `status` is the driver's or the runtime's, even when a library call failed because of it. */
 void diagnose(const struct failure_state *own, struct failure *failure, int status);
 
@@ -28,5 +31,12 @@ PRINTF_LIKE(2) void explain(struct diagnosis *diagnosis, const char *format, ...
 
 void diagnose_free(struct failure *failure, const char *call, uintptr_t address);
 void diagnose_transfer(struct failure *failure, const struct transfer *transfer);
+/* Each returns whether the cause was of its sort. `image` is NULL if the call was given none. */
+bool diagnose_fork(struct failure *failure, int status);
+bool diagnose_context(struct failure *failure, int status, struct handles handles);
+bool diagnose_architecture(struct failure *failure, int status, const void *image);
+bool diagnose_repeat(struct failure *failure, int status, struct deed deed);
+bool diagnose_overlap(struct failure *failure, int status, struct span range);
+void diagnosis_note_image(const void *image, int status);
 /* `request` is NULL for a call that asked for no block. */
 void diagnose_shortage(struct failure *failure, const struct request *request);

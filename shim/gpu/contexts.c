@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "gpu/driver.h"
 #include "gpu/kernels.h"
-#include "record/ledger.h"
+
+#include <sys/param.h>
 
 /* The driver reuses handles, and a record is reused with them. */
 INTERN_TABLE(context_table, "contexts", 256 * KIB);
@@ -17,6 +18,8 @@ struct context *context_opened(CUcontext handle, int device, enum context_type t
     if (context) {
         context->device = device;
         context->type = type;
+        context->parent = NULL;
+        context->attachments = 0;
     }
     return context;
 }
@@ -85,6 +88,13 @@ struct context *context_primary(int device) {
     return NULL;
 }
 
+struct context *context_any_on(int device) {
+    INTERN_EACH (struct context, context, context_table)
+        if (context->device == device && context_is_alive(context))
+            return context;
+    return NULL;
+}
+
 bool context_is_alive(const struct context *context) {
     unsigned flags;
     int active;
@@ -124,13 +134,13 @@ CUresult context_memory(const struct context *context, int64_t *free_bytes, int6
     return status;
 }
 
-CUresult context_measure_use(const struct context *context) {
-    int64_t free_bytes, total_bytes;
-    CUresult status = context_memory(context, &free_bytes, &total_bytes);
-    struct device *device = status == CUDA_SUCCESS ? device_at(context->device) : NULL;
-    if (device)
-        ledger_note_device_use(device, total_bytes - free_bytes);
-    return status;
+/* An empty context takes 520 MiB on an H100, and less on smaller GPUs. */
+int64_t context_own_bytes(const struct context *context, int64_t others_bytes) {
+    const int64_t largest_usual = 640 * MIB;
+    int64_t bytes = context->made_with_bytes, likely = MIN(bytes, largest_usual);
+    if (!context->may_include_others)
+        return bytes;
+    return others_bytes < 0 ? likely : MAX(bytes - others_bytes, likely);
 }
 
 struct device_identity device_identify(int device) {

@@ -7,7 +7,7 @@
 #include "support/intern.h"
 
 enum context_type {
-    CONTEXT_UNKNOWN, /* a green context, or a destroyed one: the shim would miss its end */
+    CONTEXT_UNKNOWN, /* destroyed, or made unseen: the shim would miss its end */
     CONTEXT_PRIMARY,
     CONTEXT_CREATED,
 };
@@ -19,7 +19,13 @@ struct context {
     struct epochs epochs;
     atomic_uint age;        /* how many times it has been destroyed */
     atomic_int suspensions; /* calls under way that may destroy it */
+    atomic_int attachments; /* each takes one more cuCtxDetach */
     struct reading *spare_watches;
+    /* Of a green context: the primary one, which owns the memory that is allocated in it. */
+    _Atomic(struct context *) parent;
+    /* What the driver took to make it, for its modules, graphs and code, and for local memory. */
+    atomic_int_least64_t made_with_bytes, taken_bytes, local_bytes;
+    atomic_bool may_include_others; /* the first is all that was in use on the device by then */
     /* For blame=1: a page of the shim's, and the device's address for it, or 0. */
     _Atomic(atomic_uint_least32_t *) marks;
     _Atomic CUdeviceptr marks_on_device;
@@ -32,6 +38,7 @@ struct context *context_known(CUcontext handle);
 struct context *context_current(void);
 struct context *context_of_stream(CUstream stream);
 struct context *context_primary(int device);
+struct context *context_any_on(int device); /* that is alive */
 extern const struct intern_table context_table;
 
 static inline int context_device(const struct context *context) {
@@ -53,7 +60,10 @@ void context_leave(void);
 /* Leaves the outputs alone on failure. `context` may be NULL. */
 CUresult context_memory(const struct context *context, int64_t *free_bytes, int64_t *total_bytes);
 
-/* Asks the driver how much of the context's device is in use, and tells the ledger. */
+/* What the context itself takes. `others_bytes` is what other processes have, or -1. */
+int64_t context_own_bytes(const struct context *context, int64_t others_bytes);
+
+/* Asks the driver how much of the context's device is in use, and draws up the device's balance. */
 CUresult context_measure_use(const struct context *context);
 
 /* The name, UUID and size of a device. */

@@ -8,7 +8,7 @@ void pool_created(CUmemoryPool pool, int device);
 /* Call before the pool is destroyed. */
 void pool_forget(CUmemoryPool pool);
 
-/* What the device's pools hold beyond their live blocks. */
+/* What the device's pools, and its graphs', hold beyond their live blocks. Tells the ledger too. */
 int64_t pools_reserve(int device);
 
 /* Whether the pool would give memory back at the next synchronise, were all its blocks free.

@@ -1,7 +1,8 @@
 #include "base/lock.h"
 #include "gpu/driver.h"
 #include "gpu/memory.h"
-#include "record/ledger.h"
+#include "record/graphs.h"
+#include "record/session.h"
 #include "support/intern.h"
 
 DETAIL_TABLE(pools, "memory pools", 128 * KIB);
@@ -14,18 +15,6 @@ struct pool {
 /* Keeps a pool from being destroyed while the shim asks about it. */
 static PER_PROCESS struct lock asking;
 
-void pool_created(CUmemoryPool handle, int device) {
-    lock_take(&asking);
-    struct pool *pool = intern(&pools, &handle, sizeof handle, sizeof *pool);
-    if (pool)
-        pool->device = device;
-    lock_release(&asking);
-}
-
-void pool_forget(CUmemoryPool handle) {
-    pool_created(handle, NO_DEVICE);
-}
-
 static uint64_t attribute_of(CUmemoryPool pool, CUmemPool_attribute name) {
     cuuint64_t value;
     return DRIVER_OK(cuMemPoolGetAttribute, pool, name, &value) ? value : 0;
@@ -35,6 +24,43 @@ static int64_t reserve_of(CUmemoryPool pool) {
     uint64_t reserved = attribute_of(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
     uint64_t used = attribute_of(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
     return reserved > used ? (int64_t)(reserved - used) : 0;
+}
+
+static int64_t note_reserve(const struct pool *pool) {
+    int64_t bytes = reserve_of(pool->handle);
+    ledger_resize(KIND_MEMORY_POOL, (uintptr_t)pool->handle, bytes, false,
+                  clock_ns() - session.start_ns);
+    return bytes;
+}
+
+/* The pool before it has done its job by now, so a snapshot of a program that leaks them is right. */
+void pool_created(CUmemoryPool handle, int device) {
+    static PER_PROCESS const struct pool *newest;
+    lock_take(&asking);
+    struct pool *pool = intern(&pools, &handle, sizeof handle, sizeof *pool);
+    if (pool)
+        pool->device = device;
+    if (device != NO_DEVICE && newest && newest->device != NO_DEVICE)
+        note_reserve(newest);
+    newest = device != NO_DEVICE ? pool : newest;
+    lock_release(&asking);
+}
+
+void pool_forget(CUmemoryPool handle) {
+    pool_created(handle, NO_DEVICE);
+}
+
+static int64_t graphs_reserve(int index) {
+    const struct device *device = device_at(index);
+    cuuint64_t reserved;
+    if (!device || !graph_any_allocation() ||
+        !DRIVER_OK(cuDeviceGetGraphMemAttribute, index, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
+                   &reserved))
+        return 0;
+    ledger_lock();
+    int64_t bytes = (int64_t)reserved - device->live[KIND_GRAPH];
+    ledger_unlock();
+    return bytes > 0 ? bytes : 0;
 }
 
 /* Asking for the default pool may create it. */
@@ -48,13 +74,13 @@ static bool has_used_pools(int index) {
 
 int64_t pools_reserve(int device) {
     CUmemoryPool standard;
+    int64_t bytes = graphs_reserve(device);
     if (!has_used_pools(device))
-        return 0;
-    int64_t bytes =
-        DRIVER_OK(cuDeviceGetDefaultMemPool, &standard, device) ? reserve_of(standard) : 0;
+        return bytes;
+    bytes += DRIVER_OK(cuDeviceGetDefaultMemPool, &standard, device) ? reserve_of(standard) : 0;
     lock_take(&asking);
     INTERN_EACH (struct pool, pool, pools)
-        bytes += pool->device == device ? reserve_of(pool->handle) : 0;
+        bytes += pool->device == device ? note_reserve(pool) : 0;
     lock_release(&asking);
     return bytes;
 }

@@ -7,6 +7,13 @@ struct source objects_source(const struct call *call, enum kind kind, int device
                            (uint16_t)kind, STANDING_ORDINARY};
 }
 
+/* Streams and events end with a green context, and all else stays. */
+static const struct context *owning_context(const struct object *object) {
+    const struct context *parent = object->context ? LOAD(object->context->parent) : NULL;
+    return parent && object->kind != KIND_STREAM && object->kind != KIND_EVENT ? parent
+                                                                               : object->context;
+}
+
 struct group *objects_add(struct objects_state *own, const struct call *call,
                           const struct object *object) {
     if (!call->recorded || !object->address)
@@ -16,7 +23,7 @@ struct group *objects_add(struct objects_state *own, const struct call *call,
         .space = kinds[object->is_physical ? KIND_VIRTUAL : object->kind].space,
         .address = object->address,
         .bytes = (int64_t)object->bytes,
-        .context = object->context,
+        .context = owning_context(object),
         .source = objects_source(call, object->kind, object->device),
         .time_ns = call_time(call),
     };

@@ -15,16 +15,21 @@ struct device_identity {
     pid_t first_context_thread;
 };
 
+/* Who had the memory that was in use on a device. The parts add up to `used_bytes`. */
+struct balance {
+    int64_t used_bytes;
+    int64_t allocated_bytes, rounding_bytes, pool_reserve_bytes;
+    int64_t context_bytes, driver_objects_bytes, local_memory_bytes;
+    int64_t other_processes_bytes; /* -1 if they cannot be told from the rest */
+    int64_t rest_bytes;
+    int64_t gauged_bytes; /* the estimate of the driver's objects, which may have been too high */
+};
+
 struct device {
     int64_t index;
     _Atomic(const struct device_identity *) identity;
 
-    struct hardware_queues {
-        atomic_int count, streams_made, streams_in_use;
-        atomic_int_least64_t newcomer_ns; /* when a stream last got its first work */
-    } queues;
-
-    /* The rest is guarded by the ledger's lock. */
+    /* Guarded by the ledger's lock. */
     int64_t live[KIND_COUNT], peak[KIND_COUNT];
     int64_t live_bytes, peak_bytes; /* of the kinds that are on the device */
     int64_t live_count;
@@ -34,7 +39,15 @@ struct device {
 
     /* The driver's latest figure, and the ledger's at that moment. */
     bool use_known;
-    int64_t used_bytes, live_bytes_then;
+    struct balance balance;
+    int64_t live_bytes_then, rounding_bytes;
+
+    /* These need no lock. */
+    atomic_bool was_measured_at_exit;
+    struct hardware_queues {
+        atomic_int count, streams_made, streams_in_use;
+        atomic_int_least64_t newcomer_ns; /* when a stream last got its first work */
+    } queues;
 };
 
 /* NULL when memory has run out. */

@@ -27,6 +27,10 @@ struct diagnosis {
     struct block block; /* the one that it concerns; without a group if none */
     bool block_was_freed;
     const struct stack *freed_at;
+    struct earlier_call {
+        const char *role; /* NULL if the failure points at none */
+        const struct stack *stack;
+    } earlier;
     bool is_launch;
     struct launch_shape launch;
     struct shortage *shortage;

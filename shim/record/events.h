@@ -41,6 +41,7 @@ enum direction {
     DEVICE_TO_HOST,
     DEVICE_TO_DEVICE,
     PEER_TO_PEER,
+    PREFETCH,
     DIRECTION_COUNT,
 };
 extern const char *const direction_names[DIRECTION_COUNT];
@@ -67,6 +68,18 @@ struct span {
     enum side side;
 };
 
+/* Something that can be done only once, such as mapping a resource or enabling a peer. */
+struct deed {
+    const void *subject, *object;
+};
+
+/* The handles of a call that must all be of one context. Only the stream is never NULL. */
+struct handles {
+    struct CUstream_st *stream;
+    struct CUevent_st *event;
+    struct CUfunc_st *function;
+};
+
 /* What a call that failed was given. */
 struct operands {
     enum {
@@ -76,6 +89,10 @@ struct operands {
         OPERANDS_TRANSFER,
         OPERANDS_COPY_KIND,
         OPERANDS_LAUNCH,
+        OPERANDS_HANDLES,
+        OPERANDS_IMAGE,
+        OPERANDS_DEED,
+        OPERANDS_RANGE,
     } type;
     union {
         struct request request;
@@ -89,5 +106,9 @@ struct operands {
             unsigned grid[3], block[3];
             size_t shared_bytes;
         } launch;
+        const void *image; /* of GPU code; may be NULL */
+        struct deed deed;
+        struct span range; /* to register or to map */
     };
+    struct handles handles; /* also of a launch that reached the driver */
 };

@@ -236,8 +236,10 @@ void ledger_sweep(const void *context, const struct stack *stack, int64_t time_n
         HASH_ITER (hh, ledger.entries[space], entry, next) {
             if (entry->block.context != context)
                 continue;
-            entry->block.group->swept.bytes += entry->block.bytes;
-            entry->block.group->swept.count++;
+            if (!kind_is(space, LEFT_TO_CONTEXT)) {
+                entry->block.group->swept.bytes += entry->block.bytes;
+                entry->block.group->swept.count++;
+            }
             remember_freed(space, &entry->block, stack, true);
             erase(space, entry, time_ns);
         }
@@ -268,12 +270,41 @@ bool ledger_set_standing(enum kind space, uintptr_t address, uint32_t handle_num
     return found;
 }
 
-void ledger_note_device_use(struct device *device, int64_t used_bytes) {
+void ledger_resize(enum kind space, uintptr_t address, int64_t bytes, bool adds, int64_t time_ns) {
     ledger_lock();
-    device->use_known = true;
-    device->used_bytes = used_bytes;
-    device->live_bytes_then = device->live_bytes;
+    struct entry *entry = find(space, address);
+    if (entry) {
+        account(&entry->block, -1, time_ns);
+        entry->block.bytes = bytes + (adds ? entry->block.bytes : 0);
+        account(&entry->block, 1, time_ns);
+    }
     ledger_unlock();
+}
+
+/* Small blocks share pages with others. */
+void ledger_count_rounding(struct device *device) {
+    const int64_t page = 2 * MIB, alignment = 512;
+    ledger_lock();
+    device->rounding_bytes = 0;
+    for (struct entry *at = ledger.entries[KIND_DEVICE]; at; at = at->hh.next) {
+        int64_t unit = at->block.bytes > page / 2 ? page : alignment;
+        if (at->block.group->device == device && at->block.group->source.kind == KIND_DEVICE)
+            device->rounding_bytes += -at->block.bytes & (unit - 1);
+    }
+    ledger_unlock();
+}
+
+bool ledger_find_overlapping(enum kind space, uintptr_t address, size_t bytes,
+                             struct block *found) {
+    ledger_lock();
+    struct entry *entry = ledger.entries[space];
+    while (entry && entry->block.address - address >= bytes &&
+           address - entry->block.address >= (uintptr_t)entry->block.bytes)
+        entry = entry->hh.next;
+    if (entry)
+        *found = entry->block;
+    ledger_unlock();
+    return entry != NULL;
 }
 
 bool ledger_find(enum kind space, uintptr_t address, struct block *found) {

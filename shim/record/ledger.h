@@ -97,7 +97,12 @@ enum { ANY_HANDLE = 0 };
 bool ledger_set_standing(enum kind space, uintptr_t address, uint32_t handle_number,
                          enum standing standing, int64_t time_ns);
 
-void ledger_note_device_use(struct device *device, int64_t used_bytes);
+/* For an object whose size is an estimate: sets that, or adds to it. */
+void ledger_resize(enum kind space, uintptr_t address, int64_t bytes, bool adds, int64_t time_ns);
+
+/* Slow, as the next is. Sets what the device's blocks take beyond their sizes. */
+void ledger_count_rounding(struct device *device);
+bool ledger_find_overlapping(enum kind space, uintptr_t address, size_t bytes, struct block *found);
 
 bool ledger_find(enum kind space, uintptr_t address, struct block *found);
 /* Slow: for explaining a failure. The caller holds the lock. */

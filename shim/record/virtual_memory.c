@@ -16,6 +16,7 @@ struct reference {
     size_t extent; /* how many times the handle is held, or the mapping's size */
     struct physical *physical;
     struct reference *next_set_aside;
+    const struct stack *stack; /* that made a mapping */
     UT_hash_handle hh;
 };
 
@@ -42,7 +43,7 @@ static struct reference *new_reference(enum role role, uint64_t key, size_t exte
                                        struct physical *physical) {
     struct reference *reference = heap_alloc(sizeof *reference);
     if (reference)
-        *reference = (struct reference){key, role, extent, physical, NULL, {0}};
+        *reference = (struct reference){key, role, extent, physical, NULL, NULL, {0}};
     return reference;
 }
 
@@ -80,12 +81,25 @@ void virtual_retain(uint64_t handle, uintptr_t mapped_address) {
     lock_release(&lock);
 }
 
-void virtual_map(uintptr_t address, size_t size, uint64_t handle) {
+void virtual_map(uintptr_t address, size_t size, uint64_t handle, const struct stack *stack) {
     lock_take(&lock);
     struct reference *held = find(HANDLE, handle);
     if (held)
         add(MAPPING, address, size, held->physical);
+    struct reference *mapping = find(MAPPING, address);
+    if (mapping)
+        mapping->stack = stack;
     lock_release(&lock);
+}
+
+bool virtual_find_mapping(uintptr_t address, size_t size, const struct stack **stack) {
+    lock_take(&lock);
+    const struct reference *mapping = tables[MAPPING];
+    while (mapping && mapping->key - address >= size && address - mapping->key >= mapping->extent)
+        mapping = mapping->hh.next;
+    *stack = mapping ? mapping->stack : NULL;
+    lock_release(&lock);
+    return mapping != NULL;
 }
 
 struct reference *virtual_begin_release(uint64_t handle) {

@@ -11,7 +11,8 @@ enum { WARM_UP_CALLS = 8, FIRST_CALLS = 16, SPARSEST = 1024 };
 static const double LONG_WORK_NS = MILLISECOND;
 
 const char *const direction_names[DIRECTION_COUNT] = {
-    "host-to-host", "host-to-device", "device-to-host", "device-to-device", "peer-to-peer"};
+    "host-to-host", "host-to-device", "device-to-host", "device-to-device", "peer-to-peer",
+    "prefetch"};
 
 static PER_PROCESS atomic_int_least64_t all_calls;
 

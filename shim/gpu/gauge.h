@@ -1,0 +1,29 @@
+/* Estimates what the driver takes for itself in a call, from the device's free memory before and
+ * after. That costs some 15 us, so it is only for rare calls. */
+#pragma once
+
+#include "gpu/contexts.h"
+
+struct gauge {
+    struct context *context; /* NULL if there was no reading */
+    int64_t unexplained_bytes, local_bytes;
+};
+
+struct taken {
+    int64_t bytes;       /* negative if memory came back */
+    int64_t local_bytes; /* besides, for kernels' local memory */
+};
+
+/* `context` may be NULL. */
+struct gauge gauge_start(struct context *context);
+/* Leaves out what other threads have allocated or been charged meanwhile. */
+struct taken gauge_read(struct gauge gauge);
+
+/* Adds to what the context's modules, graphs and code are known to take. */
+void gauge_charge(struct context *context, int64_t bytes);
+
+/* Whether this is the first time that a handle is used in a context, when the driver loads it. */
+bool gauge_is_first_use(const struct context *context, const void *handle);
+
+/* What is reserved for local memory, beyond what every context has. */
+int64_t context_local_bytes(struct context *context);

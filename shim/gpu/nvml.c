@@ -1,0 +1,45 @@
+#include "gpu/nvml.h"
+
+#include "support/loader.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+/* NVML's header is not part of every toolkit. */
+struct nvml_process {
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned gpu_instance, compute_instance;
+};
+
+static int64_t ask(void *nvml, const char *uuid) {
+    enum { MOST_PROCESSES = 128 };
+    int (*find)(const char *, void **) = loader_find(nvml, "nvmlDeviceGetHandleByUUID");
+    int (*list)(void *, unsigned *, struct nvml_process *) =
+        loader_find(nvml, "nvmlDeviceGetComputeRunningProcesses_v3");
+    struct nvml_process processes[MOST_PROCESSES];
+    unsigned count = MOST_PROCESSES;
+    void *device;
+    if (!find || !list || find(uuid, &device) != 0 || list(device, &count, processes) != 0)
+        return -1;
+    /* In a container the numbers may be the host's, but a single process can only be this one. */
+    for (unsigned i = 0; i < count; i++)
+        if (count == 1 || processes[i].pid == (unsigned)getpid())
+            return processes[i].bytes <= INT64_MAX ? (int64_t)processes[i].bytes : -1;
+    return -1;
+}
+
+int64_t nvml_own_bytes(const char *uuid) {
+    void *nvml = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (!nvml) {
+        dlerror();
+        return -1;
+    }
+    int (*start)(void) = loader_find(nvml, "nvmlInit_v2");
+    int (*stop)(void) = loader_find(nvml, "nvmlShutdown");
+    if (!start || !stop || start() != 0)
+        return -1;
+    int64_t bytes = ask(nvml, uuid);
+    stop();
+    return bytes;
+}
