@@ -31,8 +31,12 @@
 .ifb \newer
     exported \name, 0, \family
 .else
+.ifc \older, unversioned
+    exported \name, 0, \family
+.else
     versioned \name, 0, \family, \newer
     versioned \name, 1, \family, \older
+.endif
 .endif
     .set row, row + 1
 .endm

@@ -23,11 +23,11 @@ struct private_target {
 };
 
 struct search {
-    const char *symbol, *version;
+    const char *symbol, *version; /* any version will do for NULL */
     uintptr_t caller;
     const void *global;
 
-    const char *linked_soname; /* of the copy that the caller was linked against */
+    struct dynamic of_caller;
     bool global_precedes_caller;
     size_t copies;
     const void *first_copy, *linked_copy;
@@ -36,12 +36,10 @@ struct search {
 static int read_caller(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     struct search *search = data;
-    struct dynamic dynamic;
     search->global_precedes_caller |= object_contains(object, (uintptr_t)search->global);
     if (!object_contains(object, search->caller))
         return 0;
-    if (dynamic_read(object, &dynamic))
-        search->linked_soname = dynamic_needed_for(&dynamic, search->version);
+    dynamic_read(object, &search->of_caller);
     return 1;
 }
 
@@ -50,13 +48,14 @@ static int count_copy(struct dl_phdr_info *object, size_t size, void *data) {
     struct search *search = data;
     struct dynamic dynamic;
     if (object_contains(object, (uintptr_t)export_hooks) || !dynamic_read(object, &dynamic) ||
-        !dynamic.defined_versions)
+        (search->version && !dynamic.defined_versions))
         return 0;
     const void *copy = dynamic_function(&dynamic, search->symbol, search->version);
     if (copy && search->copies++ == 0)
         search->first_copy = copy;
-    if (copy && !search->linked_copy && dynamic.soname &&
-        same_text(dynamic.soname, search->linked_soname))
+    if (copy && !search->linked_copy &&
+        (object_contains(object, search->caller) ||
+         dynamic_needs(&search->of_caller, dynamic.soname)))
         search->linked_copy = copy;
     return 0;
 }
@@ -88,7 +87,7 @@ static void admit_caller(struct hook *hook, uintptr_t caller, const void *target
     place->size = module->end - module->start;
 }
 
-static const void *resolve_versioned(struct hook *hook, const char *version, uintptr_t caller) {
+static const void *resolve_library(struct hook *hook, const char *version, uintptr_t caller) {
     const struct function *function = LOAD(hook->function);
     struct caller_key key = {hook, caller};
     unsigned generation = modules_generation();
@@ -123,8 +122,8 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     if (!hook->function)
         hook_describe(hook, function, api_route(function->api));
     if (function->api != API_DRIVER)
-        return resolve_versioned(hook, api_version(function->api, index % API_VERSION_COUNT),
-                                 return_address);
+        return resolve_library(hook, api_version(function->api, index % API_VERSION_COUNT),
+                               return_address);
     const void *in_driver = driver_export(function_symbol(function));
     const void *global = loader_find(RTLD_NEXT, function_symbol(function));
     return settle(hook, global ? global : in_driver);

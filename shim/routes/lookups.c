@@ -28,6 +28,11 @@ static bool is_genuine(const struct function *function, void *handle, const void
     const char *symbol = function_symbol(function);
     if (function->api == API_DRIVER)
         return address == driver_export(symbol);
+    if (!api_version(function->api, 0)) {
+        const struct module *module = module_at((uintptr_t)address);
+        return module &&
+               same_text(library_of_file(base_name(module->path)), library_of_symbol(symbol));
+    }
     for (size_t i = 0; i < API_VERSION_COUNT && api_version(function->api, i); i++) {
         /* In the global scope, our own versioned export comes first. */
         const void *versioned = loader_find_version(handle, symbol, api_version(function->api, i));
@@ -40,7 +45,7 @@ static bool is_genuine(const struct function *function, void *handle, const void
 }
 
 static bool links_to(const struct module *caller, const char *symbol) {
-    if (!caller || caller->is_executable || session.exiting || !driver_export(symbol))
+    if (!caller || caller->is_executable || session.exiting)
         return false;
     void *handle = dlopen(caller->path, RTLD_LAZY | RTLD_NOLOAD);
     bool found = handle && loader_find(handle, symbol);

@@ -25,15 +25,16 @@ static size_t slot_of(size_t tag) {
 }
 
 bool dynamic_read(const struct dl_phdr_info *object, struct dynamic *dynamic) {
-    const ElfW(Dyn) *entry = NULL;
+    const ElfW(Dyn) *entries = NULL;
     uintptr_t values[SLOT_COUNT] = {0};
     for (size_t i = 0; i < object->dlpi_phnum; i++)
         if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            entry = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-    for (; entry && entry->d_tag != DT_NULL; entry++)
+            entries = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+    for (const ElfW(Dyn) *entry = entries; entry && entry->d_tag != DT_NULL; entry++)
         values[slot_of((size_t)entry->d_tag)] = entry->d_un.d_val;
     *dynamic = (struct dynamic){
         .base = object->dlpi_addr,
+        .entries = entries,
         .strings = address_in(object, values[DT_STRTAB]),
         .strings_size = values[DT_STRSZ],
         .symbols = address_in(object, values[DT_SYMTAB]),
@@ -41,7 +42,6 @@ bool dynamic_read(const struct dl_phdr_info *object, struct dynamic *dynamic) {
         .old_hash = address_in(object, values[DT_HASH]),
         .versions = address_in(object, values[slot_of(DT_VERSYM)]),
         .defined_versions = address_in(object, values[slot_of(DT_VERDEF)]),
-        .needed_versions = address_in(object, values[slot_of(DT_VERNEED)]),
     };
     if (!dynamic->strings || !dynamic->symbols)
         return false;
@@ -114,14 +114,11 @@ void *dynamic_function(const struct dynamic *dynamic, const char *name, const ch
     return dynamic->old_hash ? find_by_old_hash(dynamic, name, version) : NULL;
 }
 
-const char *dynamic_needed_for(const struct dynamic *dynamic, const char *version) {
-    for (const ElfW(Verneed) *file = dynamic->needed_versions; file;
-         file = after(file, file->vn_next))
-        for (const ElfW(Vernaux) *name = after(file, file->vn_aux); name;
-             name = after(name, name->vna_next))
-            if (strcmp(dynamic->strings + name->vna_name, version) == 0)
-                return dynamic->strings + file->vn_file;
-    return NULL;
+bool dynamic_needs(const struct dynamic *dynamic, const char *soname) {
+    for (const ElfW(Dyn) *entry = dynamic->entries; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && same_text(dynamic->strings + entry->d_un.d_val, soname))
+            return true;
+    return false;
 }
 
 bool dynamic_imports(const struct dynamic *dynamic, const char *name) {

@@ -8,12 +8,12 @@
 
 struct dynamic {
     uintptr_t base;
+    const ElfW(Dyn) * entries;
     const char *strings, *soname;
     const ElfW(Sym) * symbols;
     const uint32_t *gnu_hash, *old_hash;
     const ElfW(Versym) * versions;
     const ElfW(Verdef) * defined_versions;
-    const ElfW(Verneed) * needed_versions;
     size_t strings_size;
 };
 
@@ -25,8 +25,8 @@ bool dynamic_read(const struct dl_phdr_info *object, struct dynamic *dynamic);
 /* The function that the object defines under that name and, unless NULL, that version. */
 void *dynamic_function(const struct dynamic *dynamic, const char *name, const char *version);
 
-/* The soname of the library that the object was linked against for that version, or NULL. */
-const char *dynamic_needed_for(const struct dynamic *dynamic, const char *version);
+/* Whether the object was linked against the library of that soname. */
+bool dynamic_needs(const struct dynamic *dynamic, const char *soname);
 
 /* May be wrongly true, for a name that the object merely mentions. */
 bool dynamic_imports(const struct dynamic *dynamic, const char *name);

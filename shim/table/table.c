@@ -52,7 +52,8 @@ const struct function *function_named(const char *symbol) {
 }
 
 const char *api_version(enum api api, size_t index) {
-    return apis[api].versions[index][0] ? apis[api].versions[index] : NULL;
+    bool is_unversioned = strcmp(apis[api].versions[1], "unversioned") == 0;
+    return apis[api].versions[index][0] && !is_unversioned ? apis[api].versions[index] : NULL;
 }
 
 const char *library_of_symbol(const char *symbol) {

@@ -68,7 +68,8 @@ static inline const char *function_symbol(const struct function *function) {
 /* NULL if the table has no such symbol. */
 const struct function *function_named(const char *symbol);
 
-/* NULL where the API has no such version. */
+/* NULL where the API has no such version. The driver has none, nor has a library whose older soname
+ * is "unversioned". */
 const char *api_version(enum api api, size_t index);
 
 /* The name of the library that has such a function, or such a file name; else NULL. The symbol
