@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "python_layouts.h"
 #include "stack/modules.h"
+#include "stack/python_lines.h"
 #include "support/dynamic.h"
 #include "support/intern.h"
 
@@ -18,7 +19,6 @@ static struct {
     int (*is_initialised)(void);
     int (*is_finalising)(void);
     const char *(*thread_state)(void);
-    int (*line_of)(const char *code, int instruction);
     int (*instruction_of)(const char *frame);
 } python;
 
@@ -51,10 +51,9 @@ static void attach(void) {
     python.is_finalising =
         function(layout && layout->minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing");
     python.thread_state = function("PyGILState_GetThisThreadState");
-    python.line_of = function("PyCode_Addr2Line");
     python.instruction_of = function("PyUnstable_InterpreterFrame_GetLasti");
     if (layout && !is_debug_build && python.is_finalising && python.thread_state &&
-        python.line_of && (layout->instruction != ABSENT || python.instruction_of))
+        (layout->instruction != ABSENT || python.instruction_of))
         python.layout = layout;
     else
         snprintf(unsupported, sizeof unsupported, "%.*s%s%s", (int)strcspn(version, " "), version,
@@ -115,6 +114,17 @@ static int instruction_of(const char *frame, const char *code) {
     return index * layout->instruction_scale;
 }
 
+static int line_of(const char *code, int instruction) {
+    const struct python_layout *layout = python.layout;
+    const char *bytes = pointer_at(code, layout->line_table);
+    struct line_table table = {.at = (const uint8_t *)bytes + layout->text_state};
+    size_t length;
+    memcpy(&length, bytes + layout->text_length, sizeof length);
+    memcpy(&table.first_line, code + layout->first_line, sizeof table.first_line);
+    table.end = table.at + length;
+    return python_line(table, layout->minor, instruction);
+}
+
 static bool is_internal(const char *frame) {
     return python.layout->owner != ABSENT && frame[python.layout->owner] >= FIRST_INTERNAL_OWNER;
 }
@@ -129,7 +139,7 @@ static bool is_called_from_c(const char *frame, const char *previous) {
 static const struct python_frame *read_frame(const char *frame, const char *previous) {
     const char *code =
         (const char *)((uintptr_t)pointer_at(frame, python.layout->code) & ~(uintptr_t)TAG_BITS);
-    struct python_frame fresh = {.key.line = python.line_of(code, instruction_of(frame, code))};
+    struct python_frame fresh = {.key.line = line_of(code, instruction_of(frame, code))};
     if (fresh.key.line < 0) /* a trampoline of the interpreter's */
         return NULL;
     fresh.key.file = text_of(pointer_at(code, python.layout->file_name));

@@ -67,6 +67,48 @@ def test_allocations_and_errors_carry_python_frames(version):
     one(report["errors"], call="cudaSetDevice", function="<module>", line=line("error"))
 
 
+AWKWARD_LINES = """
+sizes = iter(range(1, 1000))
+def note(*unused):
+    size = next(sizes)
+    print(size, sys._getframe(1).f_lineno)
+    return grab(size)
+def awkward():
+    note(
+        note(),
+        {gap}
+        [note() for _ in range(2)],
+    )
+    {padding}; note()
+    for _ in range(2):
+        try:
+            {gap}
+            raise ValueError(note())
+        except ValueError:
+            note()
+        finally:
+            note()
+    with type("Context", (), dict(__enter__=note, __exit__=note))():
+        note()
+    yield note()
+    note(); note()
+list(awkward())
+"""
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_lines_are_those_that_python_itself_gives(version):
+    text = AWKWARD_LINES.format(gap="\n" * 5000, padding="; ".join(["padding = sizes"] * 400))
+    run = with_start(text.replace("\n", "\n        "), version).trace()
+    said = dict(tuple(map(int, line.split())) for line in run.stdout.splitlines())
+    seen = {}
+    for leak in run.report["leaks"]:
+        line = python_frames(leak)[2][1]
+        seen[line] = seen.get(line, 0) + leak["bytes"]
+    assert len(said) == 17
+    assert seen == {line: sum(s for s in said if said[s] == line) for line in said.values()}
+
+
 EXTENSION = """
     #include "standin.h"
     #include <pthread.h>
@@ -161,7 +203,6 @@ def test_an_unknown_version_gives_native_frames_and_says_so(version):
         int Py_IsFinalizing(void) {{ return 0; }}
         int _Py_IsFinalizing(void) {{ return 0; }}
         void PyGILState_GetThisThreadState(void) {{ abort(); }}
-        void PyCode_Addr2Line(void) {{ abort(); }}
         void PyUnstable_InterpreterFrame_GetLasti(void) {{ abort(); }}
         void evaluate(void (*function)(void)) {{ function(); }}
         """,

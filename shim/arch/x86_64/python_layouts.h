@@ -14,14 +14,20 @@ static const struct python_layout {
     int previous, code, owner, is_entry;
     /* An index times a scale; or, with no scale, a pointer into the code object's bytecode. */
     int instruction, instruction_scale, bytecode;
-    int file_name, function_name;
+    int file_name, function_name, first_line, line_table;
+    /* A bytes object has its length and its data at the first two of these. */
     int text_length, text_state, state_kind_bit, ascii_data, wide_data;
 } python_layouts[] = {
-    {9, false, 24, ABSENT, 24, 32, ABSENT, ABSENT, 104, 1, ABSENT, 104, 112, 16, 32, 2, 48, 72},
-    {10, false, 24, ABSENT, 24, 32, ABSENT, ABSENT, 96, 2, ABSENT, 104, 112, 16, 32, 2, 48, 72},
-    {11, false, 56, 8, 48, 32, ABSENT, 68, 56, 0, 184, 112, 120, 16, 32, 2, 48, 72},
-    {12, false, 56, 0, 8, 0, 70, ABSENT, ABSENT, 0, ABSENT, 112, 120, 16, 32, 2, 40, 56},
-    {13, false, 72, ABSENT, 8, 0, 70, ABSENT, ABSENT, 0, ABSENT, 112, 120, 16, 32, 2, 40, 56},
-    {14, false, 72, ABSENT, 8, 0, 74, ABSENT, ABSENT, 0, ABSENT, 112, 120, 16, 32, 2, 40, 56},
-    {14, true, 72, ABSENT, 8, 0, 78, ABSENT, ABSENT, 0, ABSENT, 128, 136, 32, 48, 8, 56, 72},
+    {9,      false, 24,  ABSENT, 24,  32, ABSENT, ABSENT, 104, 1,
+     ABSENT, 104,   112, 40,     120, 16, 32,     2,      48,  72},
+    {10,     false, 24,  ABSENT, 24,  32, ABSENT, ABSENT, 96, 2,
+     ABSENT, 104,   112, 40,     120, 16, 32,     2,      48, 72},
+    {11, false, 56, 8, 48, 32, ABSENT, 68, 56, 0, 184, 112, 120, 72, 136, 16, 32, 2, 48, 72},
+    {12, false, 56, 0, 8, 0, 70, ABSENT, ABSENT, 0, ABSENT, 112, 120, 68, 136, 16, 32, 2, 40, 56},
+    {13,     false, 72,  ABSENT, 8,   0,  70, ABSENT, ABSENT, 0,
+     ABSENT, 112,   120, 68,     136, 16, 32, 2,      40,     56},
+    {14,     false, 72,  ABSENT, 8,   0,  74, ABSENT, ABSENT, 0,
+     ABSENT, 112,   120, 68,     136, 16, 32, 2,      40,     56},
+    {14,     true, 72,  ABSENT, 8,   0,  78, ABSENT, ABSENT, 0,
+     ABSENT, 128,  136, 84,     152, 32, 48, 8,      56,     72},
 };
