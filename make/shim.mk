@@ -17,6 +17,8 @@ SHIM_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -fno-plt -fno-tree-slp-vecto
 SHIM_ARCHIVES := $(BUILD)/libbacktrace.a -Wl,--wrap=backtrace_qsort $(SYSTEM_LIBRARIES) \
 	-l:libiberty.a
 
+WRAPPED := dl_iterate_phdr $(shell sed -n 's/^WRAP_UNCANCELLED(\(.*\))/\1/p' shim/support/wrapped.c)
+
 ifeq ($(wildcard shim/arch/$(ARCH)),)
 $(error cudatrace has no port for $(ARCH): see shim/arch/)
 endif
@@ -29,11 +31,11 @@ $(SHIM_OBJECTS): $(BUILD)/%.o: % | $(TOOLKIT_READY) $(LIBRARIES_READY)
 	$(CC) $(SHIM_CPPFLAGS) $(SHIM_CFLAGS) -MMD -MP -c $< -o $@
 
 # GCC's own copy, made to read one module at a time: see shim/stack/symbols.c.
-$(BUILD)/libbacktrace.a:
+$(BUILD)/libbacktrace.a: make/shim.mk
 	@mkdir -p $(@D)
 	@test -f "$$($(HOST_CC) -print-file-name=libbacktrace.a)" || \
 		{ echo "libbacktrace.a is missing: install GCC's (Debian: libgcc-NN-dev)" >&2; exit 1; }
-	objcopy --redefine-sym dl_iterate_phdr=single_object_phdr \
+	objcopy --redefine-sym dl_iterate_phdr=single_object_phdr --redefine-sym mmap=map_or_copy \
 		"$$($(HOST_CC) -print-file-name=libbacktrace.a)" $@
 
 $(BUILD)/exports.map: shim/routes/exports.map shim/table/libraries.def
@@ -44,4 +46,4 @@ $(SHIM): $(SHIM_OBJECTS) $(BUILD)/libbacktrace.a $(BUILD)/exports.map
 	$(CC) -shared $(SHIM_CFLAGS) $(LDFLAGS) -static-libgcc -o $@ $(SHIM_OBJECTS) \
 		-Wl,-soname,libcudatrace.so -Wl,--version-script=$(BUILD)/exports.map \
 		-Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,nodelete,-z,now,-z,defs,-z,noexecstack \
-		-Wl,--as-needed $(SHIM_ARCHIVES) -ldl -lpthread
+		$(WRAPPED:%=-Wl,--wrap=%) -Wl,--as-needed $(SHIM_ARCHIVES) -ldl -lpthread

@@ -1,10 +1,10 @@
 #include "call/path.h"
 
 #include "call/stages.h"
+#include "process/signal_stack.h"
 #include "support/process.h"
 
 #include <errno.h>
-#include <signal.h>
 
 COLD static int call_forward_unusually(struct call *call) {
     if (!call->target)
@@ -87,7 +87,7 @@ static int64_t stop_clock(struct thread *thread, struct call_total *total) {
     return host_ns;
 }
 
-/* A longjmp or a cancellation leaves a call without the shim's knowing, and its frame is reused. */
+/* Some ways out of a call escape abandon.c, such as a fiber that is never resumed. */
 __attribute__((no_sanitize("address", "thread"))) static bool
 outermost_can_return(const struct thread *thread) {
     return call_return_point()->address == LOAD(thread->outermost.return_address);
@@ -226,18 +226,13 @@ static int run_inner(struct call *call) {
     return status;
 }
 
-static bool is_on_signal_stack(void) {
-    stack_t alternate;
-    return sigaltstack(NULL, &alternate) == 0 && alternate.ss_flags & SS_ONSTACK;
-}
-
 /* A call on another stack may be a signal handler's, so its position says nothing. */
 static bool is_inside_outermost(const struct arch_frame *frame) {
     const struct walker *walker = &here.thread->walker;
     uintptr_t own = (uintptr_t)&frame->caller.address;
     bool is_readable = walker_covers(walker, here.frame);
     bool is_above =
-        is_readable && own > here.frame && walker_covers(walker, own) && !is_on_signal_stack();
+        is_readable && own > here.frame && walker_covers(walker, own) && !signal_stack_is_in_use();
     if (is_above || own == here.frame || !(is_readable || process_can_read(here.frame)))
         return false;
     if (!LOAD(here.thread->outermost.return_address))
@@ -254,7 +249,7 @@ static int run_with_record(struct call *call) {
     call->recorded = is_recording(is_inner ? call_outermost(call) : call->function);
     if (call->recorded)
         session_note_route(LOAD(call->hook->route));
-    return is_inner ? run_inner(call) : run_outermost(call);
+    return is_inner ? run_inner(call) : arch_call_outermost(call, run_outermost);
 }
 
 /* Without memory for a record, a thread still settles its frees: they must not become leaks. */
@@ -268,8 +263,7 @@ APART static int run_without_record(struct call *call) {
     return status;
 }
 
-/* An unknown signature gets a fixed number of words, or as many as its stack has left. */
-static unsigned words_to_forward(const struct function *function, const struct arch_frame *frame) {
+unsigned call_words(const struct function *function, const struct arch_frame *frame) {
     if (function->words != UNKNOWN_WORDS)
         return function->words;
     uintptr_t last = (uintptr_t)&frame->stack[ARCH_STACK_WORDS - 1];
@@ -286,7 +280,7 @@ APART int call_run(const struct hook *hook, const struct arch_frame *frame, cons
                         .hook = hook,
                         .target = target,
                         .frame = frame};
-    call.words = words_to_forward(call.function, frame);
+    call.words = call_words(call.function, frame);
     /* From a signal handler, or the exit that it began: recording would wait for our own lock. */
     if (locks_held) {
         if (!function_is_trivial(call.function))
@@ -300,6 +294,8 @@ APART int call_run(const struct hook *hook, const struct arch_frame *frame, cons
             return run_without_record(&call);
         event_thread_began(thread);
     }
+    if (session.state != SESSION_IDLE)
+        signal_stack_provide();
     return run_with_record(&call);
 }
 

@@ -7,6 +7,10 @@
 /* For a closed hook. An open one comes in by the functions that arch.h names. */
 int call_run(const struct hook *hook, const struct arch_frame *frame, const void *target);
 
+/* For arch_forward(). An unknown signature gets a fixed number, or as many as its stack has left.
+ */
+unsigned call_words(const struct function *function, const struct arch_frame *frame);
+
 /* The function that this thread is inside, or NULL. */
 const struct function *call_innermost(void);
 

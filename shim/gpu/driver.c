@@ -9,30 +9,44 @@
 #define DRIVER_SONAME "libcuda.so.1"
 
 static struct dynamic exports;
-static atomic_bool found;
+static atomic_bool found, is_kept;
 static PER_PROCESS struct lock filling;
+
+struct search {
+    struct dynamic dynamic;
+    size_t position;
+};
 
 static int read_if_driver(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
-    struct dynamic *dynamic = data;
-    return dynamic_read(object, dynamic) && same_text(dynamic->soname, DRIVER_SONAME);
+    struct search *search = data;
+    search->position++;
+    return dynamic_read(object, &search->dynamic) &&
+           same_text(search->dynamic.soname, DRIVER_SONAME);
 }
 
 bool driver_find(void) {
-    struct dynamic loaded;
     if (found)
         return true;
-    if (!dl_iterate_phdr(read_if_driver, &loaded))
+    struct search search = {0};
+    if (!dl_iterate_phdr(read_if_driver, &search))
         return false;
-    /* Never closed: the pointers must stay good. */
-    if (!dlopen(DRIVER_SONAME, RTLD_LAZY | RTLD_NOLOAD))
-        dlerror();
+    if (search.position <= objects_from_start())
+        is_kept = true;
     lock_take(&filling);
     if (!found)
-        exports = loaded;
+        exports = search.dynamic;
     found = true;
     lock_release(&filling);
     return true;
+}
+
+void driver_keep(void) {
+    if (!driver_find() || is_kept)
+        return;
+    is_kept = dlopen(DRIVER_SONAME, RTLD_LAZY | RTLD_NOLOAD) != NULL;
+    if (!is_kept)
+        dlerror();
 }
 
 void *driver_look_up(_Atomic(void *) *cache, const char *symbol) {

@@ -17,7 +17,9 @@
 
 /* Notes the driver, if the program has loaded one. Never loads or initialises it. */
 bool driver_find(void);
-/* NULL until then. Takes no lock. */
+/* Takes a reference for good, so that the pointers into it stay valid. Calls the loader. */
+void driver_keep(void);
+/* NULL until it is found. Takes no lock. */
 COLD void *driver_look_up(_Atomic(void *) *cache, const char *symbol);
 
 /* What that driver exports under the name, or NULL. */

@@ -4,6 +4,16 @@
 #include "support/process.h"
 
 #include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+
+/* The tool may write to a file, and that must not act on a cancellation of the program's. */
+#define TELL_TOOL(call)                                         \
+    do {                                                        \
+        int state;                                              \
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state); \
+        call;                                                   \
+        pthread_setcancelstate(state, NULL);                    \
+    } while (0)
 
 static const uint32_t colours[FAMILY_COUNT] = {
     [FAMILY_ALLOCATE] = 0xff2ca02c, [FAMILY_FREE] = 0xff98df8a,
@@ -56,7 +66,7 @@ static void push(struct label *label, const struct function *outermost) {
     /* First: loading the tool may call CUDA, and NVTX must not be entered twice. */
     label->range_is_open = true;
     nvtxEventAttributes_t range = attributes(text, colours[outermost->family], outermost->family);
-    nvtxDomainRangePushEx(domain(), &range);
+    TELL_TOOL(nvtxDomainRangePushEx(domain(), &range));
 }
 
 void range_open(struct label *label, const struct call *call) {
@@ -67,7 +77,7 @@ void range_open(struct label *label, const struct call *call) {
 void range_close(struct label *label, const struct function *outermost) {
     if (!label->range_is_open)
         push(label, outermost);
-    nvtxDomainRangePop(domain());
+    TELL_TOOL(nvtxDomainRangePop(domain()));
 }
 
 void range_mark_error(const struct call *call, int status) {
@@ -76,5 +86,5 @@ void range_mark_error(const struct call *call, int status) {
     snprintf(text, sizeof text, "%s failed: %s (%d)",
              source_name(function_symbol(call->function)).text, name ? name : "error", status);
     nvtxEventAttributes_t mark = attributes(text, ERROR_COLOUR, 0);
-    nvtxDomainMarkEx(domain(), &mark);
+    TELL_TOOL(nvtxDomainMarkEx(domain(), &mark));
 }

@@ -15,7 +15,7 @@ struct call_total {
     atomic_int_least64_t count, host_ns;
 };
 
-/* The call that the program made. It is kept here and not in that call's frame, which a longjmp
+/* The call that the program made. It is kept here and not in that call's frame, which a jump
  * or a cancellation can take away. */
 struct outermost {
     _Atomic(const struct function *) function;

@@ -1,8 +1,9 @@
-/* The routes through exported symbols: finds the function that the loader would have chosen. */
+/* The routes through exported symbols: finds the function that the loader would have chosen.
+ * It reads the objects' own tables: the loader may be busy with a destructor that waits for us. */
 #include "routes/routes.h"
 
 #include "gpu/driver.h"
-#include "stack/modules.h"
+#include "record/session.h"
 #include "support/dynamic.h"
 #include "support/intern.h"
 #include "support/loader.h"
@@ -19,54 +20,67 @@ struct private_target {
         uintptr_t return_address;
     } key;
     _Atomic(const void *) target;
-    atomic_uint generation;
+    atomic_uint modules_changes;
 };
+
+static atomic_bool may_lose_targets;
 
 struct search {
     const char *symbol, *version; /* any version will do for NULL */
     uintptr_t caller;
-    const void *global;
 
+    size_t position, from_start, copies;
+    bool passed_shim, passed_caller, global_precedes_caller;
     struct dynamic of_caller;
-    bool global_precedes_caller;
-    size_t copies;
-    const void *first_copy, *linked_copy;
+    const void *permanent; /* the first of an object that was loaded with the program */
+    const void *global, *first_copy, *linked_copy;
 };
 
 static int read_caller(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     struct search *search = data;
-    search->global_precedes_caller |= object_contains(object, (uintptr_t)search->global);
-    if (!object_contains(object, search->caller))
-        return 0;
-    dynamic_read(object, &search->of_caller);
-    return 1;
+    return object_contains(object, search->caller) && dynamic_read(object, &search->of_caller);
 }
 
-static int count_copy(struct dl_phdr_info *object, size_t size, void *data) {
+static int consider(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     struct search *search = data;
     struct dynamic dynamic;
-    if (object_contains(object, (uintptr_t)export_hooks) || !dynamic_read(object, &dynamic) ||
-        (search->version && !dynamic.defined_versions))
+    bool is_caller = object_contains(object, search->caller);
+    bool is_next = search->passed_shim, is_permanent = search->position++ < search->from_start;
+    search->passed_caller |= is_caller;
+    search->passed_shim |= object_contains(object, (uintptr_t)export_hooks);
+    if (!is_next || !dynamic_read(object, &dynamic))
         return 0;
     const void *copy = dynamic_function(&dynamic, search->symbol, search->version);
-    if (copy && search->copies++ == 0)
+    if (is_permanent) { /* another interposer exports the name without a version */
+        search->permanent = copy ? copy : dynamic_function(&dynamic, search->symbol, "");
+        return search->permanent != NULL;
+    }
+    if (!copy)
+        return 0;
+    if (search->copies++ == 0)
         search->first_copy = copy;
-    if (copy && !search->linked_copy &&
-        (object_contains(object, search->caller) ||
-         dynamic_needs(&search->of_caller, dynamic.soname)))
+    if (!search->linked_copy && (is_caller || dynamic_needs(&search->of_caller, dynamic.soname)))
         search->linked_copy = copy;
+    const struct module *module = module_if_known((uintptr_t)copy);
+    if (!search->global && module && module->is_global) {
+        search->global = copy;
+        search->global_precedes_caller = !search->passed_caller;
+    }
     return 0;
 }
 
-/* Another interposer exports the name without a version, and dlvsym would skip it. */
-static const void *next_global(const char *symbol, enum api api, const char *version) {
-    const void *any = loader_find(RTLD_NEXT, symbol);
-    for (size_t i = 0; any && i < API_VERSION_COUNT && api_version(api, i); i++)
-        if (any == loader_find_version(RTLD_NEXT, symbol, api_version(api, i)))
-            return loader_find_version(RTLD_NEXT, symbol, version);
-    return any;
+static struct search search_for(const struct hook *hook, uintptr_t caller) {
+    const struct function *function = LOAD(hook->function);
+    size_t slot = (size_t)(hook - export_hooks) % API_VERSION_COUNT;
+    struct search search = {.symbol = function_symbol(function),
+                            .version = api_version(function->api, slot),
+                            .caller = caller,
+                            .from_start = objects_from_start()};
+    dl_iterate_phdr(read_caller, &search);
+    dl_iterate_phdr(consider, &search);
+    return search;
 }
 
 static const void *settle(struct hook *hook, const void *target) {
@@ -87,57 +101,68 @@ static void admit_caller(struct hook *hook, uintptr_t caller, const void *target
     place->size = module->end - module->start;
 }
 
-static const void *resolve_library(struct hook *hook, const char *version, uintptr_t caller) {
-    const struct function *function = LOAD(hook->function);
-    struct caller_key key = {hook, caller};
-    unsigned generation = modules_generation();
-    struct private_target *known = intern_find(&private_targets, &key, sizeof key);
-    if (known && generation && known->generation == generation)
-        return known->target;
-
-    struct search search = {
-        .symbol = function_symbol(function), .version = version, .caller = caller};
-    search.global = next_global(search.symbol, function->api, version);
-    dl_iterate_phdr(read_caller, &search);
-    dl_iterate_phdr(count_copy, &search);
-    if (search.global && search.copies <= 1)
-        return settle(hook, search.global);
-
-    const void *target = search.linked_copy ? search.linked_copy : search.first_copy;
-    if (search.global && (search.global_precedes_caller || !search.linked_copy))
-        target = search.global;
-    known = target ? intern(&private_targets, &key, sizeof key, sizeof *known) : NULL;
-    if (known) {
-        known->target = target;
-        known->generation = generation;
-    }
-    if (target && generation)
-        admit_caller(hook, caller, target);
-    return target;
+static const void *choose_copy(const struct search *search) {
+    if (search->global && (search->global_precedes_caller || !search->linked_copy))
+        return search->global;
+    return search->linked_copy ? search->linked_copy : search->first_copy;
 }
 
 const void *export_resolve(struct hook *hook, uintptr_t return_address) {
-    size_t index = (size_t)(hook - export_hooks);
-    const struct function *function = &functions[index / API_VERSION_COUNT];
+    const struct function *function = &functions[(hook - export_hooks) / API_VERSION_COUNT];
     if (!hook->function)
         hook_describe(hook, function, api_route(function->api));
-    if (function->api != API_DRIVER)
-        return resolve_library(hook, api_version(function->api, index % API_VERSION_COUNT),
-                               return_address);
-    const void *in_driver = driver_export(function_symbol(function));
-    const void *global = loader_find(RTLD_NEXT, function_symbol(function));
-    return settle(hook, global ? global : in_driver);
+    struct caller_key key = {hook, return_address};
+    unsigned changes = modules_changes + 1; /* a new record has 0 */
+    bool is_steady = modules_generation() != 0;
+    struct private_target *known = intern_find(&private_targets, &key, sizeof key);
+    if (known && is_steady && known->modules_changes == changes)
+        return known->target;
+
+    struct search search = search_for(hook, return_address);
+    if (search.permanent)
+        return settle(hook, search.permanent);
+    const void *in_driver = function->api == API_DRIVER ? driver_export(search.symbol) : NULL;
+    if (in_driver)
+        return settle(hook, in_driver);
+    /* The one case in which a wrong guess would send the call to another copy. */
+    if (search.copies > 1 && !scope_is_surveyed()) {
+        scope_survey();
+        search = search_for(hook, return_address);
+    }
+    const void *target = choose_copy(&search);
+    if (!target || !is_steady)
+        return target;
+    may_lose_targets = true;
+    if (search.global && search.copies == 1)
+        return settle(hook, target);
+    known = intern(&private_targets, &key, sizeof key, sizeof *known);
+    if (known) {
+        known->target = target;
+        known->modules_changes = changes;
+    }
+    admit_caller(hook, return_address, target);
+    return target;
 }
 
+/* Targets are forgotten before as well as after: as soon as a library is gone, another thread can
+ * load it somewhere else and call it. */
 EXPORTED int dlclose(void *handle) {
     static _Atomic(void *) next_dlclose;
     __typeof__(dlclose) *next = loader_next(&next_dlclose, "dlclose");
+    int saved_errno = errno;
+    if (!session.exiting)
+        driver_keep();
     unsigned unloads = modules_unloads;
     modules_closing();
+    if (may_lose_targets)
+        hooks_forget_exports();
+    loader_enter();
+    errno = saved_errno;
     int result = next(handle);
-    int saved_errno = errno;
+    saved_errno = errno;
+    loader_leave();
     modules_closed();
-    if (unloads != modules_unloads)
+    if (may_lose_targets && unloads != modules_unloads)
         hooks_forget_exports();
     errno = saved_errno;
     return result;

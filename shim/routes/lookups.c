@@ -3,9 +3,9 @@
 #include "decoders/decoders.h"
 #include "gpu/driver.h"
 #include "routes/routes.h"
-#include "stack/modules.h"
 #include "support/loader.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
 
@@ -83,12 +83,50 @@ static bool answer_lookup(const struct function *function, void *handle,
     return true;
 }
 
-static bool answer_if_hooked(void *handle, const char *name, uintptr_t caller, void **answer) {
+/* Runtimes and libraries have private functions in the driver, which the table leaves out. Those
+ * are all that it lacks, unless the driver is newer. */
+static bool may_be_public(const char *name, const struct module *caller) {
+    return starts_with(name, "cu") && isupper((uint8_t)name[2]) &&
+           strcmp(name, "cuGetExportTable") != 0 && driver_find() &&
+           ((caller && caller->is_executable) || driver_is_newer());
+}
+
+static bool answer_unknown(const char *name, void *handle, const struct module *caller,
+                           void **answer) {
+    void *address = driver_export(name);
+    if (!address || handle == RTLD_NEXT || asks_for_itself(caller, call_innermost()) ||
+        !may_be_public(name, caller) || loader_find(handle, name) != address)
+        return false;
+    *answer = unknown_function(name, address);
+    return true;
+}
+
+static bool answer_if_hooked(void *handle, const char *name, uintptr_t return_address,
+                             void **answer) {
     int saved_errno = errno;
     const struct function *function = function_named(name);
-    bool answered = function && answer_lookup(function, handle, module_at(caller), answer);
+    const struct module *caller =
+        function || driver_export(name) ? module_at(return_address) : NULL;
+    if (!session.exiting)
+        driver_keep();
+    if (strcmp(name, "cuInit") == 0)
+        note_if_unknown_runtime(caller);
+    bool answered = function ? answer_lookup(function, handle, caller, answer)
+                             : answer_unknown(name, handle, caller, answer);
     errno = saved_errno;
     return answered;
+}
+
+static atomic_bool may_survey;
+
+__attribute__((constructor)) static void allow_surveys(void) {
+    may_survey = true;
+}
+
+APART static void survey(void) {
+    int saved_errno = errno;
+    scope_survey();
+    errno = saved_errno;
 }
 
 /* Called by dlsym in entry.S. Returns the function to jump to, or NULL with `answer` set.
@@ -97,6 +135,8 @@ dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller
 BEFORE_SANITIZERS dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller,
                                                   void **answer) {
     dlsym_function *next = loader_next_dlsym();
+    if (LOAD(may_survey))
+        survey();
 #define API(id, prefix, ...) || (name[0] == prefix[0] && name[1] == prefix[1])
     bool may_be_cuda = name && (false
 #include "table/libraries.def"
@@ -106,24 +146,23 @@ BEFORE_SANITIZERS dlsym_function *intercept_dlsym(void *handle, const char *name
 }
 
 /* The address tells which variant the driver chose, even for a version that is yet to come. */
-static void *hook_variant(const char *name, void *address) {
+static void *hook_variant(const char *name, void *address, const struct module *caller) {
     static const char *const versions[] = {"", "_v2", "_v3", "_v4", "_v5"};
     static const char *const streams[] = {"", "_ptsz", "_ptds"};
-    bool matters = false;
+    bool is_decoded = false, is_exported = false;
     for (size_t i = 0; i < LENGTH(versions) * LENGTH(streams); i++) {
         char symbol[128];
         snprintf(symbol, sizeof symbol, "%s%s%s", name, versions[i / LENGTH(streams)],
                  streams[i % LENGTH(streams)]);
         const struct function *function = function_named(symbol);
-        if (function && function->api == API_DRIVER && driver_export(symbol) == address)
+        bool is_this = driver_export(symbol) == address;
+        if (function && function->api == API_DRIVER && is_this)
             return traced(function, address);
-        matters |= function && function_decoder(function);
+        is_decoded |= function && function_decoder(function);
+        is_exported |= is_this;
     }
-    if (matters)
-        blind_spot_add("The driver has a form of %s that this cudatrace does not know. Calls of "
-                       "it ran unseen.",
-                       name);
-    return address;
+    bool matters = is_decoded || (is_exported && may_be_public(name, caller));
+    return matters ? unknown_function(name, address) : address;
 }
 
 static CUresult get_proc_address(const char *name, void **address) {
@@ -132,10 +171,12 @@ static CUresult get_proc_address(const char *name, void **address) {
     if (status != CUDA_SUCCESS || !name || !address || !*address)
         return status;
     struct module *caller = module_at(call->frame->caller.address);
+    if (strcmp(name, "cuInit") == 0)
+        note_if_unknown_runtime(caller);
     if (caller && strcmp(name, "cuGetExportTable") == 0)
         caller->holds_runtime = true;
     else if (!asks_for_itself(caller, call->enclosing))
-        *address = hook_variant(name, *address);
+        *address = hook_variant(name, *address, caller);
     return status;
 }
 

@@ -1,6 +1,8 @@
 /* The ways by which calls reach the shim. Shared by the files of this folder. */
 #pragma once
 
+#include "arch.h"
+#include "stack/modules.h"
 #include "table/hooks.h"
 
 /* NULL for a plain row. */
@@ -14,3 +16,17 @@ struct hook *hook_bind(const struct function *function, enum route route, const 
 
 /* What this caller's call of an export would have reached without the shim, or NULL. */
 const void *export_resolve(struct hook *hook, uintptr_t return_address);
+
+/* Sets `is_global` in the modules of CUDA's libraries. Calls the loader. */
+void scope_survey(void);
+/* False if an object has been loaded since. */
+bool scope_is_surveyed(void);
+
+/* The address to give out for a driver function that the table lacks: calling it leaves a note. */
+void *unknown_function(const char *name, void *address);
+/* Whether the driver may have public functions that the table lacks. */
+bool driver_is_newer(void);
+/* The long way of such a function's hook. */
+int unknown_enter(struct hook *hook, const struct arch_frame *frame);
+/* Leaves a note if the module that has looked the driver up is a runtime of an unknown version. */
+void note_if_unknown_runtime(const struct module *module);

@@ -162,12 +162,14 @@ struct candidates {
     size_t count;
 };
 
-/* A runtime finds the driver with dlopen, which rules out most objects without opening them. */
+/* A runtime finds the driver with dlopen, which rules out most objects without opening them.
+ * A sanitizer that is linked statically defines that function. */
 static int add_if_candidate(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     struct candidates *candidates = data;
     struct dynamic dynamic;
-    if (dynamic_read(object, &dynamic) && dynamic_imports(&dynamic, "dlopen") &&
+    if (dynamic_read(object, &dynamic) &&
+        (dynamic_imports(&dynamic, "dlopen") || dynamic_function(&dynamic, "dlopen", NULL)) &&
         !object_contains(object, (uintptr_t)bound_hooks) &&
         module_provenance(object->dlpi_name).origin == ORIGIN_PROGRAM)
         candidates->objects[candidates->count++] = *object;

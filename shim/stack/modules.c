@@ -1,14 +1,10 @@
 #include "stack/modules.h"
 
+#include "base/hash.h"
 #include "base/heap.h"
 #include "base/lock.h"
+#include "stack/module_file.h"
 #include "support/dynamic.h"
-#include "support/output_file.h"
-
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/auxv.h>
-#include <unistd.h>
 
 static _Atomic(struct module *) modules[MOST_MODULES];
 static PER_PROCESS struct lock adding;
@@ -25,9 +21,16 @@ struct search {
     uintptr_t address;
     struct module found;
     struct dynamic dynamic;
+    struct build_id build_id;
     bool is_python;
     char path[PATH_SIZE];
 };
+
+static uint64_t identity_of(const struct dl_phdr_info *object) {
+    struct build_id id = build_id_of(object);
+    return hash_mix(hash_bytes(object->dlpi_name, strlen(object->dlpi_name)),
+                    hash_bytes(id.bytes, id.size));
+}
 
 static int describe_if_containing(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
@@ -45,6 +48,8 @@ static int describe_if_containing(struct dl_phdr_info *object, size_t size, void
             module->end = start + segment->p_memsz;
         }
     }
+    module->identity = identity_of(object);
+    search->build_id = build_id_of(object);
     module->is_executable = object->dlpi_name[0] == '\0';
     search->is_python = dynamic_read(object, &search->dynamic) &&
                         dynamic_function(&search->dynamic, "Py_IsInitialized", NULL);
@@ -52,53 +57,7 @@ static int describe_if_containing(struct dl_phdr_info *object, size_t size, void
     return 1;
 }
 
-/* The loader keeps a relative name as given, and the program may have changed directory. */
-static void find_mapped_path(uintptr_t address, char path[PATH_SIZE]) {
-    int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    char block[1024], line[PATH_SIZE];
-    size_t length = 0;
-    ssize_t got;
-    bool found = false;
-    while (maps >= 0 && !found && (got = read(maps, block, sizeof block)) > 0) {
-        for (ssize_t i = 0; i < got && !found; i++) {
-            if (block[i] != '\n') {
-                line[length] = block[i];
-                length += length + 1 < sizeof line;
-                continue;
-            }
-            line[length] = '\0';
-            length = 0;
-            char *rest;
-            found = strtoull(line, &rest, 16) <= address && address < strtoull(rest + 1, &rest, 16);
-            const char *name = found ? strchr(rest, '/') : NULL;
-            if (name)
-                memcpy(path, name, strlen(name) + 1);
-        }
-    }
-    if (maps >= 0)
-        close(maps);
-}
-
-static bool same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
-}
-
-/* This name survives a rebuild during the run. Under `ld.so ./app` it is the loader instead. */
-static const char *own_executable(const struct module *module) {
-    return module->is_executable && getauxval(AT_BASE) != 0 ? "/proc/self/exe" : NULL;
-}
-
-const char *module_readable_path(const struct module *module) {
-    const char *candidates[] = {module->path, own_executable(module)};
-    struct stat now;
-    for (size_t i = 0; i < LENGTH(candidates); i++)
-        if (candidates[i] && stat(candidates[i], &now) == 0 && same_file(&now, &module->file))
-            return candidates[i];
-    return NULL;
-}
-
-static struct module *find_known(uintptr_t address) {
+struct module *module_if_known(uintptr_t address) {
     for (unsigned id = 1; id <= module_count; id++) {
         struct module *module = modules[id];
         if (address >= module->start && address < module->end && !module->closed)
@@ -112,8 +71,8 @@ static struct module *add(struct search *search) {
     unsigned id = 1;
     for (; id <= module_count; id++) {
         module = modules[id];
-        if (module->closed && same_file(&module->file, &found->file) &&
-            strcmp(module->path, search->path) == 0)
+        if (module->closed && module->identity == found->identity &&
+            same_file(&module->file, &found->file) && strcmp(module->path, search->path) == 0)
             break;
     }
     if (module && id <= module_count && module->base == found->base) {
@@ -136,10 +95,7 @@ APART static struct module *discover(uintptr_t address) {
     struct search search = {.address = address};
     if (!dl_iterate_phdr(describe_if_containing, &search))
         return NULL;
-    if (search.path[0] != '/')
-        find_mapped_path(search.found.start, search.path);
-    const char *executable = own_executable(&search.found);
-    stat(executable ? executable : search.path, &search.found.file);
+    module_find_file(&search.found, search.path, &search.build_id);
     search.found.provenance = module_provenance(search.path);
     /* A program is the user's wherever it is installed, unless it is the interpreter. */
     if (search.found.is_executable && search.found.provenance.origin != ORIGIN_PYTHON)
@@ -154,14 +110,33 @@ APART static struct module *discover(uintptr_t address) {
     }
 
     lock_take(&adding);
-    struct module *module = find_known(address);
+    struct module *module = module_if_known(address);
     module = module ? module : add(&search);
     lock_release(&adding);
     return module;
 }
 
+static int is_module(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    const struct module *module = data;
+    return object->dlpi_addr == module->base && object_contains(object, module->start) &&
+           identity_of(object) == module->identity;
+}
+
+static bool is_still_loaded(struct module *module) {
+    if (!module->closed && !dl_iterate_phdr(is_module, module)) {
+        module->is_global = false;
+        module->closed = true;
+    }
+    return !module->closed;
+}
+
 struct module *module_at(uintptr_t address) {
-    struct module *module = find_known(address);
+    /* Another object can have its place before the dlclose returns. */
+    bool may_be_stale = modules_closes_under_way;
+    struct module *module = module_if_known(address);
+    while (module && may_be_stale && !is_still_loaded(module))
+        module = module_if_known(address);
     return module ? module : discover(address);
 }
 
@@ -169,12 +144,6 @@ static int read_unload_count(struct dl_phdr_info *object, size_t size, void *cou
     (void)size;
     *(unsigned *)count = (unsigned)object->dlpi_subs;
     return 1;
-}
-
-static int is_module(struct dl_phdr_info *object, size_t size, void *data) {
-    (void)size;
-    const struct module *module = data;
-    return object->dlpi_addr == module->base && object_contains(object, module->start);
 }
 
 void modules_closing(void) {
@@ -187,8 +156,7 @@ void modules_closed(void) {
     dl_iterate_phdr(read_unload_count, &unloads);
     if (unloads != modules_unloads) {
         for (unsigned id = 1; id <= module_count; id++)
-            if (!modules[id]->closed && !dl_iterate_phdr(is_module, modules[id]))
-                modules[id]->closed = true;
+            is_still_loaded(modules[id]);
         modules_unloads = unloads;
     }
     /* A destructor may have forked, which zeroes the count. */

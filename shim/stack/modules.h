@@ -14,30 +14,32 @@ struct module {
     atomic_bool closed;
     atomic_bool holds_runtime;   /* a CUDA runtime lives in it... */
     atomic_bool runtime_watched; /* ...and its entry points are patched */
+    atomic_bool is_global;       /* known only of a CUDA library that came by dlopen... */
+    _Atomic(const char *) witness, witness_version; /* ...by looking up this symbol of its own */
     uintptr_t base, start, end;
+    uint64_t identity; /* of its name and build, which tells it from the next at its address */
     const char *path;
-    struct stat file;
+    struct stat file; /* zeros if it was replaced before the shim first looked */
     struct provenance provenance;
 };
 
 /* NULL for generated code, and once the table is full. */
 struct module *module_at(uintptr_t address);
+/* The same, if a stack or a lookup has met it already. Takes no lock. */
+struct module *module_if_known(uintptr_t address);
 struct module *module_by_id(unsigned id);
 extern atomic_uint module_count;
 
 /* The interpreter, once a stack has passed through it. */
 extern _Atomic(const struct dynamic *) modules_python;
 
-/* A path that opens the module's own bytes, or NULL if they were deleted or replaced. */
-const char *module_readable_path(const struct module *module);
-
 /* Bracket a dlclose. Whatever was derived from addresses is valid only while
  * modules_generation() is unchanged; it is 0 while a dlclose is under way. */
 void modules_closing(void);
 void modules_closed(void);
 
-/* Counts each dlclose, and finding the interpreter. Read it first: if the generation then is not 0,
- * that holds for as long as this does. */
+/* Counts each dlclose, and finding the interpreter or a global library. Read it first: if the
+ * generation then is not 0, that holds for as long as this does. */
 extern atomic_uint modules_changes;
 extern atomic_uint modules_unloads;
 extern atomic_uint modules_closes_under_way;

@@ -1,5 +1,7 @@
 #include "support/dynamic.h"
 
+#include <sys/param.h>
+
 bool object_contains(const struct dl_phdr_info *object, uintptr_t address) {
     for (const ElfW(Phdr) *segment = object->dlpi_phdr;
          segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
@@ -53,17 +55,32 @@ static const void *after(const void *record, size_t offset) {
     return offset ? (const char *)record + offset : NULL;
 }
 
-static bool has_version(const struct dynamic *dynamic, uint32_t symbol, const char *version) {
+static const uint32_t *gnu_buckets(const struct dynamic *dynamic) {
+    return dynamic->gnu_hash + 4 + dynamic->gnu_hash[2] * sizeof(ElfW(Addr)) / sizeof(uint32_t);
+}
+
+const char *dynamic_version_of(const struct dynamic *dynamic, uint32_t symbol) {
     enum { INDEX_BITS = 0x7fff };
-    if (!dynamic->versions)
-        return false;
-    for (const ElfW(Verdef) *defined = dynamic->defined_versions; defined;
+    unsigned index = dynamic->versions ? dynamic->versions[symbol] & INDEX_BITS : VER_NDX_GLOBAL;
+    for (const ElfW(Verdef) *defined = dynamic->defined_versions; defined && index > VER_NDX_GLOBAL;
          defined = after(defined, defined->vd_next)) {
         const ElfW(Verdaux) *name = after(defined, defined->vd_aux);
-        if (name && defined->vd_ndx == (dynamic->versions[symbol] & INDEX_BITS))
-            return strcmp(dynamic->strings + name->vda_name, version) == 0;
+        if (name && defined->vd_ndx == index)
+            return dynamic->strings + name->vda_name;
     }
-    return false;
+    return "";
+}
+
+uint32_t dynamic_symbol_count(const struct dynamic *dynamic) {
+    if (!dynamic->gnu_hash)
+        return dynamic->old_hash ? dynamic->old_hash[1] : 0;
+    uint32_t bucket_count = dynamic->gnu_hash[0], first_hashed = dynamic->gnu_hash[1], last = 0;
+    const uint32_t *buckets = gnu_buckets(dynamic);
+    for (uint32_t i = bucket_count; i-- > 0 && last == 0;)
+        last = buckets[i];
+    while (last && !(buckets[bucket_count + last - first_hashed] & 1))
+        last++;
+    return last ? last + 1 : first_hashed;
 }
 
 static void *function_at(const struct dynamic *dynamic, uint32_t index, const char *name,
@@ -71,15 +88,14 @@ static void *function_at(const struct dynamic *dynamic, uint32_t index, const ch
     const ElfW(Sym) *symbol = &dynamic->symbols[index];
     bool matches = symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
                    strcmp(dynamic->strings + symbol->st_name, name) == 0 &&
-                   (!version || has_version(dynamic, index, version));
+                   (!version || strcmp(dynamic_version_of(dynamic, index), version) == 0);
     return matches ? (void *)(dynamic->base + symbol->st_value) : NULL;
 }
 
 static void *find_by_gnu_hash(const struct dynamic *dynamic, const char *name,
                               const char *version) {
     uint32_t bucket_count = dynamic->gnu_hash[0], first_hashed = dynamic->gnu_hash[1];
-    const uint32_t *buckets =
-        dynamic->gnu_hash + 4 + dynamic->gnu_hash[2] * sizeof(ElfW(Addr)) / sizeof(uint32_t);
+    const uint32_t *buckets = gnu_buckets(dynamic);
     uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (uint8_t)*at;
@@ -131,4 +147,47 @@ bool dynamic_imports(const struct dynamic *dynamic, const char *name) {
         if (strcmp(dynamic->strings + dynamic->symbols[i].st_name, name) == 0)
             return true;
     return false;
+}
+
+struct census {
+    size_t count, visited;
+    const char *wanted;
+    size_t searched;
+};
+
+static int count_up_to_wanted(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    struct census *census = data;
+    census->searched++;
+    if (strcmp(base_name(object->dlpi_name), census->wanted) != 0)
+        return 0;
+    census->count = MAX(census->count, census->searched);
+    return 1;
+}
+
+static int count_needs(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    struct census *census = data;
+    struct dynamic dynamic;
+    if (dynamic_read(object, &dynamic)) {
+        for (const ElfW(Dyn) *entry = dynamic.entries; entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag != DT_NEEDED)
+                continue;
+            census->wanted = base_name(dynamic.strings + entry->d_un.d_val);
+            census->searched = 0;
+            dl_iterate_phdr(count_up_to_wanted, census);
+        }
+    }
+    return ++census->visited >= census->count;
+}
+
+/* Not simply those that the shim's constructor finds: an earlier one may have called dlopen. */
+size_t objects_from_start(void) {
+    static atomic_size_t known;
+    if (!known) {
+        struct census census = {0};
+        dl_iterate_phdr(count_needs, &census);
+        known = census.count;
+    }
+    return known;
 }

@@ -19,11 +19,20 @@ struct dynamic {
 
 bool object_contains(const struct dl_phdr_info *object, uintptr_t address);
 
+/* How many objects were loaded with the program. They come first, are all in the global scope, and
+ * are never unloaded. */
+size_t objects_from_start(void);
+
 /* False for an object without a symbol table. */
 bool dynamic_read(const struct dl_phdr_info *object, struct dynamic *dynamic);
 
-/* The function that the object defines under that name and, unless NULL, that version. */
+/* The function that the object defines under that name and, unless NULL, that version.
+ * "" stands for no version. */
 void *dynamic_function(const struct dynamic *dynamic, const char *name, const char *version);
+
+/* For going through `symbols`. */
+uint32_t dynamic_symbol_count(const struct dynamic *dynamic);
+const char *dynamic_version_of(const struct dynamic *dynamic, uint32_t symbol);
 
 /* Whether the object was linked against the library of that soname. */
 bool dynamic_needs(const struct dynamic *dynamic, const char *soname);

@@ -12,9 +12,15 @@ typedef void *dlsym_function(void *handle, const char *name);
  * constructor has run. */
 dlsym_function *loader_next_dlsym(void);
 
-/* The shim's own lookups. A failure leaves no message for the program's dlerror. */
+/* The shim's own lookups. They wait for any constructor or destructor that is running, and clear a
+ * pending dlerror, so they belong in start-up and in the program's own calls to the loader. */
 void *loader_find(void *handle, const char *name);
 void *loader_find_version(void *handle, const char *name, const char *version);
 
 /* The next definition of a glibc function that the shim exports, kept in `cache`. */
 void *loader_next(_Atomic(void *) *cache, const char *name);
+
+/* Bracket whatever locks the loader's list of objects. A fork waits for that to end, since glibc
+ * would leave the child's list locked. They nest. */
+void loader_enter(void);
+void loader_leave(void);

@@ -27,11 +27,12 @@ COLD int64_t quick_clock_look(struct quick_clock *clock) {
     now_ns = now_ns > counted_ns ? now_ns : counted_ns;
     if (now_ns - clock->ns < MILLISECOND || ticks == clock->ticks || !LOAD(may_count))
         return now_ns;
-    double pace = (double)(now_ns - clock->ns) / (double)(ticks - clock->ticks);
-    uint64_t ns_per_tick = pace < 1000 ? (uint64_t)(pace * 0x1p32) : 0;
+    /* In integers: the program may trap on floating-point exceptions, or read their flags. */
+    __uint128_t pace = ((__uint128_t)(now_ns - clock->ns) << 32) / (ticks - clock->ticks);
+    uint64_t ns_per_tick = pace >> 32 < 1000 ? (uint64_t)pace : 0;
     uint64_t margin = ns_per_tick / TOLERANCE;
     bool is_steady = ns_per_tick - clock->ns_per_tick + margin < 2 * margin;
     *clock = (struct quick_clock){
-        ticks, now_ns, is_steady ? (uint64_t)((double)MILLISECOND / pace) : 0, ns_per_tick};
+        ticks, now_ns, is_steady ? ((uint64_t)MILLISECOND << 32) / ns_per_tick : 0, ns_per_tick};
     return now_ns;
 }

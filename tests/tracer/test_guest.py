@@ -13,6 +13,7 @@ LIBC_HOOKS = {
     *["dlsym", "dlclose", "_exit", "_Exit"],
     *["execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"],
     *["sigaction", "signal", "bsd_signal", "sysv_signal", "__sysv_signal", "sigset"],
+    *["sigaltstack", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "setcontext"],
 }
 CONTROL = {f"cudatrace_shim_{name}" for name in ("pause", "resume", "keep", "report", "query")}
 

@@ -151,11 +151,7 @@ def test_lookups_and_calls_leave_dlerror_and_errno_alone(any_build):
     assert run.stdout == "77 0 1 0"
 
 
-FIRST_CALL_LOOKS_UP = pytest.mark.xfail(reason="an export's first call looks its target up")
-
-
-@pytest.mark.parametrize("kind", ["static", pytest.param("shared", marks=FIRST_CALL_LOOKS_UP)])
-def test_a_pending_dlerror_survives_a_call(kind):
+def test_a_pending_dlerror_survives_a_call(any_build):
     build_main(
         """
         void *block;
@@ -165,7 +161,7 @@ def test_a_pending_dlerror_survives_a_call(kind):
         EXPECT(1, cudaFree(block));
         return dlerror() == NULL;
         """,
-        kind,
+        any_build,
         LOOKUPS,
     ).trace()
 

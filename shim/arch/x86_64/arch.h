@@ -3,10 +3,12 @@
 
 #include "layout.h"
 
+#include <setjmp.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <ucontext.h>
 
 /* More than any public function takes; scripts/hook_table.py checks that. */
 #define ARCH_STACK_WORDS 24
@@ -47,6 +49,21 @@ int call_enter_inner(const struct hook *hook, const struct arch_frame *frame);
 int call_leave_getter(int status);
 int call_inner_getter_failed(const struct hook *hook, int status);
 
+/* Calls `run`, in a frame whose unwinding ends the outermost call. */
+struct call;
+int arch_call_outermost(struct call *call, int (*run)(struct call *));
+
+/* The stack pointer after a jump. glibc keeps it scrambled with a word of the thread's. */
+static inline uintptr_t arch_jump_target(const struct __jmp_buf_tag *buffer) {
+    uintptr_t target = (uintptr_t)buffer->__jmpbuf[6];
+    __asm__("rorq $17, %0; xorq %%fs:0x30, %0" : "+r"(target));
+    return target;
+}
+
+static inline uintptr_t arch_context_target(const ucontext_t *context) {
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+}
+
 /* A function that enters the shim with that one of the bound hooks. */
 static inline void *arch_bound_stub(size_t index) {
     extern char arch_driver_getter_stubs[][DRIVER_GETTER_STUB_SIZE], arch_bound_stubs[][STUB_SIZE];
@@ -79,6 +96,14 @@ arch_forward(const void *function, const struct arch_frame *frame, unsigned word
 }
 
 bool arch_call_on_stack(void *first, void *second, const void *function, void *stack_top);
+
+/* Floating point's traps, rounding and flags. Returns the former ones. */
+enum { ARCH_USUAL_FLOAT_STATE = 0x1f80 };
+static inline unsigned arch_swap_float_state(unsigned state) {
+    unsigned former = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(state);
+    return former;
+}
 
 /* For a counter with one writer at a time: one instruction, and not a locked one. */
 static inline void arch_add(atomic_int_least64_t *counter, int64_t amount) {

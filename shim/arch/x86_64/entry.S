@@ -31,21 +31,29 @@
 
     .section .text.hot, "ax"
 
+/* An exception or a cancellation that unwinds this function ends the outermost call. */
+.macro ends_call_if_unwound
+    .cfi_personality 0x1b, call_unwound /* a 32-bit distance */
+.endm
+
 private_function arch_enter_call, 64
+    ends_call_if_unwound
     cmpb $HOOK_OPEN_CALL, HOOK_STATE(%r11)
     jne arch_enter_getter
 .Lopen_call:
     save_integers
     mov here@gottpoff(%rip), %r10
     cmpq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
-    jne 1f
+    jne arch_enter_inner
     call call_enter_outermost
-    .cfi_remember_state
-    return_past 56
-    .cfi_restore_state
-1:  call call_enter_inner
     return_past 56
 end arch_enter_call
+
+private_function arch_enter_inner, 1
+    .cfi_adjust_cfa_offset 56
+    call call_enter_inner
+    return_past 56
+end arch_enter_inner
 
 /* Leaves by .Lmay_enter if the return address is within that one of the hook's callers. */
 .macro check_caller index
@@ -159,6 +167,14 @@ private_function arch_bound_stubs
     .set bound, bound + 1
 .endr
 end arch_bound_stubs
+
+private_function arch_call_outermost
+    ends_call_if_unwound
+    open_frame
+    call *%rsi
+    close_frame
+    ret
+end arch_call_outermost
 
 private_function arch_call_on_stack
     open_frame

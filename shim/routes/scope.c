@@ -1,0 +1,103 @@
+/* Which of the CUDA libraries that came by dlopen are in the global scope. Only the loader knows,
+ * and a CUDA call must not ask it, so the shim asks while the program itself is asking. */
+#include "routes/routes.h"
+
+#include "base/lock.h"
+#include "stack/modules.h"
+#include "support/dynamic.h"
+#include "support/loader.h"
+
+#include <dlfcn.h>
+
+static _Atomic unsigned long long loads_surveyed;
+
+struct survey {
+    size_t position, next_position;
+    uintptr_t address;
+    const struct function *function;
+    const char *version;
+};
+
+static bool is_cuda_library(const char *soname) {
+    return soname && (starts_with(soname, "libcudart") || library_of_file(soname));
+}
+
+static bool choose_witness(const struct dynamic *dynamic, struct survey *survey) {
+    for (uint32_t i = 0, count = dynamic_symbol_count(dynamic); i < count; i++) {
+        const ElfW(Sym) *symbol = &dynamic->symbols[i];
+        const struct function *function = function_named(dynamic->strings + symbol->st_name);
+        if (!function || symbol->st_shndx == SHN_UNDEF)
+            continue;
+        survey->address = dynamic->base + symbol->st_value;
+        survey->function = function;
+        survey->version = NULL;
+        for (size_t slot = 0; slot < API_VERSION_COUNT; slot++)
+            if (same_text(api_version(function->api, slot), dynamic_version_of(dynamic, i)))
+                survey->version = api_version(function->api, slot);
+        return true;
+    }
+    return false;
+}
+
+static int find_next_library(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    struct survey *survey = data;
+    struct dynamic dynamic;
+    return survey->position++ >= survey->next_position && dynamic_read(object, &dynamic) &&
+           is_cuda_library(dynamic.soname) && choose_witness(&dynamic, survey);
+}
+
+static void note_libraries(void) {
+    struct survey survey = {.next_position = objects_from_start()};
+    while (dl_iterate_phdr(find_next_library, &survey)) {
+        struct module *module = module_at(survey.address);
+        if (module) {
+            module->witness_version = survey.version;
+            module->witness = function_symbol(survey.function);
+        }
+        survey = (struct survey){.next_position = survey.position};
+    }
+}
+
+static int read_load_count(struct dl_phdr_info *object, size_t size, void *count) {
+    (void)size;
+    *(unsigned long long *)count = object->dlpi_adds;
+    return 1;
+}
+
+static unsigned long long load_count(void) {
+    unsigned long long count = 0;
+    dl_iterate_phdr(read_load_count, &count);
+    return count;
+}
+
+/* Again each time: a library joins the scope only after its constructors, or by a later dlopen. */
+static void ask_loader(struct module *module) {
+    const char *witness = module->witness, *version = module->witness_version;
+    if (!witness || module->closed || module->is_global)
+        return;
+    uintptr_t found = (uintptr_t)(version ? loader_find_version(RTLD_NEXT, witness, version)
+                                          : loader_find(RTLD_NEXT, witness));
+    if (found >= module->start && found < module->end) {
+        module->is_global = true;
+        modules_changes++;
+    }
+}
+
+void scope_survey(void) {
+    static THREAD_LOCAL bool is_surveying; /* the loader calls malloc, which may call dlsym */
+    if (is_surveying || locks_held)
+        return;
+    is_surveying = true;
+    unsigned long long loads = load_count();
+    if (loads != loads_surveyed)
+        note_libraries();
+    for (unsigned id = 1; id <= module_count; id++)
+        ask_loader(module_by_id(id));
+    loads_surveyed = loads;
+    is_surveying = false;
+}
+
+bool scope_is_surveyed(void) {
+    return load_count() == loads_surveyed;
+}

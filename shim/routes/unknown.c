@@ -1,0 +1,93 @@
+/* What is too new or too old for the table. It runs as it would untraced, and leaves a note. */
+#include "routes/routes.h"
+
+#include "call/path.h"
+#include "gpu/driver.h"
+#include "support/dynamic.h"
+
+#include <errno.h>
+
+/* The newest toolkit whose headers the table was written from. */
+enum { TABLE_VERSION = 13000 };
+
+static const struct function unknown = {
+    .api = API_DRIVER, .family = FAMILY_OTHER, .words = UNKNOWN_WORDS};
+
+/* A forked child keeps the pointers that its parent was given. */
+static struct intern_state strangers_state;
+static const struct intern_table strangers = {"unknown functions", 256 * KIB, &strangers_state,
+                                              false};
+
+struct stranger {
+    const void *address;
+    struct hook *hook;
+    char name[96];
+};
+
+bool driver_is_newer(void) {
+    int version = 0;
+    return DRIVER_OK(cuDriverGetVersion, &version) && version > TABLE_VERSION;
+}
+
+/* Its hook has no function, never opens, and keeps the name in place of a decoder. */
+void *unknown_function(const char *name, void *address) {
+    struct stranger fresh = {.address = address};
+    const struct stranger *stranger = intern_find(&strangers, &fresh, sizeof fresh.address);
+    if (!stranger && (fresh.hook = hook_take(&unknown))) {
+        snprintf(fresh.name, sizeof fresh.name, "%s", name);
+        fresh.hook->target = address;
+        stranger = intern_add(&strangers, &fresh, sizeof fresh.address, sizeof fresh);
+    }
+    if (!stranger) {
+        blind_spot_add("The shim had no room for more hooks, so some CUDA functions ran unseen.");
+        return address;
+    }
+    stranger->hook->decoder = stranger->name;
+    return arch_bound_stub((size_t)(stranger->hook - bound_hooks));
+}
+
+int unknown_enter(struct hook *hook, const struct arch_frame *frame) {
+    int program_errno = errno;
+    const char *name = locks_held || !hook->decoder ? NULL : atomic_exchange(&hook->decoder, NULL);
+    if (name)
+        blind_spot_add("The program called %s, or a form of it, which this cudatrace does not "
+                       "know. What those calls did is missing. A newer cudatrace may know it.",
+                       name);
+    unsigned words = call_words(&unknown, frame);
+    errno = program_errno;
+    return arch_forward(hook->target, frame, words);
+}
+
+struct search {
+    uintptr_t address;
+    char version[32];
+};
+
+static int read_runtime_version(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    struct search *search = data;
+    struct dynamic dynamic;
+    if (!object_contains(object, search->address) || !dynamic_read(object, &dynamic))
+        return 0;
+    for (uint32_t i = 0, count = dynamic.defined_versions ? dynamic_symbol_count(&dynamic) : 0;
+         i < count && !search->version[0]; i++)
+        if (starts_with(dynamic_version_of(&dynamic, i), "libcudart.so."))
+            snprintf(search->version, sizeof search->version, "%s",
+                     dynamic_version_of(&dynamic, i));
+    return 1;
+}
+
+void note_if_unknown_runtime(const struct module *module) {
+    if (!module || module->provenance.origin == ORIGIN_LIBRARY)
+        return;
+    struct search search = {.address = module->start};
+    dl_iterate_phdr(read_runtime_version, &search);
+    bool is_known = !search.version[0];
+    for (size_t slot = 0; slot < API_VERSION_COUNT; slot++)
+        is_known |= same_text(search.version, api_version(API_RUNTIME, slot));
+    if (!is_known)
+        blind_spot_add("The program uses %s, and this cudatrace knows only %s and %s. Only that "
+                       "runtime's driver calls were seen: not the errors that it finds by itself, "
+                       "nor frees after it has shut down. Build with a known runtime to see those.",
+                       search.version, api_version(API_RUNTIME, 1), api_version(API_RUNTIME, 0));
+}
