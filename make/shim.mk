@@ -17,7 +17,7 @@ SHIM_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -fno-plt -fno-tree-slp-vecto
 SHIM_ARCHIVES := $(BUILD)/libbacktrace.a -Wl,--wrap=backtrace_qsort $(SYSTEM_LIBRARIES) \
 	-l:libiberty.a
 
-WRAPPED := dl_iterate_phdr $(shell sed -n 's/^WRAP_UNCANCELLED(\(.*\))/\1/p' shim/support/wrapped.c)
+WRAPPED := dl_iterate_phdr $(shell sed -n 's/^WRAP_UNCANCELLED(\(.*\))/\1/p' shim/support/uncancelled.c)
 
 ifeq ($(wildcard shim/arch/$(ARCH)),)
 $(error cudatrace has no port for $(ARCH): see shim/arch/)

@@ -1,12 +1,11 @@
 #include "gpu/driver.h"
 
 #include "base/lock.h"
+#include "record/session.h"
 #include "record/threads.h"
 #include "support/dynamic.h"
 
 #include <dlfcn.h>
-
-#define DRIVER_SONAME "libcuda.so.1"
 
 static struct dynamic exports;
 static atomic_bool found, is_kept;
@@ -31,8 +30,6 @@ bool driver_find(void) {
     struct search search = {0};
     if (!dl_iterate_phdr(read_if_driver, &search))
         return false;
-    if (search.position <= objects_from_start())
-        is_kept = true;
     lock_take(&filling);
     if (!found)
         exports = search.dynamic;
@@ -41,12 +38,16 @@ bool driver_find(void) {
     return true;
 }
 
-void driver_keep(void) {
-    if (!driver_find() || is_kept)
-        return;
-    is_kept = dlopen(DRIVER_SONAME, RTLD_LAZY | RTLD_NOLOAD) != NULL;
-    if (!is_kept)
+/* Not at exit, when dlopen would run the constructors of a finished driver again. */
+bool driver_keep(void) {
+    struct search search = {0};
+    if (is_kept || session.exiting || !dl_iterate_phdr(read_if_driver, &search))
+        return is_kept;
+    if (search.position <= objects_from_start() || dlopen(DRIVER_SONAME, RTLD_LAZY | RTLD_NOLOAD))
+        is_kept = true;
+    else
         dlerror();
+    return is_kept;
 }
 
 void *driver_look_up(_Atomic(void *) *cache, const char *symbol) {

@@ -5,6 +5,8 @@
 #include "base/common.h"
 #include "gpu/cuda_api.h"
 
+#define DRIVER_SONAME "libcuda.so.1"
+
 /* Each place looks its function up once. An older driver lacks some. */
 #define DRIVER_CALL(name, ...)                                                      \
     ({                                                                              \
@@ -17,8 +19,9 @@
 
 /* Notes the driver, if the program has loaded one. Never loads or initialises it. */
 bool driver_find(void);
-/* Takes a reference for good, so that the pointers into it stay valid. Calls the loader. */
-void driver_keep(void);
+/* Takes a reference for good, so that the pointers into it stay valid. Calls the loader. False if
+ * there is no driver yet. */
+bool driver_keep(void);
 /* NULL until it is found. Takes no lock. */
 COLD void *driver_look_up(_Atomic(void *) *cache, const char *symbol);
 

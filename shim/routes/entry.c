@@ -4,6 +4,7 @@
 #include "record/session.h"
 #include "routes/routes.h"
 #include "start.h"
+#include "support/own_stack.h"
 
 #include <errno.h>
 
@@ -31,14 +32,19 @@ static void open_if_ready(struct hook *hook) {
         hook->state = HOOK_CLOSED;
 }
 
+static void start(void *hook) {
+    start_if_first_use(LOAD(((struct hook *)hook)->function));
+}
+
 int route_enter(struct hook *hook, const struct arch_frame *frame) {
     if (hook_is_bound(hook) && !hook->function)
         return unknown_enter(hook, frame);
     int program_errno = errno;
     const void *target =
         hook->is_settled ? hook->target : export_resolve(hook, frame->caller.address);
-    if (target && session.state == SESSION_IDLE && !locks_held)
-        start_if_first_use(LOAD(hook->function));
+    if (target && session.state == SESSION_IDLE && !locks_held &&
+        LOAD(hook->function)->family != FAMILY_LOOKUP)
+        run_with_room(start, hook);
     errno = program_errno;
     if (!target)
         return CUDA_ERROR_NOT_SUPPORTED;

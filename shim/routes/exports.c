@@ -3,10 +3,10 @@
 #include "routes/routes.h"
 
 #include "gpu/driver.h"
-#include "record/session.h"
 #include "support/dynamic.h"
 #include "support/intern.h"
 #include "support/loader.h"
+#include "support/object_list.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -150,17 +150,16 @@ EXPORTED int dlclose(void *handle) {
     static _Atomic(void *) next_dlclose;
     __typeof__(dlclose) *next = loader_next(&next_dlclose, "dlclose");
     int saved_errno = errno;
-    if (!session.exiting)
-        driver_keep();
+    driver_keep();
     unsigned unloads = modules_unloads;
     modules_closing();
     if (may_lose_targets)
         hooks_forget_exports();
-    loader_enter();
+    object_list_will_shrink();
     errno = saved_errno;
     int result = next(handle);
     saved_errno = errno;
-    loader_leave();
+    object_list_has_shrunk();
     modules_closed();
     if (may_lose_targets && unloads != modules_unloads)
         hooks_forget_exports();

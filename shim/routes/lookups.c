@@ -5,7 +5,6 @@
 #include "routes/routes.h"
 #include "support/loader.h"
 
-#include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
 
@@ -83,19 +82,12 @@ static bool answer_lookup(const struct function *function, void *handle,
     return true;
 }
 
-/* Runtimes and libraries have private functions in the driver, which the table leaves out. Those
- * are all that it lacks, unless the driver is newer. */
-static bool may_be_public(const char *name, const struct module *caller) {
-    return starts_with(name, "cu") && isupper((uint8_t)name[2]) &&
-           strcmp(name, "cuGetExportTable") != 0 && driver_find() &&
-           ((caller && caller->is_executable) || driver_is_newer());
-}
-
 static bool answer_unknown(const char *name, void *handle, const struct module *caller,
                            void **answer) {
     void *address = driver_export(name);
     if (!address || handle == RTLD_NEXT || asks_for_itself(caller, call_innermost()) ||
-        !may_be_public(name, caller) || loader_find(handle, name) != address)
+        !unknown_matters(name, caller && caller->is_executable) ||
+        loader_find(handle, name) != address)
         return false;
     *answer = unknown_function(name, address);
     return true;
@@ -104,11 +96,10 @@ static bool answer_unknown(const char *name, void *handle, const struct module *
 static bool answer_if_hooked(void *handle, const char *name, uintptr_t return_address,
                              void **answer) {
     int saved_errno = errno;
+    driver_keep();
     const struct function *function = function_named(name);
     const struct module *caller =
         function || driver_export(name) ? module_at(return_address) : NULL;
-    if (!session.exiting)
-        driver_keep();
     if (strcmp(name, "cuInit") == 0)
         note_if_unknown_runtime(caller);
     bool answered = function ? answer_lookup(function, handle, caller, answer)
@@ -119,8 +110,11 @@ static bool answer_if_hooked(void *handle, const char *name, uintptr_t return_ad
 
 static atomic_bool may_survey;
 
-__attribute__((constructor)) static void allow_surveys(void) {
+__attribute__((constructor)) static void start_surveys(void) {
+    int saved_errno = errno;
+    imports_watch();
     may_survey = true;
+    errno = saved_errno;
 }
 
 APART static void survey(void) {
@@ -161,7 +155,8 @@ static void *hook_variant(const char *name, void *address, const struct module *
         is_decoded |= function && function_decoder(function);
         is_exported |= is_this;
     }
-    bool matters = is_decoded || (is_exported && may_be_public(name, caller));
+    bool matters =
+        is_decoded || (is_exported && unknown_matters(name, caller && caller->is_executable));
     return matters ? unknown_function(name, address) : address;
 }
 

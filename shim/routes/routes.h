@@ -17,15 +17,18 @@ struct hook *hook_bind(const struct function *function, enum route route, const 
 /* What this caller's call of an export would have reached without the shim, or NULL. */
 const void *export_resolve(struct hook *hook, uintptr_t return_address);
 
-/* Sets `is_global` in the modules of CUDA's libraries. Calls the loader. */
+/* Sets `is_global` in the modules of CUDA's libraries, and watches new objects' imports. Calls
+ * the loader. */
 void scope_survey(void);
 /* False if an object has been loaded since. */
 bool scope_is_surveyed(void);
 
 /* The address to give out for a driver function that the table lacks: calling it leaves a note. */
 void *unknown_function(const char *name, void *address);
-/* Whether the driver may have public functions that the table lacks. */
-bool driver_is_newer(void);
+/* Whether that is worth doing. */
+bool unknown_matters(const char *name, bool is_for_executable);
+/* Does it for those that loaded objects were linked to. Calls the loader. */
+void imports_watch(void);
 /* The long way of such a function's hook. */
 int unknown_enter(struct hook *hook, const struct arch_frame *frame);
 /* Leaves a note if the module that has looked the driver up is a runtime of an unknown version. */

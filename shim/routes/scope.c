@@ -90,8 +90,10 @@ void scope_survey(void) {
         return;
     is_surveying = true;
     unsigned long long loads = load_count();
-    if (loads != loads_surveyed)
+    if (loads != loads_surveyed) {
         note_libraries();
+        imports_watch();
+    }
     for (unsigned id = 1; id <= module_count; id++)
         ask_loader(module_by_id(id));
     loads_surveyed = loads;

@@ -5,6 +5,7 @@
 #include "gpu/driver.h"
 #include "support/dynamic.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 /* The newest toolkit whose headers the table was written from. */
@@ -24,9 +25,14 @@ struct stranger {
     char name[96];
 };
 
-bool driver_is_newer(void) {
+/* Runtimes and libraries have private functions in the driver, which the table leaves out. Those
+ * are all that it lacks, unless the driver is newer. */
+bool unknown_matters(const char *name, bool is_for_executable) {
     int version = 0;
-    return DRIVER_OK(cuDriverGetVersion, &version) && version > TABLE_VERSION;
+    return starts_with(name, "cu") && isupper((uint8_t)name[2]) &&
+           strcmp(name, "cuGetExportTable") != 0 && driver_find() &&
+           (is_for_executable ||
+            (DRIVER_OK(cuDriverGetVersion, &version) && version > TABLE_VERSION));
 }
 
 /* Its hook has no function, never opens, and keeps the name in place of a decoder. */

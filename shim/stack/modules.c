@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "stack/module_file.h"
 #include "support/dynamic.h"
+#include "support/own_stack.h"
 
 static _Atomic(struct module *) modules[MOST_MODULES];
 static PER_PROCESS struct lock adding;
@@ -90,11 +91,16 @@ static struct module *add(struct search *search) {
     return module;
 }
 
-/* Apart from module_at, so that the usual path does not need its stack space. */
-APART static struct module *discover(uintptr_t address) {
-    struct search search = {.address = address};
+struct discovery {
+    uintptr_t address;
+    struct module *module;
+};
+
+static void discover(void *argument) {
+    struct discovery *discovery = argument;
+    struct search search = {.address = discovery->address};
     if (!dl_iterate_phdr(describe_if_containing, &search))
-        return NULL;
+        return;
     module_find_file(&search.found, search.path, &search.build_id);
     search.found.provenance = module_provenance(search.path);
     /* A program is the user's wherever it is installed, unless it is the interpreter. */
@@ -110,10 +116,14 @@ APART static struct module *discover(uintptr_t address) {
     }
 
     lock_take(&adding);
-    struct module *module = module_if_known(address);
-    module = module ? module : add(&search);
+    struct module *module = module_if_known(search.address);
+    discovery->module = module ? module : add(&search);
     lock_release(&adding);
-    return module;
+}
+
+static int contains(struct dl_phdr_info *object, size_t size, void *address) {
+    (void)size;
+    return object_contains(object, (uintptr_t)address);
 }
 
 static int is_module(struct dl_phdr_info *object, size_t size, void *data) {
@@ -137,7 +147,10 @@ struct module *module_at(uintptr_t address) {
     struct module *module = module_if_known(address);
     while (module && may_be_stale && !is_still_loaded(module))
         module = module_if_known(address);
-    return module ? module : discover(address);
+    struct discovery discovery = {address, module};
+    if (!module && dl_iterate_phdr(contains, (void *)address))
+        run_with_room(discover, &discovery);
+    return discovery.module;
 }
 
 static int read_unload_count(struct dl_phdr_info *object, size_t size, void *count) {

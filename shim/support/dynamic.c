@@ -42,6 +42,10 @@ bool dynamic_read(const struct dl_phdr_info *object, struct dynamic *dynamic) {
         .symbols = address_in(object, values[DT_SYMTAB]),
         .gnu_hash = address_in(object, values[GNU_HASH_SLOT]),
         .old_hash = address_in(object, values[DT_HASH]),
+        .relocations = {{address_in(object, values[DT_JMPREL]),
+                         values[DT_PLTRELSZ] / sizeof(ElfW(Rela))},
+                        {address_in(object, values[DT_RELA]),
+                         values[DT_RELASZ] / sizeof(ElfW(Rela))}},
         .versions = address_in(object, values[slot_of(DT_VERSYM)]),
         .defined_versions = address_in(object, values[slot_of(DT_VERDEF)]),
     };

@@ -15,6 +15,10 @@ struct dynamic {
     const ElfW(Versym) * versions;
     const ElfW(Verdef) * defined_versions;
     size_t strings_size;
+    struct relocations {
+        const ElfW(Rela) * items;
+        size_t count;
+    } relocations[2]; /* of calls, and the rest */
 };
 
 bool object_contains(const struct dl_phdr_info *object, uintptr_t address);

@@ -19,8 +19,3 @@ void *loader_find_version(void *handle, const char *name, const char *version);
 
 /* The next definition of a glibc function that the shim exports, kept in `cache`. */
 void *loader_next(_Atomic(void *) *cache, const char *name);
-
-/* Bracket whatever locks the loader's list of objects. A fork waits for that to end, since glibc
- * would leave the child's list locked. They nest. */
-void loader_enter(void);
-void loader_leave(void);

@@ -143,6 +143,40 @@ def test_a_thread_with_the_smallest_stack_can_call_cuda_and_exit():
     one(program.trace().report["leaks"], line=program.line("leak"))
 
 
+@pytest.mark.parametrize("options", ["", "timeline=trace.json on_error=print blame=1"])
+def test_a_call_needs_little_stack_even_if_it_is_the_first(options):
+    program = build_main(
+        """
+        ucontext_t outer, inner;
+        size_t untouched = 0;
+        memset(stack, 0x5a, sizeof stack);
+        getcontext(&inner);
+        inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+        inner.uc_link = &outer;
+        makecontext(&inner, work, 0);
+        swapcontext(&outer, &inner);
+        while (stack[untouched] == 0x5a)
+            untouched++;
+        printf("%zu", sizeof stack - untouched);
+        """,
+        "shared",
+        """
+        #include <string.h>
+        #include <ucontext.h>
+        KERNEL(step)
+        static char stack[1 << 18];
+        static void work(void) {
+            char *block;
+            OK(cudaMalloc((void **)&block, 64) || LAUNCH(step, 0) || cudaDeviceSynchronize());
+            EXPECT(1, cudaFree(block + 1));
+        }
+        """,
+        ("-Wl,-z,now",),
+    )
+    traced = program.trace(options=options, compare=False)
+    assert int(traced.stdout) - int(program.run().stdout) < 6 * 1024
+
+
 def test_a_call_from_a_coroutines_stack():
     program = build_main(
         "run_as_coroutine(work);",

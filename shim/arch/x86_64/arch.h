@@ -3,6 +3,7 @@
 
 #include "layout.h"
 
+#include <elf.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -95,7 +96,7 @@ arch_forward(const void *function, const struct arch_frame *frame, unsigned word
     return arch_forward_words(function, frame, words % ARCH_WITH_FLOATS - ARCH_REGISTER_WORDS);
 }
 
-bool arch_call_on_stack(void *first, void *second, const void *function, void *stack_top);
+void arch_call_on_stack(void *argument, void (*function)(void *), void *stack_top);
 
 /* Floating point's traps, rounding and flags. Returns the former ones. */
 enum { ARCH_USUAL_FLOAT_STATE = 0x1f80 };
@@ -151,6 +152,11 @@ arch_step(struct arch_registers *at, struct arch_unwind_rule rule, uintptr_t sta
     at->pc = *at->pc_slot;
     at->sp = end;
     return true;
+}
+
+/* Whether a relocation fills a slot of the global offset table with its symbol's address. */
+static inline bool arch_fills_slot(unsigned type) {
+    return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
 }
 
 /* Patching a function in place: its first instructions move to a detour near it. */

@@ -178,8 +178,8 @@ end arch_call_outermost
 
 private_function arch_call_on_stack
     open_frame
-    mov %rcx, %rsp
-    call *%rdx
+    mov %rdx, %rsp
+    call *%rsi
     close_frame
     ret
 end arch_call_on_stack

@@ -1,0 +1,105 @@
+/* An object that was linked to a driver function that the table lacks finds no export of the
+ * shim's. Its slot for that function is rewritten, so that a call leaves a note. */
+#include "routes/routes.h"
+
+#include "gpu/driver.h"
+#include "support/dynamic.h"
+#include "support/loader.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+struct import {
+    size_t skipped; /* how many to pass over */
+    void **slot;
+    char name[96];
+    bool is_executables;
+    unsigned long long loads;
+    void *replacement;
+};
+
+static const char *unknown_name(const struct dynamic *dynamic, size_t index) {
+    const ElfW(Sym) *symbol = &dynamic->symbols[index];
+    const char *name = dynamic->strings + symbol->st_name;
+    bool is_unknown = symbol->st_shndx == SHN_UNDEF && starts_with(name, "cu") &&
+                      !function_named(name) && strcmp(name, "cuGetExportTable") != 0;
+    return is_unknown && driver_export(name) ? name : NULL;
+}
+
+/* A large library has few imports, which come first, but very many relocations. */
+static bool may_import_unknown(const struct dynamic *dynamic) {
+    size_t count = dynamic->gnu_hash ? dynamic->gnu_hash[1] : 0;
+    for (size_t i = 1; i < count; i++)
+        if (unknown_name(dynamic, i))
+            return true;
+    return count <= 1;
+}
+
+static int find_import(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    struct import *import = data;
+    struct dynamic dynamic;
+    if (!dynamic_read(object, &dynamic) || !dynamic_needs(&dynamic, DRIVER_SONAME) ||
+        !may_import_unknown(&dynamic))
+        return 0;
+    for (size_t table = 0; table < LENGTH(dynamic.relocations); table++) {
+        for (size_t i = 0; i < dynamic.relocations[table].count; i++) {
+            const ElfW(Rela) *item = &dynamic.relocations[table].items[i];
+            const char *name = arch_fills_slot(ELF64_R_TYPE(item->r_info))
+                                   ? unknown_name(&dynamic, ELF64_R_SYM(item->r_info))
+                                   : NULL;
+            if (!name || import->skipped-- > 0)
+                continue;
+            import->slot = (void **)(dynamic.base + item->r_offset);
+            import->is_executables = object->dlpi_name[0] == '\0';
+            import->loads = object->dlpi_adds;
+            snprintf(import->name, sizeof import->name, "%s", name);
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* The loader protects only whole pages. */
+static bool is_read_only(const struct dl_phdr_info *object, uintptr_t page) {
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr;
+         segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr, page_end = page + ARCH_PAGE_SIZE;
+        if (segment->p_type == PT_GNU_RELRO)
+            return start < page_end && page_end <= start + segment->p_memsz;
+    }
+    return false;
+}
+
+/* During a walk, so that the object stays mapped. A newer one might still be being relocated. */
+static int replace_import(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    const struct import *import = data;
+    if (object->dlpi_adds != import->loads || !object_contains(object, (uintptr_t)import->slot) ||
+        *import->slot == import->replacement)
+        return 0;
+    uintptr_t page = (uintptr_t)import->slot & -(uintptr_t)ARCH_PAGE_SIZE;
+    bool is_protected = is_read_only(object, page);
+    if (!is_protected || mprotect((void *)page, ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE) == 0)
+        *import->slot = import->replacement;
+    if (is_protected)
+        mprotect((void *)page, ARCH_PAGE_SIZE, PROT_READ);
+    return 1;
+}
+
+void imports_watch(void) {
+    if (!driver_keep() || !driver_find())
+        return;
+    for (size_t done = 0;; done++) {
+        struct import import = {.skipped = done};
+        if (!dl_iterate_phdr(find_import, &import))
+            return;
+        /* This also waits for a dlopen that another thread has under way. */
+        void *global = loader_find(RTLD_DEFAULT, import.name);
+        if (!unknown_matters(import.name, import.is_executables))
+            continue;
+        import.replacement =
+            unknown_function(import.name, global ? global : driver_export(import.name));
+        dl_iterate_phdr(replace_import, &import);
+    }
+}

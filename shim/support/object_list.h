@@ -1,0 +1,10 @@
+/* The linker sends the shim's calls of dl_iterate_phdr to object_list.c.
+ *
+ * That function takes a lock of the loader's, though not the one under which constructors and
+ * destructors run. glibc does not reset it in a forked child. So the shim never leaves it held for
+ * a child, nor waits for it in a child that may have inherited it held. */
+#pragma once
+
+/* Bracket a dlclose, which may take that lock. */
+void object_list_will_shrink(void);
+void object_list_has_shrunk(void);

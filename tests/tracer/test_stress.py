@@ -1,0 +1,51 @@
+"""Threads, fibers, signals, cancellation, forks, plugins and context ends, all at once."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import build, build_library, one, select
+
+HERE = Path(__file__).parent
+PLUGIN = """
+    #include "standin.h"
+    void start(void) { OK(cudaFree(NULL)); }
+    void work(void) {
+        void *block;
+        OK(cudaMallocManaged(&block, 1, cudaMemAttachGlobal)); // mark leak
+    }
+"""
+OPTIONS = ["", "timeline=trace.json", "timing=all blame=1 interval=0.02 on_error=print"]
+SEEDS = [*range(6), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(6, 60))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_traced_is_as_bare_and_the_report_is_exact(seed):
+    kind = ("shared", "static")[seed // 3 % 2]
+    program = build(HERE / "stress.c", kind, ("-rdynamic", "-Wl,-z,now"))
+    plugins = [build_library("\n" * gap + PLUGIN) for gap in (0, 7)]
+    run = program.trace(
+        seed,
+        60 if seed < 6 else 300,
+        *(plugin.path for plugin in plugins),
+        options=OPTIONS[seed % 3],
+        env={"STANDIN_CALLS": "cuEventSynchronize=2ms"},
+    )
+    columns = zip(*(map(int, line.split()) for line in run.stdout.splitlines()), strict=True)
+    allocations, getters, launches, errors, leaks, *plugin_calls = map(sum, columns)
+    (report,) = (report for report in run.reports if report["process"]["pid"] == run.pid)
+    calls = {row["name"]: row["count"] for row in report["calls"]}
+
+    def total(rows, **wanted):
+        return sum(row["count"] for row in select(rows, **wanted))
+
+    assert calls["cudaMalloc"] == allocations
+    assert calls["cudaGetDevice"] == getters
+    assert calls["cudaEventSynchronize"] == sum(map(int, re.findall(r"waits (\d+)\n", run.stderr)))
+    one(report["kernels"], name="step", launches=launches)
+    assert total(report["errors"], line=program.line("error")) == total(report["errors"]) == errors
+    assert total(report["leaks"], line=program.line("leak")) == leaks
+    for plugin, count in zip(plugins, plugin_calls, strict=True):
+        assert total(report["leaks"], file=str(plugin.source), line=plugin.line("leak")) == count
+    assert total(report["leaks"]) == leaks + sum(plugin_calls)
+    assert select(report["notes"], kind="blind-spot") == []
