@@ -14,10 +14,10 @@ WHOLE_PROGRAM := $(if $(SANITIZE),,-flto -flto-partition=one -ffat-lto-objects)
 # Fortified longjmp refuses to work on the report's own stack.
 SHIM_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -fno-plt -fno-tree-slp-vectorize -U_FORTIFY_SOURCE \
 	-ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS) $(WHOLE_PROGRAM)
-SHIM_ARCHIVES := $(BUILD)/libbacktrace.a -Wl,--wrap=backtrace_qsort $(SYSTEM_LIBRARIES) \
+WRAPPED := backtrace_qsort dl_iterate_phdr \
+	$(shell sed -n 's/^WRAP_UNCANCELLED(\(.*\))/\1/p' shim/support/uncancelled.c)
+SHIM_ARCHIVES := $(BUILD)/libbacktrace.a $(WRAPPED:%=-Wl,--wrap=%) $(SYSTEM_LIBRARIES) \
 	-l:libiberty.a
-
-WRAPPED := dl_iterate_phdr $(shell sed -n 's/^WRAP_UNCANCELLED(\(.*\))/\1/p' shim/support/uncancelled.c)
 
 ifeq ($(wildcard shim/arch/$(ARCH)),)
 $(error cudatrace has no port for $(ARCH): see shim/arch/)
@@ -30,7 +30,7 @@ $(SHIM_OBJECTS): $(BUILD)/%.o: % | $(TOOLKIT_READY) $(LIBRARIES_READY)
 	@mkdir -p $(@D)
 	$(CC) $(SHIM_CPPFLAGS) $(SHIM_CFLAGS) -MMD -MP -c $< -o $@
 
-# GCC's own copy, made to read one module at a time: see shim/stack/symbols.c.
+# GCC's own copy, made to read one module at a time, from a copy: see shim/stack/symbols.c.
 $(BUILD)/libbacktrace.a: make/shim.mk
 	@mkdir -p $(@D)
 	@test -f "$$($(HOST_CC) -print-file-name=libbacktrace.a)" || \
@@ -46,4 +46,4 @@ $(SHIM): $(SHIM_OBJECTS) $(BUILD)/libbacktrace.a $(BUILD)/exports.map
 	$(CC) -shared $(SHIM_CFLAGS) $(LDFLAGS) -static-libgcc -o $@ $(SHIM_OBJECTS) \
 		-Wl,-soname,libcudatrace.so -Wl,--version-script=$(BUILD)/exports.map \
 		-Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,nodelete,-z,now,-z,defs,-z,noexecstack \
-		$(WRAPPED:%=-Wl,--wrap=%) -Wl,--as-needed $(SHIM_ARCHIVES) -ldl -lpthread
+		-Wl,--as-needed $(SHIM_ARCHIVES) -ldl -lpthread
