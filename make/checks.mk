@@ -37,8 +37,12 @@ test-programs: test-needs
 	BUILD=$(abspath $(BUILD)) TOOLKIT=$(TOOLKIT) CUDA12=$(CUDA12) $(VENV)/python -m pytest \
 		-n $(JOBS) --dist worksteal $(if $(IS_LONG),,-m 'not long') $(PYTEST_FLAGS) $(PYTEST_PATHS)
 
-HOOK_TABLE := $(VENV)/python scripts/hook_table.py $(TOOLKIT)/include $(CUDA12)/include
-HOOK_TABLE_NEEDS := $(TOOLKIT_READY) $(DEPS)/cuda12.done $(DEPS)/python.done
+# A toolkit may come without these.
+FETCHED_HEADERS := $(foreach name,cufft cudnn nccl, \
+	$(if $(wildcard $(TOOLKIT)/include/$(name).h),,$(DEPS)/$(name)))
+HOOK_TABLE := $(VENV)/python scripts/hook_table.py $(TOOLKIT)/include $(CUDA12)/include \
+	$(FETCHED_HEADERS:=/include)
+HOOK_TABLE_NEEDS := $(TOOLKIT_READY) $(DEPS)/cuda12.done $(DEPS)/python.done $(FETCHED_HEADERS:=.done)
 
 hook-table: $(HOOK_TABLE_NEEDS)
 	$(HOOK_TABLE)

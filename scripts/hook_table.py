@@ -20,6 +20,7 @@ BANNER = "/* Written by scripts/hook_table.py. Run `make hook-table` instead of 
 # The first two come from shim/arch/x86_64/arch.h.
 MOST_STACK_WORDS = 24
 REGISTER_WORDS = 6
+FLOAT_REGISTERS = 8
 LARGEST_BY_VALUE_STRUCT_WORDS = 8
 UNKNOWN_WORDS = "UNKNOWN_WORDS"
 TWINS = ("PTSZ", "PTDS")
@@ -60,15 +61,33 @@ def read_apis() -> list[Api]:
 
 # The runtime's self-check depends on the private tables: they must never be wrapped.
 UNTOUCHED = {"cuGetExportTable", "cudaGetExportTable"}
+# It takes more arguments than the shim forwards.
+UNTOUCHED.add("cudnnNormalizationBackward")
 
 # The headers declare these, but the libraries do not export them.
-DECLARED_ONLY = ("cusolverDnLogger", "curandGenerateBinomial")
+DECLARED_ONLY = re.compile(
+    r"cusolverDnLogger|curandGenerateBinomial|cusparseXgebsr2csr"
+    r"|cusparse[SDCZ](\w+(02|s[mv]2)|\w+2gebs[rc])_bufferSizeExt"
+)
 
 # Declared in headers that need OpenGL, EGL or VDPAU to compile, so they are read as text.
 INTEROP_HEADERS = {
     "DRIVER": ("cudaGL.h", "cudaEGL.h", "cudaVDPAU.h"),
     "RUNTIME": ("cuda_gl_interop.h", "cuda_egl_interop.h", "cuda_vdpau_interop.h"),
 }
+
+# A library's calls that only read or fill in a structure on the host. A framework makes thousands.
+TRIVIAL = re.compile(
+    r"cublas(Get|Set)(MathMode|PointerMode_v2|Stream_v2|Workspace_v2)"
+    r"|cublasLt(MatmulDesc|MatmulPreference|MatrixLayout)(Create|Destroy|SetAttribute)"
+    r"|cufft(Set(Stream|WorkArea|AutoAllocation)|Get(Version|Property|Size))"
+    r"|cusparse((Create|Destroy)(Const)?(Dn|Sp|MatDescr)\w*|(Get|Set)(Stream|PointerMode|Mat\w+)"
+    r"|\w+_(create|destroy)Descr|(Dn|Sp)(Mat|Vec)(Get|Set)\w*|C(sr|sc|oo)Set\w+)"
+    r"|cudnn((Create|Destroy|Get|Set)(?!Dropout)\w+Descriptor|(Get|Set)(Stream|Property)"
+    r"|Backend(CreateDescriptor|DestroyDescriptor|[GS]etAttribute)"
+    r"|SetConvolution(GroupCount|MathType))"
+    r"|nccl(GetVersion|GroupStart|Comm(GetAsyncError|Count|CuDevice|UserRank))"
+)
 
 FAMILIES = (
     (r"GetProcAddress|GetDriverEntryPoint", "LOOKUP"),
@@ -89,16 +108,17 @@ FAMILIES = (
 )
 
 
-def preprocess(api: Api, include: Path, defines: list[str]) -> str:
+def preprocess(api: Api, include: Path, toolkit: Path, defines: list[str]) -> str:
     source = "".join(f"#include <{h}>\n" for h in api.headers if (include / h).exists())
-    command = ["cc", "-E", "-P", f"-I{include}", *defines, "-"]
+    command = ["cc", "-E", "-P", f"-I{include}", f"-I{toolkit}", *defines, "-"]
     return subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
 
 
 def prototypes(api: Api, text: str) -> dict[str, list[str]]:
-    pattern = rf"\b{api.status_type}\s+(?:CUDA\w*API\s+)?({api.function_prefix}[A-Z]\w*)\s*"
+    marks = r"(?:CUDA\w*API\s+|__attribute__ \(\(visibility \S*\s+)?"
+    pattern = rf"\b{api.status_type}\s+{marks}({api.function_prefix}[A-Z]\w*)\s*"
     return {
-        name: [] if parameters.strip() == "void" else parameters.split(",")
+        name: [] if parameters.strip() in ("", "void") else parameters.split(",")
         for name, parameters in re.findall(pattern + r"\(([^;{]*)\)\s*;", text)
     }
 
@@ -130,18 +150,30 @@ def words_of(parameters: list[str], integers: set[str]) -> str:
 def stack_words_at_most(parameters: list[str]) -> int:
     large = sum(bool(re.search(r"struct |Ipc\w+Handle", p)) and "*" not in p for p in parameters)
     pairs = sum("dim3" in p or "Location" in p for p in parameters)
-    in_registers = len(parameters) - large + pairs
+    floats = sum(bool(re.fullmatch(r"\s*(const )?(double|float) \w+\s*", p)) for p in parameters)
+    in_registers = len(parameters) - large + pairs - min(floats, FLOAT_REGISTERS)
     return max(0, in_registers - REGISTER_WORDS) + large * LARGEST_BY_VALUE_STRUCT_WORDS
+
+
+def status_codes(api: Api, text: str) -> Iterator[tuple[int, str]]:
+    """Other enumerations may share the prefix, so the statuses' own is read where it has a name."""
+    own = re.search(rf"\{{([^{{}}]*)\}}\s*{api.status_type}\s*;", text)
+    pattern = rf"\b({api.status_prefix}\w+)\s*(?:__attribute__\S*\s*)?=\s*(0x\w+|\d+)\b"
+    for name, code in re.findall(pattern, own[1] if own else text):
+        yield int(code, 0), name
 
 
 def read_api(api: Api, includes: list[Path]) -> tuple[dict[str, Signature], dict[int, str]]:
     functions: dict[str, Signature] = defaultdict(Signature)
     statuses: dict[int, str] = {}
-    for include in includes:
-        texts = [preprocess(api, include, defines) for defines in VARIANTS]
+    having = [include for include in includes if (include / api.headers[0]).exists()]
+    if not having:
+        sys.exit(f"none of the include folders has {api.headers[0]}")
+    for include in having:
+        texts = [preprocess(api, include, includes[0], defines) for defines in VARIANTS]
         integers = one_word_types(texts[0])
-        for name, code in re.findall(rf"\b({api.status_prefix}\w+)\s*=\s*(\d+)\b", texts[0]):
-            statuses.setdefault(int(code), name)
+        for code, name in status_codes(api, texts[0]):
+            statuses.setdefault(code, name)
         interop = [include / header for header in INTEROP_HEADERS.get(api.name, ())]
         for text in texts + [header.read_text() for header in interop if header.exists()]:
             for name, parameters in prototypes(api, text).items():
@@ -166,24 +198,26 @@ def written_rows() -> dict[str, tuple[str, str]]:
     return rows
 
 
+def fits_registers(signature: Signature) -> bool:
+    return str(signature).isdigit() and int(str(signature)) <= REGISTER_WORDS
+
+
 def check_written_row(symbol: str, family: str, words: str, signature: Signature) -> None:
     if words != str(signature):
         sys.exit(f"the words of {symbol} must be {signature}")
-    if family in ("GETTER", "LAST_ERROR") and not (
-        words.isdigit() and int(words) <= REGISTER_WORDS
-    ):
+    if family in ("GETTER", "LAST_ERROR") and not fits_registers(signature):
         sys.exit(f"{symbol} cannot be a getter: its arguments are not all in integer registers")
 
 
-def family_of(api: Api, symbol: str) -> str:
+def family_of(api: Api, symbol: str, signature: Signature) -> str:
     if api.name not in ("DRIVER", "RUNTIME"):
-        return "LIBRARY"
+        return "GETTER" if TRIVIAL.fullmatch(symbol) and fits_registers(signature) else "LIBRARY"
     return next((family for pattern, family in FAMILIES if re.search(pattern, symbol)), "OTHER")
 
 
 def plain_rows(api: Api, functions: dict[str, Signature]) -> Iterator[str]:
     """A function and its per-thread twin share a row."""
-    fields = {s: f"{family_of(api, s)}, {signature}" for s, signature in sorted(functions.items())}
+    fields = {s: f"{family_of(api, s, sign)}, {sign}" for s, sign in sorted(functions.items())}
     twins = set()
     for symbol, own in fields.items():
         form = next((form for form in TWINS if fields.get(f"{symbol}_{form.lower()}") == own), None)
@@ -207,7 +241,7 @@ def generate(includes: list[Path]) -> dict[Path, list[str]]:
                 sys.exit(f"{symbol} may take more stack arguments than the shim forwards")
             if symbol in written:
                 check_written_row(symbol, *written[symbol], signature)
-        unwritten = [s for s in functions if s not in written and not s.startswith(DECLARED_ONLY)]
+        unwritten = [s for s in functions if s not in written and not DECLARED_ONLY.match(s)]
         plain += plain_rows(api, {symbol: functions[symbol] for symbol in unwritten})
         names += [
             f"STATUS({api.name}, {code}, {name})\n" for code, name in sorted(statuses.items())
@@ -219,7 +253,7 @@ def generate(includes: list[Path]) -> dict[Path, list[str]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("includes", nargs="+", type=Path, help="include folders, newest first")
+    parser.add_argument("includes", nargs="+", type=Path, help="the toolkit's, then others")
     parser.add_argument("--check", action="store_true")
     arguments = parser.parse_args()
     missing = []

@@ -130,6 +130,19 @@ cuda)
 cuda12)
     conda_packages cuda12 cuda-version=12.9 cuda-cudart-dev cuda-cudart-static cuda-crt-dev_linux-64
     ;;
+cufft)
+    conda_packages cufft --no-deps libcufft-dev=12.0.0.61
+    ln -sfnr "$deps"/cufft/targets/*/include "$deps/cufft/include"
+    ;;
+cudnn)
+    conda_packages cudnn --no-deps libcudnn-dev=9.17.0.29
+    ;;
+nccl)
+    # No package has the header without the library.
+    pip_install --upgrade --no-deps --target "$deps/nccl" nvidia-nccl-cu13==2.28.9
+    rm -r "$deps/nccl/nvidia/nccl/lib"
+    ln -sfn nvidia/nccl/include "$deps/nccl/include"
+    ;;
 nsys)
     conda_packages nsight nsight-compute=2025.3.1.4 elfutils libcap
     # Its importer needs these two, and looks for libraries in its own folder.

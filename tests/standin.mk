@@ -2,7 +2,8 @@
 
 STANDIN := $(BUILD)/standin
 STANDIN_LIBRARIES := $(addprefix $(STANDIN)/,libcuda.so.1 libcuda.so libcudart.so.13 libcudart.so \
-	libcudart.so.12 libcudart_static.a libcublas.so.13 libcublas.so libnvtx_listener.so)
+	libcudart.so.12 libcudart_static.a libcublas.so.13 libcublas.so libcublas_static.a \
+	libcufft.so.12 libcusparse.so.12 libcudnn.so.9 libnccl.so.2 libnvtx_listener.so)
 TEST_NEEDS += $(STANDIN_LIBRARIES)
 TEST_NEEDS.standin += $(DEPS)/python3.12.done
 
@@ -65,6 +66,21 @@ $(STANDIN)/libcudart_static.a: $(call standin_objects,static,runtime)
 
 $(STANDIN)/libcublas.so.13: $(STANDIN)/objects/cublas.o $(STANDIN)/libcudart_static.a
 	$(call link_standin,$(@F),cublas*;)
+
+$(STANDIN)/libcublas_static.a: $(STANDIN)/objects/cublas.o
+	$(AR) rcs $@ $^
+
+$(STANDIN)/libcufft.so.12: $(STANDIN)/objects/cufft.o $(STANDIN)/libcudart_static.a
+	$(call link_standin,$(@F),cufft*;)
+
+$(STANDIN)/libcusparse.so.12: $(STANDIN)/objects/cusparse.o $(STANDIN)/libcudart_static.a
+	$(call link_standin,$(@F),cusparse*;)
+
+$(STANDIN)/libcudnn.so.9: $(STANDIN)/objects/cudnn.o $(STANDIN)/libcudart_static.a
+	$(call link_standin,$(@F),cudnn*;)
+
+$(STANDIN)/libnccl.so.2: $(STANDIN)/objects/nccl.o $(STANDIN)/libcudart_static.a
+	$(call link_standin,,nccl[A-Z]*;)
 
 $(STANDIN)/libnvtx_listener.so: $(STANDIN)/objects/nvtx_listener.o
 	$(call link_standin,,InitializeInjectionNvtx2;)

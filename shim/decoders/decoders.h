@@ -15,6 +15,14 @@ __typeof__(cudaLaunchKernel) __cudaLaunchKernel;
 /* Untyped, so that building the shim needs no library's headers. */
 int on_handle_create(void **output);
 int on_handle_destroy(void *value);
+int on_plan_create(const int *output);
+int on_plan_make(int plan);
+int on_plan_destroy(int plan);
+int on_communicators_create(void **outputs, int count);
+int on_communicator_derive(void *parent, uintptr_t second, uintptr_t third, void **output);
+
+__typeof__(cuModuleGetFunction) on_module_get_function;
+__typeof__(cuKernelGetFunction) on_kernel_get_function;
 
 #define PLAIN(...)
 #define ALIKE(...)

@@ -1,14 +1,58 @@
 /* The handles of libraries. */
+#include "call/handle_events.h"
 #include "decoders/decoders.h"
+
+static bool has_made_handle(const struct call *call, int status) {
+    return status == 0 || status_is_pending(call->function, status);
+}
 
 int on_handle_create(void **output) {
     struct call *call = current_call();
     event_making_handle(call);
     int status = call_forward(call);
-    event_made_handle(call, status == 0 ? (uintptr_t)*output : 0);
+    event_made_handle(call, has_made_handle(call, status) && output ? (uintptr_t)*output : 0);
     return status;
 }
 
 int on_handle_destroy(void *value) {
     return event_destroy_handle(current_call(), (uintptr_t)value);
+}
+
+/* A plan is a small number, which may be 0. No pointer has the top bit. */
+static uintptr_t value_of_plan(int plan) {
+    return ~(UINTPTR_MAX >> 1) | (unsigned)plan;
+}
+
+int on_plan_create(const int *output) {
+    struct call *call = current_call();
+    event_making_handle(call);
+    int status = call_forward(call);
+    event_made_handle(call, status == 0 ? value_of_plan(*output) : 0);
+    return status;
+}
+
+int on_plan_make(int plan) {
+    return event_extend_handle(current_call(), value_of_plan(plan));
+}
+
+int on_plan_destroy(int plan) {
+    return event_destroy_handle(current_call(), value_of_plan(plan));
+}
+
+int on_communicators_create(void **outputs, int count) {
+    struct call *call = current_call();
+    event_making_handle(call);
+    int status = call_forward(call);
+    int made = status == 0 ? count : 0;
+    event_made_handle(call, made > 0 ? (uintptr_t)outputs[0] : 0);
+    for (int i = 1; i < made; i++) {
+        event_making_handle(call);
+        event_made_handle(call, (uintptr_t)outputs[i]);
+    }
+    return status;
+}
+
+/* The output is null for a rank that is left out, and until a pending call has finished. */
+int on_communicator_derive(void *parent, uintptr_t second, uintptr_t third, void **output) {
+    return on_handle_create(output);
 }

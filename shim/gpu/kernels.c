@@ -5,6 +5,34 @@
 
 INTERN_TABLE(handles, "kernel handles", 2 * MIB);
 DETAIL_TABLE(library_kernels, "library kernels", 2 * MIB);
+DETAIL_TABLE(noted_names, "kernel names", 4 * MIB);
+
+struct noted_name {
+    CUfunction handle;
+    _Atomic(const char *) name;
+};
+
+static bool driver_names_kernels(void) {
+    enum { FIRST_VERSION_THAT_DOES = 12030 };
+    static atomic_int known_version;
+    int version = LOAD(known_version);
+    if (!version && DRIVER_OK(cuDriverGetVersion, &version))
+        STORE(known_version, version);
+    return version >= FIRST_VERSION_THAT_DOES;
+}
+
+void kernel_note_name(CUfunction handle, const char *name) {
+    if (!name || driver_names_kernels())
+        return;
+    struct noted_name *noted = intern(&noted_names, &handle, sizeof handle, sizeof *noted);
+    if (noted)
+        noted->name = intern_text(name);
+}
+
+const char *kernel_noted_name(CUfunction handle) {
+    const struct noted_name *noted = intern_find(&noted_names, &handle, sizeof handle);
+    return noted ? noted->name : NULL;
+}
 
 struct known_handle {
     CUfunction handle;
@@ -21,13 +49,14 @@ static struct known_handle *look_up(CUfunction handle) {
     if (!known || known->generation == generation)
         return known;
     const char *name = NULL;
-    bool is_kernel = intern_find(&library_kernels, &handle, sizeof handle) &&
-                     DRIVER_OK(cuKernelGetName, &name, (CUkernel)handle);
+    bool from_library = intern_find(&library_kernels, &handle, sizeof handle) != NULL;
+    bool is_kernel = from_library && DRIVER_OK(cuKernelGetName, &name, (CUkernel)handle);
     bool is_function = handle && !is_kernel && DRIVER_OK(cuFuncGetName, &name, handle);
     if (handle && !is_kernel && !is_function)
         is_kernel = DRIVER_OK(cuKernelGetName, &name, (CUkernel)handle);
-    known->is_library_kernel = is_kernel;
-    known->name = name && (is_function || is_kernel) ? intern_text(name) : NULL;
+    known->is_library_kernel = driver_names_kernels() ? is_kernel : from_library;
+    known->name =
+        name && (is_function || is_kernel) ? intern_text(name) : kernel_noted_name(handle);
     known->generation = generation;
     return known;
 }

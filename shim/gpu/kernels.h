@@ -7,6 +7,11 @@
 /* Interned, and mangled as in the module. Takes no lock for a handle that was seen before. */
 const char *kernel_name(CUfunction handle);
 
+/* A driver before 12.3 cannot name a handle, so the name that it was looked up by is kept. */
+void kernel_note_name(CUfunction handle, const char *name);
+/* NULL if none was kept. */
+const char *kernel_noted_name(CUfunction handle);
+
 /* Loads the kernel now, as its launch is about to: a timing must not include that. */
 void kernel_load(CUfunction handle);
 

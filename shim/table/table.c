@@ -63,13 +63,21 @@ const char *library_of_symbol(const char *symbol) {
     return NULL;
 }
 
+size_t file_stem_length(const char *name) {
+    enum { HASH_LENGTH = 8 };
+    size_t length = strcspn(name, ".");
+    while (length > HASH_LENGTH && name[length - HASH_LENGTH - 1] == '-' &&
+           strspn(name + length - HASH_LENGTH, "0123456789abcdef") == HASH_LENGTH)
+        length -= HASH_LENGTH + 1;
+    return length;
+}
+
 const char *library_of_file(const char *name) {
-    for (enum api api = 0; api < API_COUNT; api++) {
-        size_t length = strcspn(apis[api].versions[0], ".");
+    size_t length = file_stem_length(name);
+    for (enum api api = 0; api < API_COUNT; api++)
         if (apis[api].name[0] && strncmp(name, apis[api].versions[0], length) == 0 &&
-            !isalpha((uint8_t)name[length]))
+            apis[api].versions[0][length] == '.')
             return apis[api].name;
-    }
     return NULL;
 }
 

@@ -58,6 +58,14 @@ static inline bool function_is_librarys(const struct function *function) {
     return function->api != API_DRIVER && function->api != API_RUNTIME;
 }
 
+/* No failure: the work goes on. NCCL says so of a communicator that does not block. */
+static inline bool status_is_pending(const struct function *function, int status) {
+    enum { NOT_READY = 600, NCCL_IN_PROGRESS = 7 };
+    if (function->api == API_NCCL)
+        return status == NCCL_IN_PROGRESS;
+    return !function_is_librarys(function) && status == NOT_READY;
+}
+
 extern const struct function functions[FUNCTION_COUNT];
 extern const char *const function_names;
 
@@ -76,6 +84,9 @@ const char *api_version(enum api api, size_t index);
  * may be NULL. */
 const char *library_of_symbol(const char *symbol);
 const char *library_of_file(const char *name);
+
+/* The length of a file's name without its suffixes, or the hash that a wheel's copy is given. */
+size_t file_stem_length(const char *name);
 
 /* NULL for a code that the table does not know. */
 const char *status_name(enum api api, int code);

@@ -1,0 +1,41 @@
+/* What the stand-ins for cuFFT, cuSPARSE, cuDNN and NCCL have. A toolkit may lack their headers. */
+#pragma once
+
+#include "standin.h"
+
+int cufftCreate(int *plan);
+int cufftMakePlan1d(int plan, int length, int type, int batch, size_t *work_bytes);
+int cufftPlan1d(int *plan, int length, int type, int batch);
+int cufftExecC2C(int plan, void *input, void *output, int direction);
+int cufftDestroy(int plan);
+
+int cusparseCreate(void **handle);
+int cusparseSetStream(void *handle, cudaStream_t stream);
+int cusparseXcsrilu02_zeroPivot(void *handle, void *info, int *position);
+int cusparseDestroy(void *handle);
+
+int cudnnCreate(void **handle);
+int cudnnSetStream(void *handle, cudaStream_t stream);
+int cudnnBackendFinalize(void *descriptor);
+int cudnnSetLRNDescriptor(void *descriptor, unsigned width, double alpha, double beta, double k);
+int cudnnDestroy(void *handle);
+
+struct nccl_id {
+    char bytes[128];
+};
+struct nccl_config {
+    int blocking;
+};
+int ncclGetUniqueId(struct nccl_id *id);
+int ncclCommInitRank(void **communicator, int count, struct nccl_id id, int rank);
+int ncclCommInitRankConfig(void **communicator, int count, struct nccl_id id, int rank,
+                           struct nccl_config *config);
+int ncclCommInitAll(void **communicators, int count, const int *devices);
+int ncclCommSplit(void *parent, int colour, int key, void **communicator,
+                  struct nccl_config *config);
+int ncclAllReduce(const void *input, void *output, size_t count, int type, int operation,
+                  void *communicator, cudaStream_t stream);
+int ncclCommDestroy(void *communicator);
+int ncclCommAbort(void *communicator);
+int ncclMemAlloc(void **buffer, size_t bytes);
+int ncclMemFree(void *buffer);
