@@ -1,4 +1,5 @@
 /* Kernel faults and errors. */
+#include "report/view/folding.h"
 #include "report/view/sections.h"
 
 static const char *times(struct arena *arena, int64_t count) {
@@ -84,4 +85,5 @@ void add_failures(struct view *view) {
     LIST_EACH (error, view->report->errors)
         if (admit_row(view, errors))
             *LIST_ADD(view->arena, errors->rows) = row_of_error(view, error);
+    tell_rows_apart(view, errors);
 }

@@ -1,5 +1,6 @@
 /* What was not freed: leaked, growing, live, of unknown owner, or kept. */
 #include "report/summary.h"
+#include "report/view/folding.h"
 #include "report/view/sections.h"
 
 static const char *source_of(const struct view *view, int64_t device, const char *via) {
@@ -53,6 +54,9 @@ void add_leaks(struct view *view) {
     LIST_EACH (row, view->report->growth)
         if (admit_row(view, growth))
             *LIST_ADD(view->arena, growth->rows) = row_of_growth(view, row);
+    struct section *all[] = {leaks, growth, live, ownerless};
+    for (size_t i = 0; i < LENGTH(all); i++)
+        tell_rows_apart(view, all[i]);
 }
 
 struct keeper {
@@ -100,6 +104,7 @@ void add_kept(struct view *view) {
         struct row *row = LIST_ADD(arena, kept->rows);
         row->label = arena_printf(arena, "%s:", shown(arena, keeper->name));
         row->text = amounts.data;
+        tell_rows_apart(view, &keeper->stacks);
         add_list(view, row, keeper->stacks);
     }
     kept->total = arena_text(arena, format_bytes(total).text);
