@@ -2,9 +2,12 @@
 #include "record/errors.h"
 #include "base/text.h"
 #include "collect/collect.h"
+#include "failures/probes.h"
 #include "report/names.h"
 #include "stack/symbols.h"
 #include "support/intern.h"
+
+#include <signal.h>
 
 enum { MOST_HOLDERS = 5 };
 
@@ -122,15 +125,47 @@ static void add_to_rows(struct collector *collector, error_list *rows,
     row->retries_succeeded += retried;
 }
 
+/* By its own choice, unlike a job that was stopped or has crashed. */
+static bool job_has_failed(const struct ending *ending) {
+    if (ending->how == ENDED_BY_SIGNAL)
+        return ending->signal == SIGABRT;
+    return (ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT) &&
+           ending->status > 0;
+}
+
+/* These take their memory in advance, and refuse a request without asking CUDA. */
+static void note_death_beside_pool(struct collector *collector) {
+    const char *name = NULL;
+    int64_t bytes = 0;
+    LIST_EACH (group, collector->groups) {
+        const char *holder = attribution_holder(group->original->attribution);
+        if (kind_is(group->original->source.kind, ON_DEVICE) &&
+            (same_text(holder, "XLA") || same_text(holder, "TensorFlow"))) {
+            name = holder;
+            bytes += group->at_peak.bytes;
+        }
+    }
+    if (bytes > 0)
+        *LIST_ADD(collector->arena, collector->report->notes) = (struct note_row){
+            .kind = "blind-spot",
+            .text = arena_printf(
+                collector->arena,
+                "The job failed, and %s had a pool of %s that cudatrace cannot see into. If the "
+                "job said RESOURCE_EXHAUSTED, that pool was full.",
+                name, format_bytes(bytes).text)};
+}
+
 static void add_failure(struct collector *collector, const struct failure *failure) {
     struct report *report = collector->report;
     struct attribution by = attribute(failure->key.stack, NULL);
     int64_t retried = LOAD(failure->retries_succeeded), count = LOAD(failure->count);
     /* A refusal that a library or framework got over is its own business. */
     int64_t handled = by.library || by.framework ? retried : 0;
-    handled = failure->key.is_probe ? count : handled;
+    if (failure->key.is_probe)
+        handled = count - probe_unhandled_count(failure, job_has_failed(collector->ending));
     add_to_rows(collector, &report->probes, failure, handled, retried);
-    add_to_rows(collector, &report->errors, failure, count - handled, retried - handled);
+    add_to_rows(collector, &report->errors, failure, count - handled,
+                retried > handled ? retried - handled : 0);
 }
 
 void collect_errors(struct collector *collector) {
@@ -142,4 +177,6 @@ void collect_errors(struct collector *collector) {
         add_failure(collector, failure);
     INTERN_EACH (const struct failure, failure, probe_table)
         add_failure(collector, failure);
+    if (job_has_failed(collector->ending))
+        note_death_beside_pool(collector);
 }

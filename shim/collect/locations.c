@@ -5,6 +5,7 @@
 #include "report/names.h"
 #include "stack/modules.h"
 #include "stack/python.h"
+#include "stack/sections.h"
 #include "stack/symbols.h"
 #include "table/table.h"
 
@@ -31,8 +32,9 @@ static bool is_static_runtime(const struct symbol *symbol) {
 
 /* Without lines, the toolkit's and the C++ library's wrappers are known by name. */
 static bool is_wrapper_function(const char *name) {
-    static const char *const prefixes[] = {"std::",  "__gnu_cxx::", "thrust::",   "cub::",
-                                           "cuda::", "__cuda",      "cudatrace_", "cudatrace::"};
+    static const char *const prefixes[] = {
+        "std::",  "__gnu_cxx::", "thrust::",    "cub::", "cuda::",
+        "__cuda", "cudatrace_",  "cudatrace::", "rmm::", "Kokkos::"};
     for (size_t i = 0; i < LENGTH(prefixes); i++)
         if (starts_with(name, prefixes[i]))
             return true;
@@ -132,12 +134,14 @@ static frame_list merge_frames(struct collector *collector, const struct stack *
     /* Nameless frames at the start may be a stripped runtime's or the user's: no telling. */
     bool may_be_runtime = stack->from_lookup && first && first->holds_runtime;
     frame_list frames = {0};
-    size_t next_python = 0, before_start_up_code = 0;
+    size_t next_python = 0, before_start_up_code = 0, end_of_linked = 0;
     for (size_t i = 0, count = count_above_start_up_code(stack); i < count; i++) {
         const struct module *module = module_by_id(place_module(stack->frames[i]));
         enum origin origin = origin_at(stack->frames[i]);
         const frame_list *found = frames_at(collector, stack->frames[i]);
         const char *function = found->items[found->count - 1].function;
+        if (i == 0 || place_module(stack->frames[i]) != place_module(stack->frames[i - 1]))
+            end_of_linked = linked_frames_at(stack, i).end;
         if (origin == ORIGIN_PYTHON && stack->python_count > 0) {
             if (function && starts_with(function, "_PyEval_EvalFrameDefault"))
                 add_python_frames(arena, stack, &next_python, false, &frames);
@@ -145,7 +149,7 @@ static frame_list merge_frames(struct collector *collector, const struct stack *
             LIST_EACH (frame, *found) {
                 may_be_runtime &= module == first && !(frame->function && frame->user);
                 *LIST_ADD(arena, frames) = *frame;
-                frames.items[frames.count - 1].user &= !may_be_runtime;
+                frames.items[frames.count - 1].user &= !may_be_runtime && i >= end_of_linked;
             }
         }
         if (origin != ORIGIN_SYSTEM || i == 0)
@@ -171,6 +175,24 @@ static struct text identity_of(struct arena *arena, const frame_list *frames) {
     return identity;
 }
 
+/* Where the site is, or would be if its module had names. */
+static void note_missing_lines(struct collector *collector, const struct stack *stack,
+                               const struct location *at) {
+    if (collector->module_without_lines || at->stack.count == 0 ||
+        (!at->site && at->stack.items[0].function))
+        return;
+    const char *path = (at->site ? at->site : at->stack.items)->module;
+    for (size_t i = 0; i < stack->native_count; i++) {
+        const struct module *module = module_by_id(place_module(stack->frames[i]));
+        if (!module || module->path != path)
+            continue;
+        if (module->provenance.origin == ORIGIN_PROGRAM && !is_systems_file(path) &&
+            module_lacks_lines(module))
+            collector->module_without_lines = path;
+        return;
+    }
+}
+
 static const struct location *build_location(struct collector *collector,
                                              const struct stack *stack) {
     struct arena *arena = collector->arena;
@@ -189,13 +211,8 @@ static const struct location *build_location(struct collector *collector,
     location->stack.count = frames.count;
     LIST_EACH (frame, frames)
         location->site = !location->site && frame->user ? frame : location->site;
-    const struct module *first =
-        stack && stack->native_count ? module_by_id(place_module(stack->frames[0])) : NULL;
-    if (location->site && !location->site->file)
-        collector->module_without_lines = location->site->module;
-    else if (!location->site && first && first->provenance.origin == ORIGIN_PROGRAM &&
-             frames.count && !frames.items[0].function)
-        collector->module_without_lines = first->path;
+    if (stack && !(location->site && location->site->file))
+        note_missing_lines(collector, stack, location);
     *known = (uintptr_t)location;
     return location;
 }
@@ -221,7 +238,8 @@ const char *via_of(struct collector *collector, struct attribution attribution,
     LIST_EACH (frame, at->stack) {
         if (frame->user)
             break;
-        if (frame->module && module_provenance(frame->module).origin == ORIGIN_LIBRARY)
+        if (frame->module && (library_of_symbol(frame->function) ||
+                              module_provenance(frame->module).origin == ORIGIN_LIBRARY))
             entry_point = frame->function;
     }
     return entry_point ? call_name(collector, entry_point) : attribution.library;

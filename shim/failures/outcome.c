@@ -1,7 +1,9 @@
 #include "failures/outcome.h"
 
 #include "failures/diagnosis.h"
+#include "failures/probes.h"
 #include "gpu/driver.h"
+#include "gpu/kernels.h"
 #include "record/faults.h"
 
 /* The runtime uses the driver's numbers for all the codes here. */
@@ -19,9 +21,8 @@ static bool status_is_sticky(const struct function *function, int status) {
 }
 
 static bool is_failure(const struct function *function, int status) {
-    bool not_ready = !function_is_librarys(function) && status == CUDA_ERROR_NOT_READY;
-    return status != 0 && !not_ready && function->family != FAMILY_LAST_ERROR &&
-           !status_is_too_late(function, status);
+    return status != 0 && !status_is_pending(function, status) &&
+           function->family != FAMILY_LAST_ERROR && !status_is_too_late(function, status);
 }
 
 COLD bool release_counts(const struct call *call, int status) {
@@ -37,13 +38,17 @@ static struct failure *failure_of(const struct call *outermost, const struct fun
                       call_time(outermost));
 }
 
-/* A probe can recur on a getter's path, so it keeps only its caller. */
-static void record_probe(const struct call *outermost, const struct function *function,
-                         int status) {
-    struct failure *probe = failure_of(outermost, function, status,
-                                       call_capture(outermost, 1 | STACK_EXPENDABLE), NULL);
+static struct failure *record_probe(const struct call *outermost, const struct function *function,
+                                    int status, const struct stack *stack) {
+    struct failure *probe = failure_of(outermost, function, status, stack, NULL);
     if (probe)
         ADD(probe->count, 1);
+    return probe;
+}
+
+/* A probe can recur on a getter's path, so it keeps only its caller. */
+static const struct stack *caller_of(const struct call *outermost) {
+    return call_capture(outermost, 1 | STACK_EXPENDABLE);
 }
 
 static const char *drivers_message(const struct failure_state *own, const struct call *call) {
@@ -66,22 +71,33 @@ static struct outcome record_error(struct failure_state *own, const struct call 
     return (struct outcome){status, .new_error = earlier == 0 ? failure : NULL};
 }
 
+static bool is_healthy(const struct context *context) {
+    int64_t free_bytes, total_bytes;
+    return context_memory(context, &free_bytes, &total_bytes) == CUDA_SUCCESS;
+}
+
+static struct fault_clues clues_of_now(void) {
+    return (struct fault_clues){is_healthy, kernels_unloads};
+}
+
 /* `function` returned the status: the call itself, or one inside it. */
 static struct outcome record_fault(const struct failure_state *own, const struct call *call,
                                    const struct function *function, int status) {
-    struct fault *fault = fault_with_code(status);
+    struct fault *fault = fault_repeated_by(status, clues_of_now());
     bool is_new = !fault;
     if (is_new) {
         const char *message = drivers_message(own, call);
-        fault = fault_add(&(struct sighting){
-            .code = status,
-            .name = status_name(function->api, status),
-            .message = message[0] ? intern_text(message) : NULL,
-            .call = function_symbol(call->function),
-            .stack = call_stack(call),
-            .device = context_device(context_current()),
-            .time_ns = call_time(call),
-        });
+        fault = fault_add(
+            &(struct sighting){
+                .code = status,
+                .name = status_name(function->api, status),
+                .message = message[0] ? intern_text(message) : NULL,
+                .call = function_symbol(call->function),
+                .stack = call_stack(call),
+                .device = context_device(context_current()),
+                .time_ns = call_time(call),
+            },
+            clues_of_now());
     }
     if (fault && (is_new || call->function->family != FAMILY_LAST_ERROR))
         ADD(fault->count, 1);
@@ -90,16 +106,17 @@ static struct outcome record_fault(const struct failure_state *own, const struct
 
 void outcome_check_context(const struct context *context) {
     CUresult status = context_measure_use(context);
-    if (driver_status_is_sticky(status) && !fault_with_code(status))
+    if (driver_status_is_sticky(status) && !fault_repeated_by(status, clues_of_now()))
         fault_add(&(struct sighting){.code = status,
                                      .name = status_name(API_DRIVER, status),
                                      .device = context_device(context),
-                                     .time_ns = clock_ns() - session.start_ns});
+                                     .time_ns = clock_ns() - session.start_ns},
+                  clues_of_now());
 }
 
 static void inner_failure_was_handled(struct failure_state *own, const struct call *call) {
     if (own->inner_status != 0)
-        record_probe(call, own->inner_function, own->inner_status);
+        record_probe(call, own->inner_function, own->inner_status, caller_of(call));
     own->inner_status = 0;
 }
 
@@ -128,11 +145,18 @@ struct outcome outcome_record(struct failure_state *own, const struct call *call
         return record_fault(own, call, call->function, status);
     if (met_fault(own))
         return record_fault(own, call, own->inner_function, own->inner_status);
-    if (!is_failure(call->function, status))
+    if (!is_failure(call->function, status)) {
         inner_failure_was_handled(own, call);
-    else if (is_probe(call, status))
-        record_probe(call, call->function, status);
-    else
-        return record_error(own, call, status);
+    } else if (is_probe(call, status)) {
+        record_probe(call, call->function, status, caller_of(call));
+    } else {
+        const struct stack *stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
+        stack = stack ? stack : caller_of(call);
+        if (!may_be_handled(call->function, status, stack))
+            return record_error(own, call, status);
+        const struct failure *probe = record_probe(call, call->function, status, stack);
+        if (probe)
+            probe_await_outcome(probe, call);
+    }
     return (struct outcome){0};
 }

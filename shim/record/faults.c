@@ -1,5 +1,6 @@
 #include "record/faults.h"
 
+#include "base/clock.h"
 #include "record/session.h"
 
 INTERN_TABLE(fault_table, "kernel faults", 64 * KIB);
@@ -50,10 +51,52 @@ static void add_unfinished(struct fault *fault, const struct stream_history *his
     fault->suspects_omitted += (int64_t)(unlisted - finished);
 }
 
-struct fault *fault_add(const struct sighting *sighting) {
-    struct fault fault = {.first = *sighting};
+static bool is_accounted_for(const struct stream_history *history, unsigned unloads) {
+    const struct burst *newest = history_burst(history, 0);
+    INTERN_EACH (const struct fault, fault, fault_table)
+        if (fault->streams[history->index / 64] >> history->index % 64 & 1 &&
+            (fault->unloads == unloads || !newest || newest->time_ns <= fault->recorded_ns))
+            return true;
+    return false;
+}
+
+/* A destroyed stream has no context, though its launches may still run. */
+static bool may_have_failed(const struct stream_history *history, struct fault_clues clues) {
+    return !is_accounted_for(history, clues.unloads) &&
+           !(history->context && clues.is_healthy(history->context));
+}
+
+static bool has_new_suspects(struct fault_clues clues) {
+    INTERN_EACH (const struct stream_history, history, history_table)
+        if (history_finished(history) < history->launched && may_have_failed(history, clues))
+            return true;
+    return false;
+}
+
+static struct fault *latest_with_code(int code) {
+    struct fault *latest = NULL;
+    INTERN_EACH (struct fault, fault, fault_table)
+        latest = fault->first.code == code ? fault : latest;
+    return latest;
+}
+
+struct fault *fault_repeated_by(int code, struct fault_clues clues) {
+    return latest_with_code(code) && !has_new_suspects(clues) ? latest_with_code(code) : NULL;
+}
+
+struct fault *fault_add(const struct sighting *sighting, struct fault_clues clues) {
+    struct fault *latest = latest_with_code(sighting->code);
+    bool has_suspects = has_new_suspects(clues);
+    if (latest && !has_suspects) /* another thread has just added it */
+        return latest_with_code(sighting->code);
+    struct fault fault = {.first = *sighting, .unloads = clues.unloads};
+    fault.first.ordinal = latest ? latest->first.ordinal + 1 : 0;
     bool all_marked = !session.was_paused && histories_are_complete();
     INTERN_EACH (struct stream_history, history, history_table) {
+        /* Only rule a stream out in favour of another. */
+        if (has_suspects && !may_have_failed(history, clues))
+            continue;
+        fault.streams[history->index / 64] |= (uint64_t)1 << history->index % 64;
         uint64_t finished = history_finished(history);
         /* A launch that has not returned yet may be running already. */
         all_marked &= history->launching == 0;
@@ -63,10 +106,6 @@ struct fault *fault_add(const struct sighting *sighting) {
         add_unfinished(&fault, history, finished);
     }
     fault.certain = all_marked && fault.suspect_count == 1;
-    return intern_add(&fault_table, &fault, sizeof fault.first.code, sizeof fault);
-}
-
-struct fault *fault_with_code(int code) {
-    int64_t key = code;
-    return intern_find(&fault_table, &key, sizeof key);
+    fault.recorded_ns = clock_ns() - session.start_ns;
+    return intern_add(&fault_table, &fault, offsetof(struct sighting, name), sizeof fault);
 }

@@ -1,4 +1,4 @@
-/* Sticky device errors, one record for each code, with the launches that may be to blame. */
+/* Sticky device errors, with the launches that may be to blame. */
 #pragma once
 
 #include "record/streams.h"
@@ -15,7 +15,7 @@ struct suspect {
 
 /* The first time that anything showed the fault. */
 struct sighting {
-    int64_t code;
+    int32_t code, ordinal; /* the key: that many faults had the code before */
     const char *name, *message;
     const char *call; /* NULL if only the shim's own call showed it */
     const struct stack *stack;
@@ -27,12 +27,23 @@ struct fault {
     struct sighting first;
     atomic_int_least64_t count; /* of the program's calls that returned it */
     bool certain;
+    /* The streams whose launches it accounts for, and until when. */
+    uint64_t streams[MOST_STREAMS / 64];
+    int64_t recorded_ns;
+    unsigned unloads;
     size_t suspect_count;
     int64_t suspects_omitted;
     struct suspect suspects[MOST_SUSPECTS]; /* newest first on each stream */
 };
 
-struct fault *fault_with_code(int code);
+struct fault_clues {
+    bool (*is_healthy)(const struct context *context);
+    unsigned unloads; /* changes whenever a context ends */
+};
+
+/* The fault that the code repeats. NULL if it is a new one: the first, or one of a context that
+ * has failed with launches under way which no earlier fault accounts for. */
+struct fault *fault_repeated_by(int code, struct fault_clues clues);
 /* Names the suspects, as of now. NULL when memory has run out. */
-struct fault *fault_add(const struct sighting *sighting);
+struct fault *fault_add(const struct sighting *sighting, struct fault_clues clues);
 extern const struct intern_table fault_table;

@@ -2,6 +2,7 @@
 
 #include "stack/modules.h"
 #include "stack/python.h"
+#include "stack/sections.h"
 #include "table/table.h"
 
 /* Returns false at the user's own code. */
@@ -11,7 +12,41 @@ static bool pass_through(const struct provenance *provenance, struct attribution
         found->library = provenance->origin == ORIGIN_TOOL ? "profiler" : provenance->name;
     if (provenance->origin == ORIGIN_FRAMEWORK && !found->framework)
         found->framework = provenance->name;
-    return provenance->origin != ORIGIN_PROGRAM;
+    found->reaches_program = provenance->origin == ORIGIN_PROGRAM;
+    return !found->reaches_program;
+}
+
+/* Numba keeps its wrapper of the driver's functions in one file with its memory manager. */
+static bool is_numbas_binding(const struct python_frame *frame) {
+    return frame->provenance.origin == ORIGIN_FRAMEWORK && frame->key.function &&
+           ends_with(frame->key.function, "safe_cuda_api_call");
+}
+
+/* A package's compiled code calls its own binding through the interpreter, and leaves no Python
+ * frame. */
+static const char *package_beyond(const struct stack *stack, size_t first, const char *binding) {
+    for (size_t i = first; binding && i < stack->native_count; i++) {
+        const struct module *module = module_by_id(place_module(stack->frames[i]));
+        if (module && module->provenance.origin == ORIGIN_FRAMEWORK &&
+            strcmp(module->provenance.name, binding) == 0)
+            return module->provenance.name;
+    }
+    return NULL;
+}
+
+struct linked_frames linked_frames_at(const struct stack *stack, size_t first) {
+    struct linked_frames found = {NULL, first};
+    unsigned module = place_module(stack->frames[first]);
+    const struct module *owner = module_by_id(module);
+    if (!owner || owner->provenance.origin != ORIGIN_PROGRAM)
+        return found;
+    for (size_t i = first; i < stack->native_count && place_module(stack->frames[i]) == module;
+         i++) {
+        const char *library = linked_library_at(stack->frames[i]);
+        if (library)
+            found = (struct linked_frames){found.library ? found.library : library, i + 1};
+    }
+    return found;
 }
 
 static bool others_are_loaded(void) {
@@ -26,15 +61,28 @@ static bool others_are_loaded(void) {
 struct attribution attribute(const struct stack *stack, const char *call) {
     struct attribution found = {.library = library_of_symbol(call),
                                 .is_unknown = !stack && others_are_loaded()};
+    const char *binding = NULL;
     for (size_t i = 0; stack && i < stack->native_count; i++) {
         const struct module *module = module_by_id(place_module(stack->frames[i]));
-        if (module && !pass_through(&module->provenance, &found))
+        if (!module)
+            continue;
+        struct linked_frames linked = linked_frames_at(stack, i);
+        if (linked.library) {
+            found.library = found.library || found.framework ? found.library : linked.library;
+            i = linked.end - 1;
+        } else if (!pass_through(&module->provenance, &found)) {
             return found;
-        if (module && module->provenance.origin == ORIGIN_PYTHON)
+        } else if (module->provenance.origin == ORIGIN_BINDING) {
+            binding = module->provenance.name;
+        } else if (module->provenance.origin == ORIGIN_PYTHON) {
+            found.framework = found.framework ? found.framework : package_beyond(stack, i, binding);
+            break;
+        }
+    }
+    for (size_t i = 0; stack && i < stack->python_count; i++) {
+        const struct python_frame *frame = stack_python_frame(stack, i);
+        if (!is_numbas_binding(frame) && !pass_through(&frame->provenance, &found))
             break;
     }
-    for (size_t i = 0; stack && i < stack->python_count; i++)
-        if (!pass_through(&stack_python_frame(stack, i)->provenance, &found))
-            break;
     return found;
 }

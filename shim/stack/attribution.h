@@ -1,4 +1,4 @@
-/* Who asked for something, judged from a stack's modules alone: no symbols are read. */
+/* Who asked for something, judged from a stack's modules and the libraries linked into them. */
 #pragma once
 
 #include "stack/stack.h"
@@ -7,11 +7,19 @@
 struct attribution {
     const char *library;   /* the innermost */
     const char *framework; /* the innermost */
+    bool reaches_program;  /* false on a library's or framework's own thread */
     bool is_unknown;       /* there is no stack, and the program is not alone in the process */
 };
 
 /* `call` is the symbol of the intercepted call at which the stack starts, or NULL. */
 struct attribution attribute(const struct stack *stack, const char *call);
+
+/* The native frames from `first` that are those of a statically linked library. */
+struct linked_frames {
+    const char *library; /* NULL if there are none */
+    size_t end;
+};
+struct linked_frames linked_frames_at(const struct stack *stack, size_t first);
 
 /* Whose memory it is in a breakdown: cuBLAS's, even when PyTorch called cuBLAS. */
 static inline const char *attribution_holder(struct attribution attribution) {

@@ -2,68 +2,67 @@
 
 #include "table/table.h"
 
-#include <ctype.h>
-
 struct known {
-    const char *prefix;
+    const char *words; /* with a space after each; a final * stands for anything */
     enum origin origin;
     const char *name;
 };
 
-/* A prefix matches up to a dot, dash, underscore or digit: libcufft.so, not libcufftish.so.
- * The libraries of libraries.def need no row here. */
+/* By the file's whole stem: libnccl_helpers.so is the user's. The libraries of libraries.def need a
+ * row only for their other files. */
 static const struct known modules[] = {
-    {"libcudatrace", ORIGIN_SYSTEM, ""},
-    {"libc.so", ORIGIN_SYSTEM, ""},
-    {"ld-linux", ORIGIN_SYSTEM, ""},
-    {"libpthread", ORIGIN_SYSTEM, ""},
-    {"libdl.so", ORIGIN_SYSTEM, ""},
-    {"libstdc++", ORIGIN_SYSTEM, ""},
-    {"libc++", ORIGIN_SYSTEM, ""},
-    {"libgcc_s", ORIGIN_SYSTEM, ""},
-    {"libgomp", ORIGIN_SYSTEM, ""},
-    {"libomp", ORIGIN_SYSTEM, ""},
-    {"libasan", ORIGIN_SYSTEM, ""},
-    {"libtsan", ORIGIN_SYSTEM, ""},
-    {"libffi", ORIGIN_SYSTEM, ""},
-    {"python", ORIGIN_PYTHON, ""},
-    {"libpython", ORIGIN_PYTHON, ""},
-    {"libcuda.so", ORIGIN_CUDA, ""},
-    {"libcudart", ORIGIN_CUDA, ""},
-    {"libcupti", ORIGIN_TOOL, ""},
-    {"libToolsInjection", ORIGIN_TOOL, ""},
-    {"libInterceptorInjectionTarget", ORIGIN_TOOL, ""},
-    {"libsanitizer", ORIGIN_TOOL, ""},
-    {"libnvperf", ORIGIN_TOOL, ""},
-    {"libcuda-injection", ORIGIN_TOOL, ""},
-    {"libcudnn", ORIGIN_LIBRARY, "cuDNN"},
-    {"libcufft", ORIGIN_LIBRARY, "cuFFT"},
-    {"libcufftw", ORIGIN_LIBRARY, "cuFFT"},
-    {"libcufile", ORIGIN_LIBRARY, "cuFile"},
-    {"libcusolverMg", ORIGIN_LIBRARY, "cuSOLVER"},
-    {"libcusparse", ORIGIN_LIBRARY, "cuSPARSE"},
-    {"libcusparseLt", ORIGIN_LIBRARY, "cuSPARSE"},
-    {"libcutensor", ORIGIN_LIBRARY, "cuTENSOR"},
-    {"libnccl", ORIGIN_LIBRARY, "NCCL"},
-    {"libnvinfer", ORIGIN_LIBRARY, "TensorRT"},
-    {"libnvjpeg", ORIGIN_LIBRARY, "nvJPEG"},
-    {"libnvshmem", ORIGIN_LIBRARY, "NVSHMEM"},
-    {"libmpi", ORIGIN_LIBRARY, "MPI"},
-    {"libopen-pal", ORIGIN_LIBRARY, "MPI"},
-    {"mca", ORIGIN_LIBRARY, "MPI"},
-    {"libucm", ORIGIN_LIBRARY, "UCX"},
-    {"libuct", ORIGIN_LIBRARY, "UCX"},
-    {"libtorch", ORIGIN_FRAMEWORK, "PyTorch"},
-    {"libc10", ORIGIN_FRAMEWORK, "PyTorch"},
-    {"libtensorflow", ORIGIN_FRAMEWORK, "TensorFlow"},
-    {"xla_cuda_plugin", ORIGIN_FRAMEWORK, "XLA"},
-    {"libonnxruntime", ORIGIN_FRAMEWORK, "ONNX Runtime"},
+    {"libcudatrace libc libc-2 ld-2 ld-linux-* libpthread libpthread-2 libdl libdl-2 libstdc++ "
+     "libc++ libc++abi libgcc_s libgomp "
+     "libomp libomp5 libasan libtsan libffi ",
+     ORIGIN_SYSTEM, ""},
+    {"python python3 libpython3 ", ORIGIN_PYTHON, ""},
+    {"libcuda libcudart ", ORIGIN_CUDA, ""},
+    {"libcupti libToolsInjection* libInterceptorInjectionTarget libsanitizer-collection "
+     "libsanitizer-public libnvperf_host libnvperf_target libcuda-injection ",
+     ORIGIN_TOOL, ""},
+    {"libcudnn_graph libcudnn_heuristic libcudnn_engines_* libcudnn_ops libcudnn_cnn libcudnn_adv "
+     "libcudnn_ops_infer libcudnn_cnn_infer libcudnn_adv_infer libcudnn_ops_train "
+     "libcudnn_cnn_train libcudnn_adv_train ",
+     ORIGIN_LIBRARY, "cuDNN"},
+    {"libcufftw libcufftMp ", ORIGIN_LIBRARY, "cuFFT"},
+    {"libcufile libcufile_rdma ", ORIGIN_LIBRARY, "cuFile"},
+    {"libcusolverMg ", ORIGIN_LIBRARY, "cuSOLVER"},
+    {"libcusparseLt ", ORIGIN_LIBRARY, "cuSPARSE"},
+    {"libcutensor libcutensorMg ", ORIGIN_LIBRARY, "cuTENSOR"},
+    {"libnccl-net libnccl-net-* ", ORIGIN_LIBRARY, "NCCL"},
+    {"libnvrtc-builtins ", ORIGIN_LIBRARY, "NVRTC"},
+    {"libnvinfer libnvinfer_plugin libnvinfer_vc_plugin libnvinfer_lean libnvinfer_dispatch "
+     "libnvinfer_builder_resource* ",
+     ORIGIN_LIBRARY, "TensorRT"},
+    {"libnvjpeg libnvjpeg2k ", ORIGIN_LIBRARY, "nvJPEG"},
+    {"libnvshmem libnvshmem_host ", ORIGIN_LIBRARY, "NVSHMEM"},
+    {"libmpi libmpi_cxx libmpi_mpifh libmpi_usempif08 libmpi_gtl_cuda libmpi_cray libopen-pal "
+     "mca_accelerator_* mca_btl_* mca_coll_* mca_osc_* mca_pml_* mca_rcache_* libmca_common_* ",
+     ORIGIN_LIBRARY, "MPI"},
+    {"libucm libucm_cuda libuct libuct_cuda libuct_cuda_gdrcopy libuct_ib ", ORIGIN_LIBRARY, "UCX"},
+    {"libtorch libtorch_cpu libtorch_cuda libtorch_cuda_cpp libtorch_cuda_cu libtorch_cuda_linalg "
+     "libtorch_nvshmem libtorch_python libc10 libc10_cuda ",
+     ORIGIN_FRAMEWORK, "PyTorch"},
+    {"libtensorflow libtensorflow_cc libtensorflow_framework ", ORIGIN_FRAMEWORK, "TensorFlow"},
+    {"xla_cuda_plugin ", ORIGIN_FRAMEWORK, "XLA"},
+    {"libonnxruntime libonnxruntime_providers_* ", ORIGIN_FRAMEWORK, "ONNX Runtime"},
 };
 
+/* By the path within site-packages, up to its first dot. A binding has its package's name. */
 static const struct known packages[] = {
-    {"torch", ORIGIN_FRAMEWORK, "PyTorch"}, {"jax", ORIGIN_FRAMEWORK, "XLA"},
-    {"jaxlib", ORIGIN_FRAMEWORK, "XLA"},    {"cupy", ORIGIN_FRAMEWORK, "CuPy"},
-    {"triton", ORIGIN_FRAMEWORK, "Triton"}, {"tensorflow", ORIGIN_FRAMEWORK, "TensorFlow"},
+    {"cuda/bindings/* cuda/cuda cuda/ccuda cuda/cudart cuda/ccudart cuda/nvrtc cuda/cnvrtc "
+     "cuda/_cuda/* cuda/_lib/* ",
+     ORIGIN_BINDING, "cuda"},
+    {"cupy_backends/* ", ORIGIN_BINDING, "CuPy"},
+    {"pycuda/_driver pycuda/driver ", ORIGIN_BINDING, "pycuda"},
+    {"nvmath/bindings/* ", ORIGIN_BINDING, "nvmath"},
+    {"_cffi_backend cffi/* ", ORIGIN_BINDING, "cffi"},
+    {"torch torch/* ", ORIGIN_FRAMEWORK, "PyTorch"},
+    {"jax jax/* jaxlib/* jax_plugins/* jax_cuda* ", ORIGIN_FRAMEWORK, "XLA"},
+    {"cupy cupy/* cupyx/* ", ORIGIN_FRAMEWORK, "CuPy"},
+    {"numba/* numba_cuda/* ", ORIGIN_FRAMEWORK, "Numba"},
+    {"triton/* ", ORIGIN_FRAMEWORK, "Triton"},
+    {"tensorflow/* ", ORIGIN_FRAMEWORK, "TensorFlow"},
 };
 
 static struct provenance named(enum origin origin, const char *name, size_t length) {
@@ -72,10 +71,20 @@ static struct provenance named(enum origin origin, const char *name, size_t leng
     return provenance;
 }
 
+static bool has_word(const char *words, const char *name, size_t length) {
+    for (size_t size; (size = strcspn(words, " ")); words += size + 1) {
+        bool is_open = words[size - 1] == '*';
+        if ((is_open || length == size) && strncmp(name, words, size - is_open) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool find_known(const struct known *list, size_t count, const char *name,
                        struct provenance *found) {
+    size_t length = file_stem_length(name);
     for (const struct known *known = list; known < list + count; known++) {
-        if (starts_with(name, known->prefix) && !isalpha((uint8_t)name[strlen(known->prefix)])) {
+        if (has_word(known->words, name, length)) {
             *found = named(known->origin, known->name, strlen(known->name));
             return true;
         }
@@ -127,10 +136,20 @@ struct provenance python_file_provenance(const char *path) {
     return generated ? (struct provenance){ORIGIN_PYTHON, ""} : python_folder_provenance(path);
 }
 
+bool is_systems_file(const char *path) {
+    static const char *const folders[] = {"/lib/",       "/lib64/",   "/usr/lib/",
+                                          "/usr/lib64/", "/usr/bin/", "/usr/local/cuda"};
+    for (size_t i = 0; i < LENGTH(folders); i++)
+        if (starts_with(path, folders[i]))
+            return true;
+    return false;
+}
+
 bool is_wrapper_source(const char *path) {
-    static const char *const folders[] = {"/include/crt/",     "/include/cccl/", "/include/thrust/",
-                                          "/include/cub/",     "/include/cuda/", "/include/c++/",
-                                          "include/cudatrace/"};
+    static const char *const folders[] = {
+        "/include/crt/",    "/include/cccl/", "/include/thrust/",   "/include/cub/",
+        "/include/cuda/",   "/include/c++/",  "include/cudatrace/", "/include/rmm/",
+        "/include/kokkos/", "/Kokkos_"};
     static const char *const names[] = {"cuda_runtime.h", "cuda_runtime_api.h", "cuda.h",
                                         "cublas_api.h", "cublasLt.h"};
     for (size_t i = 0; i < LENGTH(folders); i++)

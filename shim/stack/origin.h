@@ -10,6 +10,7 @@ enum origin {
     ORIGIN_CUDA,      /* the driver and the shared runtime */
     ORIGIN_TOOL,      /* another profiler */
     ORIGIN_LIBRARY,   /* cuBLAS, NCCL, MPI... */
+    ORIGIN_BINDING,   /* gives CUDA's own functions to Python, and owns nothing */
     ORIGIN_FRAMEWORK, /* PyTorch, XLA, or any other installed Python package */
 };
 
@@ -21,5 +22,8 @@ struct provenance {
 struct provenance module_provenance(const char *path);
 struct provenance python_file_provenance(const char *path);
 
-/* A header of the toolkit, of the C++ library or of cudatrace, or a file that nvcc generated. */
+/* Installed with the system or the toolkit, so not the user's to build again. */
+bool is_systems_file(const char *path);
+
+/* A header of the toolkit, the C++ library, RMM, Kokkos or cudatrace, or a file from nvcc. */
 bool is_wrapper_source(const char *path);

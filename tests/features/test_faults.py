@@ -99,3 +99,31 @@ def test_launches_beyond_the_ring_are_counted_and_nothing_is_certain(options):
 def test_a_fault_that_the_program_never_asks_about_is_reported():
     made = program("OK(LAUNCH(bad, 0)); pass_ms(100);")
     one(made.trace(env=FAULTY).report["faults"], code=700, seen_by=None)
+
+
+@pytest.mark.parametrize(
+    "between", ["OK(cuCtxCreate(&(CUcontext){0}, NULL, 0, 0));", "OK(cudaSetDevice(1));"]
+)
+def test_two_faults_with_one_code_are_two_rows(between):
+    made = program(f"""
+        OK(LAUNCH(bad, 0)); // mark first
+        TIMES(2) EXPECT(700, cudaDeviceSynchronize());
+        {between}
+        OK(LAUNCH(after, 0)); // mark second
+        TIMES(3) EXPECT(700, cudaDeviceSynchronize());
+    """)
+    env = {"STANDIN_KERNELS": "bad=fault,after=fault"}
+    first, second = made.trace(env=env).report["faults"]
+    assert (suspects(first), first["count"]) == ({("bad", made.line("first"), 1)}, 2)
+    assert (suspects(second), second["count"]) == ({("after", made.line("second"), 1)}, 3)
+
+
+def test_a_launch_on_a_healthy_device_is_no_suspect():
+    made = program("""
+        OK(LAUNCH(step, 0));
+        OK(cudaSetDevice(1));
+        OK(LAUNCH(bad, 0)); // mark guilty
+        TIMES(2) EXPECT(700, cudaDeviceSynchronize());
+    """)
+    fault = one(made.trace(env={"STANDIN_KERNELS": "bad=fault,step=hang"}).report["faults"])
+    assert suspects(fault) == {("bad", made.line("guilty"), 1)}

@@ -27,7 +27,7 @@ FRAMEWORK = """
 """
 COLLECTIVES = """
     #include "standin.h"
-    void ncclCommInitRank(void) {
+    void connect_ranks(void) {
         void *buffer;
         OK(cudaMalloc(&buffer, 6 * MIB));
     }
@@ -46,7 +46,7 @@ def job(text):
         f"native, nccl = ctypes.CDLL('{native}'), ctypes.CDLL('{nccl}')\n"
         "native.start()\n"
         "def empty(mib): native.tensor(mib)\n"
-        "def init_process_group(): nccl.ncclCommInitRank()\n"
+        "def init_process_group(): nccl.connect_ranks()\n"
     )
     return program, {"PYTHONPATH": f"{package.parent}:{harness.STANDIN_SOURCE}"}
 
@@ -92,7 +92,12 @@ def test_a_real_failure_inside_a_framework_is_an_error_at_the_users_line():
         ("xla_cuda_plugin.so", "XLA", "framework"),
         ("libcudnn_graph.so.9", "cuDNN", "library"),
         ("libnccl.so.2", "NCCL", "library"),
+        ("libnccl-1a2b3c4d.so.2", "NCCL", "library"),
         ("libtorchlight.so", "program", "program"),
+        ("libtorch_my_ops.so", "program", "program"),
+        ("libnccl_helpers.so", "program", "program"),
+        ("libcublas-wrap.so", "program", "program"),
+        ("python_solver.so", "program", "program"),
     ],
 )
 def test_a_library_is_known_by_its_name_and_its_callbacks_stay_the_programs(library, holder, owner):
@@ -122,3 +127,119 @@ def test_a_package_that_calls_cuda_from_python_owns_its_memory():
     )
     report = program.trace(env={"PYTHONPATH": f"{packages}:{harness.STANDIN_SOURCE}"}).report
     one(report["leaks"], owner="framework", via="CuPy", line=program.line("array"))
+
+
+ALLOCATOR = """
+    #include "standin.h"
+    int allocate(long bytes) {
+        void *block;
+        return cudaMalloc(&block, bytes);
+    }
+    int advise(void) { return cudaFreeHost(&(int){0}); }
+"""
+
+
+def install(program, path, text=None, library=None):
+    """Puts a file in a site-packages beside the script. Returns the environment that finds it."""
+    packages = program.source.parent / "site-packages"
+    (packages / path).parent.mkdir(parents=True, exist_ok=True)
+    (packages / path).write_bytes(library.path.read_bytes() if library else text.encode())
+    return {"PYTHONPATH": f"{packages}:{harness.STANDIN_SOURCE}", "PACKAGES": packages}
+
+
+@pytest.mark.parametrize(
+    "binding",
+    [
+        "cuda/bindings/runtime.cpython-312-x86_64-linux-gnu.so",
+        "cupy_backends/cuda/api/runtime.so",
+        "pycuda/_driver.cpython-312-x86_64-linux-gnu.so",
+    ],
+)
+def test_a_thin_binding_owns_nothing_and_handles_nothing(binding):
+    program = script(f"""
+        import ctypes, os
+        binding = ctypes.CDLL(os.environ["PACKAGES"] + "/{binding}")
+        binding.allocate(4096)  # mark lost
+        binding.advise()  # mark bad
+    """)
+    report = program.trace(env=install(program, binding, library=build_library(ALLOCATOR))).report
+    one(report["leaks"], owner="program", via=None, bytes=4096, line=program.line("lost"))
+    one(report["errors"], call="cudaFreeHost", via=None, line=program.line("bad"))
+
+
+def test_a_packages_compiled_code_owns_what_it_takes_through_its_binding():
+    program = script("""
+        import ctypes, functools, os
+        packages = os.environ["PACKAGES"]
+        binding = ctypes.CDLL(packages + "/cupy_backends/runtime.so")
+        pool = ctypes.CDLL(packages + "/cupy/memory.so")
+        pool.call(ctypes.CFUNCTYPE(ctypes.c_int)(functools.partial(binding.allocate, 4096)))
+    """)
+    install(program, "cupy/memory.so", library=build_library(FRAMEWORK))
+    env = install(program, "cupy_backends/runtime.so", library=build_library(ALLOCATOR))
+    one(program.trace(env=env).report["leaks"], owner="framework", via="CuPy", bytes=4096)
+
+
+def test_numbas_driver_calls_are_the_scripts_and_its_arrays_are_its_own():
+    program = script("""
+        from numba_cuda import driver
+        driver.safe_cuda_api_call(512)  # mark lost
+        driver.memalloc(1024)
+    """)
+    env = install(
+        program,
+        "numba_cuda/driver.py",
+        "import ctypes, standin\n"
+        "def safe_cuda_api_call(size):\n"
+        "    standin.load().cudaMalloc(ctypes.byref(ctypes.c_void_p()), size)\n"
+        "def memalloc(size): safe_cuda_api_call(size)\n",
+    )
+    leaks = program.trace(env=env).report["leaks"]
+    one(leaks, bytes=512, owner="program", line=program.line("lost"))
+    one(leaks, bytes=1024, owner="framework", via="Numba")
+
+
+def test_a_statically_linked_library_keeps_its_cache_and_the_program_its_leak(build_with_lines):
+    program = build_main(
+        """
+        cublasHandle_t handle;
+        float one = 1;
+        OK(cublasCreate(&handle));
+        OK(cublasSgemm(handle, 0, 0, 1, 1, 1, &one, NULL, 1, NULL, 1, &one, NULL, 1)); // mark cache
+        OK(cublasDestroy(handle));
+        cublasLikeName();
+        """,
+        build_with_lines,
+        """
+        #include <cublas_v2.h>
+        void cublasLikeName(void) { void *block; OK(cudaMalloc(&block, MIB)); }
+        """,
+        ("-lcublas_static",),
+    )
+    report = program.trace().report
+    one(report["leaks"], owner="library", via="cublasSgemm", line=program.line("cache"))
+    one(report["leaks"], owner="program", function="cublasLikeName")
+    one(one(report["devices"])["holders"], name="cuBLAS", peak_bytes=40 * MIB)
+    assert (report["process"]["leaked_bytes"], report["notes"]) == (MIB, [])
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_job_that_dies_beside_xlas_pool_gets_a_note(status):
+    library = build_library(FRAMEWORK, output="xla_cuda_plugin.so").path
+    program = build_main(f"tensor(64); exit({status});", "shared", "int tensor(int);", (library,))
+    report = program.trace(status=status).report
+    noted = [note["kind"] for note in report["notes"] if "XLA had a pool of 64.0" in note["text"]]
+    assert noted == ["blind-spot"] * status
+    assert (report["verdict"] == "clean") == (status == 0)
+
+
+@pytest.mark.parametrize("others_have_lines", [False, True])
+def test_only_a_module_without_line_tables_is_said_to_need_them(others_have_lines):
+    part = harness.build(ALLOCATOR, "none", ("-c",), output="part.o").path
+    harness.run(["strip", "--strip-debug", part])
+    program = build_main("allocate(8);", "shared", "int allocate(long);", (part,))
+    copy = harness.new_folder() / "solver"
+    harness.run(["objcopy", *([] if others_have_lines else ["--strip-debug"]), program.path, copy])
+    run = harness.trace([copy])
+    one(run.report["leaks"], function="allocate", file=None)
+    assert ("build solver with -g" in run.text) != others_have_lines

@@ -32,8 +32,13 @@ TEST(modules_are_known_by_name_and_then_by_folder) {
         {SITE "nvidia/cu13/lib/libcublasLt.so.13", ORIGIN_LIBRARY, "cuBLAS"},
         {"libcudnn_graph.so.9", ORIGIN_LIBRARY, "cuDNN"},
         {"/opt/libtorch/lib/libc10_cuda.so", ORIGIN_FRAMEWORK, "PyTorch"},
-        {SITE "cupy_backends/cuda/api/runtime.so", ORIGIN_FRAMEWORK, "CuPy"},
-        {"/usr/lib/python3/dist-packages/numba/_helper.so", ORIGIN_FRAMEWORK, "numba"},
+        {SITE "cupy_backends/cuda/api/runtime.so", ORIGIN_BINDING, "CuPy"},
+        {SITE "cupy/cuda/memory.so", ORIGIN_FRAMEWORK, "CuPy"},
+        {SITE "cuda/bindings/_bindings/cyruntime.so", ORIGIN_BINDING, "cuda"},
+        {SITE "cuda/core/_memory.so", ORIGIN_FRAMEWORK, "cuda"},
+        {"/lib64/libc-2.17.so", ORIGIN_SYSTEM, ""},
+        {"/usr/lib/openmpi/mca_btl_smcuda.so", ORIGIN_LIBRARY, "MPI"},
+        {"/usr/lib/python3/dist-packages/numba/_helper.so", ORIGIN_FRAMEWORK, "Numba"},
     };
     assert_judged(module_provenance, examples, LENGTH(examples));
 }
@@ -42,6 +47,11 @@ TEST(look_alikes_are_the_programs_own) {
     static const struct example examples[] = {
         {"/home/a/libcurandomizer.so", ORIGIN_PROGRAM, ""},
         {"/home/a/libmpile.so", ORIGIN_PROGRAM, ""},
+        {"/home/a/libmpi_solver.so", ORIGIN_PROGRAM, ""},
+        {"/home/a/libcufft2d.so", ORIGIN_PROGRAM, ""},
+        {"/home/a/libcudart_helpers.so", ORIGIN_PROGRAM, ""},
+        {"/home/a/libomp_kernels.so", ORIGIN_PROGRAM, ""},
+        {"/home/a/mca_simulation.so", ORIGIN_PROGRAM, ""},
         {"/home/a/pythonic", ORIGIN_PROGRAM, ""},
         {"/home/a/libcublas/solver", ORIGIN_PROGRAM, ""},
         {"/home/a/libcudathings.so", ORIGIN_PROGRAM, ""},

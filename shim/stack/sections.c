@@ -1,0 +1,128 @@
+#include "stack/sections.h"
+
+#include "base/heap.h"
+#include "table/table.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct elf {
+    const char *bytes;
+    size_t size;
+    const ElfW(Shdr) * sections;
+    size_t section_count, names_index;
+};
+
+static const void *part_of(const struct elf *elf, size_t offset, size_t size) {
+    return offset <= elf->size && size <= elf->size - offset ? elf->bytes + offset : NULL;
+}
+
+/* By raw calls, at which a thread cannot be cancelled: the caller may hold a lock. */
+static bool elf_open(const struct module *module, struct elf *elf) {
+    const char *path = module_readable_path(module);
+    int file = path ? (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0)
+        return false;
+    *elf = (struct elf){.size = (size_t)module->file.st_size};
+    elf->bytes = mmap(NULL, elf->size, PROT_READ, MAP_PRIVATE, file, 0);
+    syscall(SYS_close, file);
+    if (elf->bytes == MAP_FAILED)
+        return false;
+    const ElfW(Ehdr) *header = part_of(elf, 0, sizeof *header);
+    if (header)
+        elf->sections = part_of(elf, header->e_shoff, header->e_shnum * sizeof *elf->sections);
+    if (elf->sections) {
+        elf->section_count = header->e_shnum;
+        elf->names_index = header->e_shstrndx;
+    }
+    return true;
+}
+
+static void elf_close(const struct elf *elf) {
+    munmap((void *)elf->bytes, elf->size);
+}
+
+static const char *string_at(const struct elf *elf, size_t section, size_t offset) {
+    const ElfW(Shdr) *table = section < elf->section_count ? &elf->sections[section] : NULL;
+    const char *strings = table ? part_of(elf, table->sh_offset, table->sh_size) : NULL;
+    return strings && offset < table->sh_size && !strings[table->sh_size - 1] ? strings + offset
+                                                                              : "";
+}
+
+static const ElfW(Shdr) * section_named(const struct elf *elf, const char *name) {
+    for (size_t i = 0; i < elf->section_count; i++)
+        if (strcmp(string_at(elf, elf->names_index, elf->sections[i].sh_name), name) == 0)
+            return &elf->sections[i];
+    return NULL;
+}
+
+bool module_lacks_lines(const struct module *module) {
+    struct elf elf;
+    if (!elf_open(module, &elf))
+        return false;
+    bool has_lines = section_named(&elf, ".debug_line") || section_named(&elf, ".zdebug_line");
+    elf_close(&elf);
+    return !has_lines;
+}
+
+struct entry_points {
+    size_t count;
+    struct entry_point {
+        uint64_t offset, size;
+        const char *library;
+    } items[FUNCTION_COUNT];
+};
+
+static const char *library_entered_by(const char *symbol) {
+    static const char *const nccl_threads[] = {"_Z16ncclAsyncJobMainPv", "_Z16ncclProxyServicePv",
+                                               "_Z17ncclProxyProgressPv"};
+    for (size_t i = 0; symbol[0] == '_' && i < LENGTH(nccl_threads); i++)
+        if (strcmp(symbol, nccl_threads[i]) == 0)
+            return "NCCL";
+    const char *library = symbol[0] == '_' ? NULL : library_of_symbol(symbol);
+    return library && function_named(symbol) ? library : NULL;
+}
+
+/* NULL if there are none. */
+static struct entry_points *find_entry_points(const struct elf *elf) {
+    const ElfW(Shdr) *table = section_named(elf, ".symtab");
+    const ElfW(Sym) *symbols = table ? part_of(elf, table->sh_offset, table->sh_size) : NULL;
+    struct entry_points *found = NULL;
+    for (size_t i = 0; symbols && i < table->sh_size / sizeof *symbols; i++) {
+        const ElfW(Sym) *symbol = &symbols[i];
+        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF)
+            continue;
+        const char *library = library_entered_by(string_at(elf, table->sh_link, symbol->st_name));
+        if (library && (found || (found = pages_alloc(sizeof *found))) &&
+            found->count < LENGTH(found->items))
+            found->items[found->count++] =
+                (struct entry_point){symbol->st_value, symbol->st_size, library};
+    }
+    return found;
+}
+
+/* Threads that meet a module together each read it, and find the same. */
+static const struct entry_points *entry_points_of(const struct module *module) {
+    static _Atomic(const struct entry_points *) known[MOST_MODULES];
+    static atomic_bool was_read[MOST_MODULES];
+    struct elf elf;
+    if (!was_read[module->id] && elf_open(module, &elf)) {
+        known[module->id] = find_entry_points(&elf);
+        elf_close(&elf);
+    }
+    was_read[module->id] = true;
+    return known[module->id];
+}
+
+const char *linked_library_at(code_place place) {
+    const struct module *module = module_by_id(place_module(place));
+    const struct entry_points *entries =
+        module && module->provenance.origin == ORIGIN_PROGRAM ? entry_points_of(module) : NULL;
+    for (size_t i = 0; entries && i < entries->count; i++)
+        if (place_offset(place) - 1 - entries->items[i].offset < entries->items[i].size)
+            return entries->items[i].library;
+    return NULL;
+}
