@@ -1,66 +1,151 @@
 #!/usr/bin/env python3
-"""Checks the tracer against real frameworks and launchers. Needs a GPU, PyTorch, JAX, CuPy, Triton
-and Open MPI, so it is not part of `make test`. See docs/frameworks.md.
+"""Checks the tracer against real libraries, frameworks and launchers. Needs a GPU, nvcc, PyTorch,
+JAX, CuPy, Numba, Triton and Open MPI, so it is not part of `make test`. See docs/frameworks.md.
 """
 
 import argparse
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 JOBS = Path(__file__).resolve().parent / "jobs"
 GATE = 42
+LIMIT_S = 120
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+SETTINGS = {
+    # Left to itself, torch.compile picks among reductions by timing them, and they round apart.
+    "TORCHINDUCTOR_DETERMINISTIC": 1,
+    "XLA_PYTHON_CLIENT_MEM_FRACTION": 0.02,
+    "NCCL_SOCKET_IFNAME": "lo",
+    "NCCL_IB_DISABLE": 1,
+    "NCCL_NET": "Socket",
+    "NCCL_RAS_ENABLE": 0,
+    "GLOO_SOCKET_IFNAME": "lo",
+    "OMP_NUM_THREADS": 1,
+    "PYTHONDONTWRITEBYTECODE": 1,
+}
+processors = threading.Semaphore(len(os.sched_getaffinity(0)))
 
 
 def run(command, folder, extra):
-    # Left to itself, torch.compile picks among reductions by timing them, and they round apart.
-    inductor = {"TORCHINDUCTOR_CACHE_DIR": folder / "cache", "TORCHINDUCTOR_DETERMINISTIC": 1}
-    env = os.environ | {name: str(value) for name, value in (inductor | extra).items()}
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
+    """Leaves its output in the folder. Past the limit, its whole group is told to end."""
+    folder.mkdir(exist_ok=True)
+    settings = SETTINGS | {"TORCHINDUCTOR_CACHE_DIR": folder / "cache"} | extra
+    env = os.environ | {name: str(value) for name, value in settings.items()}
+    limited = ["timeout", "--kill-after=10", str(LIMIT_S), *command]
+    output, errors = folder / "stdout.txt", folder / "stderr.txt"
+    with processors, output.open("w") as out, errors.open("w") as err:
+        done = subprocess.run(limited, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    done.stdout, done.stderr = (path.read_text(errors="replace") for path in (output, errors))
+    return done
 
 
 def traced(command, cudatrace, folder, extra):
     path = folder / "report.json"
     flags = [f"--json={path}", f"--exitcode={GATE}"]
     done = run([cudatrace, "run", *flags, "--", *command], folder, extra)
-    (folder / "report.txt").write_text(done.stderr)
-    assert path.exists(), done.stderr[-2000:]
+    assert path.exists(), f"no report, and status {done.returncode}"
     return done, json.loads(path.read_text())
 
 
-def check_clean(cudatrace, folder, script, *arguments, owner="PyTorch", **extra):
-    command = [sys.executable, JOBS / script, *arguments]
-    (folder / "bare").mkdir()
-    if arguments == ("retry",):  # one at a time, since each takes most of the GPU
-        bare = run(command, folder / "bare", extra)
-        done, report = traced(command, cudatrace, folder, extra)
-        assert any(row["retries_succeeded"] for row in report["probes"]), "no retry was seen"
-    else:
-        with ThreadPoolExecutor() as pool:
-            started = pool.submit(run, command, folder / "bare", extra)
-            done, report = traced(command, cudatrace, folder, extra)
-        bare = started.result()
-    assert bare.returncode == 0, bare.stderr[-2000:]
+def describe_frame(frame):
+    place = f"{Path(frame['file']).name}:{frame['line']}" if frame["file"] else frame["module"]
+    return f"{(frame['function'] or '?')[:40]} {Path(place or '?').name}"
+
+
+def evidence(folder):
+    """What the runs below the folder said, with the stacks that the text report leaves out."""
+    lines = []
+    for path in sorted(folder.rglob("stderr.txt")):
+        text = path.read_text(errors="replace")
+        brief = re.sub(r"\n(GPU time|Host time|Advice)\b.*?(?=\n\n|\Z)", "", text, flags=re.S)
+        brief = brief if len(brief) < 3000 else f"{brief[:1500]}\n...\n{brief[-1500:]}"
+        lines += [f"--- {path}", brief] if brief else []
+    for path in sorted(folder.rglob("report.json")):
+        report = json.loads(path.read_text())
+        own = [row for row in report["leaks"] if row["owner"] == "program"]
+        for row in report["errors"][:4] + own[:4]:
+            frames = " < ".join(map(describe_frame, row["stack"][:10]))
+            lines.append(f"{row['call']} {row.get('name') or row['kind']}: {frames}")
+        lines.append(f"probes: {sorted({(r['call'], r['code']) for r in report['probes']})}")
+    return "\n".join(lines)
+
+
+def compiled(source, folder):
+    """A library that the toolkit lacks comes from NVIDIA's Python packages."""
+    name, program = source.stem, folder / source.stem
+    toolkit = Path(shutil.which("nvcc") or "nvcc").resolve().parent.parent
+    packages = Path(sysconfig.get_path("purelib")) / "nvidia"
+    library = next(packages.glob(f"*/lib/lib{name}.so.*"), None)
+    flags = [f"-l{name}", "-Xlinker", f"-rpath={toolkit}/lib64"]
+    if library and not (toolkit / "lib64" / f"lib{name}.so").exists():
+        flags = [
+            f"-I{library.parent.parent}/include",
+            f"-Xlinker={library},-rpath={library.parent}",
+        ]
+    done = run(["nvcc", "-g", "-w", source, "-o", program, *flags], folder / "build", {})
+    assert done.returncode == 0, "it does not compile"
+    return program
+
+
+def command_of(source, folder, launcher):
+    return [compiled(source, folder)] if source.suffix == ".c" else [*launcher, source]
+
+
+def check_clean(
+    cudatrace, folder, job, *arguments, launcher=(sys.executable,), owner=None, calls="", **extra
+):
+    """`owner` must have held memory, and the name of some call must start with `calls`."""
+    command = [*command_of(JOBS / job, folder, launcher), *arguments]
+    # A job that retries takes most of the GPU.
+    with ThreadPoolExecutor(1 if "retry" in arguments else 2) as pool:
+        started = pool.submit(run, command, folder / "bare", extra)
+        done, report = pool.submit(traced, command, cudatrace, folder, extra).result()
+    bare = started.result()
+    assert bare.returncode == 0, f"status {bare.returncode} without the tracer"
     assert done.stdout == bare.stdout, f"{bare.stdout} became {done.stdout}"
-    assert (done.returncode, report["verdict"]) == (0, "clean"), done.stderr[-3000:]
+    assert (done.returncode, report["verdict"]) == (0, "clean"), (
+        done.returncode,
+        report["verdict"],
+    )
     assert not report["growth"], "growth"
-    assert report["kernels"] or report["graphs"], "no kernels"
+    assert report["kernels"] or report["graphs"] or job == "nccl.c", "no kernels"
+    assert any(row["name"].startswith(calls) for row in report["calls"]), f"no call of {calls}"
+    if "retry" in arguments:
+        assert any(row["retries_succeeded"] for row in report["probes"]), "no retry was seen"
     peaks = {row["name"]: row["peak_bytes"] for row in report["devices"][0]["holders"]}
-    assert peaks.get(owner), f"nothing is attributed to {owner}: {peaks}"
+    assert not owner or peaks.get(owner), f"nothing is attributed to {owner}: {peaks}"
     if reserved := re.search(r"max_memory_reserved=(\d+)", done.stderr):
         assert peaks[owner] == int(reserved[1]), f"{peaks}, but {reserved[0]}"
+
+
+def check_leak(cudatrace, folder, job, launcher=(sys.executable,)):
+    source = JOBS / job
+    done, report = traced([*command_of(source, folder, launcher), "leak"], cudatrace, folder, {})
+    lines = source.read_text().split("\n")
+    (line,) = (number for number, text in enumerate(lines, 1) if text.endswith(" the leak"))
+    sites = [row["site"] or {} for row in report["leaks"] if row["owner"] == "program"]
+    found = {(Path(site.get("file") or "").name, site.get("line")) for site in sites}
+    assert found == {(job, line)}, f"leaks at {found}, not at line {line} alone"
+    assert not report["errors"], report["errors"][0]["name"]
+    assert done.returncode == GATE, f"status {done.returncode}"
 
 
 def check_ranks(cudatrace, folder, launcher, count):
     script = JOBS / "ranks.py"
     done, report = traced([*launcher, script], cudatrace, folder, {})
-    assert done.returncode == GATE, done.stderr[-3000:]
+    assert done.returncode == GATE, f"status {done.returncode}"
     ranks = [process["rank"] for process in report["processes"]]
     assert sorted(rank for rank in ranks if rank is not None) == list(range(count)), ranks
     (leak,) = (row for row in report["leaks"] if row["owner"] == "program")
@@ -73,19 +158,27 @@ def all_checks():
     def clean(*arguments, **how):
         return lambda cudatrace, folder: check_clean(cudatrace, folder, *arguments, **how)
 
-    ways = ("compile", "eager", "graphs", "workers", "profiler", "retry")
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    def pair(name, job, launcher=(sys.executable,), **how):
+        leak = partial(check_leak, job=job, launcher=launcher)
+        return {name: clean(job, launcher=launcher, **how), f"{name}-leak": leak}
+
+    train = partial(clean, "torch_train.py", owner="PyTorch")
+    ways = ("compile", "retry", "eager", "graphs", "workers", "profiler")
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "4", sys.executable]
-    return {f"torch-{way}": clean("torch_train.py", way) for way in ways} | {
-        "torch-expandable": clean(
-            "torch_train.py", "eager", PYTORCH_CUDA_ALLOC_CONF="expandable_segments:True"
-        ),
-        "jax": clean("jax_train.py", owner="XLA", XLA_PYTHON_CLIENT_MEM_FRACTION="0.02"),
-        "cupy": clean("cupy_solve.py", owner="CuPy"),
-        "triton": clean("triton_add.py"),
-        "torchrun": partial(check_ranks, launcher=torchrun, count=2),
-        "mpirun": partial(check_ranks, launcher=mpirun, count=4),
-    }
+    checks = {f"torch-{way}": train(way) for way in ways}
+    checks["torch-expandable"] = train("eager", PYTORCH_CUDA_ALLOC_CONF="expandable_segments:True")
+    checks |= pair("torch-nccl", "torch_nccl.py", TORCHRUN, owner="PyTorch", calls="nccl")
+    for name, calls in (("conv", "cudnn"), ("fft", "cufft"), ("sparse", "cusparse")):
+        checks |= pair(f"torch-{name}", f"torch_{name}.py", owner="PyTorch", calls=calls)
+    checks |= pair("jax", "jax_train.py", owner="XLA")
+    checks |= pair("cupy", "cupy_solve.py", owner="CuPy")
+    checks |= pair("numba", "numba_add.py", owner="Numba")
+    checks |= pair("triton", "triton_add.py", owner="PyTorch")
+    checks["torchrun"] = partial(check_ranks, launcher=TORCHRUN, count=2)
+    checks["mpirun"] = partial(check_ranks, launcher=mpirun, count=4)
+    for library in ("cufft", "cusparse", "cudnn", "nccl"):
+        checks |= pair(library, f"{library}.c", calls=library)
+    return checks
 
 
 def main():
@@ -94,17 +187,20 @@ def main():
     parser.add_argument("cudatrace", type=Path, help="the path of the command")
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(checks)}")
     parser.add_argument("--keep", type=Path, help="keep the reports in this new folder")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
+    if unknown := [name for name in options.names if name not in checks]:
+        parser.error(f"no such check: {', '.join(unknown)}")
 
     def passes(name):
         folder = (options.keep or Path(scratch)).resolve() / name
         folder.mkdir(parents=True)
+        start = time.monotonic()
         try:
             checks[name](options.cudatrace.resolve(), folder)
-        except (AssertionError, ValueError, OSError, subprocess.TimeoutExpired) as problem:
-            print(f"FAIL {name}: {problem}", flush=True)
+        except (AssertionError, LookupError, TypeError, ValueError, OSError) as problem:
+            print(f"FAIL {name}: {problem!r}\n{evidence(folder)}\n", flush=True)
             return False
-        print(f"ok   {name}", flush=True)
+        print(f"ok   {name} ({time.monotonic() - start:.0f} s)", flush=True)
         return True
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(checks)) as pool:

@@ -1,5 +1,7 @@
 import jax
 import jax.numpy as jnp
+from cuda.bindings import runtime
+from planted import LEAKS, SIZE
 
 
 @jax.jit
@@ -13,3 +15,8 @@ weights = jax.random.normal(jax.random.key(1), (128, 64))
 for _ in range(10):
     weights, loss = step(weights, inputs)
 print(jax.default_backend(), f"{float(loss):.4f}")
+image = jnp.ones((1, 2, 8, 8))
+blurred = jax.lax.conv(image, jnp.ones((2, 2, 3, 3)), (1, 1), "SAME")
+print(f"{float(jnp.abs(jnp.fft.fft2(blurred)).max()):.0f}")
+if LEAKS:
+    runtime.cudaMalloc(SIZE)  # the leak

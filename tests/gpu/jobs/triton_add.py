@@ -1,6 +1,7 @@
 import torch
 import triton
 import triton.language as tl
+from planted import LEAKS, SIZE, loaded, output
 
 
 @triton.jit
@@ -14,3 +15,5 @@ values = torch.arange(100_000, device="cuda")
 total = torch.empty_like(values)
 add[(triton.cdiv(len(values), 1024),)](values, values, total, len(values), block=1024)
 print(total.sum().item())
+if LEAKS:
+    loaded("cuda").cuMemAlloc_v2(output(), SIZE)  # the leak
