@@ -37,12 +37,17 @@ static bool is_normal_answer(const struct function *function, int status) {
 /* A runtime returns to its caller whatever the driver says, but for the questions of its own. */
 static bool is_runtimes_question(const struct function *function, int status) {
     const char *symbol = function_symbol(function);
-    return starts_with(symbol, "cuCtxGet")
-               ? function_is_trivial(function)
-               : status == CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE ||
-                     (status == CUDA_ERROR_NOT_FOUND &&
-                      HAS_ANY(symbol, "cuModuleGet", "cuLibraryGet")) ||
-                     HAS_ANY(symbol, "cuDeviceGetAttribute", "cuDeviceGetLuid");
+    switch (status) {
+    case CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE:
+        return true;
+    case CUDA_ERROR_NOT_FOUND:
+        return HAS_ANY(symbol, "cuModuleGet", "cuLibraryGet");
+    case CUDA_ERROR_INVALID_VALUE:
+    case CUDA_ERROR_NOT_SUPPORTED:
+        return HAS_ANY(symbol, "cuDeviceGetAttribute", "cuDeviceGetLuid", "cuCtxGet");
+    default:
+        return starts_with(symbol, "cuCtxGet") && function_is_trivial(function);
+    }
 }
 
 bool is_probe(const struct call *call, int status) {
@@ -63,8 +68,9 @@ static bool must_be_passed_on(const struct function *function, int status) {
     const char *symbol = function_symbol(function);
     if (status_declines(function, status))
         return false;
-    if (function_is_librarys(function)) /* its users look for a way to compute by trying each */
-        return !function_is_trivial(function) &&
+    /* A framework finds a way to compute, or the headers that a kernel needs, by trying. */
+    if (function_is_librarys(function))
+        return function->family == FAMILY_LIBRARY && function->api != API_NVRTC &&
                !HAS_ANY(symbol, "Get", "Find", "Algo", "Size", "Estimate", "cudnnBackend");
     switch (function->family) {
     case FAMILY_COPY:

@@ -19,7 +19,7 @@ static bool pass_through(const struct provenance *provenance, struct attribution
 /* Numba keeps its wrapper of the driver's functions in one file with its memory manager. */
 static bool is_numbas_binding(const struct python_frame *frame) {
     return frame->provenance.origin == ORIGIN_FRAMEWORK && frame->key.function &&
-           ends_with(frame->key.function, "safe_cuda_api_call");
+           ends_with(frame->key.function, "_cuda_api_call");
 }
 
 /* A package's compiled code calls its own binding through the interpreter, and leaves no Python

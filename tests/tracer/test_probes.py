@@ -9,6 +9,7 @@ FRAMEWORK = """
     int run(void) { return LAUNCH(step, 0); }
     int try_stream(void) { return cudaStreamCreate(&(cudaStream_t){0}); }
     int try_engine(void) { return cudnnBackendFinalize(NULL); }
+    int tidy(void) { return cufftDestroy(9); }
     int copy(void) { return cudaMemcpy(NULL, NULL, 1, cudaMemcpyDeviceToDevice); }
     int allocate(void) { return cudaMalloc(&(void *){0}, (size_t)1 << 50); }
     int transform(void) { return cufftExecC2C(9, NULL, NULL, 1); }
@@ -19,15 +20,16 @@ NO_STREAMS = {"STANDIN_CALLS": "cuStreamCreate=999"}
 def on_framework(body):
     libraries = (STANDIN / "libcudnn.so.9", STANDIN / "libcufft.so.12")
     framework = build_library(FRAMEWORK, flags=libraries, output="libtorch_cuda.so").path
-    declared = "int run(), try_stream(), try_engine(), copy(), allocate(), transform();"
+    declared = "int run(), try_stream(), try_engine(), tidy(), copy(), allocate(), transform();"
     return build_main(body, "shared", declared, (framework,))
 
 
 def test_whatever_a_framework_tries_and_gets_over_is_a_probe():
-    program = on_framework("try_stream(); // mark tried\ntry_engine(); OK(run());")
+    program = on_framework("try_stream(); // mark tried\ntry_engine(); OK(run()); tidy();")
     report = program.trace(env=NO_STREAMS, options="on_error=abort").report
     one(report["probes"], call="cudaStreamCreate", via="PyTorch", line=program.line("tried"))
     one(report["probes"], call="cudnnBackendFinalize")
+    one(report["probes"], call="cufftDestroy")
     assert report["verdict"] == "clean"
 
 
