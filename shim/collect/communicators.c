@@ -1,0 +1,57 @@
+#include "collect/communicators.h"
+
+static bool is_nccls(const struct leak_row *row) {
+    return same_text(row->holder, "NCCL");
+}
+
+static bool is_buffer(const struct leak_row *row) {
+    return same_text(row->call, "ncclMemAlloc");
+}
+
+static bool is_communicator(const struct leak_row *row) {
+    return is_nccls(row) && same_text(row->kind, kinds[KIND_HANDLE].name) && !is_buffer(row);
+}
+
+static bool is_device_memory(const struct leak_row *row) {
+    const struct kind_facts *kind = kind_named(row->kind);
+    return kind && kind->traits & ON_DEVICE;
+}
+
+static const struct leak_row *only_communicators(const struct report *report) {
+    const struct leak_row *found = NULL;
+    size_t places = 0;
+    LIST_EACH (row, report->kept)
+        places += is_communicator(row);
+    LIST_EACH (row, report->leaks) {
+        places += is_communicator(row);
+        found = is_communicator(row) ? row : found;
+    }
+    return places == 1 && found && same_text(found->owner, "program") ? found : NULL;
+}
+
+void charge_communicators(struct collector *collector) {
+    const struct leak_row *leaked = only_communicators(collector->report);
+    leak_list rows = {0};
+    LIST_EACH (row, collector->report->leaks) {
+        bool is_kept = same_text(row->owner, "library") && (leaked || is_buffer(row));
+        if (!is_nccls(row) || !is_device_memory(row) ||
+            !(is_kept || same_text(row->owner, "program"))) {
+            *LIST_ADD(collector->arena, rows) = *row;
+            continue;
+        }
+        struct leak_row moved = *row;
+        moved.owner = "program";
+        if (is_kept && leaked && !is_buffer(row)) {
+            moved.at = leaked->at;
+            moved.via = leaked->via;
+            moved.call = leaked->call;
+        }
+        uintptr_t key[] = {(uintptr_t)moved.at.stack.items, (uintptr_t)moved.kind,
+                           (uintptr_t)moved.device, (uintptr_t)moved.until};
+        struct leak_row *sum = LIST_AT(collector->arena, rows, key, sizeof key);
+        moved.bytes += sum->bytes;
+        moved.count += sum->count;
+        *sum = moved;
+    }
+    collector->report->leaks = rows;
+}
