@@ -1,5 +1,6 @@
 /* Each device's memory. */
 #include "report/summary.h"
+#include "report/view/folding.h"
 #include "report/view/sections.h"
 
 enum { PEAK_STACKS_SHOWN = 3 };
@@ -14,16 +15,22 @@ static void add_peak(const struct view *view, struct row *row, const struct devi
     struct section *all = add_list(
         view, row, (struct section){.title = "the stacks in full", .kind = SECTION_FOLDED});
     LIST_EACH (held, device->at_peak) {
-        if (held - device->at_peak.items < PEAK_STACKS_SHOWN) {
-            const char *label = arena_printf(
-                arena, "%10s of the peak%s%s at", format_bytes(or_zero(held->bytes)).text,
-                held->via ? " via " : "", held->via ? shown(arena, describe_via(arena, held)) : "");
-            add_place(view, row, label, &held->at)->is_charted = true;
-        }
         struct leak_row *copy = arena_copy(arena, held, sizeof *held);
         copy->device = UNKNOWN; /* the device's own row names it, and its processes */
         copy->processes.count = 0;
         add_leak(view, all, copy);
+    }
+    tell_rows_apart(view, all);
+    for (size_t i = 0; i < device->at_peak.count && i < PEAK_STACKS_SHOWN; i++) {
+        const struct leak_row *held = &device->at_peak.items[i];
+        const struct row *full = i < all->rows.count ? &all->rows.items[i] : NULL;
+        const char *label = arena_printf(
+            arena, "%10s of the peak%s%s at", format_bytes(or_zero(held->bytes)).text,
+            held->via ? " via " : "", held->via ? shown(arena, describe_via(arena, held)) : "");
+        /* Its last place is the one that tells it from the others. */
+        const struct location *at =
+            full ? full->details.items[full->details.count - 1].at : &held->at;
+        add_place(view, row, label, at)->is_charted = true;
     }
 }
 

@@ -1,6 +1,7 @@
 #include "collect/collect.h"
 
 #include "base/clock.h"
+#include "collect/communicators.h"
 #include "record/session.h"
 #include "report/summary.h"
 #include "support/process.h"
@@ -54,6 +55,7 @@ const struct report *report_collect(struct arena *arena, const struct ending *en
             *LIST_ADD(arena, report->routes) = routes[route];
 
     collect_memory(&collector);
+    charge_communicators(&collector);
     collect_errors(&collector);
     collect_faults(&collector);
     collect_activity(&collector);

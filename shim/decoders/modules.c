@@ -54,10 +54,12 @@ CUresult on_module_unload(CUmodule module) {
 CUresult on_library_get_kernel(CUkernel *kernel, CUlibrary library, const char *name) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
-    if (status == CUDA_SUCCESS)
+    if (status == CUDA_SUCCESS) {
         kernel_is_from_library(*kernel);
-    else
+        kernel_note_name((CUfunction)*kernel, name);
+    } else {
         say_refused(call, status, image_of_library(library));
+    }
     return status;
 }
 
@@ -71,5 +73,15 @@ CUresult on_library_get_global(CUdeviceptr *address, size_t *bytes, CUlibrary li
 }
 
 CUresult on_kernel_get_function(CUfunction *function, CUkernel kernel) {
-    return event_code_needed(current_call(), NULL, kernel);
+    CUresult status = event_code_needed(current_call(), NULL, kernel);
+    if (status == CUDA_SUCCESS)
+        kernel_note_name(*function, kernel_noted_name((CUfunction)kernel));
+    return status;
+}
+
+CUresult on_module_get_function(CUfunction *function, CUmodule module, const char *name) {
+    CUresult status = call_forward(current_call());
+    if (status == CUDA_SUCCESS)
+        kernel_note_name(*function, name);
+    return status;
 }

@@ -22,9 +22,7 @@ void retries_note_success(struct failure_state *own, const struct call *call, si
 
 /* The rest is shared by the files of this folder. */
 
-/* Whether an outermost call's failure is one that its caller provokes on purpose. The shim
- * cannot see a hidden runtime, a library or a framework handle a failure, so it goes by a list.
- * A failure of the program's own direct call is never a probe. */
+/* Whether an outermost call's failure is a probe by its status and its caller alone. */
 bool is_probe(const struct call *call, int status);
 
 PRINTF_LIKE(2) void explain(struct diagnosis *diagnosis, const char *format, ...);

@@ -63,3 +63,9 @@ def test_the_page_shows_them_without_unfolding():
 def test_a_row_that_is_alone_at_its_site_keeps_its_nearest_callers():
     text = build_main("outer(0);", before=BEFORE).trace().text
     assert re.findall(r"layer\d|from", section(text, "Leaks")) == [f"layer{i}" for i in range(4)]
+
+
+def test_the_holders_of_the_peak_are_told_apart():
+    program = build_main("outer(0); // mark early\nouter(0); // mark late", before=BEFORE)
+    holders = re.findall(r"of the peak at .*", program.trace().text)
+    assert lines_of(holders) == {(program.line("early"),), (program.line("late"),)}

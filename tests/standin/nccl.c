@@ -10,18 +10,19 @@ enum { UNHANDLED_CUDA_ERROR = 1, INVALID_ARGUMENT = 4, IN_PROGRESS = 7, NO_COLOU
 KERNEL(ncclDevKernel_Generic)
 KERNEL(for_another_gpu)
 
-/* As the real one does, on a thread of its own, it tries a kernel and ignores the answer. */
-static void *try_kernel(void *unused) {
+/* On a thread of its own, the real one allocates, and tries kernels that may not suit the GPU. */
+static void *prepare(void *communicator) {
     struct cudaFuncAttributes attributes;
     cudaFuncGetAttributes(&attributes, for_another_gpu);
-    return NULL;
+    return ncclMemAlloc(communicator, 6 * MIB) == 0 ? communicator : NULL;
 }
 
 static int make(void **communicator) {
     pthread_t thread;
-    if (pthread_create(&thread, NULL, try_kernel, NULL) == 0)
-        pthread_join(thread, NULL);
-    return ncclMemAlloc(communicator, 6 * MIB);
+    void *made = NULL;
+    if (pthread_create(&thread, NULL, prepare, communicator) == 0)
+        pthread_join(thread, &made);
+    return made ? 0 : UNHANDLED_CUDA_ERROR;
 }
 
 int ncclGetUniqueId(struct nccl_id *id) {

@@ -4,12 +4,20 @@ import pytest
 from harness import build_main, one
 
 OLD = {"STANDIN_DRIVER_VERSION": 12020, "STANDIN_CALLS": "cuFuncGetName=801,cuKernelGetName=801"}
+FROM_LIBRARY = """
+    CUlibrary library;
+    CUkernel kernel;
+    OK(cuLibraryLoadData(&library, "code", NULL, NULL, 0, NULL, NULL, 0));
+    OK(cuLibraryGetKernel(&kernel, library, "scale"));
+"""
 WAYS = {
     "module": """
         CUmodule module;
         OK(cuModuleLoadData(&module, "code"));
         OK(cuModuleGetFunction(&function, module, "scale"));
     """,
+    "kernel": f"{FROM_LIBRARY} function = (CUfunction)kernel;",
+    "function of a kernel": f"{FROM_LIBRARY} OK(cuKernelGetFunction(&function, kernel));",
 }
 
 
