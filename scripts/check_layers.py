@@ -21,14 +21,7 @@ STACKS = {
 }
 
 # A decoder knows no feature: it may ask the driver, and speak through the events.
-DECODERS_MAY_INCLUDE = (
-    "base/",
-    "shim/table/",
-    "shim/gpu/",
-    "shim/decoders/",
-    "shim/call/events.h",
-    "shim/call/handle_events.h",
-)
+DECODERS_MAY_INCLUDE = ("base/", "shim/table/", "shim/gpu/", "shim/decoders/", "shim/call/events.h")
 # An observer knows no ABI.
 FEATURES = ("shim/observers", "shim/failures")
 ARGUMENTS = re.compile(r"\barch_(frame|forward)|->frame\b")

@@ -28,6 +28,8 @@ int event_once(struct call *call, struct deed deed);
 /* A library's handle. `value` is 0 if it could not be made. */
 void event_making_handle(struct call *call);
 void event_made_handle(struct call *call, uintptr_t value);
+/* A call that allocates more for a handle that exists. */
+int event_extend_handle(struct call *call, uintptr_t value);
 int event_destroy_handle(struct call *call, uintptr_t value);
 
 /* References to physical memory: handles, and mappings. */

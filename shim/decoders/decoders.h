@@ -21,9 +21,6 @@ int on_plan_destroy(int plan);
 int on_communicators_create(void **outputs, int count);
 int on_communicator_derive(void *parent, uintptr_t second, uintptr_t third, void **output);
 
-__typeof__(cuModuleGetFunction) on_module_get_function;
-__typeof__(cuKernelGetFunction) on_kernel_get_function;
-
 #define PLAIN(...)
 #define ALIKE(...)
 #define ALIKE_PTSZ(...)

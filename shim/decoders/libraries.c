@@ -1,5 +1,4 @@
 /* The handles of libraries. */
-#include "call/handle_events.h"
 #include "decoders/decoders.h"
 
 static bool has_made_handle(const struct call *call, int status) {
