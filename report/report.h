@@ -37,6 +37,7 @@ typedef LIST(struct related_row) related_list;
 struct leak_row {
     const char *kind, *until, *owner, *holder, *via, *call;
     int64_t bytes, count, device;
+    int64_t driver_bytes;
     struct location at;
     integer_list processes;
 };
@@ -88,7 +89,9 @@ struct work_row {
     int64_t count, bytes, captured, timed, gpu_ns;
     int64_t unmeasured; /* of `count`: not even estimated, so not in gpu_ns */
     int64_t bytes_per_second;
-    bool estimated;
+    int64_t waiting_ns;
+    const char *not_timed; /* the reason, if any call is unmeasured for want of a marker */
+    bool estimated, may_include_waiting;
     struct location at;
 };
 typedef LIST(struct work_row) work_list;
@@ -104,10 +107,19 @@ struct holder_row {
     integer_list history;
 };
 
+/* Who had the memory that was in use on a device. The parts add up to the whole. */
+struct balance_row {
+    int64_t allocated_bytes, rounding_bytes, pool_reserve_bytes;
+    int64_t context_bytes, driver_objects_bytes, local_memory_bytes;
+    int64_t other_processes_bytes; /* UNKNOWN if they cannot be told from the rest */
+    int64_t rest_bytes;
+};
+
 struct device_row {
     const char *name, *uuid;
     int64_t index, total_bytes, live_bytes, peak_bytes, peak_time_ns;
     int64_t used_bytes, unexplained_bytes;
+    struct balance_row *balance;
     LIST(struct kind_row) kinds;
     LIST(struct holder_row) holders;
     leak_list at_peak;
@@ -124,13 +136,14 @@ struct growth_row {
     const char *kind, *owner, *via;
     int64_t bytes, count, device;
     int64_t per_minute; /* bytes, or a count for kinds without a size */
+    int64_t driver_bytes;
     struct location at;
     integer_list processes;
 };
 
 struct finding_row {
     const char *rule, *call, *remedy;
-    int64_t count, host_ns;
+    int64_t count, host_ns, driver_bytes;
     struct location at;
     integer_list processes;
 };
@@ -154,6 +167,7 @@ struct note_row {
 
 struct totals {
     int64_t errors, faults, leaked_bytes, leaked_blocks, leaked_handles;
+    int64_t leaked_driver_bytes;
     int64_t peak_bytes; /* of the fullest device */
     int64_t gpu_ns;
 };

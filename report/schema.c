@@ -38,9 +38,9 @@ SHAPE(related, TEXT(role), TEXT(via), INTEGER(bytes), INTEGER(count), LOCATION()
 #undef ROW
 
 #define ROW struct leak_row
-SHAPE(leak, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(count, SUM), INTEGER(device),
-      TEXT(until, KEY), TEXT(owner, KEY), TEXT(via, KEY), TEXT(holder), TEXT(call, KEY), PROCESSES,
-      LOCATION(KEY));
+SHAPE(leak, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(driver_bytes, SUM), INTEGER(count, SUM),
+      INTEGER(device), TEXT(until, KEY), TEXT(owner, KEY), TEXT(via, KEY), TEXT(holder),
+      TEXT(call, KEY), PROCESSES, LOCATION(KEY));
 #undef ROW
 
 #define ROW struct shortage_row
@@ -74,7 +74,7 @@ SHAPE(call, TEXT(name, KEY), INTEGER(count, SUM), INTEGER(host_ns, SUM));
 #define ROW struct work_row
 #define GPU_TIME                                                                                 \
     INTEGER(captured, SUM), INTEGER(timed, SUM), INTEGER(unmeasured, SUM), INTEGER(gpu_ns, SUM), \
-        FLAG(estimated)
+        FLAG(estimated), TEXT(not_timed), INTEGER(waiting_ns, SUM), FLAG(may_include_waiting)
 #define RATE INTEGER(bytes_per_second, .merging = MERGE_RATE)
 #define LAUNCHES AS("launches", INTEGER, count, SUM)
 SHAPE(kernel, TEXT(name, KEY), LAUNCHES, GPU_TIME, LOCATION());
@@ -97,21 +97,28 @@ SHAPE(holder, TEXT(name), INTEGER(live_bytes), INTEGER(peak_bytes), INTEGER(byte
 SHAPE(context, TEXT(call), INTEGER(thread), LOCATION());
 #undef ROW
 
+#define ROW struct balance_row
+SHAPE(balance, INTEGER(allocated_bytes), INTEGER(rounding_bytes), INTEGER(pool_reserve_bytes),
+      INTEGER(context_bytes), INTEGER(driver_objects_bytes), INTEGER(local_memory_bytes),
+      INTEGER(other_processes_bytes), INTEGER(rest_bytes));
+#undef ROW
+
 #define ROW struct device_row
 SHAPE(device, INTEGER(index), TEXT(name), TEXT(uuid), INTEGER(total_bytes), INTEGER(live_bytes),
       INTEGER(peak_bytes), INTEGER(peak_time_ns), INTEGER(used_bytes), INTEGER(unexplained_bytes),
-      PROCESSES, OBJECTS(kinds, kind), OBJECTS(holders, holder), OBJECTS(at_peak, leak),
-      INTEGER(at_peak_omitted_bytes), OBJECT(first_context, context));
+      OBJECT(balance, balance), PROCESSES, OBJECTS(kinds, kind), OBJECTS(holders, holder),
+      OBJECTS(at_peak, leak), INTEGER(at_peak_omitted_bytes), OBJECT(first_context, context));
 #undef ROW
 
 #define ROW struct growth_row
-SHAPE(growth, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(count, SUM), INTEGER(per_minute, SUM),
-      INTEGER(device), TEXT(owner, KEY), TEXT(via, KEY), PROCESSES, LOCATION(KEY));
+SHAPE(growth, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(driver_bytes, SUM), INTEGER(count, SUM),
+      INTEGER(per_minute, SUM), INTEGER(device), TEXT(owner, KEY), TEXT(via, KEY), PROCESSES,
+      LOCATION(KEY));
 #undef ROW
 
 #define ROW struct finding_row
 SHAPE(finding, TEXT(rule, KEY), TEXT(call, KEY), INTEGER(count, SUM), INTEGER(host_ns, SUM),
-      TEXT(remedy), PROCESSES, LOCATION(KEY));
+      INTEGER(driver_bytes, SUM), TEXT(remedy), PROCESSES, LOCATION(KEY));
 #undef ROW
 
 #define ROW struct thread_row
@@ -131,7 +138,8 @@ SHAPE(note, TEXT(kind, KEY), TEXT(text, KEY), PROCESSES);
 SHAPE(process, TEXT(program), TEXT(host), INTEGER(pid), INTEGER(rank), INTEGER(duration_ns),
       INTEGER(first_call_unix_us), TEXT(ending), INTEGER(exit_status), INTEGER(signal),
       TEXT(verdict), TOTAL(errors), TOTAL(faults), TOTAL(leaked_bytes), TOTAL(leaked_blocks),
-      TOTAL(leaked_handles), TOTAL(peak_bytes), TOTAL(gpu_ns), INTEGER(first_error_ns));
+      TOTAL(leaked_handles), TOTAL(leaked_driver_bytes), TOTAL(peak_bytes), TOTAL(gpu_ns),
+      INTEGER(first_error_ns));
 #undef ROW
 
 #define ROW struct report

@@ -24,6 +24,7 @@ struct totals report_totals(const struct report *report) {
             continue;
         bool is_memory = kind_has_memory(leak->kind);
         add_bounded(&totals.leaked_bytes, is_memory ? leak->bytes : 0);
+        add_bounded(&totals.leaked_driver_bytes, leak->driver_bytes);
         add_bounded(is_memory ? &totals.leaked_blocks : &totals.leaked_handles, leak->count);
     }
     LIST_EACH (device, report->devices)
@@ -37,21 +38,18 @@ struct totals report_totals(const struct report *report) {
     return totals;
 }
 
-static int64_t memory_of(const char *kind, int64_t bytes) {
-    return kind_has_memory(kind) ? bytes : 0;
-}
+#define MEMORY_OF(row) (kind_has_memory((row)->kind) ? (row)->bytes : or_zero((row)->driver_bytes))
 
 static int by_leak_size(const void *left, const void *right) {
     const struct leak_row *a = left, *b = right;
     int order = larger_first(is_programs_leak(a), is_programs_leak(b));
-    order =
-        order ? order : larger_first(memory_of(a->kind, a->bytes), memory_of(b->kind, b->bytes));
+    order = order ? order : larger_first(MEMORY_OF(a), MEMORY_OF(b));
     return order ? order : larger_first(a->count, b->count);
 }
 
 static int by_growth(const void *left, const void *right) {
     const struct growth_row *a = left, *b = right;
-    int order = larger_first(memory_of(a->kind, a->bytes), memory_of(b->kind, b->bytes));
+    int order = larger_first(MEMORY_OF(a), MEMORY_OF(b));
     return order ? order : larger_first(a->count, b->count);
 }
 

@@ -8,8 +8,11 @@ void add_advice(struct view *view) {
             continue;
         struct row *row = LIST_ADD(arena, section->rows);
         row->label = shown(arena, advice->rule);
-        row->text = arena_printf(arena, ": %s at stake, %s of %s",
-                                 format_duration(or_zero(advice->host_ns)).text,
+        const char *stake =
+            advice->driver_bytes > 0
+                ? arena_printf(arena, "~%s", format_bytes(advice->driver_bytes).text)
+                : arena_text(arena, format_duration(or_zero(advice->host_ns)).text);
+        row->text = arena_printf(arena, ": %s at stake, %s of %s", stake,
                                  counted(arena, advice->count, "call"), shown(arena, advice->call));
         row->processes = tag_of(view, advice->processes);
         add_place(view, row, "at", &advice->at);

@@ -85,9 +85,11 @@ void add_headline(struct view *view) {
                     counted(arena, totals.leaked_blocks, "block"));
     if (totals.leaked_handles)
         text_printf(&line, "%s leaked, ", counted(arena, totals.leaked_handles, "handle"));
+    if (totals.leaked_driver_bytes > 0)
+        text_printf(&line, "holding ~%s, ", format_bytes(totals.leaked_driver_bytes).text);
     if (report->growth.count)
         text_printf(&line, "growth at %zu place%s, ", report->growth.count,
                     plural((int64_t)report->growth.count));
-    text_printf(&line, "peak %s", format_bytes(totals.peak_bytes).text);
+    text_add(&line, describe_peak(arena, report->devices.items, report->devices.count));
     view->verdict = line.data;
 }

@@ -3,8 +3,11 @@
 #include "report/view/folding.h"
 #include "report/view/sections.h"
 
-static const char *source_of(const struct view *view, int64_t device, const char *via) {
+static const char *source_of(const struct view *view, int64_t driver_bytes, int64_t device,
+                             const char *via) {
     struct text source = {.arena = view->arena};
+    if (driver_bytes > 0)
+        text_printf(&source, ", holding ~%s", format_bytes(driver_bytes).text);
     if (view->report->devices.count > 1 && device != UNKNOWN)
         text_printf(&source, " on device %lld", (long long)device);
     text_printf(&source, "%s%s", via ? ", via " : "", via ? shown(view->arena, via) : "");
@@ -13,9 +16,10 @@ static const char *source_of(const struct view *view, int64_t device, const char
 
 struct row row_of_leak(const struct view *view, const struct leak_row *leak) {
     struct arena *arena = view->arena;
-    struct row row = {.label = describe_amount(arena, leak->kind, leak->bytes, leak->count),
-                      .text = source_of(view, leak->device, describe_via(arena, leak)),
-                      .processes = tag_of(view, leak->processes)};
+    struct row row = {
+        .label = describe_amount(arena, leak->kind, leak->bytes, leak->count),
+        .text = source_of(view, leak->driver_bytes, leak->device, describe_via(arena, leak)),
+        .processes = tag_of(view, leak->processes)};
     if (same_text(leak->until, "reset"))
         row.text = arena_printf(arena, "%s, until a reset", row.text);
     add_place(view, &row, "at", &leak->at)->with_callers = true;
@@ -28,7 +32,7 @@ struct row row_of_growth(const struct view *view, const struct growth_row *growt
     const char *amount = describe_amount(view->arena, growth->kind, growth->bytes, growth->count);
     struct row row = {
         .label = arena_printf(view->arena, "rose by %s a minute, to %s", rate.text, amount),
-        .text = source_of(view, growth->device, growth->via),
+        .text = source_of(view, growth->driver_bytes, growth->device, growth->via),
         .processes = tag_of(view, growth->processes)};
     add_place(view, &row, "at", &growth->at)->with_callers = true;
     return row;

@@ -1,7 +1,10 @@
 /* Each device's memory. */
+#include "report/kinds.h"
 #include "report/summary.h"
 #include "report/view/folding.h"
 #include "report/view/sections.h"
+
+#include <sys/param.h>
 
 enum { PEAK_STACKS_SHOWN = 3 };
 
@@ -53,14 +56,75 @@ static void add_breakdowns(const struct view *view, struct row *row,
         add_sentence(view, row, "peak by owner: ", holders.data);
 }
 
+static void add_part(struct text *parts, const char *name, const char *mark, int64_t bytes) {
+    if (bytes <= 0)
+        return;
+    text_add_item(parts, name);
+    text_printf(parts, " %s%s", mark, format_bytes(bytes).text);
+}
+
+static bool has_managed_memory(const struct device_row *device) {
+    LIST_EACH (kind, device->kinds)
+        if (same_text(kind->kind, kinds[KIND_MANAGED].name) && kind->live_bytes > 0)
+            return true;
+    return false;
+}
+
+static void add_balance(const struct view *view, struct row *row, const struct device_row *device) {
+    const struct balance_row *balance = device->balance;
+    struct text parts = {.arena = view->arena};
+    /* The driver counts managed pages on a device, but not as any process's. */
+    const char *others =
+        has_managed_memory(device) ? "managed memory and other processes" : "other processes";
+    add_part(&parts, "allocations", "", balance->allocated_bytes);
+    add_part(&parts, "their rounding", "~", balance->rounding_bytes);
+    add_part(&parts, "pool reserves", "", balance->pool_reserve_bytes);
+    add_part(&parts, "code and graphs", "~", balance->driver_objects_bytes);
+    add_part(&parts, "local memory", "~", balance->local_memory_bytes);
+    add_part(&parts, "contexts", "~", balance->context_bytes);
+    add_part(&parts, others, "", balance->other_processes_bytes);
+    add_part(&parts,
+             balance->other_processes_bytes == UNKNOWN
+                 ? arena_printf(view->arena, "%s or unexplained", others)
+                 : "unexplained",
+             "", balance->rest_bytes);
+    if (parts.length)
+        add_sentence(view, row, NULL,
+                     arena_printf(view->arena, "%s in use at the end: %s",
+                                  format_bytes(or_zero(device->used_bytes)).text, parts.data));
+}
+
+const char *describe_peak(struct arena *arena, const struct device_row *devices, size_t count) {
+    int64_t on_device = 0, elsewhere[KIND_COUNT] = {0};
+    for (const struct device_row *device = devices; device < devices + count; device++) {
+        on_device = MAX(on_device, device->peak_bytes);
+        LIST_EACH (row, device->kinds) {
+            const struct kind_facts *kind = kind_named(row->kind);
+            if (kind && (kind->traits & (IS_MEMORY | ON_DEVICE)) == IS_MEMORY)
+                elsewhere[kind - kinds] = MAX(elsewhere[kind - kinds], row->peak_bytes);
+        }
+    }
+    struct text peaks = {.arena = arena};
+    if (on_device > 0)
+        text_add_item(&peaks, format_bytes(on_device).text);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (elsewhere[kind] > on_device)
+            text_add_item(&peaks, arena_printf(arena, "%s %s", format_bytes(elsewhere[kind]).text,
+                                               kinds[kind].name));
+    return arena_printf(arena, "peak %s", peaks.length ? peaks.data : format_bytes(0).text);
+}
+
 static struct row row_of_device(const struct view *view, const struct device_row *device) {
     struct arena *arena = view->arena;
     struct row row = {
         .label = "on no device", .processes = tag_of(view, device->processes), .device = device};
     if (device->index != UNKNOWN)
-        row.label = arena_printf(arena, "device %lld: peak %s", (long long)device->index,
-                                 format_bytes(or_zero(device->peak_bytes)).text);
-    if (device->total_bytes != UNKNOWN)
+        row.label =
+            arena_printf(arena, "device %lld: %s", (long long)device->index,
+                         device->peak_bytes > 0
+                             ? arena_printf(arena, "peak %s", format_bytes(device->peak_bytes).text)
+                             : describe_peak(arena, device, 1));
+    if (device->total_bytes != UNKNOWN && (device->peak_bytes > 0 || device->kinds.count == 0))
         row.text = arena_printf(arena, " of %s", format_bytes(device->total_bytes).text);
     LIST_EACH (error, view->report->errors)
         if (ran_out_on(error, device))
@@ -68,7 +132,9 @@ static struct row row_of_device(const struct view *view, const struct device_row
     add_peak(view, &row, device);
     add_breakdowns(view, &row, device);
     const char *reasons = "contexts, code, pool reserves, rounding, other processes";
-    if (device->unexplained_bytes > 0)
+    if (device->balance)
+        add_balance(view, &row, device);
+    else if (device->unexplained_bytes > 0)
         add_sentence(view, &row, NULL,
                      arena_printf(arena, "%s more was in use: %s",
                                   format_bytes(device->unexplained_bytes).text, reasons));

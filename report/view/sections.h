@@ -30,6 +30,9 @@ struct row row_of_leak(const struct view *view, const struct leak_row *leak);
 void add_leak(const struct view *view, struct section *section, const struct leak_row *leak);
 struct row row_of_growth(const struct view *view, const struct growth_row *growth);
 
+/* The fullest device's peak, and any larger one of managed or host memory. */
+const char *describe_peak(struct arena *arena, const struct device_row *devices, size_t count);
+
 /* Whether the error is a lack of memory on this device. */
 bool ran_out_on(const struct error_row *error, const struct device_row *device);
 

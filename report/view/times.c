@@ -65,8 +65,40 @@ static struct row row_of_work(struct arena *arena, const struct work *work) {
     } else if (of->at.site) {
         row.label = arena_printf(arena, "graph from %s", describe_frame(arena, of->at.site));
     }
+    if (of->may_include_waiting)
+        row.text = arena_printf(arena, "%s *", row.text ? row.text : "");
     row.at = of->at.site || of->at.stack.count ? &of->at : NULL;
     return row;
+}
+
+static const char *why_not_timed(struct arena *arena, const char *reason) {
+    if (same_text(reason, "shared-queues"))
+        return "streams share hardware queues, so a marker would hold up other work";
+    if (same_text(reason, "dependent-launch"))
+        return "a marker would keep a dependent launch from starting early";
+    if (same_text(reason, "new-stream"))
+        return "a new stream may share a hardware queue, so a marker could hold up other work";
+    return shown(arena, reason);
+}
+
+static void add_remark(struct arena *arena, struct section *section, const char *text) {
+    LIST_EACH (remark, section->remarks)
+        if (same_text(remark->text, text))
+            return;
+    LIST_ADD(arena, section->remarks)->text = text;
+}
+
+static void add_caveats(struct arena *arena, struct section *gpu, const struct work_row *row,
+                        const char *label) {
+    if (row->may_include_waiting)
+        add_remark(arena, gpu, "* may include waiting for other streams' work");
+    if (row->waiting_ns > 0)
+        add_remark(arena, gpu,
+                   arena_printf(arena, "%s also waited ~%s for other streams' work", label,
+                                format_duration(row->waiting_ns).text));
+    if (row->not_timed && row->gpu_ns == UNKNOWN)
+        add_remark(arena, gpu,
+                   arena_printf(arena, "- not timed: %s", why_not_timed(arena, row->not_timed)));
 }
 
 void add_times(struct view *view) {
@@ -78,7 +110,9 @@ void add_times(struct view *view) {
     LIST_EACH (work, all) {
         if (!admit_row(view, gpu))
             continue;
-        *LIST_ADD(arena, gpu->rows) = row_of_work(arena, work);
+        struct row row = row_of_work(arena, work);
+        *LIST_ADD(arena, gpu->rows) = row;
+        add_caveats(arena, gpu, work->row, row.label);
         add_bounded(&readings, work->row->estimated ? work->row->timed : 0);
     }
     if (readings)

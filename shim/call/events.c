@@ -213,7 +213,8 @@ APART static int launch_in_full(struct call *call, enum work_type type, const vo
         return call_forward(call);
     /* A first launch can make the driver load code, and reserve local memory. */
     struct context *context = is_known ? NULL : context_current();
-    struct gauge gauge = gauge_start(context && gauge_is_first_use(context, subject) ? context : NULL);
+    struct gauge gauge =
+        gauge_start(context && gauge_is_first_use(context, subject) ? context : NULL);
     if (labels_are_wanted)
         label_with_kernel(&own->label, call, work.type == WORK_GRAPH ? "graph" : tally->name);
     bool captured = capture_takes(work.stream);

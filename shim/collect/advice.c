@@ -1,9 +1,10 @@
-/* Advice on the calls that cost enough host time to be worth a reader's attention. */
+/* Advice on the calls that cost enough host time, or memory, to be worth a reader's attention. */
 #include "observers/advice.h"
 #include "collect/collect.h"
+#include "observers/driver_memory.h"
 
 enum { FEWEST_CALLS = 10, SMALLEST_SHARE_OF_RUN = 100, REUSES_OF_A_LOOP = 4 };
-static const int64_t SMALLEST_STAKE = 10 * MILLISECOND;
+static const int64_t SMALLEST_STAKE = 10 * MILLISECOND, SMALLEST_MEMORY_STAKE = 128 * MIB;
 
 struct candidate {
     struct finding_row row;
@@ -23,7 +24,8 @@ static struct candidate *candidate_at(struct collector *collector, candidate_lis
                           : arena_printf(arena, "%s %s %p", rule->name, call, (const void *)at);
     struct candidate *candidate = LIST_AT(arena, *candidates, key, strlen(key));
     if (!candidate->row.rule)
-        candidate->row = (struct finding_row){rule->name, call, rule->remedy, .at = *at};
+        candidate->row = (struct finding_row){rule->name, call, rule->remedy,
+                                              .driver_bytes = UNKNOWN, .at = *at};
     return candidate;
 }
 
@@ -71,14 +73,36 @@ static void gather_groups(struct collector *collector, candidate_list *candidate
     }
 }
 
+static void gather_local_memory(struct collector *collector, candidate_list *candidates) {
+    static const struct advice_rule rule = {
+        .name = "local-memory",
+        .remedy = "The driver reserves a kernel's stack for every thread that the GPU can hold, "
+                  "and keeps it. Make the kernel's local arrays smaller, or give them a buffer."};
+    INTERN_EACH (const struct local_memory_site, site, local_memory_table) {
+        if (!is_users_to_change(site->key.stack))
+            continue;
+        struct finding_row *row =
+            &candidate_at(collector, candidates, &rule,
+                          (struct call_site_key){site->key.stack, site->key.call})
+                 ->row;
+        row->count += LOAD(site->count);
+        row->driver_bytes = or_zero(row->driver_bytes) + LOAD(site->bytes);
+    }
+}
+
+static bool is_habit(const struct candidate *candidate) {
+    return candidate->calls_at_stake >= FEWEST_CALLS && candidate->row.count >= FEWEST_CALLS &&
+           candidate->row.count >= REUSES_OF_A_LOOP * candidate->most_live;
+}
+
 void collect_advice(struct collector *collector) {
     candidate_list candidates = {0};
     for (size_t rule = 0; rule < advice_rule_count; rule++)
         gather_sites(collector, &candidates, rule);
     gather_groups(collector, &candidates);
+    gather_local_memory(collector, &candidates);
     LIST_EACH (candidate, candidates)
-        if (candidate->calls_at_stake >= FEWEST_CALLS && candidate->row.count >= FEWEST_CALLS &&
-            candidate->row.count >= REUSES_OF_A_LOOP * candidate->most_live &&
-            is_worth_saying(collector, candidate->row.host_ns))
+        if ((is_habit(candidate) && is_worth_saying(collector, candidate->row.host_ns)) ||
+            candidate->row.driver_bytes >= SMALLEST_MEMORY_STAKE)
             *LIST_ADD(collector->arena, collector->report->findings) = candidate->row;
 }

@@ -56,6 +56,9 @@ const char *via_of(struct collector *collector, struct attribution attribution,
 /* With everything but the amount and `until`. */
 struct leak_row row_of_group(struct collector *collector, const struct group *group);
 
+/* Adds so much of the group's to whichever of a row's two fields its kind has. */
+void add_bytes(const struct group *group, int64_t amount, int64_t *bytes, int64_t *driver_bytes);
+
 static inline int64_t known_device(int64_t index) {
     return index == NO_DEVICE ? UNKNOWN : index;
 }

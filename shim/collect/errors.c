@@ -95,6 +95,9 @@ static void add_diagnosis(struct collector *collector, struct error_row *row,
         diagnosis.explanation[0] ? arena_text(collector->arena, diagnosis.explanation) : NULL;
     if (diagnosis.block.group)
         add_block(collector, row, &diagnosis);
+    if (diagnosis.earlier.role)
+        *LIST_ADD(collector->arena, row->related) = (struct related_row){
+            diagnosis.earlier.role, NULL, UNKNOWN, 1, *locate(collector, diagnosis.earlier.stack)};
     if (diagnosis.is_launch)
         add_launch(collector->arena, row, &diagnosis.launch);
     if (diagnosis.shortage)

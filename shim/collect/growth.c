@@ -67,9 +67,14 @@ void collect_growth(struct collector *collector) {
                            (uintptr_t)row.device};
         struct candidate *candidate = LIST_AT(arena, candidates, key, sizeof key);
         if (!candidate->row.kind)
-            candidate->row = (struct growth_row){row.kind, row.owner, row.via, .device = row.device,
+            candidate->row = (struct growth_row){row.kind,
+                                                 row.owner,
+                                                 row.via,
+                                                 .device = row.device,
+                                                 .driver_bytes = row.driver_bytes,
                                                  .at = row.at};
-        candidate->row.bytes += group->most_live.bytes;
+        add_bytes(group->original, group->most_live.bytes, &candidate->row.bytes,
+                  &candidate->row.driver_bytes);
         candidate->row.count += group->most_live.count;
         for (size_t i = 0; i < collector->history_length; i++)
             candidate->history[i] += group->history[i];

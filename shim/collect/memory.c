@@ -1,9 +1,11 @@
 /* Leaks, and each device's figures. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "collect/collect.h"
 #include "record/session.h"
 
 enum { MOST_PEAK_HOLDERS = 64 };
+static const int64_t LARGE_REST = 256 * MIB;
 
 static void copy_groups(struct arena *arena, struct collector *collector) {
     GROUP_EACH (group) {
@@ -34,13 +36,15 @@ static void copy_device(struct collector *collector, const struct device *device
         .live_bytes = device->live_bytes,
         .peak_bytes = device->peak_bytes,
         .peak_time_ns = device->peak_bytes ? device->peak_time_ns : UNKNOWN,
-        .used_bytes = device->use_known ? device->balance.used_bytes : UNKNOWN,
+        .used_bytes = device->use_known ? device->used_bytes : UNKNOWN,
         .unexplained_bytes =
-            device->use_known ? device->balance.used_bytes - device->live_bytes_then : UNKNOWN,
+            device->use_known ? device->used_bytes - device->live_bytes_then : UNKNOWN,
     };
+    if (device->has_balance)
+        row.balance = arena_copy(arena, &device->balance, sizeof device->balance);
     bool has_memory = false;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        if (device->peak[kind] == 0)
+        if (device->peak[kind] == 0 || kind_is(kind, DRIVER_BACKED))
             continue;
         has_memory |= kind_is(kind, IS_MEMORY);
         *LIST_ADD(arena, row.kinds) =
@@ -84,8 +88,26 @@ struct leak_row row_of_group(struct collector *collector, const struct group *gr
                       library_of_symbol(source->call) ? source->call : NULL),
         .call = call_name(collector, source->call),
         .device = known_device(source->device),
+        .driver_bytes = kind_is(source->kind, DRIVER_BACKED) ? 0 : UNKNOWN,
         .at = *at,
     };
+}
+
+/* Another process may have allocated while an object was gauged. The balance shows by how much. */
+static int64_t believable(const struct source *source, int64_t gauged_bytes) {
+    const struct device *device = source->device == NO_DEVICE ? NULL : device_at(source->device);
+    if (!device || device->gauged_bytes <= 0 ||
+        (source->kind != KIND_MODULE && source->kind != KIND_GRAPH_EXEC))
+        return gauged_bytes;
+    return (int64_t)((double)gauged_bytes * (double)device->balance.driver_objects_bytes /
+                     (double)device->gauged_bytes);
+}
+
+void add_bytes(const struct group *group, int64_t amount, int64_t *bytes, int64_t *driver_bytes) {
+    if (kind_is(group->source.kind, DRIVER_BACKED))
+        *driver_bytes += believable(&group->source, amount);
+    else
+        *bytes += amount;
 }
 
 static void add_to_rows(struct collector *collector, leak_list *rows, const struct group *group,
@@ -99,7 +121,7 @@ static void add_to_rows(struct collector *collector, leak_list *rows, const stru
     if (row->count == 0)
         *row = fresh;
     row->until = until;
-    row->bytes += amount.bytes;
+    add_bytes(group, amount.bytes, &row->bytes, &row->driver_bytes);
     row->count += amount.count;
 }
 
@@ -159,6 +181,18 @@ static void describe_device(struct collector *collector, struct device_row *row)
     }
 }
 
+/* The rest starts at nothing with the first context, so all of it has grown since. */
+static void note_unexplained(struct collector *collector, const struct device_row *device) {
+    const struct balance_row *balance = device->balance;
+    if (balance && balance->other_processes_bytes != UNKNOWN && balance->rest_bytes > LARGE_REST)
+        *LIST_ADD(collector->arena, collector->report->notes) = (struct note_row){
+            .kind = "blind-spot",
+            .text = arena_printf(collector->arena,
+                                 "This process had %s on device %lld that no call explains. It "
+                                 "may have come through another API, such as OpenGL or Vulkan.",
+                                 format_bytes(balance->rest_bytes).text, (long long)device->index)};
+}
+
 void collect_memory(struct collector *collector) {
     struct report *report = collector->report;
     collector->ledger_is_stuck = !ledger_lock_soon();
@@ -171,6 +205,8 @@ void collect_memory(struct collector *collector) {
     collect_leaks(collector);
     LIST_SORT_BY(collector->arena, collector->groups, at_peak.bytes, descending);
     LIST_SORT(collector->arena, report->devices, by_index);
-    LIST_EACH (device, report->devices)
+    LIST_EACH (device, report->devices) {
         describe_device(collector, device);
+        note_unexplained(collector, device);
+    }
 }

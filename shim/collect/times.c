@@ -1,5 +1,6 @@
 /* Host time by function, and GPU time by kernel, direction and graph. */
 #include "base/clock.h"
+#include "base/options.h"
 #include "collect/collect.h"
 #include "record/tallies.h"
 #include "record/threads.h"
@@ -46,8 +47,11 @@ static void add_stratum(struct work_row *row, const struct work *work) {
     row->captured += LOAD(work->captured);
     row->timed += timed;
     row->estimated |= timed < calls;
+    row->waiting_ns += estimate.waiting_ns;
+    row->may_include_waiting |= estimate.may_include_waiting;
     if (gpu_ns < 0) {
         row->unmeasured += items;
+        row->not_timed = LOAD(work->hazard) ? LOAD(work->hazard) : row->not_timed;
     } else {
         row->gpu_ns = or_zero(row->gpu_ns) + gpu_ns;
         row->bytes_per_second += LOAD(work->bytes);
@@ -91,4 +95,11 @@ static void collect_work(struct collector *collector) {
 void collect_times(struct collector *collector) {
     collect_calls(collector);
     collect_work(collector);
+    if (collector->report->kernels.count && (options.timing == TIMING_ALL || options.blame))
+        *LIST_ADD(collector->arena, collector->report->notes) = (struct note_row){
+            .kind = "hint",
+            .text = arena_printf(collector->arena,
+                                 "%s puts a marker after every launch, which can change which work "
+                                 "overlaps, and so the program's speed.",
+                                 options.blame ? "blame=1" : "timing=all")};
 }

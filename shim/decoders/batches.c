@@ -13,9 +13,9 @@ static CUresult copy_batch(const struct amount totals[DIRECTION_COUNT], CUstream
     for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++) {
         const struct amount *total = &totals[direction];
         if (total->count > 0)
-            parts[part_count++] =
-                (struct submission){WORK_COPY, direction_names[direction], total->bytes,
-                                    call_stream(call, stream), .extra_items = (int64_t)total->count - 1};
+            parts[part_count++] = (struct submission){WORK_COPY, direction_names[direction],
+                                                      total->bytes, call_stream(call, stream),
+                                                      .extra_items = (int64_t)total->count - 1};
         bytes += total->bytes;
     }
     if (part_count == 1)

@@ -4,7 +4,9 @@
 COLD static void say_refused(struct call *call, CUresult status, CUfunction kernel,
                              struct launch_shape shape, CUstream stream) {
     shape.kernel = call->recorded ? kernel_name(kernel) : NULL;
-    event_refused(call, status, &(struct operands){OPERANDS_LAUNCH, .launch = shape, .handles = {call_stream(call, stream), NULL, kernel}});
+    event_refused(call, status,
+                  &(struct operands){OPERANDS_LAUNCH, .launch = shape,
+                                     .handles = {call_stream(call, stream), NULL, kernel}});
 }
 
 ALWAYS_INLINE CUresult launch(CUfunction kernel, struct launch_shape shape, CUstream stream,
@@ -66,8 +68,8 @@ CUresult on_launch_multi_device(CUDA_LAUNCH_PARAMS *launches, unsigned count, un
     struct call *call = current_call();
     CUresult status = call_forward(call);
     for (unsigned i = 0; status == CUDA_SUCCESS && i < count; i++)
-        event_submitted_together(call,
-                                 &(struct submission){WORK_KERNEL, launches[i].function, 0,
-                                                      .stream = call_stream(call, launches[i].hStream)});
+        event_submitted_together(
+            call, &(struct submission){WORK_KERNEL, launches[i].function, 0,
+                                       .stream = call_stream(call, launches[i].hStream)});
     return status;
 }

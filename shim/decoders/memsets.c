@@ -3,8 +3,9 @@
 static CUresult fill(CUdeviceptr address, size_t pitch, size_t row_bytes, size_t rows,
                      CUstream stream) {
     struct call *call = current_call();
-    CUresult status = event_transfer(call, &(struct submission){WORK_MEMSET, NULL, row_bytes * rows,
-                                                                .stream = call_stream(call, stream)});
+    CUresult status =
+        event_transfer(call, &(struct submission){WORK_MEMSET, NULL, row_bytes * rows,
+                                                  .stream = call_stream(call, stream)});
     if (UNLIKELY(status != CUDA_SUCCESS))
         event_refused(
             call, status,

@@ -101,7 +101,8 @@ struct done_deed {
 };
 
 void diagnosis_note_deed(const struct call *call, struct deed deed) {
-    struct done_deed *done = call->recorded ? intern(&deeds, &deed, sizeof deed, sizeof *done) : NULL;
+    struct done_deed *done =
+        call->recorded ? intern(&deeds, &deed, sizeof deed, sizeof *done) : NULL;
     if (done)
         done->stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
 }

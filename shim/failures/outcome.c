@@ -105,7 +105,7 @@ static struct outcome record_fault(const struct failure_state *own, const struct
 }
 
 void outcome_check_context(const struct context *context) {
-    CUresult status = context_measure_use(context);
+    CUresult status = context_measure_use(context, true);
     if (driver_status_is_sticky(status) && !fault_repeated_by(status, clues_of_now()))
         fault_add(&(struct sighting){.code = status,
                                      .name = status_name(API_DRIVER, status),

@@ -16,8 +16,9 @@ static int64_t allot(int64_t *left, int64_t estimate) {
     return share;
 }
 
-/* `others_bytes` is -1 if it is not known. */
-static struct balance divide(int index, struct balance wanted, int64_t others_bytes) {
+/* Adds what the device's contexts are thought to take. `others_bytes` is -1 if it is not known. */
+static struct balance_row with_contexts(int index, struct balance_row wanted,
+                                        int64_t others_bytes) {
     INTERN_EACH (struct context, context, context_table) {
         if (context->device != index || !context_is_alive(context))
             continue;
@@ -25,9 +26,15 @@ static struct balance divide(int index, struct balance wanted, int64_t others_by
         wanted.driver_objects_bytes += context->taken_bytes;
         wanted.local_memory_bytes += context->parent ? 0 : context_local_bytes(context);
     }
-    struct balance is = {wanted.used_bytes, .gauged_bytes = wanted.driver_objects_bytes};
-    is.rest_bytes = wanted.used_bytes;
-    is.other_processes_bytes = others_bytes < 0 ? -1 : allot(&is.rest_bytes, others_bytes);
+    wanted.other_processes_bytes = others_bytes < 0 ? UNKNOWN : others_bytes;
+    return wanted;
+}
+
+/* The surest parts come first, and the estimates get what is left. */
+static struct balance_row divide(int64_t used_bytes, struct balance_row wanted) {
+    struct balance_row is = {.other_processes_bytes = UNKNOWN, .rest_bytes = used_bytes};
+    if (wanted.other_processes_bytes != UNKNOWN)
+        is.other_processes_bytes = allot(&is.rest_bytes, wanted.other_processes_bytes);
     is.allocated_bytes = allot(&is.rest_bytes, wanted.allocated_bytes);
     is.pool_reserve_bytes = allot(&is.rest_bytes, wanted.pool_reserve_bytes);
     is.local_memory_bytes = allot(&is.rest_bytes, wanted.local_memory_bytes);
@@ -37,33 +44,49 @@ static struct balance divide(int index, struct balance wanted, int64_t others_by
     return is;
 }
 
-static struct balance draw_up(struct device *device, int64_t used_bytes) {
-    int index = (int)device->index;
-    struct balance wanted = {used_bytes, .pool_reserve_bytes = pools_reserve(index)};
-    ledger_lock();
-    wanted.allocated_bytes = device->live_bytes;
-    wanted.rounding_bytes = device->rounding_bytes;
-    ledger_unlock();
-    struct balance balance = divide(index, wanted, -1);
+/* What other processes have, or -1. It matters only where they could have spoilt the figures. */
+static int64_t ask_for_others(const struct device *device, int64_t used_bytes,
+                              struct balance_row alone) {
     const struct device_identity *identity = device->identity;
-    if (!session.exiting || balance.rest_bytes < SMALL_REMAINDER || !identity || !identity->uuid)
-        return balance;
+    if (!session.exiting || alone.rest_bytes + alone.driver_objects_bytes < SMALL_REMAINDER ||
+        !identity || !identity->uuid)
+        return -1;
     int64_t own_bytes = nvml_own_bytes(identity->uuid);
-    return own_bytes < 0 ? balance : divide(index, wanted, MAX(used_bytes - own_bytes, 0));
+    /* Under MPS, the process that NVML knows is the server, which has next to nothing. */
+    bool is_believable = own_bytes >= (alone.allocated_bytes + alone.context_bytes) / 2;
+    return own_bytes >= 0 && is_believable ? MAX(used_bytes - own_bytes, 0) : -1;
 }
 
-CUresult context_measure_use(const struct context *context) {
+static void draw_up(struct device *device, int64_t used_bytes) {
+    int index = (int)device->index;
+    ledger_count_rounding(device);
+    struct balance_row known = {.pool_reserve_bytes = pools_reserve(index)};
+    ledger_lock();
+    known.allocated_bytes = device->live_bytes;
+    known.rounding_bytes = device->rounding_bytes;
+    ledger_unlock();
+    struct balance_row alone = divide(used_bytes, with_contexts(index, known, -1));
+    struct balance_row wanted =
+        with_contexts(index, known, ask_for_others(device, used_bytes, alone));
+    ledger_lock();
+    device->has_balance = true;
+    device->balance = divide(used_bytes, wanted);
+    device->gauged_bytes = wanted.driver_objects_bytes;
+    ledger_unlock();
+}
+
+CUresult context_measure_use(const struct context *context, bool is_ending) {
     int64_t free_bytes, total_bytes;
     CUresult status = context_memory(context, &free_bytes, &total_bytes);
     struct device *device = status == CUDA_SUCCESS ? device_at(context->device) : NULL;
     if (!device || (session.exiting && atomic_exchange(&device->was_measured_at_exit, true)))
         return status;
-    ledger_count_rounding(device);
-    struct balance balance = draw_up(device, total_bytes - free_bytes);
     ledger_lock();
     device->use_known = true;
-    device->balance = balance;
+    device->used_bytes = total_bytes - free_bytes;
     device->live_bytes_then = device->live_bytes;
     ledger_unlock();
+    if (is_ending)
+        draw_up(device, total_bytes - free_bytes);
     return status;
 }

@@ -63,8 +63,9 @@ CUresult context_memory(const struct context *context, int64_t *free_bytes, int6
 /* What the context itself takes. `others_bytes` is what other processes have, or -1. */
 int64_t context_own_bytes(const struct context *context, int64_t others_bytes);
 
-/* Asks the driver how much of the context's device is in use, and draws up the device's balance. */
-CUresult context_measure_use(const struct context *context);
+/* Asks the driver how much of the context's device is in use. If the context or the
+ * process is ending, also draws up the device's balance. */
+CUresult context_measure_use(const struct context *context, bool is_ending);
 
 /* The name, UUID and size of a device. */
 struct device_identity device_identify(int device);

@@ -20,7 +20,8 @@ bool gauge_is_first_use(const struct context *context, const void *handle) {
            atomic_exchange(&loaded->generation, generation) != generation;
 }
 
-/* The driver keeps the largest stack that a kernel has needed for each thread that the GPU holds. */
+/* The driver keeps the largest stack that a kernel has needed for each thread that the GPU holds.
+ */
 int64_t context_local_bytes(struct context *context) {
     enum { USUAL_STACK_BYTES = 1024 };
     size_t stack_bytes;

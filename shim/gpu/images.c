@@ -70,7 +70,8 @@ struct image_targets image_targets(const void *image) {
     struct fat_header header;
     uintptr_t at = (uintptr_t)image;
     if (!copy_if_mapped(&header, at, sizeof header) ||
-        (header.magic == WRAPPER_MAGIC && !copy_if_mapped(&header, at = header.size, sizeof header)))
+        (header.magic == WRAPPER_MAGIC &&
+         !copy_if_mapped(&header, at = header.size, sizeof header)))
         return targets;
     if (header.magic == FAT_MAGIC)
         read_fat(&targets, at, header);

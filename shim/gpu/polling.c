@@ -209,7 +209,8 @@ static bool record_start(struct watch *watch, CUstream stream) {
         return false;
     watch->stream_was_idle = DRIVER_OK(cuStreamQuery, stream);
     watch->began = watch->ended = (struct passing){.after_ns = clock_ns()};
-    bool recorded = watch->stream_was_idle || DRIVER_OK(cuEventRecord, watch->reading.start, stream);
+    bool recorded =
+        watch->stream_was_idle || DRIVER_OK(cuEventRecord, watch->reading.start, stream);
     capture_permit();
     return recorded;
 }

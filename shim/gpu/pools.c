@@ -33,7 +33,8 @@ static int64_t note_reserve(const struct pool *pool) {
     return bytes;
 }
 
-/* The pool before it has done its job by now, so a snapshot of a program that leaks them is right. */
+/* The pool before it has done its job by now, so a snapshot of a program that leaks them is right.
+ */
 void pool_created(CUmemoryPool handle, int device) {
     static PER_PROCESS const struct pool *newest;
     lock_take(&asking);

@@ -14,7 +14,8 @@ int64_t driver_memory_charge(const struct call *call, struct gauge gauge) {
     struct taken taken = gauge_read(gauge);
     if (taken.local_bytes > 0 && call->recorded) {
         struct local_memory_key key = {call_stack(call), function_symbol(call_outermost(call))};
-        struct local_memory_site *site = intern(&local_memory_table, &key, sizeof key, sizeof *site);
+        struct local_memory_site *site =
+            intern(&local_memory_table, &key, sizeof key, sizeof *site);
         if (site) {
             ADD(site->bytes, taken.local_bytes);
             ADD(site->count, 1);

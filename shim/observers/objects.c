@@ -82,5 +82,5 @@ void objects_note_context(const struct call *call, const struct context *context
     identity->first_context_thread = call->thread->id;
     const struct device_identity *none = NULL;
     atomic_compare_exchange_strong(&device->identity, &none, identity);
-    context_measure_use(context);
+    context_measure_use(context, false);
 }

@@ -13,7 +13,7 @@ struct observers {
     struct tallies *tallies;
     struct stream_history *history; /* of the last launch */
     struct advice_state advice;
-    struct lane *lane; /* the timer's, from the last timed call */
+    struct lane *lane;                       /* the timer's, from the last timed call */
     struct stream_history *transfer_history; /* of the last copy or memset */
     struct objects_state objects;
     struct failure_state failures;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/events.h"
+#include "report/report.h"
 #include "stack/stack.h"
 #include "support/intern.h"
 
@@ -13,16 +14,6 @@ struct device_identity {
     const struct stack *first_context_stack;
     const char *first_context_call;
     pid_t first_context_thread;
-};
-
-/* Who had the memory that was in use on a device. The parts add up to `used_bytes`. */
-struct balance {
-    int64_t used_bytes;
-    int64_t allocated_bytes, rounding_bytes, pool_reserve_bytes;
-    int64_t context_bytes, driver_objects_bytes, local_memory_bytes;
-    int64_t other_processes_bytes; /* -1 if they cannot be told from the rest */
-    int64_t rest_bytes;
-    int64_t gauged_bytes; /* the estimate of the driver's objects, which may have been too high */
 };
 
 struct device {
@@ -39,8 +30,11 @@ struct device {
 
     /* The driver's latest figure, and the ledger's at that moment. */
     bool use_known;
-    struct balance balance;
-    int64_t live_bytes_then, rounding_bytes;
+    int64_t used_bytes, live_bytes_then, rounding_bytes;
+    /* Drawn up when a context, or the process, ends. */
+    bool has_balance;
+    struct balance_row balance;
+    int64_t gauged_bytes; /* the estimate of the driver's objects, which may have been too high */
 
     /* These need no lock. */
     atomic_bool was_measured_at_exit;

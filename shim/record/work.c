@@ -10,9 +10,9 @@ enum { WARM_UP_CALLS = 8, FIRST_CALLS = 16, SPARSEST = 1024 };
 /* A reading costs the host 15 to 50 us, which is affordable around every call of this length. */
 static const double LONG_WORK_NS = MILLISECOND;
 
-const char *const direction_names[DIRECTION_COUNT] = {
-    "host-to-host", "host-to-device", "device-to-host", "device-to-device", "peer-to-peer",
-    "prefetch"};
+const char *const direction_names[DIRECTION_COUNT] = {"host-to-host",   "host-to-device",
+                                                      "device-to-host", "device-to-device",
+                                                      "peer-to-peer",   "prefetch"};
 
 static PER_PROCESS atomic_int_least64_t all_calls;
 

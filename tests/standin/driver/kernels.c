@@ -84,7 +84,8 @@ CUresult kernel_work(CUfunction kernel, const CUlaunchConfig *shape, struct work
         return CUDA_ERROR_INVALID_VALUE;
     }
     *work = (struct work){.type = CU_GRAPH_NODE_TYPE_KERNEL, .behaviour = kernel->behaviour};
-    for (const CUlaunchAttribute *at = shape->attrs; at && at < shape->attrs + shape->numAttrs; at++)
+    for (const CUlaunchAttribute *at = shape->attrs; at && at < shape->attrs + shape->numAttrs;
+         at++)
         if (at->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
             work->is_dependent = at->value.programmaticStreamSerializationAllowed;
     return CUDA_SUCCESS;

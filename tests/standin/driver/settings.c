@@ -14,7 +14,8 @@ enum { BUSY_BIAS_NS = 3400, IDLE_BIAS_NS = 1450, LARGEST_BIAS_NS = 1000000 };
 
 struct settings settings;
 
-/* NAME=EFFECT[+EFFECT][@N[-]], where an effect is a duration, a status, `fault`, `hang` or `fills`. */
+/* NAME=EFFECT[+EFFECT][@N[-]], where an effect is a duration, a status, `fault`, `hang` or `fills`.
+ */
 struct rules {
     struct rule {
         const char *name;

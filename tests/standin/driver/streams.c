@@ -96,7 +96,8 @@ CUresult work_run(CUstream stream, const struct work *work) {
         break;
     }
     bool is_early = work->is_dependent && stream->trigger_time;
-    int64_t start = queue_admit(stream, is_early ? stream->trigger_time : stream_next_start(stream));
+    int64_t start =
+        queue_admit(stream, is_early ? stream->trigger_time : stream_next_start(stream));
     if (work->type == CU_GRAPH_NODE_TYPE_KERNEL)
         start = later(start, context->full_until);
     int64_t end = start + work->behaviour.duration_ns;
