@@ -44,14 +44,14 @@ static void add_share(struct text *shares, const char *name, int64_t bytes) {
 
 static void add_breakdowns(const struct view *view, struct row *row,
                            const struct device_row *device) {
-    struct text kinds = {.arena = view->arena}, holders = kinds;
+    struct text by_kind = {.arena = view->arena}, holders = by_kind;
     LIST_EACH (kind, device->kinds)
         if (kind_has_memory(kind->kind))
-            add_share(&kinds, kind->kind, kind->peak_bytes);
+            add_share(&by_kind, kind->kind, kind->peak_bytes);
     LIST_EACH (holder, device->holders)
         add_share(&holders, holder->name, holder->peak_bytes);
-    if (kinds.length && (device->kinds.count > 1 || !starts_with(kinds.data, "device")))
-        add_sentence(view, row, "peak by kind:  ", kinds.data);
+    if (by_kind.length && (device->kinds.count > 1 || !starts_with(by_kind.data, "device")))
+        add_sentence(view, row, "peak by kind:  ", by_kind.data);
     if (holders.length && (device->holders.count > 1 || !starts_with(holders.data, "program")))
         add_sentence(view, row, "peak by owner: ", holders.data);
 }

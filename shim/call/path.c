@@ -48,6 +48,12 @@ static int decode(struct call *call, const void *decoder) {
     return status;
 }
 
+int call_explain(struct call *call, int status, const void *explain) {
+    call->status = status;
+    arch_forward(explain, call->frame, call->words);
+    return status;
+}
+
 static void begin_outermost(struct outermost *outermost, const struct function *function,
                             uintptr_t return_address) {
     outermost->innermost = function;

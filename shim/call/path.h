@@ -23,6 +23,9 @@ static inline struct call *current_call(void) {
  * once, itself or through an event. */
 int call_forward(struct call *call);
 
+/* Calls `explain` with the program's own arguments, and `status` in the call. Returns that. */
+COLD int call_explain(struct call *call, int status, const void *explain);
+
 /* Stream 0 under a name that means the same in every variant. */
 static inline CUstream call_stream(const struct call *call, CUstream stream) {
     if (stream)

@@ -38,7 +38,7 @@ int on_communicator_derive(void *parent, uintptr_t second, uintptr_t third, void
 /* For an object that lives in the current context, and ends with it. */
 static inline void acquired_in_context(struct call *call, enum kind kind, uintptr_t address,
                                        size_t bytes) {
-    const struct context *context = context_current();
+    const struct context *context = context_needed();
     event_acquired(
         call, &(struct object){kind, address, bytes, context_device(context), .context = context});
 }

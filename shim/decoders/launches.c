@@ -1,25 +1,32 @@
 #include "decoders/decoders.h"
 #include "gpu/kernels.h"
 
-COLD static void say_refused(struct call *call, CUresult status, CUfunction kernel,
-                             struct launch_shape shape, CUstream stream) {
+static void say_refused(CUfunction kernel, struct launch_shape shape, CUstream stream) {
+    struct call *call = current_call();
     shape.kernel = call->recorded ? kernel_name(kernel) : NULL;
-    event_refused(call, status,
+    event_refused(call, call->status,
                   &(struct operands){OPERANDS_LAUNCH, .launch = shape,
                                      .handles = {call_stream(call, stream), NULL, kernel}});
 }
 
+/* After a failure, `explain` gets the arguments again, so that a success need not keep them. */
 ALWAYS_INLINE CUresult launch(CUfunction kernel, struct launch_shape shape, CUstream stream,
-                              bool is_dependent) {
+                              bool is_dependent, const void *explain) {
     struct call *call = current_call();
     uint64_t threads = (uint64_t)shape.grid[0] * shape.grid[1] * shape.grid[2] * shape.block[0] *
                        shape.block[1] * shape.block[2];
     CUresult status =
         event_launch(call, &(struct submission){WORK_KERNEL, kernel, threads,
                                                 call_stream(call, stream), 0, is_dependent});
-    if (UNLIKELY(status != CUDA_SUCCESS))
-        say_refused(call, status, kernel, shape, stream);
-    return status;
+    return UNLIKELY(status != CUDA_SUCCESS) ? call_explain(call, status, explain) : CUDA_SUCCESS;
+}
+
+COLD static void explain_launch(CUfunction kernel, unsigned grid_x, unsigned grid_y,
+                                unsigned grid_z, unsigned block_x, unsigned block_y,
+                                unsigned block_z, unsigned shared_bytes, CUstream stream) {
+    struct launch_shape shape = {
+        NULL, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
+    say_refused(kernel, shape, stream);
 }
 
 HOT APART CUresult on_launch(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -28,7 +35,18 @@ HOT APART CUresult on_launch(CUfunction kernel, unsigned grid_x, unsigned grid_y
                              void **extra) {
     struct launch_shape shape = {
         NULL, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
-    return launch(kernel, shape, stream, false);
+    return launch(kernel, shape, stream, false, explain_launch);
+}
+
+static struct launch_shape shape_of(const CUlaunchConfig *config) {
+    return (struct launch_shape){NULL,
+                                 {config->gridDimX, config->gridDimY, config->gridDimZ},
+                                 {config->blockDimX, config->blockDimY, config->blockDimZ},
+                                 config->sharedMemBytes};
+}
+
+COLD static void explain_launch_ex(const CUlaunchConfig *config, CUfunction kernel) {
+    say_refused(kernel, shape_of(config), config->hStream);
 }
 
 static bool may_start_early(const CUlaunchConfig *config) {
@@ -42,11 +60,8 @@ HOT CUresult on_launch_ex(const CUlaunchConfig *config, CUfunction kernel, void 
                           void **extra) {
     if (!config)
         return call_forward(current_call());
-    struct launch_shape shape = {NULL,
-                                 {config->gridDimX, config->gridDimY, config->gridDimZ},
-                                 {config->blockDimX, config->blockDimY, config->blockDimZ},
-                                 config->sharedMemBytes};
-    return launch(kernel, shape, config->hStream, may_start_early(config));
+    return launch(kernel, shape_of(config), config->hStream, may_start_early(config),
+                  explain_launch_ex);
 }
 
 /* An earlier call has set the block's shape, so these go by their grid alone. */

@@ -9,8 +9,19 @@
 /* The driver reuses handles, and a record is reused with them. */
 INTERN_TABLE(context_table, "contexts", 256 * KIB);
 
+/* Most programs have no other. */
+static PER_PROCESS _Atomic(struct context *) first;
+static PER_PROCESS atomic_bool has_second;
+
 APART static struct context *record_of(CUcontext handle) {
-    return handle ? intern(&context_table, &handle, sizeof handle, sizeof(struct context)) : NULL;
+    if (!handle)
+        return NULL;
+    struct context *context = intern(&context_table, &handle, sizeof handle, sizeof *context);
+    struct context *earlier = NULL;
+    if (!has_second && !atomic_compare_exchange_strong(&first, &earlier, context) &&
+        earlier != context)
+        has_second = true;
+    return context;
 }
 
 struct context *context_opened(CUcontext handle, int device, enum context_type type) {
@@ -37,13 +48,9 @@ COLD static void ask_for_device(struct context *context) {
 }
 
 static struct context *context_of(CUcontext handle) {
-    static PER_PROCESS _Atomic(struct context *) first; /* most programs have no other */
     struct context *context = first;
-    if (UNLIKELY(!context || context->handle != handle)) {
+    if (UNLIKELY(!context || context->handle != handle))
         context = record_of(handle);
-        if (!first)
-            first = context;
-    }
     if (context && LOAD(context->type) == CONTEXT_UNKNOWN)
         ask_for_device(context);
     return context;
@@ -52,6 +59,12 @@ static struct context *context_of(CUcontext handle) {
 struct context *context_current(void) {
     CUcontext handle;
     return DRIVER_OK(cuCtxGetCurrent, &handle) ? context_of(handle) : NULL;
+}
+
+struct context *context_needed(void) {
+    struct context *context = LOAD(first);
+    bool is_sole = context && !LOAD(has_second) && LOAD(context->type) != CONTEXT_UNKNOWN;
+    return is_sole ? context : context_current();
 }
 
 /* A handle means another stream only after one has been created. */

@@ -36,6 +36,9 @@ struct context *context_opened(CUcontext handle, int device, enum context_type t
 /* Each may return NULL. None takes a lock for a context that was opened. */
 struct context *context_known(CUcontext handle);
 struct context *context_current(void);
+/* The same for a call that fails without one, which spares a program with one context a question.
+ */
+struct context *context_needed(void);
 struct context *context_of_stream(CUstream stream);
 struct context *context_primary(int device);
 struct context *context_any_on(int device); /* that is alive */

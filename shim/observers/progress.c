@@ -12,8 +12,7 @@ static const size_t MARKS_SIZE = MOST_STREAMS * sizeof(uint32_t);
 static struct stream_key key_of(const struct call *call, CUstream stream) {
     if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
         return (struct stream_key){(uintptr_t)stream, 0, STREAM_CREATED};
-    CUcontext context = NULL;
-    DRIVER_CALL(cuCtxGetCurrent, &context);
+    const struct context *context = context_needed();
     if (stream == CU_STREAM_LEGACY)
         return (struct stream_key){0, (uintptr_t)context, STREAM_DEFAULT};
     return (struct stream_key){(uintptr_t)call->thread, (uintptr_t)context, STREAM_PER_THREAD};

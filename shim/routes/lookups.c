@@ -139,8 +139,16 @@ BEFORE_SANITIZERS dlsym_function *intercept_dlsym(void *handle, const char *name
     return may_be_cuda && answer_if_hooked(handle, name, caller, answer) ? NULL : next;
 }
 
+/* A runtime whose own calls are seen. Its getters would only ever be forwarded, and it reports
+ * any failure of theirs that matters. */
+static bool is_watched_runtime_starting(const struct function *enclosing) {
+    return enclosing && enclosing->api == API_RUNTIME &&
+           !starts_with(function_symbol(enclosing), "cudaGetDriverEntryPoint");
+}
+
 /* The address tells which variant the driver chose, even for a version that is yet to come. */
-static void *hook_variant(const char *name, void *address, const struct module *caller) {
+static void *hook_variant(const char *name, void *address, const struct module *caller,
+                          bool spares_getters) {
     static const char *const versions[] = {"", "_v2", "_v3", "_v4", "_v5"};
     static const char *const streams[] = {"", "_ptsz", "_ptds"};
     bool is_decoded = false, is_exported = false;
@@ -151,7 +159,8 @@ static void *hook_variant(const char *name, void *address, const struct module *
         const struct function *function = function_named(symbol);
         bool is_this = driver_export(symbol) == address;
         if (function && function->api == API_DRIVER && is_this)
-            return traced(function, address);
+            return spares_getters && function->family == FAMILY_GETTER ? address
+                                                                       : traced(function, address);
         is_decoded |= function && function_decoder(function);
         is_exported |= is_this;
     }
@@ -171,7 +180,8 @@ static CUresult get_proc_address(const char *name, void **address) {
     if (caller && strcmp(name, "cuGetExportTable") == 0)
         caller->holds_runtime = true;
     else if (!asks_for_itself(caller, call->enclosing))
-        *address = hook_variant(name, *address, caller);
+        *address =
+            hook_variant(name, *address, caller, is_watched_runtime_starting(call->enclosing));
     return status;
 }
 

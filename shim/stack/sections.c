@@ -1,5 +1,7 @@
 #include "stack/sections.h"
 
+#include "stack/module_file.h"
+
 #include "base/heap.h"
 #include "table/table.h"
 
