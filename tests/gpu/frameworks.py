@@ -20,7 +20,7 @@ from pathlib import Path
 
 JOBS = Path(__file__).resolve().parent / "jobs"
 GATE = 42
-LIMIT_S = 120
+LIMIT_S = 200
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 SETTINGS = {
     # Left to itself, torch.compile picks among reductions by timing them, and they round apart.
@@ -75,9 +75,9 @@ def evidence(folder):
     for path in sorted(folder.rglob("report.json")):
         report = json.loads(path.read_text())
         own = [row for row in report["leaks"] if row["owner"] == "program"]
-        for row in report["errors"][:4] + own[:4]:
+        for row in report["errors"][:4] + own[:4] + report["growth"][:4]:
             frames = " < ".join(map(describe_frame, row["stack"][:10]))
-            lines.append(f"{row['call']} {row.get('name') or row['kind']}: {frames}")
+            lines.append(f"{row.get('call')} {row.get('name') or row['kind']}: {frames}")
         lines.append(f"probes: {sorted({(r['call'], r['code']) for r in report['probes']})}")
     return "\n".join(lines)
 
@@ -130,16 +130,38 @@ def check_clean(
         assert peaks[owner] == int(reserved[1]), f"{peaks}, but {reserved[0]}"
 
 
+def marked_line(source):
+    lines = source.read_text().split("\n")
+    (line,) = (number for number, text in enumerate(lines, 1) if text.endswith(" the leak"))
+    return source.name, line
+
+
+def place_of(row):
+    site = row["site"] or {}
+    return Path(site.get("file") or "").name, site.get("line")
+
+
 def check_leak(cudatrace, folder, job, launcher=(sys.executable,)):
     source = JOBS / job
     done, report = traced([*command_of(source, folder, launcher), "leak"], cudatrace, folder, {})
-    lines = source.read_text().split("\n")
-    (line,) = (number for number, text in enumerate(lines, 1) if text.endswith(" the leak"))
-    sites = [row["site"] or {} for row in report["leaks"] if row["owner"] == "program"]
-    found = {(Path(site.get("file") or "").name, site.get("line")) for site in sites}
-    assert found == {(job, line)}, f"leaks at {found}, not at line {line} alone"
+    found = {place_of(row) for row in report["leaks"] if row["owner"] == "program"}
+    assert found == {marked_line(source)}, f"leaks at {found}, not at {marked_line(source)} alone"
     assert not report["errors"], report["errors"][0]["name"]
     assert done.returncode == GATE, f"status {done.returncode}"
+
+
+def check_jax_shortage(cudatrace, folder):
+    done, report = traced([sys.executable, JOBS / "jax_hoard.py", "512"], cudatrace, folder, {})
+    assert "RESOURCE_EXHAUSTED" in done.stderr, "the pool did not run out"
+    assert report["verdict"] != "clean", "clean"
+    assert any("XLA had a pool" in note["text"] for note in report["notes"]), "no note"
+
+
+def check_jax_growth(cudatrace, folder):
+    source, no_pool = JOBS / "jax_hoard.py", {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+    _, report = traced([sys.executable, source, "4"], cudatrace, folder, no_pool)
+    found = {place_of(row) for row in report["growth"] if row["kind"] == "device"}
+    assert found == {marked_line(source)}, f"growth at {found}, not at {marked_line(source)}"
 
 
 def check_ranks(cudatrace, folder, launcher, count):
@@ -171,6 +193,7 @@ def all_checks():
     for name, calls in (("conv", "cudnn"), ("fft", "cufft"), ("sparse", "cusparse")):
         checks |= pair(f"torch-{name}", f"torch_{name}.py", owner="PyTorch", calls=calls)
     checks |= pair("jax", "jax_train.py", owner="XLA")
+    checks |= {"jax-shortage": check_jax_shortage, "jax-growth": check_jax_growth}
     checks |= pair("cupy", "cupy_solve.py", owner="CuPy")
     checks |= pair("numba", "numba_add.py", owner="Numba")
     checks |= pair("triton", "triton_add.py", owner="PyTorch")
