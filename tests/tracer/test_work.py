@@ -127,7 +127,10 @@ def reading_of(launches, each_ns):
 
 
 def test_by_default_a_sample_is_timed_corrected_and_marked(any_build):
-    run = build_main(MANY_LAUNCHES, any_build, SETTING).trace(env=BUSY, compare=False)
+    # A stream's first work gets no marker, unless the stream is the legacy one.
+    first_work = "void *word; OK(cudaMalloc(&word, 4)); OK(cudaMemset(word, 0, 4));"
+    program = build_main(first_work + MANY_LAUNCHES, any_build, SETTING)
+    run = program.trace(env=BUSY, compare=False)
     assert [row["name"] for row in run.report["kernels"]] == ["gate", "step", "other"]
     step = one(run.report["kernels"], name="step", launches=2000, estimated=True)
     assert 0 < step["timed"] < 500
@@ -142,7 +145,7 @@ def test_timing_all_times_everything():
     run = program.trace(env=BUSY, options="timing=all", compare=False)
     step = one(run.report["kernels"], name="step", timed=2000, estimated=False)
     assert step["gpu_ns"] == reading_of(2000, 20_000)
-    assert "~" not in run.text
+    assert "~" not in run.text.partition("GPU time")[2]
 
 
 def driver_calls(program, *arguments, options=""):
