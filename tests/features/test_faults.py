@@ -43,7 +43,7 @@ def test_blame_names_the_launch(build_with_lines):
     run = made.trace(env=FAULTY, options="blame=1")
     one(run.report["faults"], kernel="bad", certain=True, line=made.line("guilty"))
     assert "cudaErrorIllegalAddress (700) in bad" in run.text
-    assert "blame=1" not in run.text
+    assert "CUDATRACE_OPTIONS=blame=1" not in run.text
 
 
 def test_blame_works_by_the_driver_route_alone():

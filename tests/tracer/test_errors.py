@@ -151,7 +151,9 @@ def test_a_failure_that_the_runtime_handles_is_a_probe(any_build):
     report = build_main("int device; OK(cudaGetDevice(&device));", any_build).trace().report
     assert report["errors"] == []
     assert report["verdict"] != "problems"
-    one(report["probes"], call="cuCtxGetDevice", code=201)
+    # A runtime whose own calls are seen gets the driver's getters as they are.
+    seen = [("cuCtxGetDevice", 201)] if any_build == "stripped" else []
+    assert [(row["call"], row["code"]) for row in report["probes"]] == seen
 
 
 def test_the_same_failure_in_the_programs_own_call_is_an_error(any_build):

@@ -67,7 +67,6 @@ def test_both_ways_give_the_same_report(any_build):
     assert facts(short) == facts(long)
     causes = {"double-free", "wrong-deallocator", "out-of-bounds", "out-of-memory"}
     assert causes < {row["cause"] for row in short["errors"]}
-    assert sum(row["count"] for row in short["probes"] if row["call"] == "cuCtxGetDevice") == 2
     one(short["kernels"], name="step", launches=120)
 
 
@@ -117,6 +116,35 @@ def versioned_library(soname, source, name=None):
     script.write_text(f"{soname} {{ global: *; }};")
     flags = (f"-Wl,--version-script={script}", f"-Wl,-soname,{name or soname}")
     return build_library(source, "none", flags, output=name or soname).path
+
+
+def test_a_getter_that_fails_inside_a_library_is_a_probe_each_time():
+    source = """
+        int cuCtxGetDevice(int *);
+        int cublasGetVersion_v2(void *handle, int *out) { return cuCtxGetDevice(out) != 201; }
+    """
+    library = versioned_library("libcublas.so.13", source)
+    program = build_main(
+        "OK(cuInit(0)); for (int i = 0, n; i < 5; i++) OK(cublasGetVersion_v2(0, &n));",
+        "none",
+        "int cublasGetVersion_v2(void *, int *);",
+        (library, "-lcuda"),
+    )
+    report = program.trace(env={"LD_LIBRARY_PATH": f"{library.parent}:{harness.STANDIN}"}).report
+    assert report["errors"] == []
+    one(report["probes"], call="cuCtxGetDevice", code=201, count=5)
+
+
+def test_a_getter_that_the_runtime_looks_up_for_the_program_is_counted():
+    body = """
+        int (*current)(CUcontext *);
+        CUcontext context;
+        OK(cudaSetDevice(0));
+        OK(cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", (void **)&current, 13000, 0, NULL));
+        for (int i = 0; i < 5; i++)
+            OK(current(&context));
+    """
+    assert build_main(body).trace().calls["cuCtxGetCurrent"] == 5
 
 
 def test_each_module_keeps_its_own_private_copy_of_a_library():
