@@ -18,8 +18,9 @@ enum setter { BSD_SIGNAL, SYSV_SIGNAL, SIGSET, SETTER_COUNT };
 static const char *const setter_names[SETTER_COUNT] = {"signal", "__sysv_signal", "sigset"};
 static _Atomic(void *) next_sigaction, next_setters[SETTER_COUNT];
 
-/* Now, because these are called from signal handlers, where a lookup is not safe. */
+/* Now, because a lookup is not safe in a signal handler, or in a CUDA call. */
 __attribute__((constructor)) static void find_next_functions(void) {
+    abort_address = (uintptr_t)loader_find(RTLD_NEXT, "abort");
     loader_next(&next_sigaction, "sigaction");
     for (enum setter setter = 0; setter < SETTER_COUNT; setter++)
         loader_next(&next_setters[setter], setter_names[setter]);
@@ -111,7 +112,6 @@ static void take_over(int number) {
 void signals_watch(void) {
     static const int crashes[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
     static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
-    abort_address = (uintptr_t)loader_find(RTLD_NEXT, "abort");
     /* The first process of a container ignores the requests unless it handles them. */
     size_t count = LENGTH(crashes) + (getpid() == 1 ? 0 : LENGTH(requests));
     for (size_t i = 0; i < count; i++) {
