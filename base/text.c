@@ -114,15 +114,17 @@ struct figure format_count(int64_t count) {
     return figure;
 }
 
-/* Three significant digits. %f would follow the program's locale. */
-static struct figure scaled(int64_t value, double step, const char *const *units, size_t count) {
-    double amount = (double)magnitude(value);
+/* Three significant digits, in integers: %f would follow the program's locale, and any inexact
+ * result would raise its floating-point flags. */
+static struct figure scaled(int64_t value, unsigned step, const char *const *units, size_t count) {
+    uint64_t divisor = 1;
     size_t unit = 0;
-    for (; amount >= step - 0.5 && unit + 1 < count; unit++)
-        amount /= step;
-    int decimals = unit == 0 ? 0 : (amount < 99.95) + (amount < 9.995);
+    for (; (magnitude(value) + divisor / 2) / divisor >= step && unit + 1 < count; unit++)
+        divisor *= step;
+    unsigned __int128 thousandths = (unsigned __int128)magnitude(value) * 1000 / divisor;
+    int decimals = unit == 0 ? 0 : (thousandths < 99950) + (thousandths < 9995);
     unsigned long long scale = decimals == 2 ? 100 : 1 + 9 * (unsigned)decimals;
-    unsigned long long rounded = (unsigned long long)(amount * (double)scale + 0.5);
+    unsigned long long rounded = (unsigned long long)((thousandths * scale + 500) / 1000);
     struct figure figure;
     snprintf(figure.text, sizeof figure.text, "%s%llu%s%.*u %s", value < 0 ? "-" : "",
              rounded / scale, decimals ? "." : "", decimals, (unsigned)(rounded % scale),

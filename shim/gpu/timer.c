@@ -1,5 +1,6 @@
 #include "gpu/timer.h"
 
+#include "arch.h"
 #include "base/heap.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
@@ -48,12 +49,20 @@ static void put_spare(struct sample *sample) {
     sample->lane->spare = &sample->reading;
 }
 
-static bool time_between(CUevent first, CUevent second, int64_t *ns) {
+APART static bool read_interval(CUevent first, CUevent second, int64_t *ns) {
     float milliseconds;
     if (!DRIVER_OK(cuEventElapsedTime, &milliseconds, first, second))
         return false;
     *ns = (int64_t)((double)milliseconds * MILLISECOND);
     return true;
+}
+
+/* The program's floating-point flags and traps must not notice. */
+static bool time_between(CUevent first, CUevent second, int64_t *ns) {
+    unsigned float_state = arch_swap_float_state(ARCH_USUAL_FLOAT_STATE);
+    bool known = read_interval(first, second, ns);
+    arch_swap_float_state(float_state);
+    return known;
 }
 
 /* Events tell only intervals. One on an idle stream fires at once, and ties those that follow it

@@ -8,7 +8,7 @@ INTERN_TABLE(work_table, "kernels", 4 * MIB);
 
 enum { WARM_UP_CALLS = 8, FIRST_CALLS = 16, SPARSEST = 1024 };
 /* A reading costs the host 15 to 50 us, which is affordable around every call of this length. */
-static const double LONG_WORK_NS = MILLISECOND;
+static const int64_t LONG_WORK_NS = MILLISECOND;
 
 const char *const direction_names[DIRECTION_COUNT] = {"host-to-host",   "host-to-device",
                                                       "device-to-host", "device-to-device",
@@ -39,9 +39,9 @@ uint32_t work_sparseness(const struct work *work) {
     int64_t alone = MIN(calls / 8, 2 * square_root(calls));
     /* A hundred kernels must not cost a hundred times the readings of one. */
     int64_t among_others = MIN(4 * calls, others / 16);
-    double one_in = (double)MIN(MAX(alone, among_others), SPARSEST);
-    double shortness = LONG_WORK_NS / (double)MAX(LOAD(work->recent_ns), 1);
-    return (uint32_t)MAX(MIN(one_in, 2 * shortness * shortness), 1);
+    int64_t one_in = MIN(MAX(alone, among_others), SPARSEST);
+    int64_t length_ns = MIN(MAX(LOAD(work->recent_ns), 1), SECOND);
+    return (uint32_t)MAX(MIN(one_in, 2 * LONG_WORK_NS * LONG_WORK_NS / (length_ns * length_ns)), 1);
 }
 
 void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in, bool beside_others) {
