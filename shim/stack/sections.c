@@ -1,14 +1,12 @@
 #include "stack/sections.h"
 
-#include "stack/module_file.h"
-
 #include "base/heap.h"
+#include "stack/module_file.h"
 #include "table/table.h"
 
 #include <fcntl.h>
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 struct elf {
@@ -22,15 +20,16 @@ static const void *part_of(const struct elf *elf, size_t offset, size_t size) {
     return offset <= elf->size && size <= elf->size - offset ? elf->bytes + offset : NULL;
 }
 
-/* By raw calls, at which a thread cannot be cancelled: the caller may hold a lock. */
 static bool elf_open(const struct module *module, struct elf *elf) {
     const char *path = module_readable_path(module);
-    int file = path ? (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
+    int file = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
     if (file < 0)
         return false;
-    *elf = (struct elf){.size = (size_t)module->file.st_size};
-    elf->bytes = mmap(NULL, elf->size, PROT_READ, MAP_PRIVATE, file, 0);
-    syscall(SYS_close, file);
+    struct stat opened; /* the path may have been given to another file just now */
+    *elf = (struct elf){MAP_FAILED, .size = (size_t)module->file.st_size};
+    if (fstat(file, &opened) == 0 && same_file(&opened, &module->file))
+        elf->bytes = mmap(NULL, elf->size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
     if (elf->bytes == MAP_FAILED)
         return false;
     const ElfW(Ehdr) *header = part_of(elf, 0, sizeof *header);
