@@ -1,6 +1,8 @@
 #include "gpu/nvml.h"
 
+#include "base/clock.h"
 #include "support/loader.h"
+#include "support/own_thread.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -29,17 +31,32 @@ static int64_t ask(void *nvml, const char *uuid) {
     return -1;
 }
 
-int64_t nvml_own_bytes(const char *uuid) {
+static PER_PROCESS struct {
+    struct errand errand;
+    atomic_bool is_taken; /* for good, by a question that got no answer in time */
+    const char *uuid;
+    int64_t bytes;
+} question;
+
+static void load_and_ask(void) {
     void *nvml = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
-    if (!nvml) {
-        dlerror();
-        return -1;
-    }
-    int (*start)(void) = loader_find(nvml, "nvmlInit_v2");
-    int (*stop)(void) = loader_find(nvml, "nvmlShutdown");
+    int (*start)(void) = nvml ? loader_find(nvml, "nvmlInit_v2") : NULL;
+    int (*stop)(void) = nvml ? loader_find(nvml, "nvmlShutdown") : NULL;
     if (!start || !stop || start() != 0)
-        return -1;
-    int64_t bytes = ask(nvml, uuid);
+        return;
+    question.bytes = ask(nvml, question.uuid);
     stop();
+}
+
+/* Not on the program's thread, for which the holder of the loader's lock may be waiting. */
+int64_t nvml_own_bytes(const char *uuid) {
+    if (atomic_exchange(&question.is_taken, true))
+        return -1;
+    question.uuid = uuid;
+    question.bytes = -1;
+    if (!own_thread_run(&question.errand, load_and_ask, 2 * SECOND))
+        return -1;
+    int64_t bytes = question.bytes;
+    question.is_taken = false;
     return bytes;
 }

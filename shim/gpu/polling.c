@@ -5,7 +5,6 @@
 #include "gpu/driver.h"
 #include "record/session.h"
 #include "support/own_thread.h"
-#include "support/process.h"
 
 #include <linux/futex.h>
 #include <sched.h>
@@ -179,7 +178,7 @@ static bool keep_looking(bool may_spin) {
         sched_yield();
     else
         nap(hand_overs, MAX(nap_ns, SHORTEST_NAP));
-    return !is_over && (nap_ns < LONGEST_NAP || !process_is_last_thread());
+    return !is_over && (nap_ns < LONGEST_NAP || !own_threads_are_alone());
 }
 
 static void *run_thread(void *unused) {

@@ -125,10 +125,8 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     if (in_driver)
         return settle(hook, in_driver);
     /* The one case in which a wrong guess would send the call to another copy. */
-    if (search.copies > 1 && !scope_is_surveyed()) {
-        scope_survey();
+    if (search.copies > 1 && scope_catch_up())
         search = search_for(hook, return_address);
-    }
     const void *target = choose_copy(&search);
     if (!target || !is_steady)
         return target;
@@ -151,6 +149,7 @@ EXPORTED int dlclose(void *handle) {
     __typeof__(dlclose) *next = loader_next(&next_dlclose, "dlclose");
     int saved_errno = errno;
     driver_keep();
+    scope_survey(); /* now, since a destructor may wait for a thread that calls CUDA */
     unsigned unloads = modules_unloads;
     modules_closing();
     if (may_lose_targets)

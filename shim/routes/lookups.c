@@ -108,29 +108,13 @@ static bool answer_if_hooked(void *handle, const char *name, uintptr_t return_ad
     return answered;
 }
 
-static atomic_bool may_survey;
-
-__attribute__((constructor)) static void start_surveys(void) {
-    int saved_errno = errno;
-    imports_watch();
-    may_survey = true;
-    errno = saved_errno;
-}
-
-APART static void survey(void) {
-    int saved_errno = errno;
-    scope_survey();
-    errno = saved_errno;
-}
-
 /* Called by dlsym in entry.S. Returns the function to jump to, or NULL with `answer` set.
  * Sanitizers get here before they are ready, so other names must touch nothing. */
 dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller, void **answer);
 BEFORE_SANITIZERS dlsym_function *intercept_dlsym(void *handle, const char *name, uintptr_t caller,
                                                   void **answer) {
     dlsym_function *next = loader_next_dlsym();
-    if (LOAD(may_survey))
-        survey();
+    scope_survey();
 #define API(id, prefix, ...) || (name[0] == prefix[0] && name[1] == prefix[1])
     bool may_be_cuda = name && (false
 #include "table/libraries.def"

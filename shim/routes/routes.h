@@ -20,8 +20,9 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address);
 /* Sets `is_global` in the modules of CUDA's libraries, and watches new objects' imports. Calls
  * the loader. */
 void scope_survey(void);
-/* False if an object has been loaded since. */
-bool scope_is_surveyed(void);
+/* The same from inside a CUDA call, if an object has been loaded since. It waits only briefly for
+ * the loader. Returns whether there may be news. */
+bool scope_catch_up(void);
 
 /* The address to give out for a driver function that the table lacks: calling it leaves a note. */
 void *unknown_function(const char *name, void *address);

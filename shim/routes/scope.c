@@ -1,13 +1,16 @@
 /* Which of the CUDA libraries that came by dlopen are in the global scope. Only the loader knows,
- * and a CUDA call must not ask it, so the shim asks while the program itself is asking. */
+ * and a CUDA call must not wait for it, so the shim asks while the program itself is asking. */
 #include "routes/routes.h"
 
 #include "base/lock.h"
 #include "stack/modules.h"
 #include "support/dynamic.h"
 #include "support/loader.h"
+#include "support/own_thread.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <unwind.h>
 
 static _Atomic unsigned long long loads_surveyed;
 
@@ -18,6 +21,7 @@ struct survey {
     const char *version;
 };
 
+/* A copy under another name still has the original soname as its symbols' version. */
 static bool is_cuda_library(const char *soname) {
     return soname && (starts_with(soname, "libcudart") || library_of_file(soname));
 }
@@ -44,7 +48,8 @@ static int find_next_library(struct dl_phdr_info *object, size_t size, void *dat
     struct survey *survey = data;
     struct dynamic dynamic;
     return survey->position++ >= survey->next_position && dynamic_read(object, &dynamic) &&
-           is_cuda_library(dynamic.soname) && choose_witness(&dynamic, survey);
+           (is_cuda_library(dynamic.soname) || dynamic_find_version(&dynamic, is_cuda_library)) &&
+           choose_witness(&dynamic, survey);
 }
 
 static void note_libraries(void) {
@@ -84,11 +89,21 @@ static void ask_loader(struct module *module) {
     }
 }
 
-void scope_survey(void) {
+static atomic_bool has_started;
+
+__attribute__((constructor)) static void start_surveys(void) {
+    int saved_errno = errno;
+    imports_watch();
+    has_started = true;
+    errno = saved_errno;
+}
+
+APART static void survey(void) {
     static THREAD_LOCAL bool is_surveying; /* the loader calls malloc, which may call dlsym */
     if (is_surveying || locks_held)
         return;
     is_surveying = true;
+    int saved_errno = errno;
     unsigned long long loads = load_count();
     if (loads != loads_surveyed) {
         note_libraries();
@@ -97,9 +112,29 @@ void scope_survey(void) {
     for (unsigned id = 1; id <= module_count; id++)
         ask_loader(module_by_id(id));
     loads_surveyed = loads;
+    errno = saved_errno;
     is_surveying = false;
 }
 
-bool scope_is_surveyed(void) {
-    return load_count() == loads_surveyed;
+BEFORE_SANITIZERS void scope_survey(void) {
+    if (LOAD(has_started))
+        survey();
+}
+
+static _Unwind_Reason_Code stop_at_loader(struct _Unwind_Context *frame, void *found) {
+    const struct module *loader = module_at(_r_debug.r_ldbase);
+    uintptr_t address = _Unwind_GetIP(frame);
+    *(bool *)found = loader && address >= loader->start && address < loader->end;
+    return *(bool *)found ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+bool scope_catch_up(void) {
+    static PER_PROCESS struct errand errand;
+    if (load_count() == loads_surveyed || locks_held)
+        return false;
+    bool is_in_constructor = false; /* then this thread has the loader's lock */
+    _Unwind_Backtrace(stop_at_loader, &is_in_constructor);
+    if (is_in_constructor)
+        survey();
+    return is_in_constructor || own_thread_run(&errand, survey, SECOND);
 }

@@ -69,17 +69,18 @@ struct search {
     char version[32];
 };
 
+static bool is_a_runtimes(const char *version) {
+    return starts_with(version, "libcudart.so.");
+}
+
 static int read_runtime_version(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     struct search *search = data;
     struct dynamic dynamic;
     if (!object_contains(object, search->address) || !dynamic_read(object, &dynamic))
         return 0;
-    for (uint32_t i = 0, count = dynamic.defined_versions ? dynamic_symbol_count(&dynamic) : 0;
-         i < count && !search->version[0]; i++)
-        if (starts_with(dynamic_version_of(&dynamic, i), "libcudart.so."))
-            snprintf(search->version, sizeof search->version, "%s",
-                     dynamic_version_of(&dynamic, i));
+    const char *version = dynamic_find_version(&dynamic, is_a_runtimes);
+    snprintf(search->version, sizeof search->version, "%s", version ? version : "");
     return 1;
 }
 

@@ -75,6 +75,17 @@ const char *dynamic_version_of(const struct dynamic *dynamic, uint32_t symbol) {
     return "";
 }
 
+const char *dynamic_find_version(const struct dynamic *dynamic, bool (*is_wanted)(const char *)) {
+    for (const ElfW(Verdef) *defined = dynamic->defined_versions; defined;
+         defined = after(defined, defined->vd_next)) {
+        const ElfW(Verdaux) *name = after(defined, defined->vd_aux);
+        if (name && !(defined->vd_flags & VER_FLG_BASE) &&
+            is_wanted(dynamic->strings + name->vda_name))
+            return dynamic->strings + name->vda_name;
+    }
+    return NULL;
+}
+
 uint32_t dynamic_symbol_count(const struct dynamic *dynamic) {
     if (!dynamic->gnu_hash)
         return dynamic->old_hash ? dynamic->old_hash[1] : 0;

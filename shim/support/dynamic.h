@@ -34,6 +34,9 @@ bool dynamic_read(const struct dl_phdr_info *object, struct dynamic *dynamic);
  * "" stands for no version. */
 void *dynamic_function(const struct dynamic *dynamic, const char *name, const char *version);
 
+/* The first such name among the symbol versions that the object defines, or NULL. */
+const char *dynamic_find_version(const struct dynamic *dynamic, bool (*is_wanted)(const char *));
+
 /* For going through `symbols`. */
 uint32_t dynamic_symbol_count(const struct dynamic *dynamic);
 const char *dynamic_version_of(const struct dynamic *dynamic, uint32_t symbol);

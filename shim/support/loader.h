@@ -13,7 +13,8 @@ typedef void *dlsym_function(void *handle, const char *name);
 dlsym_function *loader_next_dlsym(void);
 
 /* The shim's own lookups. They wait for any constructor or destructor that is running, and clear a
- * pending dlerror, so they belong in start-up and in the program's own calls to the loader. */
+ * pending dlerror, so they belong in start-up, in the program's own calls to the loader, and on
+ * the shim's own threads. */
 void *loader_find(void *handle, const char *name);
 void *loader_find_version(void *handle, const char *name, const char *version);
 

@@ -10,7 +10,7 @@
 
 enum { STACK_SIZE = 8 << 20 };
 
-struct errand {
+struct trip {
     arena_job *job;
     void *argument;
     sigset_t mask;
@@ -20,20 +20,20 @@ struct errand {
 
 /* Once a handler has left the alternate stack, the kernel would start the next one there afresh,
  * on top of it. So that stack is withdrawn meanwhile, and no signal comes during either move. */
-static void run_errand(void *argument) {
-    struct errand *errand = argument;
-    bool left_alternate = errand->alternate.ss_flags & SS_ONSTACK;
+static void run_trip(void *argument) {
+    struct trip *trip = argument;
+    bool left_alternate = trip->alternate.ss_flags & SS_ONSTACK;
     sigset_t all;
     if (left_alternate)
         syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    pthread_sigmask(SIG_SETMASK, &errand->mask, &all);
+    pthread_sigmask(SIG_SETMASK, &trip->mask, &all);
     unsigned float_state = arch_swap_float_state(ARCH_USUAL_FLOAT_STATE);
-    errand->finished = with_arena(errand->job, errand->argument);
+    trip->finished = with_arena(trip->job, trip->argument);
     arch_swap_float_state(float_state);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
-    errand->alternate.ss_flags &= ~SS_ONSTACK;
+    trip->alternate.ss_flags &= ~SS_ONSTACK;
     if (left_alternate)
-        syscall(SYS_sigaltstack, &errand->alternate, NULL);
+        syscall(SYS_sigaltstack, &trip->alternate, NULL);
 }
 
 /* With every signal blocked. `mask` gets the former ones. False if there is no memory. */
@@ -52,9 +52,9 @@ static bool switch_stack(void (*task)(void *), void *argument, sigset_t *mask) {
 }
 
 bool run_on_own_stack(arena_job *job, void *argument) {
-    struct errand errand = {.job = job, .argument = argument};
-    syscall(SYS_sigaltstack, NULL, &errand.alternate);
-    return switch_stack(run_errand, &errand, &errand.mask) && errand.finished;
+    struct trip trip = {.job = job, .argument = argument};
+    syscall(SYS_sigaltstack, NULL, &trip.alternate);
+    return switch_stack(run_trip, &trip, &trip.mask) && trip.finished;
 }
 
 void run_with_room(void (*task)(void *), void *argument) {

@@ -1,16 +1,66 @@
 #include "support/own_thread.h"
 
+#include "base/clock.h"
+
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-bool own_thread_start(void *(*run)(void *)) {
+static PER_PROCESS atomic_uint own_count;
+
+static bool start(void *(*run)(void *), void *argument) {
     sigset_t all, previous;
     pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    bool started = pthread_create(&thread, NULL, run, argument) == 0;
     if (started)
         pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return started;
+}
+
+static void *run_counted(void *run) {
+    own_count++;
+    ((void *(*)(void *))run)(NULL);
+    own_count--;
+    return NULL;
+}
+
+bool own_thread_start(void *(*run)(void *)) {
+    return start(run_counted, run);
+}
+
+/* Opens nothing: a descriptor taken in the background could be the one the program expects. */
+bool own_threads_are_alone(void) {
+    /* A main thread that has ended stays listed, but loses its executable. */
+    enum { LINKS_WITH_MAIN_THREAD_ALONE = 3 };
+    struct stat threads;
+    char first;
+    unsigned count = own_count;
+    return readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT &&
+           stat("/proc/self/task", &threads) == 0 && count == own_count &&
+           threads.st_nlink == LINKS_WITH_MAIN_THREAD_ALONE + count;
+}
+
+static void *run_errand(void *argument) {
+    struct errand *errand = argument;
+    errand->task();
+    errand->is_running = false;
+    return NULL;
+}
+
+bool own_thread_run(struct errand *errand, void (*task)(void), int64_t patience_ns) {
+    const int64_t nap_ns = 200 * MICROSECOND;
+    if (!atomic_exchange(&errand->is_running, true)) {
+        errand->task = task;
+        errand->waited_ns = 0;
+        if (!start(run_errand, errand))
+            return errand->is_running = false;
+    }
+    while (errand->is_running && (errand->waited_ns += nap_ns) < patience_ns)
+        nanosleep(&(struct timespec){0, nap_ns}, NULL);
+    return !errand->is_running;
 }

@@ -1,6 +1,21 @@
+/* The shim's own threads. They are detached, and take none of the program's signals. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/common.h"
 
-/* Starts a detached thread that takes none of the program's signals. */
 bool own_thread_start(void *(*run)(void *));
+
+/* Asked by one of them. A process whose main thread called pthread_exit ends with its last thread,
+ * so they must then stop. */
+bool own_threads_are_alone(void);
+
+/* Work that may wait for the loader or hang, or that would disturb the calling thread's dlerror. */
+struct errand {
+    void (*task)(void);
+    atomic_bool is_running;
+    atomic_int_least64_t waited_ns;
+};
+
+/* Runs the task on such a thread, unless it is running already, and waits for it. False if it could
+ * not start, or has not finished: it then goes on alone. */
+bool own_thread_run(struct errand *errand, void (*task)(void), int64_t patience_ns);

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,16 +34,6 @@ static unsigned long long stat_field(pid_t pid, int field) {
     for (int skipped = 2; at && skipped < field; skipped++)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;
-}
-
-/* Opens nothing: a descriptor taken in the background could be the one the program expects. */
-bool process_is_last_thread(void) {
-    /* A main thread that has ended stays listed, but loses its executable. */
-    enum { LINKS_WITH_TWO_THREADS = 4 };
-    struct stat threads;
-    char first;
-    return readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT &&
-           stat("/proc/self/task", &threads) == 0 && threads.st_nlink == LINKS_WITH_TWO_THREADS;
 }
 
 static bool preloads_the_shim(pid_t pid) {

@@ -23,8 +23,5 @@ struct figure process_run_id(void);
 /* Settles that name now, while the ancestors still live. A forked child inherits it. */
 void process_find_run(void);
 
-/* Asked by another thread than the main one: whether all the others have ended. */
-bool process_is_last_thread(void);
-
 /* Whether the word at that address is mapped and readable. May change errno. */
 bool process_can_read(uintptr_t address);

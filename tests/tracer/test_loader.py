@@ -1,4 +1,4 @@
-"""A CUDA call keeps away from the loader's locks, and still reaches what the loader would choose."""
+"""A CUDA call keeps away from the loader's locks, and still reaches what the loader would."""
 
 import harness
 import pytest
@@ -125,7 +125,106 @@ def test_a_global_copy_comes_before_the_one_that_a_plugin_links(scope, answer):
     assert (run.stdout, run.calls) == (answer, {"cublasGetVersion": 2})
 
 
-def test_the_programs_floating_point_state_is_its_own():
+ASKING = """
+    #include <pthread.h>
+    #include <stdio.h>
+    int cublasGetVersion_v2(void *, int *), copy;
+    static void *ask(void *unused) { return cublasGetVersion_v2(0, &copy), NULL; }
+    static void ask_on_a_thread(void) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, ask, NULL), pthread_join(thread, NULL);
+        printf("%d", copy);
+    }
+"""
+
+
+@pytest.mark.parametrize("when", ["constructor", "destructor"])
+def test_a_plugin_may_wait_for_a_thread_that_calls_one_of_two_copies(when):
+    own = copy_of_cublas(2)
+    plugin = build_library(
+        ASKING + f"__attribute__(({when})) static void run(void) {{ ask_on_a_thread(); }}",
+        "none",
+        (own, f"-Wl,-rpath,{own.parent}"),
+    )
+    program = build_main(
+        "dlopen(argv[1], RTLD_NOW); return dlclose(dlopen(argv[2], RTLD_NOW));", "none", HEADERS
+    )
+    assert program.trace(copy_of_cublas(1), plugin.path).stdout == "2"
+
+
+def test_choosing_between_two_copies_keeps_a_pending_dlerror():
+    own = copy_of_cublas(2)
+    plugin = build_library(
+        """
+        int cublasGetVersion_v2(void *, int *), copy;
+        int ask(void) { return cublasGetVersion_v2(0, &copy), copy; }
+        """,
+        "none",
+        (own, f"-Wl,-rpath,{own.parent}"),
+    )
+    program = build_main(
+        """
+        int (*ask)(void) = dlsym(dlopen(argv[2], RTLD_LAZY), "ask");
+        dlopen(argv[1], RTLD_NOW);
+        dlopen("missing.so", RTLD_NOW);
+        printf("%d ", ask());
+        printf("%d", dlerror() != NULL);
+        """,
+        "none",
+        HEADERS,
+    )
+    assert program.trace(copy_of_cublas(1), plugin.path).stdout == "2 1"
+
+
+NVML = """
+    #include <unistd.h>
+    struct process { unsigned pid; unsigned long long bytes; };
+    int nvmlInit_v2(void) { return 0; }
+    int nvmlShutdown(void) { return 0; }
+    int nvmlDeviceGetHandleByUUID(void) { return 0; }
+    int nvmlDeviceGetComputeRunningProcesses_v3(void *gpu, unsigned *count, struct process *all) {
+        return *count = 1, *all = (struct process){getpid(), 600 << 20}, 0;
+    }
+"""
+
+
+@pytest.mark.parametrize("loader_is_busy", [False, True])
+def test_asking_nvml_neither_clears_dlerror_nor_waits_for_the_loader(loader_is_busy):
+    program = build_main(
+        """
+        void *block, (*pause_tracer)(void) = dlsym(RTLD_DEFAULT, "cudatrace_shim_pause");
+        pthread_t thread;
+        sem_init(&inside, 0, 0), sem_init(&may_leave, 0, 0);
+        atexit(after_cuda);
+        OK(cudaFree(NULL));
+        if (pause_tracer) /* memory that nothing explains */
+            pause_tracer();
+        OK(cudaMalloc(&block, 512 * MIB));
+        dlopen("missing.so", RTLD_NOW);
+        if (argc > 1 && pthread_create(&thread, NULL, load, argv[1]) == 0)
+            sem_wait(&inside);
+        """,
+        before=HEADERS
+        + """
+        static sem_t inside, may_leave;
+        void stay(void) { sem_post(&inside), sem_wait(&may_leave); }
+        static void *load(void *path) { return dlopen(path, RTLD_NOW); }
+        static void after_cuda(void) { printf("%d", dlerror() != NULL), sem_post(&may_leave); }
+        """,
+        flags=("-rdynamic",),
+    )
+    nvml = build_library(NVML, "none", output="libnvidia-ml.so.1").path
+    staying = "void stay(void); __attribute__((constructor)) static void run(void) { stay(); }"
+    run = program.trace(
+        *([build_library(staying, "none").path] if loader_is_busy else []),
+        env={"LD_LIBRARY_PATH": f"{nvml.parent}:{harness.STANDIN}"},
+    )
+    assert run.stdout == "1"
+    assert bool(run.report["devices"][0]["balance"]["other_processes_bytes"]) != loader_is_busy
+
+
+@pytest.mark.parametrize("options", ["on_error=print", "timeline=trace.json"])
+def test_the_programs_floating_point_state_is_its_own(options):
     build_main(
         """
         OK(cudaFree(NULL));
@@ -133,9 +232,14 @@ def test_the_programs_floating_point_state_is_its_own():
         feenableexcept(FE_ALL_EXCEPT);
         for (int i = 0; i < 10; i++, usleep(1100))
             OK(cudaSetDevice(0));
+        char *block;
+        OK(cudaMalloc((void **)&block, 1234567));
+        for (int i = 0; i < 100; i++)
+            OK(LAUNCH(step, 0) || cudaDeviceSynchronize());
+        EXPECT(1, cudaFree(block + 54321));
         EXPECT(101, cudaSetDevice(9));
         printf("%d", fetestexcept(FE_ALL_EXCEPT));
         """,
-        before="#include <fenv.h>\n#include <unistd.h>",
+        before="#include <fenv.h>\n#include <unistd.h>\nKERNEL(step)",
         flags=("-lm",),
-    ).trace(options="on_error=print")
+    ).trace(options=options)

@@ -137,6 +137,22 @@ def test_the_snapshot_thread_does_not_outlive_the_programs_threads(options):
     one(program.trace(options=options).report["leaks"], until="exit", line=program.line("leak"))
 
 
+def test_the_snapshot_and_polling_threads_do_not_keep_each_other_alive():
+    program = build_main(
+        """
+        cudaStream_t streams[2];
+        for (int i = 0; i < 2; i++)
+            OK(cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking));
+        for (int i = 0; i < 2; i++)
+            OK(LAUNCH(spin, streams[i]));
+        pthread_exit(NULL);
+        """,
+        before="#include <pthread.h>\nKERNEL(spin)",
+    )
+    env = {"STANDIN_KERNELS": "spin=hang", "CUDA_DEVICE_MAX_CONNECTIONS": 1}
+    assert program.trace(options="signal=USR2", env=env).report["process"]["ending"] == "exit"
+
+
 def test_a_forked_worker_takes_snapshots_of_its_own():
     program = build_main("if (fork()) pause();" + HOLDING, before=SETTING)
     with program.start(options="interval=0.01") as process:
