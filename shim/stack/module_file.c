@@ -33,8 +33,7 @@ struct build_id build_id_of(const struct dl_phdr_info *object) {
     return id;
 }
 
-/* The kernel follows a file that is renamed, and adds " (deleted)" to the name of one that is gone.
- */
+/* The kernel follows a renamed file, and adds " (deleted)" to the name of one that is gone. */
 static void find_mapped_path(uintptr_t address, char path[PATH_SIZE]) {
     int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
     char block[1024], line[PATH_SIZE];

@@ -105,7 +105,7 @@ def test_a_new_function_that_a_plugin_is_linked_to():
     plugin = build_library(
         """
         int cuInit(unsigned), cuNovelty_v2(long, long, long, long, long, long, long, double);
-        int work(int calls) { return cuInit(0) + (calls ? cuNovelty_v2(1, 2, 3, 4, 5, 6, 7, 8) : 0); }
+        int work(int call) { return cuInit(0) + (call ? cuNovelty_v2(1, 2, 3, 4, 5, 6, 7, 8) : 0); }
         """,
         "none",
         ("-Wl,-z,now", driver()),
