@@ -33,10 +33,12 @@ enum family {
     FAMILY_COUNT,
 };
 
+/* A byte a row: clang-tidy takes half a minute over a sum of that many terms. */
 enum {
-    FUNCTION_COUNT = 0
-#define ROW(...) +1
+    FUNCTION_COUNT = sizeof((char[]){
+#define ROW(...) 0,
 #include "table/rows.h"
+    })
 };
 
 /* For arguments that are not all integers and pointers, or that differ between versions. */
