@@ -13,7 +13,7 @@ static int line_by_starts(struct line_table table, int offset) {
 /* Pairs of a range's length and its step in lines. */
 static int line_by_ranges(struct line_table table, int offset) {
     for (int line = table.first_line; table.at + 1 < table.end; table.at += 2) {
-        int step = (int8_t)table.at[1];
+        int step = table.at[1] - (table.at[1] > INT8_MAX ? 256 : 0);
         line += step == INT8_MIN ? 0 : step;
         if ((offset -= table.at[0]) < 0)
             return step == INT8_MIN ? NO_LINE : line;

@@ -190,9 +190,9 @@ static void do_nothing(int number) {
 
 int main(int argc, char **argv) {
     EXPECT(5, argc);
-    unsigned seed = (unsigned)atoi(argv[1]);
+    unsigned seed = (unsigned)strtoul(argv[1], NULL, 10);
     int flags = SA_RESTART | (seed % 2 ? SA_ONSTACK : 0);
-    rounds = atol(argv[2]);
+    rounds = strtol(argv[2], NULL, 10);
     plugins = argv + 3;
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = jump_back, .sa_flags = flags}, NULL);
     sigaction(SIGURG, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = flags}, NULL);
