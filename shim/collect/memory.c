@@ -99,7 +99,7 @@ static int64_t believable(const struct source *source, int64_t gauged_bytes) {
     if (!device || device->gauged_bytes <= 0 ||
         (source->kind != KIND_MODULE && source->kind != KIND_GRAPH_EXEC))
         return gauged_bytes;
-    return (int64_t)((double)gauged_bytes * (double)device->balance.driver_objects_bytes /
+    return (int64_t)((double)gauged_bytes * (double)device->believed_bytes /
                      (double)device->gauged_bytes);
 }
 

@@ -71,6 +71,7 @@ static void draw_up(struct device *device, int64_t used_bytes) {
     ledger_lock();
     device->has_balance = true;
     device->balance = divide(used_bytes, wanted);
+    device->believed_bytes = device->balance.driver_objects_bytes;
     device->gauged_bytes = wanted.driver_objects_bytes;
     ledger_unlock();
 }

@@ -34,9 +34,10 @@ struct device {
     /* Drawn up when a context, or the process, ends. */
     bool has_balance;
     struct balance_row balance;
-    int64_t gauged_bytes; /* the estimate of the driver's objects, which may have been too high */
 
     /* These need no lock. */
+    /* The estimate of the driver's objects, and how much of it the balance had room for. */
+    atomic_int_least64_t gauged_bytes, believed_bytes;
     atomic_bool was_measured_at_exit;
     struct hardware_queues {
         atomic_int count, streams_made, streams_in_use;
