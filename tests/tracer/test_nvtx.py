@@ -75,17 +75,20 @@ def test_each_family_has_its_colour():
     assert len(colours) == len({colour for _, colour in colours}) == 6
 
 
-def test_a_mark_at_each_error_and_none_at_a_probe_or_a_poll():
+def test_no_mark_at_a_probe():
+    run, events = listen(build_main("int device; OK(cudaGetDevice(&device));", "stripped"))
+    assert run.report["probes"]
+    assert texts(events, "mark") == []
+
+
+def test_a_mark_at_each_error():
     program = build_main("""
-        int device;
-        OK(cudaGetDevice(&device));
         for (int i = 0; i < 2; i++)
             EXPECT(101, cudaSetDevice(9));
         EXPECT(101, cudaGetLastError());
         EXPECT(2, cudaMalloc((void **)argv, MIB * MIB));
     """)
-    run, events = listen(program)
-    assert run.report["probes"]
+    _, events = listen(program)
     assert texts(events, "mark") == [
         *["cudaSetDevice failed: cudaErrorInvalidDevice (101)"] * 2,
         "cudaMalloc failed: cudaErrorMemoryAllocation (2)",
