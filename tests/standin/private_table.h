@@ -13,8 +13,14 @@ struct current_context {
     bool primary, alive;
 };
 
+/* As NVML gives it: managed memory is nobody's. */
+struct device_use {
+    size_t own_bytes, others_bytes;
+};
+
 struct private_table {
     void (*log)(const char *format, ...);
     struct current_context (*current)(void);
     CUresult (*define_variable)(CUdeviceptr *address, size_t bytes);
+    struct device_use (*use)(int device);
 };

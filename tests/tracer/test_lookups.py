@@ -78,6 +78,9 @@ def test_a_future_variant_passes_through_and_the_run_is_not_called_clean():
         CUdeviceptr block = 0;
         OK(find("cuMemAlloc", &reordered, 99000, 0, NULL));
         OK(reordered(MIB, &block));
+        CUcontext context;
+        OK(cuCtxGetCurrent(&context));
+        OK(cuCtxDestroy(context));
         return !block;
         """,
         "none",
@@ -94,7 +97,7 @@ def test_failed_lookups_stay_as_they_are_and_are_no_errors():
         void *found = &found;
         int result;
         OK(find("", &found, 0, 0, NULL));
-        OK(find("cuGreenCtxCreate", &found, 13000, 0, &result));
+        OK(find("cuMulticastCreate", &found, 13000, 0, &result));
         printf("%p %d %d", found, result, find(NULL, NULL, 13000, 0, NULL));
         """,
         "none",
@@ -140,7 +143,7 @@ def test_lookups_and_calls_leave_dlerror_and_errno_alone(any_build):
         errno = 77;
         EXPECT(1, dlsym(driver, "cuMemAlloc_v2") != NULL);
         printf("%d %d ", errno, dlerror() != NULL);
-        EXPECT(1, dlsym(driver, "cuGreenCtxCreate") == NULL);
+        EXPECT(1, dlsym(driver, "cuMulticastCreate") == NULL);
         printf("%d ", dlerror() != NULL);
         OK(cudaMalloc(&block, 1));
         printf("%d", dlerror() != NULL);

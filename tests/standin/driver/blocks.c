@@ -66,7 +66,14 @@ char *block_bytes(struct block *block) {
     return block->kind >= BLOCK_MANAGED ? (char *)block->address : store_bytes(&block->store);
 }
 
+void block_migrate(struct block *block, bool to_device) {
+    devices[block->device].managed_bytes +=
+        block->size * to_device - block->size * block->is_on_device;
+    block->is_on_device = to_device;
+}
+
 void block_destroy(struct block *block) {
+    block_migrate(block, false);
     charge(block, false);
     if (block->pool)
         pool_give_back(block->pool, block->size);

@@ -5,6 +5,8 @@
 #include "memory.h"
 #include "queues.h"
 
+#include <stddef.h>
+
 enum { MOST_CREATED = 256, DEEPEST_STACK = 64 };
 
 /* The primary ones first. A destroyed context's handle is used again, as the real ones are. */
@@ -37,16 +39,22 @@ CUresult context_check(CUcontext context) {
     return context->fault;
 }
 
-static CUresult open_context(CUcontext context, int device) {
+CUcontext context_for_memory(CUcontext context) {
+    return context && context->parent ? context->parent : context;
+}
+
+static CUresult open_context(CUcontext context, int device, CUcontext parent) {
     static unsigned long long last_id;
     REQUIRE(!devices[device].unavailable, CUDA_ERROR_DEVICE_UNAVAILABLE);
-    REQUIRE(device_free_bytes(device) >= CONTEXT_BYTES, CUDA_ERROR_OUT_OF_MEMORY);
-    devices[device].used_bytes += CONTEXT_BYTES;
     context->device = device;
+    context->parent = NULL;
+    TRY(overhead_take(context, context, parent ? GREEN_CONTEXT_BYTES : CONTEXT_BYTES));
+    context->parent = parent;
+    context->stack_bytes = USUAL_STACK_BYTES;
     context->id = ++last_id;
     context->busy_until = context->blocking_busy_until = context->full_until = 0;
     context->fault = CUDA_SUCCESS;
-    context->peers = 0;
+    context->peers = context->textures = context->surfaces = 0;
     queues_open(context);
     context->legacy_stream = stream_create(context, CU_STREAM_DEFAULT);
     context->alive = true;
@@ -61,16 +69,26 @@ static void close_context(CUcontext context) {
     timeline_catch_up();
     handles_destroy_owned_by(context);
     blocks_destroy_in(context);
-    devices[context->device].used_bytes -= CONTEXT_BYTES;
+    overheads_release(context);
+}
+
+static CUresult retain_primary(int device) {
+    if (!contexts[device].alive)
+        TRY(open_context(&contexts[device], device, NULL));
+    contexts[device].retains++;
+    return CUDA_SUCCESS;
+}
+
+static void release(CUcontext context) {
+    if (--context->retains == 0)
+        close_context(context);
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     ENTER(NEED_LOCK);
     VALID_DEVICE(device);
     VALID(context);
-    if (!contexts[device].alive)
-        TRY(open_context(&contexts[device], device));
-    contexts[device].retains++;
+    TRY(retain_primary(device));
     ANSWER(context, &contexts[device]);
 }
 
@@ -78,8 +96,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     ENTER(NEED_LOCK);
     VALID_DEVICE(device);
     REQUIRE(contexts[device].retains > 0, CUDA_ERROR_INVALID_CONTEXT);
-    if (--contexts[device].retains == 0)
-        close_context(&contexts[device]);
+    release(&contexts[device]);
     return CUDA_SUCCESS;
 }
 
@@ -105,20 +122,26 @@ CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
     return CUDA_SUCCESS;
 }
 
+static CUresult create(CUcontext *created, int device, CUcontext parent) {
+    for (size_t i = MOST_DEVICES; i < LENGTH(contexts); i++) {
+        if (contexts[i].alive)
+            continue;
+        TRY(open_context(&contexts[i], device, parent));
+        contexts[i].retains = 1;
+        ANSWER(created, &contexts[i]);
+    }
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 CUresult cuCtxCreate(CUcontext *created, CUctxCreateParams *parameters, unsigned flags,
                      CUdevice device) {
     ENTER(NEED_LOCK);
     VALID_DEVICE(device);
     VALID(created && depth < DEEPEST_STACK);
-    for (size_t i = MOST_DEVICES; i < LENGTH(contexts); i++) {
-        if (contexts[i].alive)
-            continue;
-        TRY(open_context(&contexts[i], device));
-        contexts[i].flags = flags;
-        stack[depth++] = &contexts[i];
-        ANSWER(created, &contexts[i]);
-    }
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    TRY(create(created, device, NULL));
+    (*created)->flags = flags;
+    stack[depth++] = *created;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxDestroy(CUcontext context) {
@@ -129,6 +152,55 @@ CUresult cuCtxDestroy(CUcontext context) {
     close_context(context);
     depth -= context == context_current();
     return CUDA_SUCCESS;
+}
+
+CUresult cuCtxAttach(CUcontext *context, unsigned flags) {
+    ENTER(NEED_CONTEXT);
+    context_current()->retains++;
+    ANSWER(context, context_current());
+}
+
+CUresult cuCtxDetach(CUcontext context) {
+    ENTER(NEED_CONTEXT);
+    REQUIRE(context == context_current(), CUDA_ERROR_INVALID_CONTEXT);
+    release(context);
+    depth -= !context->alive;
+    return CUDA_SUCCESS;
+}
+
+/* Its handle is the address of its context's `parent`, so that the two differ. */
+static CUcontext context_of_green(CUgreenCtx green) {
+    return (CUcontext)((uintptr_t)green - offsetof(struct CUctx_st, parent));
+}
+
+CUresult cuGreenCtxCreate(CUgreenCtx *green, CUdevResourceDesc resources, CUdevice device,
+                          unsigned flags) {
+    ENTER(NEED_LOCK);
+    VALID_DEVICE(device);
+    CUcontext context;
+    TRY(retain_primary(device));
+    TRY(create(&context, device, &contexts[device]));
+    ANSWER(green, (CUgreenCtx)&context->parent);
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx green) {
+    ENTER(NEED_LOCK);
+    TRY(check_alive(context_of_green(green)));
+    close_context(context_of_green(green));
+    release(context_of_green(green)->parent);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxFromGreenCtx(CUcontext *context, CUgreenCtx green) {
+    ENTER(NEED_LOCK);
+    TRY(check_alive(context_of_green(green)));
+    ANSWER(context, context_of_green(green));
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx green, unsigned flags, int priority) {
+    ENTER(NEED_LOCK);
+    TRY(check_alive(context_of_green(green)));
+    ANSWER(stream, stream_create(context_of_green(green), flags));
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {

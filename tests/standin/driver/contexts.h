@@ -6,10 +6,12 @@
 #include <uthash.h>
 
 #define CONTEXT_BYTES (526 * MIB)
+#define GREEN_CONTEXT_BYTES (4 * MIB)
+enum { USUAL_STACK_BYTES = 1024, MOST_RESIDENT_THREADS = 132 * 2048 };
 
 struct device {
     int physical; /* its number before CUDA_VISIBLE_DEVICES */
-    size_t used_bytes, small_block_bytes;
+    size_t used_bytes, small_block_bytes, managed_bytes, others_bytes;
     bool unavailable; /* after a fault and a reset */
     CUmemoryPool default_pool, current_pool;
 };
@@ -36,6 +38,9 @@ struct CUctx_st {
     atomic_uint flags;
     unsigned long long id;
     int retains;
+    CUcontext parent; /* of a green context */
+    size_t stack_bytes;
+    uint64_t textures, surfaces; /* a bit for each number in use */
     CUstream legacy_stream;
     int64_t busy_until, blocking_busy_until, full_until;
     CUresult fault;
@@ -49,10 +54,19 @@ CUcontext context_current(void);
 bool context_is_primary(CUcontext context);
 /* Succeeds if the context can do work; otherwise says why not. */
 CUresult context_check(CUcontext context);
+/* A green context's memory and modules are its parent's. */
+CUcontext context_for_memory(CUcontext context);
+CUresult context_set_stack(CUcontext context, size_t bytes);
+
+/* Sets what the driver holds in the context for `holder`. */
+CUresult overhead_take(CUcontext context, const void *holder, size_t bytes);
+/* `owner` is a context or a holder. */
+void overheads_release(const void *owner);
 
 enum handle_type {
     HANDLE_STREAM,
     HANDLE_EVENT,
+    HANDLE_ENDED_EVENT,
     HANDLE_MODULE,
     HANDLE_LIBRARY,
     HANDLE_FUNCTION,
@@ -64,6 +78,8 @@ enum handle_type {
     HANDLE_GRAPH,
     HANDLE_NODE,
     HANDLE_EXECUTABLE,
+    HANDLE_EXTERNAL,
+    HANDLE_GRAPHICS,
 };
 
 /* The first member of everything that a program holds a handle to. */

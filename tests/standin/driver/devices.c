@@ -87,7 +87,9 @@ int devices_discover(void) {
 }
 
 size_t device_free_bytes(int device) {
-    size_t used = devices[device].used_bytes + round_up(devices[device].small_block_bytes, 2 * MIB);
+    const struct device *of = &devices[device];
+    size_t used = of->used_bytes + round_up(of->small_block_bytes, 2 * MIB) + of->managed_bytes +
+                  of->others_bytes;
     return used < settings.device_bytes ? settings.device_bytes - used : 0;
 }
 

@@ -36,6 +36,11 @@ void *must_allocate(size_t bytes) {
 static CUresult apply_call_rules(struct entry_point *entry) {
     long number = ++entry->calls;
     const struct call_rule *rule = call_rule_for(entry->symbol, number);
+    if (rule && rule->bytes) {
+        driver_lock();
+        *(rule->is_elsewhere ? &devices->others_bytes : &devices->used_bytes) += rule->bytes;
+        driver_unlock();
+    }
     if (rule && rule->delay_ns)
         sleep_ns(rule->delay_ns);
     return rule ? rule->status : CUDA_SUCCESS;

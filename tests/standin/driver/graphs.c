@@ -64,6 +64,7 @@ CUresult graph_instantiate(CUgraphExec *created, CUgraph graph, unsigned long lo
     VALID(created && handle_is(graph, HANDLE_GRAPH));
     CUgraphExec executable = handle_create(HANDLE_EXECUTABLE, sizeof *executable, NULL);
     executable->graph = duplicate(graph);
+    TRY(overhead_take(context_current(), executable, settings.graph_bytes));
     executable->frees_on_launch = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     ANSWER(created, executable);
 }
@@ -122,7 +123,7 @@ CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNod
                             launch->blockDimY,
                             launch->blockDimZ,
                             .sharedMemBytes = launch->sharedMemBytes};
-    TRY(kernel_work(launch->func ? launch->func : (CUfunction)launch->kern, &shape, &work));
+    TRY(kernel_work(launch->func ? launch->func : (CUfunction)launch->kern, NULL, &shape, &work));
     return add(node, graph, work);
 }
 

@@ -1,5 +1,7 @@
 #include "contexts.h"
 
+#include <stdio.h>
+
 static struct handle *handles;
 
 void *handle_create(enum handle_type type, size_t size, const void *owner) {
@@ -12,6 +14,9 @@ void *handle_create(enum handle_type type, size_t size, const void *owner) {
 bool handle_is(const void *handle, enum handle_type type) {
     struct handle *found;
     HASH_FIND_PTR(handles, &handle, found);
+    /* The real driver reads freed memory. */
+    if (found && found->type == HANDLE_ENDED_EVENT)
+        fputs("simulated driver: an event of an ended context was used\n", stderr);
     return found && found->type == type;
 }
 
@@ -19,6 +24,7 @@ void handle_destroy(void *self) {
     struct handle *handle = self;
     if (handle->finish)
         handle->finish(handle);
+    overheads_release(handle);
     HASH_DEL(handles, handle); // NOLINT(clang-analyzer-core.NullDereference): it is in the table
     free(handle);
 }
@@ -28,7 +34,12 @@ void handles_destroy_owned_by(const void *owner) {
     struct handle *handle = handles ? ELMT_FROM_HH(handles->hh.tbl, handles->hh.tbl->tail) : NULL;
     for (struct handle *older; handle; handle = older) {
         older = handle->hh.prev;
-        if (handle->owner == owner)
+        if (handle->owner != owner)
+            continue;
+        handle->owner = NULL;
+        if (handle->type == HANDLE_EVENT)
+            handle->type = HANDLE_ENDED_EVENT;
+        else
             handle_destroy(handle);
     }
 }

@@ -8,6 +8,7 @@ enum { MOST_THREADS = 1024, USUAL_SHARED_BYTES = 49152, MOST_SHARED_BYTES = 2324
 struct CUfunc_st {
     struct handle handle;
     CUfunction next; /* in its module; a kernel's function comes after it */
+    CUmodule module;
     struct behaviour behaviour;
     int shared_bytes;
     char name[];
@@ -19,9 +20,10 @@ struct CUmod_st {
 };
 
 static CUresult load(enum handle_type type, const void *image, void *loaded) {
-    VALID(image);
-    const void *owner = type == HANDLE_MODULE ? context_current() : NULL;
-    ANSWER((void **)loaded, handle_create(type, sizeof(struct CUmod_st), owner));
+    VALID(image && loaded);
+    CUcontext owner = type == HANDLE_MODULE ? context_for_memory(context_current()) : NULL;
+    void *module = *(void **)loaded = handle_create(type, sizeof(struct CUmod_st), owner);
+    return owner ? overhead_take(owner, module, settings.code_bytes) : CUDA_SUCCESS;
 }
 
 static CUresult unload(void *module, enum handle_type type) {
@@ -38,6 +40,7 @@ static CUfunction add_function(CUmodule module, enum handle_type type, const cha
     CUfunction function =
         handle_create(type, sizeof *function + strlen(name) + 1, module->handle.owner);
     memcpy(function->name, name, strlen(name) + 1);
+    function->module = module;
     function->behaviour = behaviour_of_kernel(name);
     function->shared_bytes = USUAL_SHARED_BYTES;
     function->next = module->functions;
@@ -64,7 +67,18 @@ static CUresult to_function(CUfunction *kernel) {
     return CUDA_SUCCESS;
 }
 
-CUresult kernel_work(CUfunction kernel, const CUlaunchConfig *shape, struct work *work) {
+static CUresult prepare(CUfunction function, CUcontext context) {
+    context = context_for_memory(context);
+    REQUIRE(!function->handle.owner || function->handle.owner == context,
+            CUDA_ERROR_INVALID_HANDLE);
+    TRY(overhead_take(context, function->module, settings.code_bytes));
+    size_t stack_bytes = function->behaviour.stack_bytes;
+    return stack_bytes > context->stack_bytes ? context_set_stack(context, stack_bytes)
+                                              : CUDA_SUCCESS;
+}
+
+CUresult kernel_work(CUfunction kernel, CUcontext context, const CUlaunchConfig *shape,
+                     struct work *work) {
     TRY(to_function(&kernel));
     uint64_t threads = (uint64_t)shape->blockDimX * shape->blockDimY * shape->blockDimZ;
     if (threads == 0 || threads > MOST_THREADS || shape->blockDimZ > 64) {
@@ -83,6 +97,8 @@ CUresult kernel_work(CUfunction kernel, const CUlaunchConfig *shape, struct work
                    shape->sharedMemBytes, kernel->shared_bytes);
         return CUDA_ERROR_INVALID_VALUE;
     }
+    if (context)
+        TRY(prepare(kernel, context));
     *work = (struct work){.type = CU_GRAPH_NODE_TYPE_KERNEL, .behaviour = kernel->behaviour};
     for (const CUlaunchAttribute *at = shape->attrs; at && at < shape->attrs + shape->numAttrs;
          at++)
@@ -139,7 +155,27 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
     ENTER(NEED_CONTEXT);
     VALID_HANDLE(kernel, HANDLE_KERNEL);
+    TRY(overhead_take(context_current(), ((CUfunction)kernel)->module, settings.code_bytes));
     ANSWER(function, ((CUfunction)kernel)->next);
+}
+
+CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library) {
+    ENTER(NEED_CONTEXT);
+    VALID_HANDLE(library, HANDLE_LIBRARY);
+    TRY(overhead_take(context_current(), library, settings.code_bytes));
+    ANSWER(module, (CUmodule)library);
+}
+
+CUresult cuKernelGetLibrary(CUlibrary *library, CUkernel kernel) {
+    ENTER(NEED_LOCK);
+    VALID_HANDLE(kernel, HANDLE_KERNEL);
+    ANSWER(library, (CUlibrary)((CUfunction)kernel)->module);
+}
+
+CUresult cuFuncGetModule(CUmodule *module, CUfunction function) {
+    ENTER(NEED_LOCK);
+    VALID_HANDLE(function, HANDLE_FUNCTION);
+    ANSWER(module, function->module);
 }
 
 CUresult cuKernelGetName(const char **name, CUkernel kernel) {

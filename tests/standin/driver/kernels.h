@@ -3,5 +3,6 @@
 
 #include "streams.h"
 
-/* Checks a launch of a CUfunction or CUkernel, and describes it. */
-CUresult kernel_work(CUfunction kernel, const CUlaunchConfig *shape, struct work *work);
+/* Checks a launch of a CUfunction or CUkernel, and describes it. With a context, loads it there. */
+CUresult kernel_work(CUfunction kernel, CUcontext context, const CUlaunchConfig *shape,
+                     struct work *work);

@@ -93,9 +93,15 @@ static CUresult define_variable(CUdeviceptr *address, size_t bytes) {
     ANSWER(address, block_create(BLOCK_VARIABLE, bytes, context_current()->device, NULL)->address);
 }
 
+static struct device_use describe_use(int device) {
+    size_t used = settings.device_bytes - device_free_bytes(device);
+    size_t others = devices[device].others_bytes;
+    return (struct device_use){used - others - devices[device].managed_bytes, others};
+}
+
 CUresult cuGetExportTable(const void **table, const CUuuid *id) {
     static const struct private_table private_table = {driver_log, describe_current,
-                                                       define_variable};
+                                                       define_variable, describe_use};
     ENTER(NEED_NOTHING);
     VALID(id);
     ANSWER(table, &private_table);

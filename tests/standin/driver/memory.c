@@ -4,7 +4,7 @@
 static const size_t MOST_HOST_BYTES = (size_t)1 << 36;
 
 CUresult memory_allocate(enum block_kind kind, size_t size, CUdeviceptr *address) {
-    CUcontext context = context_current();
+    CUcontext context = context_for_memory(context_current());
     VALID(address && size > 0);
     REQUIRE(size <= (kind >= BLOCK_MANAGED ? MOST_HOST_BYTES : device_free_bytes(context->device)),
             CUDA_ERROR_OUT_OF_MEMORY);

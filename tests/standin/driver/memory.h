@@ -5,6 +5,7 @@
 
 enum block_kind {
     BLOCK_DEVICE,
+    BLOCK_EXTERNAL,
     BLOCK_POOL,
     BLOCK_GRAPH,
     BLOCK_ARRAY,
@@ -36,6 +37,7 @@ struct block {
     size_t physical_offset;
     uint64_t serial, exporter;
     unsigned flags, opens;
+    bool is_on_device; /* managed memory, after a prefetch */
     struct block *prev, *next;
 };
 
@@ -56,6 +58,7 @@ struct block *block_at(CUdeviceptr address);
 struct block *block_starting_at(CUdeviceptr address);
 struct block *blocks_first(void);
 char *block_bytes(struct block *block);
+void block_migrate(struct block *block, bool to_device);
 void block_destroy(struct block *block);
 void blocks_destroy_in(CUcontext context);
 

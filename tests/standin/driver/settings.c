@@ -14,8 +14,7 @@ enum { BUSY_BIAS_NS = 3400, IDLE_BIAS_NS = 1450, LARGEST_BIAS_NS = 1000000 };
 
 struct settings settings;
 
-/* NAME=EFFECT[+EFFECT][@N[-]], where an effect is a duration, a status, `fault`, `hang` or `fills`.
- */
+/* NAME=EFFECT[+EFFECT][@N[-]], where an effect is a duration, a size, a status or a word. */
 struct rules {
     struct rule {
         const char *name;
@@ -55,6 +54,12 @@ static bool parse_effect(const char *text, struct call_rule *effect) {
     }
     if (strcmp(text, "fills") == 0)
         return effect->fills_device = true;
+    if (strcmp(text, "elsewhere") == 0)
+        return effect->is_elsewhere = true;
+    if (number > 0 && number <= INT_MAX && (strcmp(unit, "KiB") == 0 || strcmp(unit, "MiB") == 0)) {
+        effect->bytes = (size_t)number << (*unit == 'K' ? 10 : 20);
+        return true;
+    }
     if (unit == text || !*unit) {
         effect->status = unit == text ? CUDA_ERROR_ILLEGAL_ADDRESS : (CUresult)number;
         return unit != text || strcmp(text, "fault") == 0;
@@ -95,6 +100,8 @@ static void read_rules(const char *variable, struct rules *rules) {
 static void read_all(void) {
     settings.device_count = (int)number_in("STANDIN_DEVICES", 2, MOST_DEVICES);
     settings.device_bytes = (size_t)number_in("STANDIN_MEMORY_MIB", 16384, 1 << 20) * MIB;
+    settings.code_bytes = (size_t)number_in("STANDIN_CODE_MIB", 0, 1 << 20) * MIB;
+    settings.graph_bytes = (size_t)number_in("STANDIN_GRAPH_MIB", 0, 1 << 20) * MIB;
     settings.driver_version = (int)number_in("STANDIN_DRIVER_VERSION", CUDA_VERSION, INT_MAX);
     settings.spoils_errno = number_in("STANDIN_SPOIL_ERRNO", 0, 1);
     settings.time_is_frozen = number_in("STANDIN_FROZEN_TIME", 0, 1);
@@ -123,10 +130,11 @@ const struct call_rule *call_rule_for(const char *symbol, long number) {
 struct behaviour behaviour_of_kernel(const char *name) {
     for (size_t i = 0; i < kernel_rules.count; i++) {
         const struct rule *rule = &kernel_rules.items[i];
+        const struct call_rule *effect = &rule->effect;
+        int64_t usual_ns = effect->bytes ? USUAL_KERNEL_NS : TIME_TO_FAULT_NS;
         if (strcmp(rule->name, "*") == 0 || strstr(name, rule->name))
-            return (struct behaviour){rule->effect.delay_ns < 0 ? TIME_TO_FAULT_NS
-                                                                : rule->effect.delay_ns,
-                                      rule->effect.status, rule->effect.fills_device};
+            return (struct behaviour){effect->delay_ns < 0 ? usual_ns : effect->delay_ns,
+                                      effect->status, effect->fills_device, effect->bytes};
     }
-    return (struct behaviour){USUAL_KERNEL_NS, CUDA_SUCCESS, false};
+    return (struct behaviour){USUAL_KERNEL_NS, CUDA_SUCCESS, false, 0};
 }

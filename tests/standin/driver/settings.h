@@ -5,7 +5,7 @@
 
 extern struct settings {
     int device_count, driver_version;
-    size_t device_bytes;
+    size_t device_bytes, code_bytes, graph_bytes;
     const char *counts_path;
     bool watches_calls, spoils_errno, time_is_frozen;
     int64_t busy_bias_ns, idle_bias_ns;
@@ -14,7 +14,8 @@ extern struct settings {
 struct call_rule {
     CUresult status;
     int64_t delay_ns;
-    bool fills_device;
+    bool fills_device, is_elsewhere;
+    size_t bytes;
     long first, last; /* the calls that it applies to, counted from 1 */
 };
 
@@ -22,6 +23,7 @@ struct behaviour {
     int64_t duration_ns;
     CUresult fault;
     bool fills_device; /* no other kernel starts meanwhile */
+    size_t stack_bytes;
 };
 
 void settings_read(void);

@@ -65,18 +65,3 @@ cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t *array, cudaMipmappedArray_co
     ENTER(NEED_CONTEXT);
     FORWARD(cuMipmappedArrayGetLevel, (CUarray *)array, (CUmipmappedArray)mipmap, level);
 }
-
-/* No kernel runs, so nothing ever reads through a texture. */
-cudaError_t cudaCreateTextureObject(cudaTextureObject_t *texture,
-                                    const struct cudaResourceDesc *resource,
-                                    const struct cudaTextureDesc *reading,
-                                    const struct cudaResourceViewDesc *view) {
-    ENTER(NEED_CONTEXT);
-    VALID(resource && reading);
-    ANSWER(texture, 1);
-}
-
-cudaError_t cudaDestroyTextureObject(cudaTextureObject_t texture) {
-    ENTER(NEED_CONTEXT);
-    return cudaSuccess;
-}

@@ -38,11 +38,27 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
         stream, &(struct work){.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .to.address = address});
 }
 
+/* The whole block moves. */
+static CUresult prefetch(CUdeviceptr address, CUmemLocation where, CUstream stream) {
+    RESOLVE(stream);
+    struct block *block = block_at(address);
+    VALID(block && block->kind == BLOCK_MANAGED);
+    block_migrate(block, where.type == CU_MEM_LOCATION_TYPE_DEVICE);
+    return stream_submit(stream, &(struct work){.type = CU_GRAPH_NODE_TYPE_EMPTY});
+}
+
 CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUmemLocation where, unsigned flags,
                             CUstream stream) {
     ENTER(NEED_LOCK);
-    RESOLVE(stream);
-    const struct block *block = block_at(address);
-    VALID(block && block->kind == BLOCK_MANAGED);
-    return stream_submit(stream, &(struct work){.type = CU_GRAPH_NODE_TYPE_EMPTY});
+    return prefetch(address, where, stream);
+}
+
+CUresult cuMemPrefetchBatchAsync(CUdeviceptr *addresses, size_t *sizes, size_t count,
+                                 CUmemLocation *places, size_t *first_of_place, size_t place_count,
+                                 unsigned long long flags, CUstream stream) {
+    ENTER(NEED_LOCK);
+    VALID(addresses && sizes && places);
+    for (size_t i = 0; i < count; i++)
+        TRY(prefetch(addresses[i], places[0], stream));
+    return CUDA_SUCCESS;
 }

@@ -3,13 +3,11 @@
 #include "../graphs.h"
 #include "../kernels.h"
 
-enum { MOST_RESIDENT_THREADS = 132 * 2048 };
-
 static CUresult launch(CUfunction kernel, const CUlaunchConfig *shape) {
     struct work work;
     CUstream stream = shape->hStream;
     RESOLVE(stream);
-    TRY(kernel_work(kernel, shape, &work));
+    TRY(kernel_work(kernel, stream->context, shape, &work));
     return stream_submit(stream, &work);
 }
 
@@ -38,6 +36,23 @@ CUresult cuLaunchCooperativeKernel(CUfunction kernel, unsigned grid_x, unsigned 
     return launch(kernel, &(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z,
                                             shared_bytes, stream, NULL, 0});
 }
+
+/* These have no per-thread twins. */
+#ifndef CUDA_API_PER_THREAD_DEFAULT_STREAM
+CUresult cuLaunchGridAsync(CUfunction kernel, int width, int height, CUstream stream) {
+    ENTER(NEED_LOCK);
+    return launch(kernel, &(CUlaunchConfig){(unsigned)width, (unsigned)height, 1, 1, 1, 1,
+                                            .hStream = stream});
+}
+
+CUresult cuLaunchGrid(CUfunction kernel, int width, int height) {
+    return cuLaunchGridAsync(kernel, width, height, NULL);
+}
+
+CUresult cuLaunch(CUfunction kernel) {
+    return cuLaunchGrid(kernel, 1, 1);
+}
+#endif
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
     ENTER(NEED_LOCK);
