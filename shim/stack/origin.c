@@ -100,7 +100,17 @@ static bool is_inductors(const char *path) {
     return strstr(path, "/torchinductor_") ||
            (name - path >= 3 && name[0] == 'c' && strncmp(name - 3, name + 1, 2) == 0 &&
             strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == NAME_LENGTH &&
-            same_text(name + NAME_LENGTH, ".py"));
+            name[NAME_LENGTH] == '.');
+}
+
+/* Wherever its cache is, Triton compiles these into folders that are named after a hash. */
+static bool is_tritons(const char *path) {
+    enum { SHORTEST_HASH = 32 };
+    const char *name = base_name(path);
+    bool is_in_hash =
+        name - path > SHORTEST_HASH && !memchr(name - 1 - SHORTEST_HASH, '/', SHORTEST_HASH);
+    return strstr(path, "/.triton/") || starts_with(name, "__triton_launcher.") ||
+           (is_in_hash && starts_with(name, "cuda_utils."));
 }
 
 static struct provenance python_folder_provenance(const char *path) {
@@ -113,7 +123,7 @@ static struct provenance python_folder_provenance(const char *path) {
             found = named(ORIGIN_FRAMEWORK, package, strcspn(package, "/."));
     } else if (is_inductors(path)) { /* code that frameworks generate */
         found = (struct provenance){ORIGIN_FRAMEWORK, "PyTorch"};
-    } else if (strstr(path, "/.triton/")) {
+    } else if (is_tritons(path)) {
         found = (struct provenance){ORIGIN_FRAMEWORK, "Triton"};
     } else if (strstr(path, "/lib/python3") || strstr(path, "/lib64/python3")) {
         found.origin = ORIGIN_PYTHON;

@@ -74,6 +74,9 @@ TEST(python_files_are_known_by_folder) {
         {"/any/lz/clzqpu3fit5qffgfmurtojpvnhbhlg7qbdi7gvxd6gsqddnrlamy.py", ORIGIN_FRAMEWORK,
          "PyTorch"},
         {"/any/lz/clz.py", ORIGIN_PROGRAM, ""},
+        {"/any/QLAEYTJR4KV5WSBGJKRUAKVP475DE47NW7P4XMI2RFXBOIE5TZ4Q/cuda_utils.so",
+         ORIGIN_FRAMEWORK, "Triton"},
+        {"/home/somebody/projects/simulation/build/cuda_utils.so", ORIGIN_PROGRAM, ""},
     };
     assert_judged(python_file_provenance, examples, LENGTH(examples));
 }
