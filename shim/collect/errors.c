@@ -8,6 +8,7 @@
 #include "support/intern.h"
 
 #include <signal.h>
+#include <stdlib.h>
 
 enum { MOST_HOLDERS = 5 };
 
@@ -138,6 +139,8 @@ static bool job_has_failed(const struct ending *ending) {
 
 /* These take their memory in advance, and refuse a request without asking CUDA. */
 static void note_death_beside_pool(struct collector *collector) {
+    if (same_text(getenv("XLA_PYTHON_CLIENT_ALLOCATOR"), "platform"))
+        return; /* there is no pool */
     const char *name = NULL;
     int64_t bytes = 0;
     LIST_EACH (group, collector->groups) {

@@ -230,7 +230,9 @@ def test_a_job_that_dies_beside_xlas_pool_gets_a_note(status):
     report = program.trace(status=status).report
     noted = [note["kind"] for note in report["notes"] if "XLA had a pool of 64.0" in note["text"]]
     assert noted == ["blind-spot"] * status
-    assert (report["verdict"] == "clean") == (status == 0)
+    assert report["verdict"] == ("incomplete" if status else "clean")
+    without_pool = program.trace(status=status, env={"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"})
+    assert "had a pool" not in without_pool.text
 
 
 @pytest.mark.parametrize("others_have_lines", [False, True])
