@@ -84,7 +84,10 @@ int event_driver_takes(struct call *call, struct context *context, size_t *bytes
 
 int event_driver_gives_back(struct call *call, enum kind kind, uintptr_t handle) {
     struct block block = {0};
-    struct gauge gauge = gauge_start(ledger_find(kind, handle, &block) ? context_current() : NULL);
+    struct context *context = NULL;
+    if (ledger_find(kind, handle, &block))
+        context = block.context ? (struct context *)block.context : context_current();
+    struct gauge gauge = gauge_start(context);
     int status = event_release(call, kind, handle);
     driver_memory_refund(gauge, block.bytes);
     return status;
@@ -98,7 +101,7 @@ void event_code_loaded(struct call *call, const struct object *module) {
 int event_code_needed(struct call *call, CUlibrary library, CUkernel kernel) {
     struct context *context = context_current();
     size_t bytes;
-    if (!gauge_is_first_use(context, library ? (void *)library : kernel))
+    if (!gauge_is_first_use(context, library ? (void *)library : kernel, USE_LOAD))
         return call_forward(call);
     int status = event_driver_takes(call, context, &bytes);
     driver_memory_add_to_library(call, library, kernel, (int64_t)bytes);
@@ -212,9 +215,10 @@ APART static int launch_in_full(struct call *call, enum work_type type, const vo
     if (!tally)
         return call_forward(call);
     /* A first launch can make the driver load code, and reserve local memory. */
-    struct context *context = is_known ? NULL : context_current();
+    bool may_allocate = type == WORK_GRAPH && graph_any_allocation(); /* for the ledger to count */
+    struct context *context = is_known || may_allocate ? NULL : context_current();
     struct gauge gauge =
-        gauge_start(context && gauge_is_first_use(context, subject) ? context : NULL);
+        gauge_start(context && gauge_is_first_use(context, subject, USE_LAUNCH) ? context : NULL);
     if (labels_are_wanted)
         label_with_kernel(&own->label, call, work.type == WORK_GRAPH ? "graph" : tally->name);
     bool captured = capture_takes(work.stream);

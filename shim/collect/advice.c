@@ -77,7 +77,8 @@ static void gather_local_memory(struct collector *collector, candidate_list *can
     static const struct advice_rule rule = {
         .name = "local-memory",
         .remedy = "The driver reserves a kernel's stack for every thread that the GPU can hold, "
-                  "and keeps it. Make the kernel's local arrays smaller, or give them a buffer."};
+                  "and keeps it. Make the kernel's local arrays smaller, give them a buffer, or "
+                  "set a lower stack limit."};
     INTERN_EACH (const struct local_memory_site, site, local_memory_table) {
         if (!is_users_to_change(site->key.stack))
             continue;

@@ -75,19 +75,36 @@ struct green_context {
     _Atomic(struct context *) context;
 };
 
+/* The green context has retained its parent, which the program may never name. */
+static struct context *open_parent(struct call *call, CUdevice device, struct gauge *before) {
+    CUcontext handle;
+    if (!DRIVER_OK(cuDevicePrimaryCtxRetain, &handle, device))
+        return NULL;
+    DRIVER_CALL(cuDevicePrimaryCtxRelease_v2, device);
+    struct context *parent = context_opened(handle, device, CONTEXT_PRIMARY);
+    if (parent) {
+        event_context_opened(call, parent, before);
+        *before = gauge_start(parent);
+    }
+    return parent;
+}
+
 CUresult on_green_create(CUgreenCtx *green, CUdevResourceDesc resources, CUdevice device,
                          unsigned flags) {
     struct call *call = current_call();
     struct gauge before;
     CUcontext handle;
+    struct context *parent = context_primary(device);
+    bool had_parent = context_is_alive(parent);
     CUresult status = event_open_context(call, device, &before);
     if (status != CUDA_SUCCESS || !DRIVER_OK(cuCtxFromGreenCtx, &handle, *green))
         return status;
+    parent = had_parent ? parent : open_parent(call, device, &before);
     struct green_context *known = intern(&green_contexts, green, sizeof *green, sizeof *known);
     struct context *context = known ? context_opened(handle, device, CONTEXT_CREATED) : NULL;
     if (context) {
         known->context = context;
-        context->parent = context_primary(device);
+        context->parent = parent;
         event_context_opened(call, context, &before);
     }
     return status;
@@ -97,6 +114,12 @@ CUresult on_green_destroy(CUgreenCtx green) {
     struct green_context *known = intern_find(&green_contexts, &green, sizeof green);
     return event_end_context(current_call(), known ? atomic_exchange(&known->context, NULL) : NULL,
                              false);
+}
+
+/* The stack, the heap and printf's buffer are device memory. */
+CUresult on_set_limit(CUlimit limit, size_t value) {
+    size_t bytes;
+    return event_driver_takes(current_call(), context_current(), &bytes);
 }
 
 CUresult on_enable_peer(CUcontext peer, unsigned flags) {

@@ -31,10 +31,16 @@ bool diagnose_fork(struct failure *failure, int status) {
     return true;
 }
 
+/* A green context shares its parent's objects, but for events. */
+static const struct context *scope_of(enum kind kind, const struct context *context) {
+    return context->parent && kind != KIND_EVENT ? context->parent : context;
+}
+
 static bool blame_if_foreign(struct failure *failure, enum kind kind, uintptr_t handle,
                              const char *what, const struct context *used, const char *where) {
     struct block made;
-    if (!used || !ledger_find(kind, handle, &made) || !made.context || made.context == used)
+    if (!used || !ledger_find(kind, handle, &made) || !made.context ||
+        scope_of(kind, made.context) == scope_of(kind, used))
         return false;
     conclude(failure, "wrong-context", (struct earlier_call){"made", made.group->source.stack},
              "The %s belongs to context %p on device %d, but %s context %p on device %d.", what,

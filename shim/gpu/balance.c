@@ -1,4 +1,5 @@
 /* Divides a device's used memory among its owners, so that the parts add up to it. */
+#include "base/clock.h"
 #include "gpu/gauge.h"
 #include "gpu/memory.h"
 #include "gpu/nvml.h"
@@ -44,12 +45,20 @@ static struct balance_row divide(int64_t used_bytes, struct balance_row wanted) 
     return is;
 }
 
+/* A program may release its primary context in a loop, and any release may be the last. */
+static bool is_time_to_ask(struct device *device) {
+    int64_t now_ns = clock_ns();
+    if (!session.exiting && now_ns < device->next_nvml_ns)
+        return false;
+    device->next_nvml_ns = now_ns + SECOND;
+    return true;
+}
+
 /* What other processes have, or -1. It matters only where they could have spoilt the figures. */
-static int64_t ask_for_others(const struct device *device, int64_t used_bytes,
-                              struct balance_row alone) {
+static int64_t ask_for_others(struct device *device, int64_t used_bytes, struct balance_row alone) {
     const struct device_identity *identity = device->identity;
-    if (!session.exiting || alone.rest_bytes + alone.driver_objects_bytes < SMALL_REMAINDER ||
-        !identity || !identity->uuid)
+    if (alone.rest_bytes + alone.driver_objects_bytes < SMALL_REMAINDER || !identity ||
+        !identity->uuid || !is_time_to_ask(device))
         return -1;
     int64_t own_bytes = nvml_own_bytes(identity->uuid);
     /* Under MPS, the process that NVML knows is the server, which has next to nothing. */

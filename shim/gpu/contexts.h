@@ -1,4 +1,4 @@
-/* The program's contexts and their devices. The shim never creates or retains one. */
+/* The program's contexts and their devices. The shim never creates one, or keeps one alive. */
 #pragma once
 
 #include "gpu/cuda_api.h"

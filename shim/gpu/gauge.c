@@ -9,10 +9,10 @@
 
 DETAIL_TABLE(loaded_handles, "loaded code", 4 * MIB);
 
-bool gauge_is_first_use(const struct context *context, const void *handle) {
-    const void *key[] = {context, handle};
+bool gauge_is_first_use(const struct context *context, const void *handle, enum use use) {
+    uintptr_t key[] = {(uintptr_t)context, (uintptr_t)handle, use};
     struct {
-        const void *key[2];
+        uintptr_t key[3];
         atomic_uint generation;
     } *loaded = intern(&loaded_handles, key, sizeof key, sizeof *loaded);
     unsigned generation = kernels_unloads + 1;
@@ -20,8 +20,7 @@ bool gauge_is_first_use(const struct context *context, const void *handle) {
            atomic_exchange(&loaded->generation, generation) != generation;
 }
 
-/* The driver keeps the largest stack that a kernel has needed for each thread that the GPU holds.
- */
+/* The driver keeps the largest stack yet needed, for each thread that the GPU can hold. */
 int64_t context_local_bytes(struct context *context) {
     enum { USUAL_STACK_BYTES = 1024 };
     size_t stack_bytes;

@@ -22,8 +22,10 @@ struct taken gauge_read(struct gauge gauge);
 /* Adds to what the context's modules, graphs and code are known to take. */
 void gauge_charge(struct context *context, int64_t bytes);
 
-/* Whether this is the first time that a handle is used in a context, when the driver loads it. */
-bool gauge_is_first_use(const struct context *context, const void *handle);
+/* Whether this is the first time that a handle is so used in a context. Either use may load its
+ * code, and only a launch reserves its local memory. */
+enum use { USE_LOAD, USE_LAUNCH };
+bool gauge_is_first_use(const struct context *context, const void *handle, enum use use);
 
 /* What is reserved for local memory, beyond what every context has. */
 int64_t context_local_bytes(struct context *context);

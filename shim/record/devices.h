@@ -39,6 +39,7 @@ struct device {
     /* The estimate of the driver's objects, and how much of it the balance had room for. */
     atomic_int_least64_t gauged_bytes, believed_bytes;
     atomic_bool was_measured_at_exit;
+    atomic_int_least64_t next_nvml_ns;
     struct hardware_queues {
         atomic_int count, streams_made, streams_in_use;
         atomic_int_least64_t newcomer_ns; /* when a stream last got its first work */
