@@ -56,9 +56,9 @@ static bool parse_effect(const char *text, struct call_rule *effect) {
         return effect->fills_device = true;
     if (strcmp(text, "elsewhere") == 0)
         return effect->is_elsewhere = true;
-    if (number > 0 && number <= INT_MAX && (strcmp(unit, "KiB") == 0 || strcmp(unit, "MiB") == 0)) {
+    if (strcmp(unit, "KiB") == 0 || strcmp(unit, "MiB") == 0) {
         effect->bytes = (size_t)number << (*unit == 'K' ? 10 : 20);
-        return true;
+        return number > 0 && number <= INT_MAX;
     }
     if (unit == text || !*unit) {
         effect->status = unit == text ? CUDA_ERROR_ILLEGAL_ADDRESS : (CUresult)number;
