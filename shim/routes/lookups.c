@@ -126,8 +126,7 @@ BEFORE_SANITIZERS dlsym_function *intercept_dlsym(void *handle, const char *name
 /* A runtime whose own calls are seen. Its getters would only ever be forwarded, and it reports
  * any failure of theirs that matters. */
 static bool is_watched_runtime_starting(const struct function *enclosing) {
-    return enclosing && enclosing->api == API_RUNTIME &&
-           !starts_with(function_symbol(enclosing), "cudaGetDriverEntryPoint");
+    return enclosing && enclosing->api == API_RUNTIME && enclosing->family != FAMILY_LOOKUP;
 }
 
 /* The address tells which variant the driver chose, even for a version that is yet to come. */

@@ -11,7 +11,13 @@ PROGRAMS = Path(__file__).parent / "programs"
 REAL = (f"-L{REAL_LIBRARIES}", f"-Wl,-rpath,{REAL_LIBRARIES}")
 EXTRA_FLAGS = {
     # By path, since the stand-in has a cuBLAS too.
-    "libraries.c": (*REAL, f"{REAL_LIBRARIES}/libcublas.so", "-lcusolver", "-lcurand", "-lnvrtc"),
+    "libraries.c": (
+        *REAL,
+        *(f"{REAL_LIBRARIES}/lib{name}.so" for name in ("cublas", "cusparse")),
+        "-lcusolver",
+        "-lcurand",
+        "-lnvrtc",
+    ),
     "no_driver.c": (str(REAL_LIBRARIES / "libcudart_static.a"), "-lrt"),
 }
 CASES = [

@@ -18,8 +18,9 @@ static int start_status;
 static _Thread_local cudaError_t last_error;
 
 typedef __typeof__(cuGetProcAddress) lookup_function;
+static lookup_function *lookup;
 
-static void fill(struct driver_table *table, lookup_function *lookup, cuuint64_t flags) {
+static void fill(struct driver_table *table, cuuint64_t flags) {
     static const struct {
         const char *symbol;
         size_t offset;
@@ -42,15 +43,15 @@ static void shut_down(void) {
 /* The real runtime's first queries: an empty name, then the lookup function in both its forms. */
 static int find_driver(void) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW), *unused;
-    lookup_function *lookup = library ? dlsym(library, "cuGetProcAddress_v2") : NULL;
+    lookup = library ? dlsym(library, "cuGetProcAddress_v2") : NULL;
     if (!lookup)
         return cudaErrorInsufficientDriver;
     lookup("", &unused, 0, 0, NULL);
     lookup("cuGetProcAddress", &unused, 11030, 0, NULL);
     if (lookup("cuGetProcAddress", (void **)&lookup, CUDA_VERSION, 0, NULL) != CUDA_SUCCESS)
         return cudaErrorInsufficientDriver;
-    fill(&legacy_driver, lookup, CU_GET_PROC_ADDRESS_DEFAULT);
-    fill(&per_thread_driver, lookup, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+    fill(&legacy_driver, CU_GET_PROC_ADDRESS_DEFAULT);
+    fill(&per_thread_driver, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
     TRY(driver.cuInit(0));
     TRY(driver.cuGetExportTable((const void **)&private_table, &(CUuuid){{0}}));
     FORWARD(cuDeviceGetCount, &device_count);
@@ -106,4 +107,11 @@ cudaError_t cudaDriverGetVersion(int *version) {
     if (!driver.cuDriverGetVersion)
         ANSWER(version, 0);
     FORWARD(cuDriverGetVersion, version);
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **function, unsigned version,
+                                             unsigned long long flags,
+                                             enum cudaDriverEntryPointQueryResult *result) {
+    ENTER(NEED_DRIVER);
+    return entry_end((int)lookup(symbol, function, (int)version, flags, (void *)result));
 }
