@@ -18,20 +18,29 @@ struct cublas_row {
     static constexpr cudaDataType_t scale_type = ScaleType;
     static constexpr cublasComputeType_t compute_type = Compute;
 };
+/* For the types that cublasGemmEx takes as factors. */
+template <typename Result, cudaDataType_t ResultType> struct cublas_product {
+    using result = Result;
+    static constexpr cudaDataType_t result_type = ResultType;
+};
 } // namespace detail
 
 template <typename T> struct cublas_type;
 template <typename T> struct cublas_type<const T> : cublas_type<T> {};
 template <>
-struct cublas_type<float> : detail::cublas_row<CUDA_R_32F, float, CUDA_R_32F, CUBLAS_COMPUTE_32F> {
-};
+struct cublas_type<float> : detail::cublas_row<CUDA_R_32F, float, CUDA_R_32F, CUBLAS_COMPUTE_32F>,
+                            detail::cublas_product<float, CUDA_R_32F> {};
 template <>
-struct cublas_type<double>
-    : detail::cublas_row<CUDA_R_64F, double, CUDA_R_64F, CUBLAS_COMPUTE_64F> {};
+struct cublas_type<double> : detail::cublas_row<CUDA_R_64F, double, CUDA_R_64F, CUBLAS_COMPUTE_64F>,
+                             detail::cublas_product<double, CUDA_R_64F> {};
 /* The narrow types are summed in 32 bits. */
 template <>
-struct cublas_type<__half> : detail::cublas_row<CUDA_R_16F, float, CUDA_R_32F, CUBLAS_COMPUTE_32F> {
-};
+struct cublas_type<__half> : detail::cublas_row<CUDA_R_16F, float, CUDA_R_32F, CUBLAS_COMPUTE_32F>,
+                             detail::cublas_product<__half, CUDA_R_16F> {};
+template <>
+struct cublas_type<int8_t> : detail::cublas_row<CUDA_R_8I, int32_t, CUDA_R_32I, CUBLAS_COMPUTE_32I>,
+                             detail::cublas_product<int32_t, CUDA_R_32I> {};
+/* cublasGemmEx refuses these two as factors, so they have no result. */
 template <>
 struct cublas_type<uint8_t>
     : detail::cublas_row<CUDA_R_8U, int32_t, CUDA_R_32I, CUBLAS_COMPUTE_32I> {};

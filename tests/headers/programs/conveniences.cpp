@@ -20,8 +20,30 @@ CASE(element_types_map_to_cublas) {
     assert((maps_to<float, float>(CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F)));
     assert((maps_to<const double, double>(CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F)));
     assert((maps_to<__half, float>(CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F)));
+    assert((maps_to<int8_t, int32_t>(CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I)));
     assert((maps_to<uint8_t, int32_t>(CUDA_R_8U, CUDA_R_32I, CUBLAS_COMPUTE_32I)));
     assert((maps_to<int32_t, int32_t>(CUDA_R_32I, CUDA_R_32I, CUBLAS_COMPUTE_32I)));
+}
+
+template <typename T, typename Result> constexpr bool multiplies_into(cudaDataType_t result) {
+    return cublas_type<T>::result_type == result &&
+           std::is_same<typename cublas_type<T>::result, Result>::value;
+}
+
+template <typename T> constexpr bool is_factor(typename cublas_type<T>::result *) {
+    return true;
+}
+template <typename T> constexpr bool is_factor(...) {
+    return false;
+}
+
+CASE(only_the_factors_of_a_product_have_a_result) {
+    assert((multiplies_into<float, float>(CUDA_R_32F)));
+    assert((multiplies_into<const double, double>(CUDA_R_64F)));
+    assert((multiplies_into<__half, __half>(CUDA_R_16F)));
+    assert((multiplies_into<int8_t, int32_t>(CUDA_R_32I)));
+    assert(is_factor<int8_t>(nullptr) && !is_factor<uint8_t>(nullptr) &&
+           !is_factor<int32_t>(nullptr));
 }
 
 CASE(tensor_cores_are_allowed_and_conversion_is_not) {
