@@ -13,15 +13,37 @@ const char *process_variable(const char *name) {
     return NULL;
 }
 
-int process_rank(void) {
+static int number_in(const char *variable) {
+    const char *value = variable ? process_variable(variable) : NULL;
+    size_t digits = value ? strspn(value, "0123456789") : 0;
+    return digits > 0 && digits < 10 && value[digits] == '\0' ? (int)strtol(value, NULL, 10) : -1;
+}
+
+static struct place remembered = {-1, -1, -1, -1};
+
+struct place process_place(void) {
     /* Innermost launcher first: torchrun and mpirun both run inside Slurm jobs. */
-    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                            "SLURM_PROCID"};
-    for (size_t i = 0; i < LENGTH(variables); i++) {
-        const char *value = process_variable(variables[i]);
-        size_t digits = value ? strspn(value, "0123456789") : 0;
-        if (digits > 0 && digits < 10 && value[digits] == '\0')
-            return (int)strtol(value, NULL, 10);
+    static const struct launcher {
+        const char *rank, *world_size, *local_rank, *launched_here;
+        bool also_starts_scripts; /* which it calls rank 0, whatever the size of their allocation */
+    } launchers[] = {
+        {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", false},
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", NULL, false},
+        {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", NULL, false},
+        {"PMIX_RANK", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", NULL, false},
+        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", NULL, true},
+        {"LOCAL_RANK", NULL, "LOCAL_RANK", NULL, false},
+    };
+    for (const struct launcher *by = launchers; by < launchers + LENGTH(launchers); by++) {
+        struct place place = {number_in(by->rank), number_in(by->world_size),
+                              number_in(by->local_rank), number_in(by->launched_here)};
+        if (place.rank > 0 ||
+            (place.rank == 0 && (!by->also_starts_scripts || place.world_size > 1)))
+            return place;
     }
-    return -1;
+    return remembered;
+}
+
+void process_remember_place(void) {
+    remembered = process_place();
 }

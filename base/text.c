@@ -1,11 +1,16 @@
 #include "base/text.h"
 
+void text_reserve(struct text *text, size_t length) {
+    if (length < text->capacity)
+        return;
+    text->capacity = length + 64;
+    char *data = arena_alloc(text->arena, text->capacity);
+    text->data = text->length ? memcpy(data, text->data, text->length) : data;
+}
+
 static char *make_room(struct text *text, size_t length) {
-    if (text->length + length >= text->capacity) {
-        text->capacity = 2 * (text->length + length) + 64;
-        char *data = arena_alloc(text->arena, text->capacity);
-        text->data = text->length ? memcpy(data, text->data, text->length) : data;
-    }
+    if (text->length + length >= text->capacity)
+        text_reserve(text, 2 * (text->length + length));
     char *end = text->data + text->length;
     text->length += length;
     end[length] = '\0';
@@ -147,8 +152,10 @@ struct figure format_rate(int64_t bytes_per_second) {
     return scaled(bytes_per_second, 1000, units, LENGTH(units));
 }
 
-struct figure format_uuid(const char bytes[16]) {
+struct figure format_uuid(const char bytes[16], const char *device_name) {
     struct figure figure = {"GPU"};
+    if (device_name && strstr(device_name, " MIG ")) /* as in "NVIDIA H200 MIG 1g.18gb" */
+        strcpy(figure.text, "MIG");
     for (size_t i = 0, used = strlen(figure.text); i < 16; i++) {
         bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
         used += (size_t)snprintf(figure.text + used, sizeof figure.text - used, "%s%02x",

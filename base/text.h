@@ -9,6 +9,8 @@ struct text {
     size_t length, capacity;
 };
 
+/* Makes room for a text of this length in all. */
+void text_reserve(struct text *text, size_t length);
 void text_add_bytes(struct text *text, const char *bytes, size_t length);
 void text_add(struct text *text, const char *string);
 /* After ", ", unless the text is empty. */
@@ -36,7 +38,8 @@ struct figure format_count(int64_t count);           /* 20,000 */
 struct figure format_bytes(int64_t bytes);           /* 7.00 MiB */
 struct figure format_duration(int64_t nanoseconds);  /* 20.1 us */
 struct figure format_rate(int64_t bytes_per_second); /* 55.3 GB/s */
-struct figure format_uuid(const char bytes[16]);     /* GPU-1b4e28ba-2fa1-..., as nvidia-smi */
+/* As nvidia-smi writes it: GPU-1b4e28ba-2fa1-..., or MIG-... The name may be NULL. */
+struct figure format_uuid(const char bytes[16], const char *device_name);
 
 static inline const char *plural(int64_t count) {
     return count == 1 ? "" : "s";

@@ -158,9 +158,11 @@ struct suppression_row {
     const char *type, *pattern;
     int64_t count, bytes;
 };
+typedef LIST(struct suppression_row) suppression_list;
 
 struct note_row {
     const char *kind; /* "blind-spot" rules out a clean verdict */
+    const char *name; /* of a blind spot, for the suppressions */
     const char *text;
     integer_list processes;
 };
@@ -174,23 +176,26 @@ struct totals {
 
 struct process_row {
     const char *program, *host;
-    int64_t pid, rank, duration_ns;
+    int64_t pid, rank, world_size, local_rank, duration_ns;
     int64_t first_call_unix_us; /* the wall clock at time 0, to order the errors of many ranks */
-    const char *ending;         /* exit, _exit, exec, signal; or running, for a snapshot */
+    const char *ending;         /* exit, _exit, exec, signal; dismissed, running, unreported */
     int64_t exit_status, signal;
+    int64_t terminated_by; /* the pid of the process whose worker this was */
     /* Set by report_summarise(). */
     const char *verdict;
     struct totals totals;
     int64_t first_error_ns;
 };
 
+typedef LIST(struct process_row) process_list;
+
 struct report {
     const char *format;
     int64_t version;
     const char *run, *tool_version;
-    const char *verdict;                /* problems, clean, or incomplete */
-    struct process_row *process;        /* NULL in a merged report... */
-    LIST(struct process_row) processes; /* ...which has these instead */
+    const char *verdict;         /* problems, clean, or incomplete */
+    struct process_row *process; /* NULL in a merged report... */
+    process_list processes;      /* ...which has these instead */
     text_list routes;
     LIST(struct note_row) notes;
     LIST(struct fault_row) faults;
@@ -198,7 +203,7 @@ struct report {
     leak_list leaks, kept;
     LIST(struct growth_row) growth;
     LIST(struct finding_row) findings;
-    LIST(struct suppression_row) suppressed;
+    suppression_list suppressed;
     int64_t history_spacing_ns;
     LIST(struct device_row) devices;
     work_list kernels, copies, memsets, graphs;

@@ -130,16 +130,16 @@ SHAPE(suppression, TEXT(type, KEY), TEXT(pattern, KEY), INTEGER(count, SUM), INT
 #undef ROW
 
 #define ROW struct note_row
-SHAPE(note, TEXT(kind, KEY), TEXT(text, KEY), PROCESSES);
+SHAPE(note, TEXT(kind, KEY), TEXT(name, KEY), TEXT(text, KEY), PROCESSES);
 #undef ROW
 
 #define ROW struct process_row
 #define TOTAL(member) AS(#member, INTEGER, totals.member)
-SHAPE(process, TEXT(program), TEXT(host), INTEGER(pid), INTEGER(rank), INTEGER(duration_ns),
-      INTEGER(first_call_unix_us), TEXT(ending), INTEGER(exit_status), INTEGER(signal),
-      TEXT(verdict), TOTAL(errors), TOTAL(faults), TOTAL(leaked_bytes), TOTAL(leaked_blocks),
-      TOTAL(leaked_handles), TOTAL(leaked_driver_bytes), TOTAL(peak_bytes), TOTAL(gpu_ns),
-      INTEGER(first_error_ns));
+SHAPE(process, TEXT(program), TEXT(host), INTEGER(pid), INTEGER(rank), INTEGER(world_size),
+      INTEGER(local_rank), INTEGER(duration_ns), INTEGER(first_call_unix_us), TEXT(ending),
+      INTEGER(exit_status), INTEGER(signal), INTEGER(terminated_by), TEXT(verdict), TOTAL(errors),
+      TOTAL(faults), TOTAL(leaked_bytes), TOTAL(leaked_blocks), TOTAL(leaked_handles),
+      TOTAL(leaked_driver_bytes), TOTAL(peak_bytes), TOTAL(gpu_ns), INTEGER(first_error_ns));
 #undef ROW
 
 #define ROW struct report

@@ -1,5 +1,6 @@
 #include "report/summary.h"
 
+#include "report/blind_spots.h"
 #include "report/kinds.h"
 
 bool kind_has_memory(const char *kind) {
@@ -78,11 +79,15 @@ static void sort_lists(struct arena *arena, struct report *report) {
     LIST_SORT(arena, report->calls, by_host_time);
 }
 
+static bool has_problems(const struct totals *totals) {
+    return totals->errors || totals->faults || totals->leaked_blocks || totals->leaked_handles;
+}
+
 static const char *verdict_of(const struct report *report, const struct totals *totals) {
-    if (totals->errors || totals->faults || totals->leaked_blocks || totals->leaked_handles)
+    if (has_problems(totals))
         return "problems";
     LIST_EACH (note, report->notes)
-        if (same_text(note->kind, "blind-spot"))
+        if (is_blind_spot(note))
             return "incomplete";
     return "clean";
 }
@@ -100,6 +105,8 @@ void report_summarise(struct arena *arena, struct report *report) {
     LIST_EACH (error, report->errors)
         error->first = error == report->errors.items;
     struct totals totals = report_totals(report);
+    note_endings(arena, report, has_problems(&totals));
+    accept_blind_spots(report);
     report->verdict = verdict_of(report, &totals);
     struct process_row *process = report->process;
     if (!process)

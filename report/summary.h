@@ -13,8 +13,16 @@ bool has_no_owner(const struct leak_row *leak);
 
 struct totals report_totals(const struct report *report);
 
-/* Sorts every list, and sets the verdict and the process's totals. */
+static inline process_list processes_of(const struct report *report) {
+    return report->process ? (process_list){report->process, .count = 1} : report->processes;
+}
+
+/* Sorts every list, judges the endings, and sets the verdict and the process's totals. */
 void report_summarise(struct arena *arena, struct report *report);
+
+static inline bool passes_gate(const struct report *report) {
+    return same_text(report->verdict, "clean");
+}
 
 /* What a merged report's times count from, in microseconds since 1970; or UNKNOWN. */
 int64_t earliest_first_call(const struct report *report);

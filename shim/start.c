@@ -6,13 +6,15 @@
 #include "observers/nvtx_ranges.h"
 #include "observers/timeline.h"
 #include "process/endings.h"
+#include "process/marks.h"
 #include "process/signals.h"
 #include "support/console.h"
-#include "support/process.h"
+#include "support/run.h"
 
 #include <errno.h>
 
-static const char *initial_options;
+/* A copy: a program that sets its title overwrites the original. */
+static char initial_options[6 * PATH_SIZE];
 
 /* Other libraries' constructors can call CUDA before the shim's has run. */
 static void start_process(void) {
@@ -20,14 +22,17 @@ static void start_process(void) {
         return;
     process_start();
     console_identify();
+    run_join();
+    mark_rank();
+    const char *source = process_variable("CUDATRACE_OPTIONS");
+    snprintf(initial_options, sizeof initial_options, "%s", source ? source : "");
 }
 
 static void read_options(struct arena *arena, void *unused) {
     (void)unused;
     const char *source = process_variable("CUDATRACE_OPTIONS");
-    source = source ? source : initial_options;
     struct text said = {.arena = arena};
-    options_parse(&options, source ? source : "", &said);
+    options_parse(&options, source ? source : initial_options, &said);
     if (options.help)
         options_help(&said);
     console_write(said.data, said.length);
@@ -37,8 +42,7 @@ static void prepare_session(void) {
     static bool options_were_read; /* a forked child keeps its parent's */
     static const char no_memory[] = "cudatrace: out of memory, so the options were not read.\n";
     start_process();
-    process_find_run();
-    console_hold();
+    mark_started();
     if (!options_were_read && !with_arena(read_options, NULL))
         console_write(no_memory, strlen(no_memory));
     options_were_read = true;
@@ -70,7 +74,6 @@ void start_if_first_use(const struct function *function) {
 __attribute__((constructor)) static void start_shim(void) {
     int saved_errno = errno;
     start_process();
-    initial_options = process_variable("CUDATRACE_OPTIONS");
     exits_watch();
     errno = saved_errno;
 }

@@ -59,7 +59,7 @@ static void add_identity(struct text *out, CUdevice device, int index) {
     (void)DRIVER(cuDeviceGetName, name, sizeof name - 1, device);
     text_printf(out, "\nDevice %d: %s", index, printable(out->arena, name, sizeof name));
     if (DRIVER(cuDeviceGetUuid, &uuid, device) == CUDA_SUCCESS)
-        add_line(out, "UUID", format_uuid(uuid.bytes).text);
+        add_line(out, "UUID", format_uuid(uuid.bytes, name).text);
     if (DRIVER(cuDeviceGetPCIBusId, bus, sizeof bus - 1, device) == CUDA_SUCCESS)
         add_line(out, "PCI address", printable(out->arena, bus, sizeof bus));
 }

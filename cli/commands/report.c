@@ -14,7 +14,7 @@ static const struct flag flags[] = {
     [FOLDED] = {"folded", 0, "[=WHAT]", "Write stacks for a flame graph: peak (default) or leaks."},
     [OUTPUT] = {"output", 'o', "FILE", "Write to FILE instead of standard output."},
     [ROWS] = {"rows", 0, "N", "Show up to N rows of each list (default 10)."},
-    [EXITCODE] = {"exitcode", 0, "N", "Exit with N if the report has problems."},
+    [EXITCODE] = {"exitcode", 0, "N", "Exit with N unless the verdict is clean."},
 };
 
 typedef void form_writer(struct text *out, const struct report *report);
@@ -58,7 +58,7 @@ static int perform(struct arena *arena, struct arguments *arguments) {
     if (out.length == 0)
         say("the report has no such memory, so there are no stacks to write");
     deliver_text(output, &out);
-    return same_text(report->verdict, "problems") ? exitcode : 0;
+    return gate_status(arena, report, exitcode);
 }
 
 const struct command report_command = {

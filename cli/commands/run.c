@@ -16,7 +16,7 @@ static const struct flag flags[] = {
     [JSON] = {"json", 0, "FILE", "Also save the merged report as JSON."},
     [HTML] = {"html", 0, "FILE", "Also save it as a page."},
     [LOG] = {"log", 0, "FILE", "Write the text to FILE instead of standard error."},
-    [EXITCODE] = {"exitcode", 0, "N", "Exit with N if the command succeeds but has problems."},
+    [EXITCODE] = {"exitcode", 0, "N", "Exit with N if the command succeeds but is not clean."},
     [ROWS] = {"rows", 0, "N", "Show up to N rows of each list (default 10)."},
     [OPTIONS] = {"options", 0, "TEXT", "Add to CUDATRACE_OPTIONS; --options help=1 lists them."},
     [FOLDER] = {"folder", 0, "FOLDER", "Collect reports under FOLDER, which all hosts must share."},
@@ -87,24 +87,16 @@ static void read_request(struct arena *arena, struct arguments *arguments,
         fail_usage(arguments, "name a command to run");
     if (request->nsys_words.count && !request->nsys)
         fail_usage(arguments, "--nsys-arg needs --nsys");
+    LIST_EACH (word, request->nsys_words)
+        if (strstr(*word, "LD_PRELOAD="))
+            fail_usage(arguments, "set LD_PRELOAD in the environment, not with --nsys-arg");
 }
 
-/* nsys sets the preload for the program alone, and adds its own libraries to it. */
 static struct outcome run_under_nsys(struct arena *arena, const struct request *request,
                                      char *const *command, const char *preload) {
-    const char *const start[] = {request->nsys, "profile",
-                                 "-t",          "cuda,nvtx",
-                                 "-e",          arena_printf(arena, "LD_PRELOAD=%s", preload)};
-    text_list words = {0};
-    for (size_t i = 0; i < LENGTH(start); i++)
-        *LIST_ADD(arena, words) = start[i];
-    LIST_EACH (word, request->nsys_words)
-        *LIST_ADD(arena, words) = *word;
-    for (; *command; command++)
-        *LIST_ADD(arena, words) = *command;
-    *LIST_ADD(arena, words) = NULL;
     unsetenv("LD_PRELOAD");
-    return run_child((char *const *)words.items, NULL);
+    return run_child(nsys_command(arena, request->nsys, request->nsys_words, preload, command),
+                     NULL);
 }
 
 static void explain_start_error(const struct request *request, const char *command, int error) {
@@ -116,19 +108,15 @@ static void explain_start_error(const struct request *request, const char *comma
 }
 
 static void explain_absence(const char *command, struct outcome outcome, struct results results) {
-    if (outcome.signal == SIGKILL && !results.report)
+    if (outcome.signal == SIGKILL)
         say("%s was killed by SIGKILL, which leaves a process no time to report. With --options "
-            "interval=SECONDS, its last snapshot would stand in.",
-            command);
-    else if (outcome.signal == SIGKILL)
-        say("%s was killed by SIGKILL, which leaves a process no time to report. This report has "
-            "only snapshots and the processes that ended otherwise.",
+            "interval=SECONDS, its last snapshot stands in.",
             command);
     else if (!results.report && !results.failures && outcome.signal)
         say("%s was ended by signal %d, and no process left a report.", command, outcome.signal);
     else if (!results.report && !results.failures)
-        say("no process used CUDA, so there is no report. (Not seen: processes that were killed, "
-            "that lost LD_PRELOAD, or that ran on other hosts without --folder.)");
+        say("no process used CUDA, so there is no report. (Not seen: processes that lost "
+            "LD_PRELOAD, or that ran on other hosts without --folder.)");
 }
 
 static int perform(struct arena *arena, struct arguments *arguments) {
@@ -140,10 +128,11 @@ static int perform(struct arena *arena, struct arguments *arguments) {
     const char *theirs = settings_for_processes(arena, &request->settings, workspace.folder);
     if (!theirs) {
         workspace_remove(&workspace, false);
-        fail("the folder %s holds both kinds of quote; choose another with --folder",
+        fail("the folder %s is too long or holds both kinds of quote; choose another with --folder",
              workspace.folder);
     }
-    if (setenv("CUDATRACE_OPTIONS", theirs, 1) != 0)
+    if (setenv("CUDATRACE_OPTIONS", theirs, 1) != 0 ||
+        setenv(RUN_FOLDER_VARIABLE, workspace.folder, 1) != 0)
         fail_for_memory();
 
     const struct options *wanted = &request->settings.options;
@@ -159,7 +148,9 @@ static int perform(struct arena *arena, struct arguments *arguments) {
         return imitate(outcome);
     }
 
-    struct results results = publish_results(arena, workspace.folder, wanted, request->html);
+    wait_for_stragglers(workspace.folder);
+    struct job job = {command[0], workspace.folder, wanted, outcome};
+    struct results results = publish_results(arena, &job, request->html);
     explain_absence(command[0], outcome, results);
     bool keep = results.failures || (request->keep && results.report);
     if (keep)
@@ -167,8 +158,8 @@ static int perform(struct arena *arena, struct arguments *arguments) {
     workspace_remove(&workspace, keep);
 
     int status = imitate(outcome);
-    if (status == 0 && results.report && same_text(results.report->verdict, "problems"))
-        status = request->exitcode;
+    if (status == 0 && results.report)
+        status = gate_status(arena, results.report, request->exitcode);
     return status == 0 && results.failures ? OWN_TROUBLE : status;
 }
 

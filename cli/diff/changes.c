@@ -5,15 +5,6 @@
 
 #include <stdlib.h>
 
-typedef LIST(const struct process_row) process_list;
-
-/* Merged or not. Never empty for a report that was read. */
-static process_list processes_of(const struct report *report) {
-    return report->process
-               ? (process_list){report->process, .count = 1}
-               : (process_list){report->processes.items, .count = report->processes.count};
-}
-
 static const char *or_empty(const char *text) {
     return text ? text : "";
 }

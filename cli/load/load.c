@@ -1,7 +1,9 @@
 #include "load/load.h"
 
+#include "load/job.h"
 #include "load/read.h"
 #include "merge/merge.h"
+#include "report/summary.h"
 #include "terminal/terminal.h"
 
 #include <dirent.h>
@@ -10,18 +12,24 @@
 #include <sys/stat.h>
 
 /* The shim's unfinished files are hidden ones. */
-static int is_report(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && ends_with(entry->d_name, ".json");
+static int is_report_or_mark(const struct dirent *entry) {
+    const char *name = entry->d_name;
+    return name[0] != '.' && (ends_with(name, ".json") || ends_with(name, RANKS_MARK) ||
+                              (ends_with(name, STARTED_MARK) && strchr(name, '@')));
 }
 
-bool list_reports(struct arena *arena, const char *folder, text_list *paths) {
+bool list_reports(struct arena *arena, const char *folder, text_list *paths, rank_ranges *excused) {
     struct dirent **entries;
-    int count = scandir(folder, &entries, is_report, versionsort);
+    int count = scandir(folder, &entries, is_report_or_mark, versionsort);
     if (count < 0)
         return false;
     for (int i = 0; i < count; i++) {
-        *LIST_ADD(arena, *paths) = arena_printf(
-            arena, "%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
+        const char *name = entries[i]->d_name;
+        if (ends_with(name, RANKS_MARK))
+            ranks_from_mark(arena, name, excused);
+        else
+            *LIST_ADD(arena, *paths) =
+                arena_printf(arena, "%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
         free(entries[i]);
     }
     free((void *)entries);
@@ -88,6 +96,8 @@ static void refuse_to_overwrite(const char *output, text_list inputs) {
 struct report *load_operands(struct arena *arena, char *const *operands, int count,
                              const char *output) {
     text_list paths = {0};
+    rank_ranges excused = {0};
+    bool is_whole_job = count > 1; /* a lone file speaks for itself */
     for (int i = 0; i < count; i++) {
         struct stat status = {0};
         size_t before = paths.count;
@@ -96,11 +106,18 @@ struct report *load_operands(struct arena *arena, char *const *operands, int cou
             fail("%s: %s", operands[i], strerror(errno));
         if (same_text(operands[i], "-") || !S_ISDIR(status.st_mode))
             *LIST_ADD(arena, paths) = operands[i];
-        else if (!list_reports(arena, operands[i], &paths))
+        else if (!list_reports(arena, operands[i], &paths, &excused))
             fail("%s: %s", operands[i], strerror(errno));
         else if (paths.count == before)
             fail("%s: the folder holds no .json file", operands[i]);
+        is_whole_job |= S_ISDIR(status.st_mode);
     }
     refuse_to_overwrite(output, paths);
-    return load_files(arena, paths, (struct loading){0});
+    struct report *report = load_files(arena, paths, (struct loading){0});
+    if (is_whole_job) {
+        note_missing_ranks(arena, report, excused);
+        dismiss_workers(report, false);
+        report_summarise(arena, report);
+    }
+    return report;
 }

@@ -1,10 +1,11 @@
 /* From files and folders to one report. */
 #pragma once
 
-#include "report/report.h"
+#include "load/marks.h"
 
-/* Adds the folder's *.json files in order. Returns false, with errno set, if it cannot be read. */
-bool list_reports(struct arena *arena, const char *folder, text_list *paths);
+/* Adds the folder's *.json files in order, with the marks that stand in for reports. Returns false,
+ * with errno set, if it cannot be read. */
+bool list_reports(struct arena *arena, const char *folder, text_list *paths, rank_ranges *excused);
 
 struct loading {
     /* If set, counts the files that cannot be used; otherwise the first ends the command. */

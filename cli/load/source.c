@@ -3,12 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_BYTES = 256 << 20, CHUNK_SIZE = 64 << 10 };
+enum { MOST_BYTES = 256 << 20, CHUNK_SIZE = 64 << 10, FORMAT_IS_WITHIN = 100 };
 
-static const char too_large[] = "larger than 256 MiB, the limit for one report";
+static const char too_large[] = "larger than 256 MiB, and it does not start as a report does";
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 static size_t mark_length(const struct text *source) {
@@ -33,19 +34,23 @@ static const char *recognise(const struct text *source) {
     return "not a cudatrace report: it does not start as a JSON object";
 }
 
+/* Only what starts as the shim's reports do may be of any size: another stream may never end. */
 static const char *read_all(int file, struct text *source) {
     struct stat status;
     char chunk[CHUNK_SIZE];
-    if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > MOST_BYTES)
-        return too_large;
+    size_t size = fstat(file, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
     for (ssize_t length = CHUNK_SIZE; length == CHUNK_SIZE;) {
         if ((length = read_up_to(file, chunk, CHUNK_SIZE)) < 0)
             return strerror(errno);
-        if (source->length + (size_t)length > MOST_BYTES)
-            return too_large;
         text_add_bytes(source, chunk, (size_t)length);
         if (source->length == CHUNK_SIZE && recognise(source))
             break;
+        if (MAX(size, source->length) > MOST_BYTES &&
+            !memmem(source->data, MIN(source->length, FORMAT_IS_WITHIN), REPORT_FORMAT,
+                    strlen(REPORT_FORMAT)))
+            return too_large;
+        if (source->length == CHUNK_SIZE && size > CHUNK_SIZE)
+            text_reserve(source, size);
     }
     return recognise(source);
 }

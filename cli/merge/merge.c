@@ -115,12 +115,6 @@ static void add_checked(struct merger *merger, struct report *report, struct sig
     move_origin(report, earliest_first_call(report), merger->origin_unix_us);
     merge_devices(merger, report);
     merge_rows(merger, report);
-    if (report->process && same_text(report->process->ending, "running"))
-        merge_note(merger, (struct note_row){
-                               .kind = "blind-spot",
-                               .text = "Only a snapshot, of a process that was still running or "
-                                       "was killed later: its leaks cannot be known.",
-                               .processes = {&first, .count = 1}});
 }
 
 const char *merge_add(struct merger *merger, struct report *report, const char *path) {

@@ -1,4 +1,5 @@
 /* Running the user's command as if nothing stood between it and the shell. */
+#include "base/fatal_signals.h"
 #include "run/run.h"
 
 #include <errno.h>
@@ -18,14 +19,11 @@ struct inheritance {
 };
 
 static sigset_t awaited_signals(void) {
-    static const int numbers[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,  SIGABRT, SIGUSR1,
-                                  SIGUSR2, SIGALRM, SIGTERM, SIGWINCH, SIGXCPU, SIGURG};
     sigset_t set;
     sigemptyset(&set);
-    for (size_t i = 0; i < LENGTH(numbers); i++)
-        sigaddset(&set, numbers[i]);
-    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-        sigaddset(&set, number);
+    for (int number = 1; number < NSIG; number++)
+        if (signal_is_fatal(number) || number == SIGCHLD || number == SIGWINCH || number == SIGURG)
+            sigaddset(&set, number);
     return set;
 }
 

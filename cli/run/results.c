@@ -61,20 +61,23 @@ static bool publish_text(struct arena *arena, const struct report *report,
     return !to_file;
 }
 
-struct results publish_results(struct arena *arena, const char *folder,
-                               const struct options *wanted, const char *html) {
+struct results publish_results(struct arena *arena, const struct job *job, const char *html) {
+    const struct options *wanted = job->wanted;
     struct results results = {0};
     struct copier copier = {.arena = arena, .pattern = wanted->json, .failures = &results.failures};
     bool copies = is_per_process(wanted->json);
     text_list paths = {0};
-    if (!list_reports(arena, folder, &paths)) {
-        say("cannot read the reports in %s: %s", folder, strerror(errno));
+    rank_ranges excused = {0};
+    if (!list_reports(arena, job->folder, &paths, &excused)) {
+        say("cannot read the reports in %s: %s", job->folder, strerror(errno));
         results.failures++;
     }
-    results.report = load_files(
+    struct report *report = load_files(
         arena, paths, (struct loading){&results.failures, copies ? copy_report : NULL, &copier});
-    if (!results.report)
+    if (!report)
         return results;
+    judge_job(arena, report, job, excused);
+    results.report = report;
     if (wanted->json[0] && !copies) {
         struct text json = {.arena = arena};
         report_write_json(&json, results.report);

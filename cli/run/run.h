@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "report/report.h"
+#include "load/marks.h"
 
 struct settings {
     const char *source; /* CUDATRACE_OPTIONS, then each --options */
@@ -39,14 +39,30 @@ struct outcome {
 /* Passes on every signal meant for the command until it ends. `preload` may be NULL. */
 struct outcome run_child(char *const *words, const char *preload);
 
+/* The words that run the command under `nsys profile`, ended by NULL. Uses up `given`. */
+char *const *nsys_command(struct arena *arena, const char *nsys, text_list given,
+                          const char *preload, char *const *command);
+
 /* The status to exit with; or, if a signal ended the command, ends this process by it too. */
 int imitate(struct outcome outcome);
 
+struct job {
+    const char *command, *folder;
+    const struct options *wanted;
+    struct outcome outcome;
+};
+
+/* Gives the processes of this host that outlived the command a few seconds to report. */
+void wait_for_stragglers(const char *folder);
+
+/* Adds to the merged report how the job ended and who is missing, and sets its verdict. */
+void judge_job(struct arena *arena, struct report *report, const struct job *job,
+               rank_ranges excused);
+
 struct results {
-    const struct report *report; /* NULL if no process left one */
+    const struct report *report; /* NULL if no process is known to have used CUDA */
     size_t failures;             /* files that could not be read or written */
 };
 
 /* `html` is a path, or NULL. */
-struct results publish_results(struct arena *arena, const char *folder,
-                               const struct options *wanted, const char *html);
+struct results publish_results(struct arena *arena, const struct job *job, const char *html);

@@ -33,13 +33,11 @@ bool is_per_process(const char *pattern) {
 const char *settings_for_processes(struct arena *arena, const struct settings *settings,
                                    const char *folder) {
     struct text out = {.arena = arena};
-    char quote = strchr(folder, '"') ? '\'' : '"';
-    if (strchr(folder, quote))
+    char pattern[PATH_SIZE], quote = strchr(folder, '"') ? '\'' : '"';
+    if (strchr(folder, quote) || !run_folder_pattern(folder, pattern))
         return NULL;
-    text_printf(&out, "%s json=%c", settings->source + strspn(settings->source, " "), quote);
-    for (const char *at = folder; *at; at++)
-        text_add_bytes(&out, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
-    text_printf(&out, "/%%h.%%p.json%c", quote);
+    text_printf(&out, "%s json=%c%s%c", settings->source + strspn(settings->source, " "), quote,
+                pattern, quote);
     if (!is_per_process(settings->options.log))
         text_add(&out, " log=/dev/null");
     return out.data;

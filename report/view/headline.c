@@ -1,17 +1,8 @@
 /* The title and the verdict. */
+#include "report/blind_spots.h"
 #include "report/summary.h"
+#include "report/view/processes.h"
 #include "report/view/sections.h"
-
-#include <signal.h>
-
-static const char *signal_name(struct arena *arena, int64_t number) {
-    static const char *const names[] = {
-        [SIGHUP] = "SIGHUP", [SIGINT] = "SIGINT",   [SIGQUIT] = "SIGQUIT",
-        [SIGILL] = "SIGILL", [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",
-        [SIGFPE] = "SIGFPE", [SIGSEGV] = "SIGSEGV", [SIGTERM] = "SIGTERM"};
-    bool known = (uint64_t)number < LENGTH(names) && names[number];
-    return known ? names[number] : arena_printf(arena, "signal %lld", (long long)number);
-}
 
 static void add_device_names(struct text *out, const struct report *report) {
     const char *name = NULL;
@@ -32,16 +23,40 @@ static void add_device_names(struct text *out, const struct report *report) {
 }
 
 static void add_ending(struct text *out, const struct process_row *process) {
-    text_printf(out, ", %s", format_duration(or_zero(process->duration_ns)).text);
-    if (process->signal != UNKNOWN)
-        text_printf(out, ", ended by %s", signal_name(out->arena, process->signal));
-    else if (same_text(process->ending, "running"))
-        text_add(out, ", still running");
+    const char *ending = unusual_ending(out->arena, process);
+    if (process->duration_ns != UNKNOWN)
+        text_printf(out, ", %s", format_duration(process->duration_ns).text);
+    if (ending)
+        text_printf(out, ", %s", ending);
+    else if (same_text(process->ending, "dismissed"))
+        text_add(out, ", a worker that its parent ended");
     else if (!same_text(process->ending, "exit"))
         text_printf(out, ", ended by %s", shown(out->arena, process->ending));
 }
 
-static const char *title_of(struct arena *arena, const struct report *report) {
+/* The rarest ending, since a launcher ends the other ranks once one has failed. */
+static void add_endings(struct text *out, const struct view *view) {
+    ending_list groups = unusual_endings(view);
+    const struct ending_group *rarest = groups.items;
+    size_t count = 0;
+    LIST_EACH (group, groups) {
+        rarest = group->processes.count < rarest->processes.count ? group : rarest;
+        count += group->processes.count;
+    }
+    if (!rarest)
+        return;
+    const struct process_row *first = &view->report->processes.items[rarest->processes.items[0]];
+    text_printf(out, ", %s %s",
+                rarest->processes.count == 1 ? process_label(view, first)
+                                             : format_count((int64_t)rarest->processes.count).text,
+                rarest->ending);
+    if (count > rarest->processes.count)
+        text_printf(out, ", and %zu more did not end well", count - rarest->processes.count);
+}
+
+static const char *title_of(const struct view *view) {
+    struct arena *arena = view->arena;
+    const struct report *report = view->report;
     const struct process_row *process = report->process;
     struct text out = {.arena = arena};
     if (process)
@@ -58,7 +73,23 @@ static const char *title_of(struct arena *arena, const struct report *report) {
     add_device_names(&out, report);
     if (process)
         add_ending(&out, process);
+    else
+        add_endings(&out, view);
     return out.data;
+}
+
+static size_t count_notes(const struct report *report, const char *kind) {
+    size_t count = 0;
+    LIST_EACH (note, report->notes)
+        count += same_text(note->kind, kind);
+    return count;
+}
+
+static bool saw_all_but_a_good_end(const struct report *report) {
+    LIST_EACH (note, report->notes)
+        if (is_blind_spot(note) && !is_about_an_ending(note))
+            return false;
+    return true;
 }
 
 void add_headline(struct view *view) {
@@ -67,12 +98,18 @@ void add_headline(struct view *view) {
     struct totals totals = report_totals(report);
     struct text line = {.arena = arena};
     bool running = report->process && same_text(report->process->ending, "running");
-    view->title = title_of(arena, report);
+    view->title = title_of(view);
+    if (report->process && same_text(report->process->ending, "unreported")) {
+        view->verdict = "Nothing is known of its errors and leaks (see Notes)";
+        return;
+    }
     if (same_text(report->verdict, "problems")) {
         view->tone = TONE_BAD;
-    } else if (same_text(report->verdict, "clean")) {
+    } else if (count_notes(report, "blind-spot") == (running ? 1 : 0) || passes_gate(report)) {
         text_add(&line, running ? "No errors so far, " : "No errors or leaks, ");
-        view->tone = report->growth.count ? TONE_PLAIN : TONE_GOOD;
+        view->tone = report->growth.count || running ? TONE_PLAIN : TONE_GOOD;
+    } else if (saw_all_but_a_good_end(report)) {
+        text_add(&line, "Did not end well, though no error or leak was seen, ");
     } else {
         text_add(&line, "Partial view (see Notes): nothing wrong in what could be seen, ");
     }
@@ -87,6 +124,9 @@ void add_headline(struct view *view) {
         text_printf(&line, "%s leaked, ", counted(arena, totals.leaked_handles, "handle"));
     if (totals.leaked_driver_bytes > 0)
         text_printf(&line, "holding ~%s, ", format_bytes(totals.leaked_driver_bytes).text);
+    if (count_notes(report, "accepted"))
+        text_printf(&line, "%s accepted, ",
+                    counted(arena, (int64_t)count_notes(report, "accepted"), "blind spot"));
     if (report->growth.count)
         text_printf(&line, "growth at %zu place%s, ", report->growth.count,
                     plural((int64_t)report->growth.count));

@@ -1,5 +1,20 @@
 /* Notes, suppressions and routes. */
+#include "report/blind_spots.h"
 #include "report/view/sections.h"
+
+static const char *warning_of(struct arena *arena, const struct note_row *note) {
+    const char *words = is_blind_spot(note)                 ? "Not seen"
+                        : same_text(note->kind, "accepted") ? "Not seen, but accepted"
+                                                            : NULL;
+    if (words && note->name)
+        return arena_printf(arena, "%s (%s).", words, shown(arena, note->name));
+    return words ? arena_printf(arena, "%s.", words) : NULL;
+}
+
+static bool tells_how_the_job_ended(const struct note_row *note) {
+    return is_blind_spot(note) &&
+           (same_text(note->name, COMMAND_FAILED) || same_text(note->name, MISSING_RANKS));
+}
 
 void add_notes(struct view *view) {
     struct arena *arena = view->arena;
@@ -8,8 +23,8 @@ void add_notes(struct view *view) {
     LIST_EACH (note, view->report->notes) {
         struct row row = {FORM_SENTENCE, .text = note->text ? note->text : "?",
                           .processes = tag_of(view, note->processes),
-                          .warning = same_text(note->kind, "blind-spot") ? "Not seen." : NULL};
-        if (same_text(note->kind, "crash"))
+                          .warning = warning_of(arena, note)};
+        if (same_text(note->kind, "crash") || tells_how_the_job_ended(note))
             *LIST_ADD(arena, view->crashes) = row;
         else
             *LIST_ADD(arena, notes->rows) = row;

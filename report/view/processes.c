@@ -1,6 +1,7 @@
 /* What only a merged report has: which process did what. */
 #include "report/view/processes.h"
 
+#include "report/blind_spots.h"
 #include "report/summary.h"
 #include "report/view/sections.h"
 
@@ -20,7 +21,7 @@ static bool is_known_by_rank(const struct view *view, const struct process_row *
            !(after && after->rank == process->rank);
 }
 
-static const char *ranks_between(struct arena *arena, long long first, long long last) {
+const char *ranks_between(struct arena *arena, long long first, long long last) {
     return first == last ? arena_printf(arena, "rank %lld", first)
                          : arena_printf(arena, "ranks %lld-%lld", first, last);
 }
@@ -138,52 +139,35 @@ static void add_first_failure(const struct view *view, struct section *section) 
                          format_duration(first_ns).text));
 }
 
-const char *unusual_ending(const struct view *view, const struct process_row *process) {
-    struct arena *arena = view->arena;
-    if (process->signal != UNKNOWN)
-        return arena_printf(arena, "signal %lld", (long long)process->signal);
-    if (or_zero(process->exit_status) != 0)
-        return arena_printf(arena, "status %lld", (long long)process->exit_status);
-    return same_text(process->ending, "running") ? "snapshot only" : NULL;
+const char *unusual_ending(struct arena *arena, const struct process_row *process) {
+    if (same_text(process->ending, "running"))
+        return "still running";
+    if (same_text(process->ending, "unreported"))
+        return "left no report";
+    return has_failed(process) ? describe_failure(arena, process->signal, process->exit_status)
+                               : NULL;
 }
 
-struct ending_group {
-    const char *ending;
-    integer_list processes;
-};
-
-/* A line for each way of ending, since a launcher ends all ranks alike once one has failed. */
-static void add_endings(const struct view *view, struct section *section) {
+ending_list unusual_endings(const struct view *view) {
     struct arena *arena = view->arena;
-    LIST(struct ending_group) groups = {0};
+    ending_list groups = {0};
     LIST_EACH (process, view->report->processes) {
-        const char *ending = unusual_ending(view, process);
+        const char *ending = unusual_ending(arena, process);
         if (!ending)
             continue;
         struct ending_group *group = LIST_AT(arena, groups, ending, strlen(ending));
         group->ending = ending;
         *LIST_ADD(arena, group->processes) = process - view->report->processes.items;
     }
-    LIST_EACH (group, groups)
-        *LIST_ADD(arena, section->remarks) = (struct row){
-            FORM_TERM, "ending", group->ending, .processes = tag_of(view, group->processes)};
+    return groups;
 }
 
-/* A rank that SIGKILL ended leaves nothing but a gap among the others. */
-static void add_missing_ranks(const struct view *view, struct section *section) {
-    struct text gaps = {.arena = view->arena};
-    int64_t next = 0, runs = 0;
-    LIST_EACH (process, view->report->processes) {
-        if (process->rank < next || process->rank == INT64_MAX)
-            continue;
-        if (process->rank > next && runs++ < MOST_RUNS_NAMED)
-            text_add_item(&gaps, ranks_between(view->arena, next, process->rank - 1));
-        next = process->rank + 1;
-    }
-    if (runs > MOST_RUNS_NAMED)
-        text_add(&gaps, " and more");
-    if (runs)
-        add(view, section, "no report", gaps.data);
+/* A line for each way of ending, since a launcher ends all ranks alike once one has failed. */
+static void add_endings(const struct view *view, struct section *section) {
+    ending_list groups = unusual_endings(view);
+    LIST_EACH (group, groups)
+        *LIST_ADD(view->arena, section->remarks) = (struct row){
+            FORM_TERM, "ending", group->ending, .processes = tag_of(view, group->processes)};
 }
 
 void add_processes(struct view *view) {
@@ -191,7 +175,6 @@ void add_processes(struct view *view) {
         return;
     struct section *section = add_section(view, "processes", "Processes", SECTION_PROCESSES);
     add_first_failure(view, section);
-    add_missing_ranks(view, section);
     add_endings(view, section);
     for (size_t i = 0; i < LENGTH(process_measures); i++)
         add_highest(view, section, &process_measures[i]);

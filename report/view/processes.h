@@ -26,5 +26,15 @@ struct spread {
 };
 struct spread spread_of(const struct view *view, const struct process_measure *measure);
 
-/* "signal 9" or the like; NULL after an exit with status 0. */
-const char *unusual_ending(const struct view *view, const struct process_row *process);
+/* "rank 3", or "ranks 0-3". */
+const char *ranks_between(struct arena *arena, long long first, long long last);
+
+/* "ended by SIGKILL" or the like; NULL if it ended well. */
+const char *unusual_ending(struct arena *arena, const struct process_row *process);
+
+struct ending_group {
+    const char *ending;
+    integer_list processes;
+};
+typedef LIST(struct ending_group) ending_list;
+ending_list unusual_endings(const struct view *view);

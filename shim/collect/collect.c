@@ -10,6 +10,10 @@
 #include <errno.h>
 #include <unistd.h>
 
+static int64_t if_known(int number) {
+    return number < 0 ? UNKNOWN : number;
+}
+
 static struct process_row *describe_process(struct arena *arena, const struct ending *ending) {
     static const char *const endings[] = {[STILL_RUNNING] = "running",
                                           [ENDED_BY_EXIT] = "exit",
@@ -20,17 +24,21 @@ static struct process_row *describe_process(struct arena *arena, const struct en
     gethostname(host, sizeof host - 1);
     bool exited = ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT;
     int64_t running_ns = clock_ns() - session.start_ns;
+    struct place place = process_place();
     struct process_row *row = arena_alloc(arena, sizeof *row);
     *row = (struct process_row){
         .program = arena_text(arena, program_invocation_name),
         .host = arena_text(arena, host),
         .pid = process.pid,
-        .rank = process_rank() < 0 ? UNKNOWN : process_rank(),
+        .rank = if_known(place.rank),
+        .world_size = if_known(place.world_size),
+        .local_rank = if_known(place.local_rank),
         .duration_ns = clock_ns() - process.start_ns,
         .first_call_unix_us = (clock_read_ns(CLOCK_REALTIME) - running_ns) / MICROSECOND,
         .ending = endings[ending->how],
-        .exit_status = exited && ending->status >= 0 ? ending->status : UNKNOWN,
+        .exit_status = exited ? ending->status : UNKNOWN,
         .signal = ending->how == ENDED_BY_SIGNAL ? ending->signal : UNKNOWN,
+        .terminated_by = ending->terminated_by ? ending->terminated_by : UNKNOWN,
     };
     return row;
 }

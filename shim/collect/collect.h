@@ -12,10 +12,12 @@ struct ending {
         ENDED_BY_EXEC,
         ENDED_BY_SIGNAL,
     } how;
-    int status; /* -1 if unknown */
+    int status;
     int signal;
+    int terminated_by; /* the pid of the process whose worker this is, if it sent the SIGTERM */
     uintptr_t crash_address;
-    bool routine; /* a snapshot that nobody asked for just now */
+    bool routine;    /* a snapshot that nobody asked for just now */
+    bool files_only; /* before an exec that will most likely fail */
     /* Instead of a report, print this alone, unless it is suppressed. */
     const struct failure *only_failure;
     const struct fault *only_fault;
@@ -73,3 +75,6 @@ void collect_times(struct collector *collector);
 /* Removes the rows that the suppressions match, and counts them. */
 void apply_suppressions(struct collector *collector);
 void collect_notes(struct collector *collector);
+/* `name` is a literal, for users' suppressions. The text says what was not seen, and the cure. */
+PRINTF_LIKE(3)
+void add_blind_spot(struct collector *collector, const char *name, const char *format, ...);

@@ -152,13 +152,10 @@ static void note_death_beside_pool(struct collector *collector) {
         }
     }
     if (bytes > 0)
-        *LIST_ADD(collector->arena, collector->report->notes) = (struct note_row){
-            .kind = "blind-spot",
-            .text = arena_printf(
-                collector->arena,
-                "The job failed, and %s had a pool of %s that cudatrace cannot see into. If the "
-                "job said RESOURCE_EXHAUSTED, that pool was full.",
-                name, format_bytes(bytes).text)};
+        add_blind_spot(collector, "framework-pool",
+                       "The job failed, and %s had a pool of %s that cudatrace cannot see into. If "
+                       "the job said RESOURCE_EXHAUSTED, that pool was full.",
+                       name, format_bytes(bytes).text);
 }
 
 static void add_failure(struct collector *collector, const struct failure *failure) {

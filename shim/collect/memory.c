@@ -185,12 +185,10 @@ static void describe_device(struct collector *collector, struct device_row *row)
 static void note_unexplained(struct collector *collector, const struct device_row *device) {
     const struct balance_row *balance = device->balance;
     if (balance && balance->other_processes_bytes != UNKNOWN && balance->rest_bytes > LARGE_REST)
-        *LIST_ADD(collector->arena, collector->report->notes) = (struct note_row){
-            .kind = "blind-spot",
-            .text = arena_printf(collector->arena,
-                                 "This process had %s on device %lld that no call explains. It "
-                                 "may have come through another API, such as OpenGL or Vulkan.",
-                                 format_bytes(balance->rest_bytes).text, (long long)device->index)};
+        add_blind_spot(collector, "unexplained-memory",
+                       "This process had %s on device %lld that no call explains. It may have come "
+                       "through another API, such as OpenGL or Vulkan.",
+                       format_bytes(balance->rest_bytes).text, (long long)device->index);
 }
 
 void collect_memory(struct collector *collector) {

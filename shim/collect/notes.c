@@ -1,4 +1,5 @@
 /* What the shim could not see, and what the reader should know to judge the rest. */
+#include "base/environment.h"
 #include "base/heap.h"
 #include "base/options.h"
 #include "collect/collect.h"
@@ -16,6 +17,13 @@ static void add_note(struct collector *collector, const char *kind, const char *
     FORMAT_INTO(text, sizeof text, format);
     *LIST_ADD(collector->arena, collector->report->notes) =
         (struct note_row){.kind = kind, .text = arena_text(collector->arena, text)};
+}
+
+void add_blind_spot(struct collector *collector, const char *name, const char *format, ...) {
+    char text[1024];
+    FORMAT_INTO(text, sizeof text, format);
+    *LIST_ADD(collector->arena, collector->report->notes) = (struct note_row){
+        .kind = "blind-spot", .name = name, .text = arena_text(collector->arena, text)};
 }
 
 static const char *place_of(struct collector *collector, const struct stack *stack) {
@@ -49,42 +57,64 @@ static void note_crash(struct collector *collector) {
              on_device && is_live ? " Only the GPU and CUDA's copies can use that memory." : "");
 }
 
+static const char *cure_for_missing_driver_calls(void) {
+    if (process_variable("NV_COMPUTE_PROFILER_PERFWORKS_DIR"))
+        return "Nsight Compute takes the driver's calls for itself: trace a run without it.";
+    return "Another interposer or RTLD_DEEPBIND can cause this: preload cudatrace first, and load "
+           "CUDA without that flag.";
+}
+
+static void note_full_table(struct collector *collector, const struct intern_table *table) {
+    const char *text = arena_printf(
+        collector->arena, "The table of %s reached its cap of %s, and refused %s entries.",
+        table->contents, format_bytes((int64_t)table->most_bytes).text,
+        format_count((int64_t)table->state->refused).text);
+    if (table->only_details)
+        add_note(collector, "limit", "%s", text);
+    else
+        add_blind_spot(collector, "table-cap", "%s Trace a shorter run, or a part of the job.",
+                       text);
+}
+
 static void note_blind_spots(struct collector *collector) {
-    INTERN_EACH (const char, text, blind_spot_table)
-        add_note(collector, "blind-spot", "%s", text);
+    INTERN_EACH (const char, name, blind_spot_table)
+        add_blind_spot(collector, name, "%s", name + strlen(name) + 1);
     for (unsigned id = 1; id <= module_count; id++) {
         const struct module *module = module_by_id(id);
         if (module->provenance.origin == ORIGIN_PROGRAM && module->holds_runtime &&
             !module->runtime_watched)
-            add_note(collector, "blind-spot",
-                     "%s has its own CUDA runtime, which is stripped or was loaded after start-up. "
-                     "Only its driver calls were seen: not the errors that the runtime finds by "
-                     "itself, nor frees after it has shut down. Link with -cudart shared, or keep "
-                     "the symbols and load it at start-up, to see those too.",
-                     base_name(module->path));
+            add_blind_spot(
+                collector, "hidden-runtime",
+                "%s has its own CUDA runtime, which is stripped or was loaded after start-up. "
+                "Only its driver calls were seen: not the errors that the runtime finds by "
+                "itself, nor frees after it has shut down. Link with -cudart shared, or keep "
+                "the symbols and load it at start-up, to see those too.",
+                base_name(module->path));
     }
     if (session.runtime_did_work && !session.route_used[ROUTE_DRIVER])
-        add_note(collector, "blind-spot",
-                 "The runtime did work, but no driver call was seen, so memory and GPU time are "
-                 "missing. Another interposer or RTLD_DEEPBIND can cause this.");
+        add_blind_spot(
+            collector, "no-driver-calls",
+            "The runtime did work, but no driver call was seen, so memory and GPU time are "
+            "missing. %s",
+            cure_for_missing_driver_calls());
     if (session.was_interrupted)
-        add_note(collector, "blind-spot",
-                 "A signal handler interrupted cudatrace, and the CUDA calls made from it could "
-                 "not be recorded. They may have freed some of the leaks.");
+        add_blind_spot(
+            collector, "calls-in-handler",
+            "A signal handler interrupted cudatrace, and the CUDA calls made from it could "
+            "not be recorded. They may have freed some of the leaks. Call CUDA after the "
+            "handler has returned.");
     if (collector->ledger_is_stuck)
         add_note(collector, "limit",
                  "The ledger was being changed when this report was made, so its memory figures "
                  "may disagree by a block.");
     if (heap_exhausted)
-        add_note(collector, "blind-spot",
-                 "cudatrace ran out of memory and stopped recording anything new. The figures "
-                 "leave out what came after.");
+        add_blind_spot(
+            collector, "tracer-memory",
+            "cudatrace ran out of memory and stopped recording anything new. The figures "
+            "leave out what came after. Give the process more host memory.");
     for (const struct intern_table *table = intern_full_tables; table;
          table = table->state->next_full)
-        add_note(collector, table->only_details ? "limit" : "blind-spot",
-                 "The table of %s reached its cap of %s, and refused %s entries.", table->contents,
-                 format_bytes((int64_t)table->most_bytes).text,
-                 format_count((int64_t)table->state->refused).text);
+        note_full_table(collector, table);
     if (python_unsupported_version())
         add_note(collector, "limit",
                  "cudatrace cannot read the frames of Python %s, so stacks show native code only.",

@@ -164,7 +164,7 @@ struct device_identity device_identify(int device) {
     if (DRIVER_OK(cuDeviceGetName, name, (int)sizeof name, device))
         identity.name = intern_text(name);
     if (DRIVER_OK(cuDeviceGetUuid_v2, &uuid, device))
-        identity.uuid = intern_text(format_uuid(uuid.bytes).text);
+        identity.uuid = intern_text(format_uuid(uuid.bytes, identity.name).text);
     if (DRIVER_OK(cuDeviceTotalMem_v2, &total_bytes, device))
         identity.total_bytes = (int64_t)total_bytes;
     return identity;

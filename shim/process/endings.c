@@ -1,9 +1,10 @@
 #include "process/endings.h"
 
+#include "base/fatal_signals.h"
 #include "base/options.h"
 #include "process/signals.h"
 #include "record/session.h"
-#include "support/process.h"
+#include "support/run.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,10 +15,11 @@
 enum { WATCHDOG_SECONDS = 15 };
 
 static PER_PROCESS atomic_int fatal_signal; /* the first: the process must die of it */
+static PER_PROCESS atomic_int terminated_by;
 static THREAD_LOCAL volatile sig_atomic_t reporting;
 static THREAD_LOCAL volatile sig_atomic_t owes_death;
 
-static bool is_traced_process(void) {
+bool is_traced_process(void) {
     return session.state != SESSION_IDLE && getpid() == process.pid;
 }
 
@@ -44,7 +46,8 @@ enum publication report_now(const struct ending *ending) {
     reporting = true;
     enum publication result = report_publish(ending);
     if (owes_death)
-        report_publish(&(struct ending){.how = ENDED_BY_SIGNAL, .signal = fatal_signal});
+        report_publish(&(struct ending){
+            .how = ENDED_BY_SIGNAL, .signal = fatal_signal, .terminated_by = terminated_by});
     reporting = false;
     if (owes_death)
         die_now(fatal_signal);
@@ -56,7 +59,7 @@ enum publication report_now(const struct ending *ending) {
 void report_new_failure(const struct failure *error, const struct fault *fault) {
     if (options.on_error != ON_ERROR_CONTINUE &&
         report_now(&(struct ending){.only_failure = error, .only_fault = fault}) ==
-            PUBLISHED_PROBLEMS &&
+            PUBLISHED_FAILING &&
         options.on_error == ON_ERROR_ABORT)
         abort();
 }
@@ -64,7 +67,7 @@ void report_new_failure(const struct failure *error, const struct fault *fault) 
 int report_exit(struct ending ending) {
     int status = ending.status;
     ending.status &= 0xff;
-    bool fails_gate = report_now(&ending) == PUBLISHED_PROBLEMS && options.exitcode != 0;
+    bool fails_gate = report_now(&ending) == PUBLISHED_FAILING && options.exitcode != 0;
     return fails_gate && ending.status == 0 ? options.exitcode : status;
 }
 
@@ -80,9 +83,7 @@ static void start_watchdog(int number) {
 }
 
 static bool is_crash(int number, const siginfo_t *details) {
-    bool by_processor =
-        number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
-    return by_processor && details->si_code > 0;
+    return signal_is_from_processor(number) && details->si_code > 0;
 }
 
 /* Unlike a SIGABRT from outside, abort() goes on to end the process if the handler returns. */
@@ -115,6 +116,8 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
         die_now(fatal_signal);
     if (first)
         start_watchdog(number);
+    if (first && number == SIGTERM && details->si_code == SI_USER && is_worker_of(details->si_pid))
+        terminated_by = details->si_pid;
 
     if (reporting) {
         owes_death |= first;
@@ -123,6 +126,7 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
         report_publish(&(struct ending){
             .how = ENDED_BY_SIGNAL,
             .signal = number,
+            .terminated_by = terminated_by,
             .crash_address = is_crash(number, details) ? (uintptr_t)details->si_addr : 0});
         deliver_again(number, details, context);
     } else if (cannot_resume) {

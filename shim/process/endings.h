@@ -15,10 +15,16 @@ void exits_watch_cuda(void);
  * it works while the program hangs in one. */
 void snapshots_start(void);
 
-enum publication { NOT_PUBLISHED, PUBLISHED, PUBLISHED_PROBLEMS };
+enum publication { NOT_PUBLISHED, PUBLISHED, PUBLISHED_FAILING };
+
+/* Whether this process has used CUDA, and is no vfork child of the one that has. */
+bool is_traced_process(void);
 
 /* Only for the functions below. Does nothing after the final report. */
 enum publication report_publish(const struct ending *ending);
+
+/* After an exec that failed: takes back the report that was written for it. */
+void report_withdraw(bool was_shown);
 
 /* Writes a report from ordinary code. A fatal signal that arrives meanwhile waits for it. */
 enum publication report_now(const struct ending *ending);

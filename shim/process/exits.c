@@ -2,7 +2,6 @@
 #include "failures/outcome.h"
 #include "gpu/timer.h"
 #include "process/endings.h"
-#include "support/console.h"
 #include "support/process.h"
 
 #include <errno.h>
@@ -19,7 +18,6 @@ static void after_fork_in_child(void) {
         hooks_close();
     if (!thread_is_in_call()) /* or a signal handler forked, and that call may yet go on */
         thread_forget();
-    console_release();
 }
 
 static void before_cuda_exits(void *unused) {
@@ -58,12 +56,16 @@ static void after_everything(int status, void *unused) {
         exit(gated); /* glibc goes on with the remaining handlers, and flushes the streams */
 }
 
-static void after_quick_exit(void) {
-    report_now(&(struct ending){.how = ENDED_BY_IMMEDIATE_EXIT, .status = -1});
+/* glibc passes the status to these handlers too. */
+static void after_quick_exit(void *unused, int status) {
+    (void)unused;
+    int gated = report_exit((struct ending){.how = ENDED_BY_IMMEDIATE_EXIT, .status = status});
+    if (gated != status)
+        _exit(gated);
 }
 
 void exits_watch(void) {
-    pthread_atfork(process_find_run, NULL, after_fork_in_child);
+    pthread_atfork(NULL, NULL, after_fork_in_child);
     on_exit(after_everything, NULL);
-    at_quick_exit(after_quick_exit);
+    at_quick_exit((void (*)(void))after_quick_exit);
 }

@@ -1,6 +1,8 @@
 /* The C library functions that end a process without its exit handlers. */
 #include "process/endings.h"
+#include "process/exec_outlook.h"
 #include "support/loader.h"
+#include "support/run.h"
 
 #include <alloca.h>
 #include <stdarg.h>
@@ -8,14 +10,12 @@
 #include <unistd.h>
 
 #define NEXT(name) ((__typeof__(name) *)loader_next(&next_##name, #name))
-static _Atomic(void *) next__exit, next_execve, next_execv, next_execvp, next_execvpe, next_fexecve;
+static _Atomic(void *) next__exit, next_execve, next_execvpe, next_fexecve;
 
 /* Now, because a lookup is not safe between fork and exec. */
 __attribute__((constructor)) static void find_next_functions(void) {
     (void)NEXT(_exit);
     (void)NEXT(execve);
-    (void)NEXT(execv);
-    (void)NEXT(execvp);
     (void)NEXT(execvpe);
     (void)NEXT(fexecve);
 }
@@ -29,34 +29,52 @@ EXPORTED void _Exit(int status) {
     _exit(status);
 }
 
-/* exec runs no exit handler. If it fails, a later report replaces this one. */
-static void before_exec(void) {
-    report_now(&(struct ending){.how = ENDED_BY_EXEC});
+struct attempt {
+    bool reported, shown;
+};
+
+/* exec runs no exit handler, so the final report comes first. */
+static struct attempt before_exec(enum outlook (*outlook_for)(const char *), const char *file) {
+    enum outlook outlook = is_traced_process() ? outlook_for(file) : EXEC_WILL_FAIL;
+    struct ending ending = {.how = ENDED_BY_EXEC, .files_only = outlook == EXEC_MAY_FAIL};
+    return (struct attempt){outlook != EXEC_WILL_FAIL && report_now(&ending) != NOT_PUBLISHED,
+                            !ending.files_only};
 }
 
+static int after_failed_exec(struct attempt attempt, int result) {
+    if (attempt.reported)
+        report_withdraw(attempt.shown);
+    return result;
+}
+
+#define WITH_RUN(envp) run_environment(envp, alloca(run_environment_size(envp) * sizeof(char *)))
+
 EXPORTED int execve(const char *path, char *const argv[], char *const envp[]) {
-    before_exec();
-    return NEXT(execve)(path, argv, envp);
+    char *const *environment = WITH_RUN(envp);
+    struct attempt attempt = before_exec(outlook_for_path, path);
+    return after_failed_exec(attempt, NEXT(execve)(path, argv, environment));
 }
 
 EXPORTED int execv(const char *path, char *const argv[]) {
-    before_exec();
-    return NEXT(execv)(path, argv);
-}
-
-EXPORTED int execvp(const char *file, char *const argv[]) {
-    before_exec();
-    return NEXT(execvp)(file, argv);
+    return execve(path, argv, environ);
 }
 
 EXPORTED int execvpe(const char *file, char *const argv[], char *const envp[]) {
-    before_exec();
-    return NEXT(execvpe)(file, argv, envp);
+    char *const *environment = WITH_RUN(envp);
+    struct attempt attempt = before_exec(outlook_for_name, file);
+    return after_failed_exec(attempt, NEXT(execvpe)(file, argv, environment));
+}
+
+EXPORTED int execvp(const char *file, char *const argv[]) {
+    return execvpe(file, argv, environ);
 }
 
 EXPORTED int fexecve(int fd, char *const argv[], char *const envp[]) {
-    before_exec();
-    return NEXT(fexecve)(fd, argv, envp);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    char *const *environment = WITH_RUN(envp);
+    struct attempt attempt = before_exec(outlook_for_path, path);
+    return after_failed_exec(attempt, NEXT(fexecve)(fd, argv, environment));
 }
 
 enum list_form { EXECL, EXECLP, EXECLE };

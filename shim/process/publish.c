@@ -2,18 +2,24 @@
  * so it also works during exit and inside a signal handler. */
 #include "base/lock.h"
 #include "base/options.h"
+#include "base/run_folder.h"
 #include "observers/timeline_file.h"
 #include "process/endings.h"
+#include "process/marks.h"
+#include "report/gate.h"
 #include "report/json.h"
+#include "report/summary.h"
 #include "report/text.h"
 #include "support/console.h"
 #include "support/output_file.h"
 #include "support/own_stack.h"
+#include "support/run.h"
 
 #include <errno.h>
 
 static PER_PROCESS struct lock publishing;
-static PER_PROCESS struct output_file log_file, json_file, last_resort_file;
+static PER_PROCESS struct output_file log_file, json_file, last_resort_file, file_for_run;
+static PER_PROCESS atomic_bool ended;
 
 static const char OUT_OF_MEMORY[] = "cudatrace: out of memory, so there is no report.\n";
 
@@ -36,43 +42,63 @@ static void show(const struct text *text, const char *mark) {
         output_file_write(&last_resort_file, "cudatrace.%p.log", mark, text->data, text->length);
 }
 
+/* `cudatrace run` gets its copy even from a process that was given other options. */
+static void write_json(struct arena *arena, const struct report *report) {
+    const char *mark = arena_printf(arena, "\"%s\"", report->run);
+    struct text json = {.arena = arena};
+    char for_run[PATH_SIZE];
+    bool is_for_run = run_folder() && run_folder_pattern(run_folder(), for_run);
+    bool is_only_for_run = is_for_run && same_text(options.json, for_run);
+    if (!options.json[0] && !is_for_run)
+        return;
+    report_write_json(&json, report);
+    bool saved = options.json[0] && save(&json_file, options.json, mark, &json);
+    if (options.json[0] && !saved)
+        show(&json, mark);
+    if (is_for_run && !is_only_for_run)
+        saved = output_file_write(&file_for_run, for_run, mark, json.data, json.length);
+    if (saved)
+        unmark_started();
+}
+
+static bool meets_the_gate(const struct ending *ending) {
+    return options.exitcode != 0 && ending->status == 0 &&
+           (ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT);
+}
+
 static void write_all_forms(struct arena *arena, void *argument) {
     struct job *job = argument;
     const struct report *report = report_collect(arena, job->ending);
-    struct text text = {.arena = arena}, json = {.arena = arena};
+    struct text text = {.arena = arena}, reason = {.arena = arena};
 
     report_write_text(&text, report, (size_t)options.rows, false);
-
-    if (options.json[0]) {
-        const char *mark = arena_printf(arena, "\"%s\"", report->run);
-        report_write_json(&json, report);
-        if (!save(&json_file, options.json, mark, &json))
-            show(&json, mark);
-    }
+    write_json(arena, report);
     const char *mark = arena_printf(arena, "  - Run %s.\n", report->run);
     if (options.log[0])
         text_add(&text, mark);
     /* Routine snapshots go to the terminal only if they have nowhere else to go. */
     bool kept_elsewhere = options.log[0] ? save(&log_file, options.log, mark, &text)
                                          : job->ending->routine && options.json[0];
-    if (!kept_elsewhere)
+    if (!kept_elsewhere && !job->ending->files_only)
         show(&text, mark);
-    job->result = same_text(report->verdict, "problems") ? PUBLISHED_PROBLEMS : PUBLISHED;
+    if (meets_the_gate(job->ending))
+        explain_gate(&reason, report);
+    console_write(reason.data, reason.length);
+    job->result = passes_gate(report) ? PUBLISHED : PUBLISHED_FAILING;
 }
 
 static void write_one_failure(struct arena *arena, void *argument) {
     struct job *job = argument;
     const struct report *report = report_collect(arena, job->ending);
     struct text text = {.arena = arena};
-    job->result = report->errors.count || report->faults.count ? PUBLISHED_PROBLEMS : PUBLISHED;
-    if (job->result == PUBLISHED_PROBLEMS) {
+    job->result = report->errors.count || report->faults.count ? PUBLISHED_FAILING : PUBLISHED;
+    if (job->result == PUBLISHED_FAILING) {
         report_write_failure(&text, report, (size_t)options.rows);
         console_write(text.data, text.length);
     }
 }
 
 enum publication report_publish(const struct ending *ending) {
-    static PER_PROCESS bool ended;
     int saved_errno = errno;
     struct job job = {.ending = ending};
     if (!lock_within(&publishing, 10 * SECOND))
@@ -81,11 +107,26 @@ enum publication report_publish(const struct ending *ending) {
         timeline_file_flush();
         run_on_own_stack(
             ending->only_failure || ending->only_fault ? write_one_failure : write_all_forms, &job);
-        if (job.result == NOT_PUBLISHED)
+        if (job.result == NOT_PUBLISHED) {
             console_write(OUT_OF_MEMORY, strlen(OUT_OF_MEMORY));
-        ended = ending->how != STILL_RUNNING && ending->how != ENDED_BY_EXEC;
+            job.result = meets_the_gate(ending) ? PUBLISHED_FAILING : NOT_PUBLISHED;
+        }
+        ended = ending->how != STILL_RUNNING;
     }
     lock_release(&publishing);
     errno = saved_errno;
     return job.result;
+}
+
+void report_withdraw(bool was_shown) {
+    int saved_errno = errno;
+    mark_started();
+    output_file_withdraw(&json_file);
+    output_file_withdraw(&file_for_run);
+    output_file_withdraw(&log_file);
+    output_file_withdraw(&last_resort_file);
+    if (was_shown && !options.log[0])
+        console_warn("the exec failed, so the process goes on, and the report above is void.");
+    ended = false;
+    errno = saved_errno;
 }

@@ -1,5 +1,6 @@
 #include "process/signals.h"
 
+#include "base/fatal_signals.h"
 #include "process/endings.h"
 #include "support/loader.h"
 #include "support/process.h"
@@ -109,21 +110,23 @@ static void take_over(int number) {
         install(number, &action);
 }
 
+static bool comes_from_a_crash(int number) {
+    return number == SIGABRT || signal_is_from_processor(number);
+}
+
 void signals_watch(void) {
-    static const int crashes[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
-    static const int requests[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
-    /* The first process of a container ignores the requests unless it handles them. */
-    size_t count = LENGTH(crashes) + (getpid() == 1 ? 0 : LENGTH(requests));
-    for (size_t i = 0; i < count; i++) {
-        int number = i < LENGTH(crashes) ? crashes[i] : requests[i - LENGTH(crashes)];
-        watched[number] = true;
-        take_over(number);
+    for (int number = 1; number < NSIG; number++) {
+        /* The first process of a container ignores the others unless it handles them. */
+        if (signal_is_fatal(number) && (getpid() != 1 || comes_from_a_crash(number))) {
+            watched[number] = true;
+            take_over(number);
+        }
     }
 }
 
 bool signals_claim(int number, void (*handler)(int)) {
     struct sigaction action;
-    if (real_sigaction(number, NULL, &action) != 0 ||
+    if (read_programs_action(number, &action) != 0 ||
         (action.sa_handler != SIG_DFL && action.sa_handler != handler))
         return false;
     return real_sigaction(number,

@@ -35,8 +35,9 @@ void session_change_pauses(int change) {
 static struct intern_state blind_spots_state;
 const struct intern_table blind_spot_table = {"blind spots", 16 * KIB, &blind_spots_state, false};
 
-void blind_spot_add(const char *format, ...) {
-    char text[512];
-    FORMAT_INTO(text, sizeof text, format);
-    intern(&blind_spot_table, text, strlen(text) + 1, strlen(text) + 1);
+void blind_spot_add(const char *name, const char *format, ...) {
+    char record[512], *text = stpcpy(record, name) + 1;
+    FORMAT_INTO(text, sizeof record - (size_t)(text - record), format);
+    size_t size = (size_t)(text - record) + strlen(text) + 1;
+    intern(&blind_spot_table, record, size, size);
 }

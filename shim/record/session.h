@@ -33,7 +33,8 @@ static inline void session_note_route(enum route route) {
         STORE(session.route_used[route], true);
 }
 
-/* Something the shim knows it cannot see. Such a run is never called clean. */
-PRINTF_LIKE(1) void blind_spot_add(const char *format, ...);
-/* A record is the text itself. */
+/* Something the shim knows it cannot see. Such a run is not called clean, unless the suppressions
+ * hold the name. The text says what was not seen, and the cure. */
+PRINTF_LIKE(2) void blind_spot_add(const char *name, const char *format, ...);
+/* A record is the name and then the text, each terminated. */
 extern const struct intern_table blind_spot_table;

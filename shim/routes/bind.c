@@ -41,6 +41,7 @@ struct hook *hook_bind(const struct function *function, enum route route, const 
         binding = intern_add(&bindings, &fresh, sizeof fresh.key, sizeof fresh);
     }
     if (!binding)
-        blind_spot_add("The shim had no room for more hooks, so some CUDA functions ran unseen.");
+        blind_spot_add("table-cap", "The shim had no room for more hooks, so some CUDA functions "
+                                    "ran unseen. Trace a part of the job.");
     return binding ? binding->hook : NULL;
 }

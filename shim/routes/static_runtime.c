@@ -115,9 +115,11 @@ static void patch(const entry_list *entries) {
         struct hook *hook =
             moved ? hook_bind(entry->function, ROUTE_STATIC_RUNTIME, detours[i].original) : NULL;
         if (!moved)
-            blind_spot_add("%s in %s starts in a way that cudatrace does not know, and was left "
-                           "alone: only the driver calls inside it are seen.",
-                           function_symbol(entry->function), base_name(module->path));
+            blind_spot_add(
+                "unknown-prologue",
+                "%s in %s starts in a way that cudatrace does not know, and was left "
+                "alone: only the driver calls inside it are seen. Link with -cudart shared.",
+                function_symbol(entry->function), base_name(module->path));
         if (hook)
             arch_write_detour(&detours[i], entry->code, moved, hook,
                               function_is_trivial(entry->function) ? arch_enter_getter

@@ -45,7 +45,8 @@ void *unknown_function(const char *name, void *address) {
         stranger = intern_add(&strangers, &fresh, sizeof fresh.address, sizeof fresh);
     }
     if (!stranger) {
-        blind_spot_add("The shim had no room for more hooks, so some CUDA functions ran unseen.");
+        blind_spot_add("table-cap", "The shim had no room for more hooks, so some CUDA functions "
+                                    "ran unseen. Trace a part of the job.");
         return address;
     }
     stranger->hook->decoder = stranger->name;
@@ -56,7 +57,8 @@ int unknown_enter(struct hook *hook, const struct arch_frame *frame) {
     int program_errno = errno;
     const char *name = locks_held || !hook->decoder ? NULL : atomic_exchange(&hook->decoder, NULL);
     if (name)
-        blind_spot_add("The program called %s, or a form of it, which this cudatrace does not "
+        blind_spot_add("unknown-function",
+                       "The program called %s, or a form of it, which this cudatrace does not "
                        "know. What those calls did is missing. A newer cudatrace may know it.",
                        name);
     unsigned words = call_words(&unknown, frame);
@@ -93,7 +95,8 @@ void note_if_unknown_runtime(const struct module *module) {
     for (size_t slot = 0; slot < API_VERSION_COUNT; slot++)
         is_known |= same_text(search.version, api_version(API_RUNTIME, slot));
     if (!is_known)
-        blind_spot_add("The program uses %s, and this cudatrace knows only %s and %s. Only that "
+        blind_spot_add("unknown-runtime",
+                       "The program uses %s, and this cudatrace knows only %s and %s. Only that "
                        "runtime's driver calls were seen: not the errors that it finds by itself, "
                        "nor frees after it has shut down. Build with a known runtime to see those.",
                        search.version, api_version(API_RUNTIME, 1), api_version(API_RUNTIME, 0));

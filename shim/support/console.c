@@ -1,51 +1,62 @@
 #include "support/console.h"
 
+#include "base/paths.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* High, so that the program's own descriptors keep their numbers. */
-enum { PRIVATE_DESCRIPTOR = 700, PRIVATE_DESCRIPTOR_IF_LIMITED = 60 };
-enum { TURN_PATIENCE_MS = 5000 };
+enum { TURN_PATIENCE_MS = 5000, DESCRIPTORS_SEARCHED = 1024 };
 
 static struct {
     bool open;
-    dev_t device;
-    ino_t inode;
-    int held;
-} console = {.held = -1};
+    struct stat file;
+    char path[PATH_SIZE]; /* of a terminal or an ordinary file */
+    atomic_bool stalled;  /* its reader has had its time: do not wait for it again */
+} console;
 
 void console_identify(void) {
+    console.open = fstat(STDERR_FILENO, &console.file) == 0;
+    bool has_name = S_ISREG(console.file.st_mode) || S_ISCHR(console.file.st_mode);
+    if (!has_name || readlink("/proc/self/fd/2", console.path, sizeof console.path - 1) < 0)
+        console.path[0] = '\0';
+}
+
+static bool is_console(const struct stat *file) {
+    return console.open && file->st_dev == console.file.st_dev &&
+           file->st_ino == console.file.st_ino;
+}
+
+/* Descriptor 2, or the copy that a program keeps while it points that one elsewhere; or -1. */
+static int programs_descriptor(void) {
     struct stat status;
-    if (fstat(STDERR_FILENO, &status) == 0) {
-        console.open = true;
-        console.device = status.st_dev;
-        console.inode = status.st_ino;
-    }
+    for (int file = STDERR_FILENO; console.open && file < DESCRIPTORS_SEARCHED; file++)
+        if (fstat(file, &status) == 0 && is_console(&status) &&
+            (fcntl(file, F_GETFL) & O_ACCMODE) != O_RDONLY)
+            return file;
+    return -1;
 }
 
-static bool is_console(int file) {
+/* Opened anew, it can be made not to block without the program's noticing. A pipe that the program
+ * has closed may still be its parent's. -1 if it cannot be opened, or if the program's descriptor
+ * is better: an ordinary file's holds the position. */
+static int own_descriptor(int programs) {
+    char link[32];
     struct stat status;
-    return console.open && file >= 0 && fstat(file, &status) == 0 &&
-           status.st_dev == console.device && status.st_ino == console.inode;
-}
-
-void console_hold(void) {
-    if (console.held >= 0 || !is_console(STDERR_FILENO))
-        return;
-    console.held = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, PRIVATE_DESCRIPTOR);
-    if (console.held < 0)
-        console.held = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, PRIVATE_DESCRIPTOR_IF_LIMITED);
-}
-
-void console_release(void) {
-    if (is_console(console.held))
-        close(console.held);
-    console.held = -1;
+    if (programs >= 0)
+        snprintf(link, sizeof link, "/proc/self/fd/%d", programs);
+    else
+        snprintf(link, sizeof link, "/proc/%d/fd/2", getppid());
+    const char *path = programs < 0 && console.path[0] ? console.path : link;
+    if ((programs >= 0 && S_ISREG(console.file.st_mode)) || stat(path, &status) != 0 ||
+        !is_console(&status))
+        return -1;
+    return open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
 /* Processes take turns, since long writes to a pipe can interleave. The lock is on a byte beyond
@@ -56,14 +67,29 @@ static bool set_turn(int file, short type) {
     return fcntl(file, F_SETLK, &turn) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
+/* In pieces that a stream with any room takes whole, since the descriptor may be one that blocks.
+ */
+static bool write_while_read(int file, const char *data, size_t length) {
+    for (size_t at = 0; at < length; at += PIPE_BUF) {
+        console.stalled = !wait_for_room(file, console.stalled ? 0 : FULL_PIPE_PATIENCE_MS) ||
+                          !write_quietly(file, data + at, MIN(length - at, PIPE_BUF));
+        if (console.stalled)
+            return false;
+    }
+    return true;
+}
+
 bool console_write(const char *data, size_t length) {
-    int file = is_console(STDERR_FILENO) ? STDERR_FILENO : console.held;
-    if (length == 0 || !is_console(file))
-        return length == 0;
+    if (length == 0)
+        return true;
+    int programs = programs_descriptor(), own = own_descriptor(programs);
+    int file = own >= 0 ? own : programs;
     for (int waited_ms = 0; !set_turn(file, F_WRLCK) && waited_ms < TURN_PATIENCE_MS; waited_ms++)
         poll(NULL, 0, 1);
-    bool written = write_quietly(file, data, length);
+    bool written = file >= 0 && write_while_read(file, data, length);
     set_turn(file, F_UNLCK);
+    if (own >= 0)
+        close(own);
     return written;
 }
 

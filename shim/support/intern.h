@@ -24,7 +24,7 @@ struct intern_table {
     const char *contents; /* for the report's note when the table is full */
     size_t most_bytes;    /* a power of two */
     struct intern_state *state;
-    bool only_details; /* being full loses no leak, error or count */
+    bool only_details; /* being full loses no leak, error, count or line */
 };
 
 #define DEFINE_INTERN_TABLE(name, contents, most_bytes, only_details) \

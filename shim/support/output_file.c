@@ -1,11 +1,12 @@
 #include "support/output_file.h"
 
 #include "base/clock.h"
-#include "support/process.h"
+#include "support/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool has_mark(const char *path, const char *mark) {
@@ -18,6 +19,12 @@ static bool has_mark(const char *path, const char *mark) {
                     pread(file, ends[1], sizeof ends[1] - 1, tail > 0 ? tail : 0) >= 0;
     close(file);
     return readable && (strstr(ends[0], mark) || strstr(ends[1], mark));
+}
+
+static bool is_taken(const char *path, const char *mark) {
+    struct stat status;
+    return has_mark(path, mark) ||
+           (stat(path, &status) == 0 && run_may_have_written(status.st_mtim));
 }
 
 /* Keeps two processes from choosing one name. Where locks do not work, it goes on without. */
@@ -42,7 +49,7 @@ static bool move_to_free_name(const char *temporary, void *context) {
     struct output_file *output = claim->output;
     int folder = lock_folder_of(output->path);
     bool named = true;
-    while (named && has_mark(output->path, claim->run_mark))
+    while (named && is_taken(output->path, claim->run_mark))
         named = add_suffix(output->path, "", getpid());
     output->claimed = named && rename(temporary, output->path) == 0;
     int error = errno;
@@ -60,6 +67,12 @@ bool output_file_write(struct output_file *output, const char *pattern, const ch
     return choose_path(pattern, process.directory, output->path) &&
            write_file(output->path, data, length,
                       (struct writing){.move = move_to_free_name, .context = &claim});
+}
+
+void output_file_withdraw(struct output_file *output) {
+    if (output->claimed)
+        unlink(output->path);
+    output->claimed = false;
 }
 
 const char *error_text(int error) {

@@ -13,5 +13,8 @@ struct output_file {
 bool output_file_write(struct output_file *file, const char *pattern, const char *run_mark,
                        const char *data, size_t length);
 
+/* Removes what this process wrote, unless that went to a stream. */
+void output_file_withdraw(struct output_file *file);
+
 /* Why a file could not be used. strerror may load translations, which allocates. */
 const char *error_text(int error);

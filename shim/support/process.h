@@ -20,8 +20,6 @@ void process_forget(bool parent_used_cuda);
 
 /* Names the run: the same in all descendants of the first process that had the shim. */
 struct figure process_run_id(void);
-/* Settles that name now, while the ancestors still live. A forked child inherits it. */
-void process_find_run(void);
 
 /* Whether the word at that address is mapped and readable. May change errno. */
 bool process_can_read(uintptr_t address);

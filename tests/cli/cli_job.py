@@ -5,6 +5,7 @@ import harness
 STEPS = r"""
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,6 +60,11 @@ for (char **word = argv + 1; *word; word++) {
         misuse();
     else if (!strcmp(*word, "wait"))
         wait_for_line();
+    else if (!strcmp(*word, "drain"))
+        for (dprintf(1, "waiting\n"); getchar() != EOF;)
+            ;
+    else if (!strcmp(*word, "vanish"))
+        syscall(SYS_exit_group, 0);
     else if (!strcmp(*word, "catch"))
         signal(atoi(*++word), say_signal);
     else if (!strcmp(*word, "raise"))

@@ -73,6 +73,7 @@ def test_what_is_missing_endless_or_huge_is_refused(tmp_path):
     assert "holds no .json file" in cudatrace("report", tmp_path, status=2).stderr
     assert "not a cudatrace report" in cudatrace("report", "/dev/zero", status=2).stderr
     with open(tmp_path / "huge", "w") as file:
+        file.write("{")
         file.truncate(1 << 30)
     assert "larger than 256 MiB" in cudatrace("report", file.name, status=2).stderr
 

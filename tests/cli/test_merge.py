@@ -137,10 +137,12 @@ def test_a_shared_device_is_known_by_its_uuid_and_shows_the_highest_peak(tmp_pat
 def test_missing_ranks_and_unusual_endings_are_named(tmp_path):
     ended = {"ending": "signal", "signal": 15, "exit_status": None}
     ranks = [report(0, ended), report(1, ended), report(3, {"exit_status": 1}), report(7)]
-    assert section(text_of(tmp_path, ranks), "Processes")[:3] == [
-        "  no report      rank 2, ranks 4-6",
-        "  ending         signal 15  [ranks 0-1]",
-        "  ending         status 1  [only rank 3]",
+    text = text_of(tmp_path, ranks)
+    assert text.splitlines()[0].endswith("rank 3 exited with status 1, and 2 more did not end well")
+    assert text.splitlines()[2].startswith("No report from rank 2, ranks 4-6:")
+    assert section(text, "Processes")[:2] == [
+        "  ending         ended by SIGTERM  [ranks 0-1]",
+        "  ending         exited with status 1  [only rank 3]",
     ]
 
 

@@ -60,7 +60,8 @@ def test_processes_that_a_pattern_does_not_tell_apart_lose_nothing(tmp_path):
 
 def test_the_command_started_once_for_each_rank_keeps_their_files_apart(tmp_path):
     for rank in (0, 1):
-        run("--json=job.json", job().path, "work", cwd=tmp_path, env={"SLURM_PROCID": rank})
+        step = {"SLURM_PROCID": rank, "SLURM_STEP_NUM_TASKS": 2}
+        run("--json=job.json", "--exitcode=9", job().path, "work", cwd=tmp_path, env=step)
     assert sorted(os.listdir(tmp_path)) == ["job.rank0.json", "job.rank1.json"]
 
 
@@ -227,7 +228,7 @@ def test_a_killed_command_is_not_said_to_have_used_no_cuda():
 
 def test_a_killed_command_does_not_pass_for_clean_by_its_childs_report():
     done = run("sh", "-c", f"{job().path} work; kill -9 $$", status=-9)
-    assert "No errors or leaks" in done.stderr
+    assert done.stderr.splitlines()[1].startswith("Did not end well")
     assert "sh was killed by SIGKILL" in done.stderr
 
 

@@ -37,3 +37,17 @@ def test_a_frameworks_blocks_do_not_become_the_programs_leaks():
     assert "Not freed, owner unknown" in text
     assert "leaked in" not in text
     assert "No errors or leaks," not in text
+
+
+def test_a_run_that_lost_python_lines_is_not_clean():
+    made = harness.script("""
+        import ctypes, standin
+        runtime, block = standin.load(), ctypes.c_void_p()
+        def use():
+            assert runtime.cudaMalloc(ctypes.byref(block), 1024) == 0 == runtime.cudaFree(block)
+        for chain in range(400):
+            text = "".join(f"def f{i}(): f{i + 1}()\\n" for i in range(100)) + "f0()"
+            exec(compile(text, f"generated{chain}.py", "exec"), {"f100": use})
+    """)
+    run = made.trace(options="json=/dev/null exitcode=42", status=42, compare=False)
+    assert "Python frames reached its cap" in words(run.text)

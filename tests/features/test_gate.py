@@ -1,11 +1,12 @@
 """exitcode, suppressions and on_error."""
 
 import codecs
+import re
 import signal
 
 import pytest
 from feature_parts import notes, program
-from harness import one
+from harness import ROOT, one
 
 FAULTY = {"STANDIN_KERNELS": "bad=fault"}
 WAYS = """
@@ -30,6 +31,33 @@ def test_only_the_gate_changes_the_status_and_only_that_of_a_success(problem):
 
 def test_a_clean_run_passes_the_gate():
     assert program(WAYS).trace("none", 0, options="exitcode=42").report["verdict"] == "clean"
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"),
+    [
+        ("", 42),
+        ("blind-spot:table-cap", 42),
+        ("leak:hidden-runtime", 42),
+        ("blind-spot:hidden-runtime", 0),
+        ("blind-spot:program has its own", 0),
+    ],
+)
+def test_a_blind_spot_fails_the_gate_until_it_is_accepted(tmp_path, rule, status):
+    (tmp_path / "known").write_text(rule)
+    how = {"options": "exitcode=42 suppressions=known", "cwd": tmp_path, "compare": False}
+    run = program(WAYS, "stripped").trace("none", 0, status=status, **how)
+    one(run.report["notes"], name="hidden-runtime", kind="blind-spot" if status else "accepted")
+    assert run.text.endswith("suppressions: blind-spot:hidden-runtime\n") == bool(status)
+    assert ("1 blind spot accepted" in run.text) != bool(status)
+
+
+def test_the_manual_lists_each_blind_spot_by_name():
+    source = "".join(path.read_text() for path in ROOT.glob("shim/**/*.c"))
+    names = set(re.findall(r'(?:blind_spot_add\(|add_blind_spot\(\s*collector,)\s*"(.*?)"', source))
+    listed = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/ci-gate.md").read_text(), re.M)
+    assert names
+    assert names <= set(listed)
 
 
 def test_the_gate_holds_for_an_immediate_exit():
@@ -65,6 +93,8 @@ SAVED_AS = {
     "latin-1-comment": "# déjà vu\n".encode("latin-1") + RULES.encode(),
     "unended": RULES.strip(),
     "spaces": "  leak : warm_cache\u00a0\t# why\n \t \n\terror:probe_device  ",
+    "pasted": "\u200bleak:\u202fwarm_cache\u00a0# why\nerror\u3000:probe_device\u200e",
+    "latin-1-space": b"leak:warm_cache\xa0\nerror:\xa0probe_device",
 }
 
 
@@ -117,6 +147,11 @@ def test_a_bad_line_is_named_and_the_others_work(tmp_path):
     assert [line.split(", line ")[1][0] for line in complaints] == ["1", "3", "4"]
     assert "must start with leak: or error:" in complaints[0]
     assert "\x1b" not in run.text
+
+
+def test_an_invisible_character_inside_a_pattern_is_named(tmp_path):
+    run = suppressing(tmp_path, RULES.replace("warm_", "warm\u200b_"), 42)
+    assert re.search(r"known.supp, line 2 .* invisible character U\+200B", run.text)
 
 
 def test_a_file_over_the_limit_is_refused(tmp_path):

@@ -71,12 +71,12 @@ def test_a_signal_from_outside(number):
     assert_ended(run, program, "signal", number)
 
 
-@pytest.mark.parametrize(("call", "known"), [("_exit", 7), ("_Exit", 7), ("quick_exit", None)])
-def test_an_immediate_exit_runs_no_handler_and_flushes_nothing(call, known):
+@pytest.mark.parametrize("call", ["_exit", "_Exit", "quick_exit"])
+def test_an_immediate_exit_runs_no_handler_and_flushes_nothing(call):
     program = program_of(f'atexit(abort); leak(); printf("never flushed"); {call}(7);')
     run = program.trace(status=7)
     assert_ended(run, program, "_exit")
-    assert run.report["process"]["exit_status"] == known
+    assert run.report["process"]["exit_status"] == 7
     assert "without running its destructors" in run.text
 
 

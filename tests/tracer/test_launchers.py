@@ -18,7 +18,10 @@ LEAK = "void *block; OK(cudaMalloc(&block, atoi(argv[1])));"
         ({"OMPI_COMM_WORLD_RANK": 4}, 4),
         ({"PMI_RANK": 5}, 5),
         ({"PMIX_RANK": 6}, 6),
-        ({"SLURM_PROCID": 0}, 0),
+        ({"SLURM_PROCID": 0, "SLURM_NTASKS": 8}, None),
+        ({"SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": 2}, 0),
+        ({"SLURM_PROCID": 1}, 1),
+        ({"LOCAL_RANK": 7}, 7),
         ({"SLURM_PROCID": 0, "RANK": 9}, 9),
         ({"SLURM_PROCID": 0, "OMPI_COMM_WORLD_RANK": 8}, 8),
         ({"RANK": "first", "PMI_RANK": 2}, 2),
@@ -32,6 +35,26 @@ def test_the_rank_comes_from_the_innermost_launcher(env, rank):
     process = run.report["process"]
     assert (process["rank"], process["host"]) == (rank, socket.gethostname())
     assert (f"rank {rank}" in run.text) == (rank is not None)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("RANK", "WORLD_SIZE", "LOCAL_RANK"),
+        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"),
+        ("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"),
+        ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"),
+    ],
+    ids=lambda names: names[0],
+)
+def test_the_size_and_the_local_rank_come_from_the_same_launcher(names):
+    env = {
+        "SLURM_STEP_NUM_TASKS": 2,
+        "SLURM_LOCALID": 0,
+        **dict(zip(names, (5, 8, 1), strict=True)),
+    }
+    process = build_main(LEAK).trace(1, env=env).report["process"]
+    assert (process["rank"], process["world_size"], process["local_rank"]) == (5, 8, 1)
 
 
 @pytest.mark.parametrize(

@@ -225,3 +225,23 @@ def test_a_weak_reference_with_nothing_behind_it_gets_an_error_code():
         "none",
     )
     assert program.trace().reports == []
+
+
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [({}, "Another interposer"), ({"NV_COMPUTE_PROFILER_PERFWORKS_DIR": "."}, "Nsight Compute")],
+)
+def test_missing_driver_calls_are_blamed_on_the_tool_that_took_them(env, cause):
+    other = harness.build_library(
+        """
+        #include <dlfcn.h>
+        void *dlsym(void *handle, const char *name) {
+            void *libc = dlopen("libc.so.6", RTLD_LAZY);
+            return ((__typeof__(dlsym) *)dlvsym(libc, "dlsym", "GLIBC_2.2.5"))(handle, name);
+        }
+        """,
+        "none",
+    )
+    program = build_main("void *block; OK(cudaMalloc(&block, 1));")
+    report = program.trace(env=env, preload=f"{other.path} {harness.SHIM}").report
+    assert cause in one(report["notes"], name="no-driver-calls")["text"]

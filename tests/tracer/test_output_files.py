@@ -117,7 +117,8 @@ def test_a_program_that_used_up_its_descriptors_still_gets_a_report():
 
 
 def test_standard_error_closed_after_the_first_call_still_gets_the_report():
-    assert "1.00 MiB" in leaking(last="fclose(stderr);").trace().stderr
+    in_a_script = ["sh", "-c", '"$0"; true', leaking(last="fclose(stderr);").path]
+    assert "1.00 MiB" in harness.trace(in_a_script).stderr
 
 
 REUSE = 'close(2); EXPECT(2, open("data", O_WRONLY | O_CREAT, 0600)); write(2, "mine", 4);'

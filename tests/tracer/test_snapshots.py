@@ -53,7 +53,7 @@ def test_a_snapshot_shows_live_memory_and_the_final_report_replaces_it(options, 
         snapshot = await_snapshot(process, has_live_memory)
         run = process.finish()
     assert snapshot["process"]["ending"] == "running"
-    assert (snapshot["verdict"], snapshot["process"]["leaked_bytes"]) == ("clean", 0)
+    assert (snapshot["verdict"], snapshot["process"]["leaked_bytes"]) == ("incomplete", 0)
     one(snapshot["leaks"], bytes=MIB, until="now", line=program.line("live"))
     assert (run.status, run.report["process"]["ending"], run.report["leaks"]) == (0, "exit", [])
     # Only a snapshot that was asked for is printed too.

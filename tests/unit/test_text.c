@@ -89,5 +89,8 @@ TEST(figures_have_three_digits_and_round_into_the_next_unit) {
 
 TEST(a_uuid_is_spelt_as_nvidia_smi_does) {
     const char *bytes = "\x00\x11\x22\x33\x44\x55\x66\x77\x88\x99\xaa\xbb\xcc\xdd\xee\xff";
-    assert_string_equal(format_uuid(bytes).text, "GPU-00112233-4455-6677-8899-aabbccddeeff");
+    assert_string_equal(format_uuid(bytes, "NVIDIA H200").text,
+                        "GPU-00112233-4455-6677-8899-aabbccddeeff");
+    assert_string_equal(format_uuid(bytes, "NVIDIA H200 MIG 1g.18gb").text,
+                        "MIG-00112233-4455-6677-8899-aabbccddeeff");
 }

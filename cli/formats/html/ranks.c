@@ -41,7 +41,7 @@ static void add_bars(const struct page *page, const struct spread *column) {
 
 static void add_process(const struct page *page, const struct process_row *process,
                         column_list columns) {
-    const char *ending = unusual_ending(&page->view, process);
+    const char *ending = unusual_ending(page->view.arena, process);
     MARKUP(page, "<tr><th title=\"{}, pid {}\">{}</th><th>{}</th><td class=\"{}\">{}</td>",
            process->program, as_integer(page, process->pid), process_label(&page->view, process),
            process->host, ending ? "odd" : "usual", ending ? ending : process->ending);

@@ -1,0 +1,50 @@
+#include "load/marks.h"
+
+#include "report/summary.h"
+
+#include <cudatrace/version.h>
+#include <stdlib.h>
+
+static bool take_number(const char **at, const char *follower, int64_t *number) {
+    char *end;
+    *number = strtoll(*at, &end, 10);
+    if (end == *at || !starts_with(end, follower))
+        return false;
+    *at = end + strlen(follower);
+    return true;
+}
+
+bool report_from_mark(struct arena *arena, const char *path, struct report *report) {
+    const char *at = base_name(path), *host = strrchr(at, '@');
+    int64_t pid, start, rank;
+    if (!host || !ends_with(host, STARTED_MARK) || !take_number(&at, ".", &pid) ||
+        !take_number(&at, ".", &start) || !take_number(&at, ".", &rank))
+        return false;
+    struct process_row process = {
+        .program = arena_copy(arena, at, (size_t)(host - at)),
+        .host = arena_copy(arena, host + 1, strlen(host + 1) - strlen(STARTED_MARK)),
+        .pid = pid,
+        .rank = rank < 0 ? UNKNOWN : rank,
+        .world_size = UNKNOWN,
+        .local_rank = UNKNOWN,
+        .duration_ns = UNKNOWN,
+        .first_call_unix_us = UNKNOWN,
+        .ending = "unreported",
+        .exit_status = UNKNOWN,
+        .signal = UNKNOWN,
+        .terminated_by = UNKNOWN,
+    };
+    *report = (struct report){.format = REPORT_FORMAT,
+                              .version = REPORT_VERSION,
+                              .tool_version = CUDATRACE_VERSION,
+                              .process = arena_copy(arena, &process, sizeof process),
+                              .history_spacing_ns = UNKNOWN};
+    report_summarise(arena, report);
+    return true;
+}
+
+void ranks_from_mark(struct arena *arena, const char *name, rank_ranges *excused) {
+    struct rank_range range;
+    if (take_number(&name, "-", &range.first) && take_number(&name, RANKS_MARK, &range.end))
+        *LIST_ADD(arena, *excused) = range;
+}

@@ -1,0 +1,28 @@
+/* What keeps a report without problems from being clean. */
+#pragma once
+
+#include "report/report.h"
+
+/* The command that `cudatrace run` ran failed, though no process of the report did. */
+#define COMMAND_FAILED "command-failed"
+#define MISSING_RANKS "missing-ranks"
+
+static inline bool is_blind_spot(const struct note_row *note) {
+    return same_text(note->kind, "blind-spot");
+}
+
+/* "ended by SIGTERM" or "exited with status 3". NULL for a success, or if neither is known. */
+const char *describe_failure(struct arena *arena, int64_t signal, int64_t exit_status);
+
+/* By a signal, or with a status other than 0. */
+bool has_failed(const struct process_row *process);
+/* Whether the note tells of such a failure. */
+bool is_about_an_ending(const struct note_row *note);
+
+/* Notes each process that did not end well, in place of any earlier such notes. */
+void note_endings(struct arena *arena, struct report *report, bool has_problems);
+
+void remove_notes(struct report *report, const char *name);
+
+/* Blind spots that the report's own suppressions match become notes of the kind "accepted". */
+void accept_blind_spots(struct report *report);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "base/text.h"
+#include "report/report.h"
+
+/* Why an incomplete report fails the gate, and what to do. Adds nothing for another verdict. */
+void explain_gate(struct text *out, const struct report *report);

@@ -1,0 +1,126 @@
+#include "support/run.h"
+
+#include "base/clock.h"
+#include "base/run_folder.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RUN_VARIABLE "CUDATRACE_RUN"
+
+enum { PARENT_FIELD = 4, START_TIME_FIELD = 22 };
+
+/* As entries of an environment. Kept across fork. */
+static char id_entry[sizeof RUN_VARIABLE + sizeof(struct figure)];
+static char folder_entry[sizeof RUN_FOLDER_VARIABLE + PATH_SIZE];
+static int64_t orphaned_since_ns = INT64_MAX; /* on the wall clock */
+
+static unsigned long long stat_field(pid_t pid, int field) {
+    char path[40], line[1024];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    /* The second field is the command's name, which may hold anything. */
+    const char *at = read_small_file(path, line, sizeof line) > 0 ? strrchr(line, ')') : NULL;
+    for (int skipped = 2; at && skipped < field; skipped++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+/* By its mappings: a program that sets its title overwrites the environment that others can see. */
+static bool has_the_shim(pid_t pid) {
+    static const char name[] = "/libcudatrace";
+    char path[40], window[4096] = "";
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool found = false;
+    for (ssize_t got;
+         !found && (got = read(file, window + sizeof name, sizeof window - sizeof name)) > 0;) {
+        found = memmem(window, sizeof name + (size_t)got, name, strlen(name)) != NULL;
+        memmove(window, window + got, sizeof name);
+    }
+    close(file);
+    return found;
+}
+
+/* posix_spawn() passes on no run, and its caller may have gone before the new program starts. */
+static void note_if_orphan(pid_t root, pid_t parent) {
+    if (parent <= 0 || getsid(root) == root || getsid(root) == getsid(parent))
+        return;
+    int64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+    orphaned_since_ns =
+        boot_ns + (int64_t)stat_field(root, START_TIME_FIELD) * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+void run_join(void) {
+    const char *id = process_variable(RUN_VARIABLE),
+               *folder = process_variable(RUN_FOLDER_VARIABLE);
+    if (folder && folder[0])
+        snprintf(folder_entry, sizeof folder_entry, RUN_FOLDER_VARIABLE "=%s", folder);
+    if (id && id[0] && !id[strspn(id, "0123456789-")]) {
+        snprintf(id_entry, sizeof id_entry, RUN_VARIABLE "=%s", id);
+        return;
+    }
+    pid_t root = getpid(), parent;
+    while ((parent = (pid_t)stat_field(root, PARENT_FIELD)) > 0 && has_the_shim(parent))
+        root = parent;
+    snprintf(id_entry, sizeof id_entry, RUN_VARIABLE "=%d-%llu", root,
+             stat_field(root, START_TIME_FIELD));
+    note_if_orphan(root, parent);
+}
+
+bool is_worker_of(pid_t pid) {
+    char path[40];
+    struct stat ours, theirs;
+    pid_t ancestor = getppid();
+    while (ancestor > 0 && ancestor != pid)
+        ancestor = (pid_t)stat_field(ancestor, PARENT_FIELD);
+    snprintf(path, sizeof path, "/proc/%d/exe", ancestor);
+    return stat("/proc/self/exe", &ours) == 0 && stat(path, &theirs) == 0 &&
+           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+struct figure process_run_id(void) {
+    struct figure id;
+    memcpy(id.text, id_entry + sizeof RUN_VARIABLE, sizeof id.text);
+    return id;
+}
+
+const char *run_folder(void) {
+    return folder_entry[0] ? folder_entry + sizeof RUN_FOLDER_VARIABLE : NULL;
+}
+
+bool run_may_have_written(struct timespec modified) {
+    return modified.tv_sec * SECOND + modified.tv_nsec >= orphaned_since_ns;
+}
+
+static const char *entry_for(char *const *entries, const char *start) {
+    for (; entries && *entries; entries++)
+        if (starts_with(*entries, start))
+            return *entries;
+    return NULL;
+}
+
+size_t run_environment_size(char *const *given) {
+    size_t count = 0;
+    while (given && given[count])
+        count++;
+    return count + 3;
+}
+
+char *const *run_environment(char *const *given, char **room) {
+    const char *preload = entry_for(given, "LD_PRELOAD=");
+    if (!id_entry[0] || !preload || !strstr(preload, "cudatrace"))
+        return given;
+    char **next = room;
+    for (char *const *entry = given; *entry; entry++)
+        *next++ = *entry;
+    if (!entry_for(given, RUN_VARIABLE "="))
+        *next++ = id_entry;
+    if (folder_entry[0] && !entry_for(given, RUN_FOLDER_VARIABLE "="))
+        *next++ = folder_entry;
+    *next = NULL;
+    return room;
+}
