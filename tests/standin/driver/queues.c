@@ -8,10 +8,11 @@ void queues_open(CUcontext context) {
 }
 
 static struct queue *choose(CUcontext context, int64_t now) {
-    for (struct queue *queue = context->queues; queue < context->queues + context->queue_count;
-         queue++)
+    struct queue *queue = context->queues;
+    do {
         if (!queue->stream || queue->stream->busy_until <= now)
             return queue;
+    } while (++queue < context->queues + context->queue_count);
     return &context->queues[context->queues_shared++ % context->queue_count];
 }
 
