@@ -52,6 +52,8 @@ static void prepare_session(void) {
     timeline_start();
     labels_are_wanted = ranges_are_on || timeline_is_on;
     quick_clocks_start();
+    if (options.signals) /* before any other thread's call goes on */
+        signals_watch();
 }
 
 /* A forked child runs its parent's destructors and exit handlers. */
@@ -63,12 +65,9 @@ static bool may_be_inherited_teardown(const struct function *function) {
 }
 
 void start_if_first_use(const struct function *function) {
-    if (function->family == FAMILY_LOOKUP || may_be_inherited_teardown(function) ||
-        !session_begin(prepare_session))
-        return;
-    if (options.signals)
-        signals_watch();
-    snapshots_start();
+    if (function->family != FAMILY_LOOKUP && !may_be_inherited_teardown(function) &&
+        session_begin(prepare_session))
+        snapshots_start();
 }
 
 __attribute__((constructor)) static void start_shim(void) {

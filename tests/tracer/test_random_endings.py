@@ -8,7 +8,7 @@ from pathlib import Path
 from signal import SIGABRT, SIGINT, SIGSEGV, SIGTERM
 
 import pytest
-from harness import MIB, build
+from harness import MIB, build, build_library, build_main
 
 BUSY_THREADS = Path(__file__).parent / "busy_threads.c"
 BATCHES = 10
@@ -48,3 +48,34 @@ def test_no_hang_and_no_half_written_file(seed):
 @pytest.mark.parametrize("seed", [BATCHES, BATCHES + 1])
 def test_a_few_endings(seed):
     check_endings(seed, runs=24)
+
+
+def test_a_signal_during_another_threads_first_call_leaves_a_report():
+    slow = build_library(
+        """
+        #include <unistd.h>
+        volatile int is_starting;
+        int __sigaction(int, const void *, void *);
+        int sigaction(int number, const void *action, void *old) {
+            if (!is_starting++)
+                usleep(100000);
+            return __sigaction(number, action, old);
+        }
+        """,
+        "none",
+    )
+    before = """
+        #include <pthread.h>
+        #include <signal.h>
+        extern volatile int is_starting;
+        static void *start(void *unused) { return cuInit(0), unused; }
+    """
+    body = """
+        pthread_t first;
+        pthread_create(&first, NULL, start, NULL);
+        while (!is_starting) {}
+        OK(cuInit(0));
+        raise(SIGTERM);
+    """
+    program = build_main(body, "none", before, (slow.path, f"-Wl,-rpath,{slow.path.parent}"))
+    assert program.trace(status=-SIGTERM, compare=False).report["process"]["signal"] == SIGTERM
