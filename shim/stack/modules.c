@@ -165,12 +165,15 @@ void modules_closing(void) {
 }
 
 void modules_closed(void) {
+    /* A slow thread can put an older count here, so the generation is counted apart. */
+    static atomic_uint unloads_seen;
     unsigned unloads = 0;
     dl_iterate_phdr(read_unload_count, &unloads);
-    if (unloads != modules_unloads) {
+    if (unloads != unloads_seen) {
         for (unsigned id = 1; id <= module_count; id++)
             is_still_loaded(modules[id]);
-        modules_unloads = unloads;
+        modules_unloads++;
+        unloads_seen = unloads;
     }
     /* A destructor may have forked, which zeroes the count. */
     unsigned under_way = modules_closes_under_way;
