@@ -98,7 +98,8 @@ static void add_caveats(struct arena *arena, struct section *gpu, const struct w
                                 format_duration(row->waiting_ns).text));
     if (row->not_timed && row->gpu_ns == UNKNOWN)
         add_remark(arena, gpu,
-                   arena_printf(arena, "- not timed: %s", why_not_timed(arena, row->not_timed)));
+                   arena_printf(arena, "- not timed: %s, and polling got no reading",
+                                why_not_timed(arena, row->not_timed)));
 }
 
 void add_times(struct view *view) {
