@@ -9,6 +9,7 @@ include make/shim.mk
 include $(sort $(wildcard cli/*.mk kernels/*.mk tests/*.mk))
 include make/bench.mk
 include make/install.mk
+include make/python.mk
 include make/checks.mk
 
 .PHONY: all clean
