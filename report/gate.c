@@ -5,12 +5,9 @@
 
 enum { LONGEST_NOTE = 1000, LONGEST_NAME = 60 };
 
-void explain_gate(struct text *out, const struct report *report) {
+void explain_blind_spots(struct text *out, const struct report *report) {
     struct arena *arena = out->arena;
     const struct view view = {.arena = arena, .report = report};
-    if (!same_text(report->verdict, "incomplete"))
-        return;
-    text_add(out, "cudatrace: the gate fails, because the verdict is incomplete.\n");
     LIST_EACH (note, report->notes) {
         if (!is_blind_spot(note))
             continue;
@@ -23,4 +20,11 @@ void explain_gate(struct text *out, const struct report *report) {
         text_printf(out, "\n    To accept this, add to the suppressions: blind-spot:%s\n",
                     note->name ? printable(arena, note->name, LONGEST_NAME) : "PART OF THIS TEXT");
     }
+}
+
+void explain_gate(struct text *out, const struct report *report) {
+    if (!same_text(report->verdict, "incomplete"))
+        return;
+    text_add(out, "cudatrace: the gate fails, because the verdict is incomplete.\n");
+    explain_blind_spots(out, report);
 }

@@ -140,3 +140,12 @@ void report_write_failure(struct text *out, const struct report *report, size_t 
                 shown(out->arena, report->process->program), (long long)report->process->pid);
     write_row(out, "  ", NULL, &row);
 }
+
+void report_write_problems(struct text *out, const struct report *report, size_t most_rows) {
+    struct view view = {out->arena, report, .most_rows = most_rows};
+    add_failures(&view);
+    add_leaks(&view);
+    LIST_EACH (section, view.sections)
+        if (!is_empty(*section))
+            write_section(out, *section, false);
+}

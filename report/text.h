@@ -9,3 +9,5 @@ void report_write_text(struct text *out, const struct report *report, size_t mos
                        bool colour);
 /* The first fault or error alone, as it happens. */
 void report_write_failure(struct text *out, const struct report *report, size_t most_rows);
+/* The faults, errors and leaks alone. */
+void report_write_problems(struct text *out, const struct report *report, size_t most_rows);

@@ -23,6 +23,9 @@ union cudatrace_detail_entry {
     int (*keep)(const void *block);
     int (*report)(void);
     long long (*query)(int what, int device);
+    void (*suspend)(int topic, int change);
+    long long (*count)(int topic);
+    long long (*describe)(int topic, char *text, size_t size);
 };
 
 enum {
@@ -93,6 +96,52 @@ CUDATRACE_DETAIL_FUNCTION int64_t cudatrace_all_live_bytes(void) {
 /* Blocks, streams, events and other handles. */
 CUDATRACE_DETAIL_FUNCTION int64_t cudatrace_live_objects(void) {
     return cudatrace_detail_query(CUDATRACE_DETAIL_LIVE_OBJECTS, CUDATRACE_ALL_DEVICES);
+}
+
+/* A span is a stretch of the run, such as one test, on all threads. There is one at a time. It is
+ * judged as a report is: kept objects, those of libraries, probes and suppressed rows don't count.
+ */
+enum cudatrace_topic {
+    CUDATRACE_LEAKS,        /* objects made in the span and not freed */
+    CUDATRACE_LEAKED_BYTES, /* their memory */
+    CUDATRACE_PEAK_BYTES,   /* the most that device memory rose, whoever holds it */
+    CUDATRACE_ERRORS,       /* with kernel faults */
+    CUDATRACE_BLIND_SPOTS   /* of the run so far: unless 0, the other figures may be too low */
+};
+
+/* Ends the last span, and its suspensions. */
+CUDATRACE_DETAIL_FUNCTION void cudatrace_span_begin(void) {
+    cudatrace_detail_act("cudatrace_shim_span_begin");
+}
+
+CUDATRACE_DETAIL_FUNCTION void cudatrace_detail_suspend(enum cudatrace_topic topic, int change) {
+    union cudatrace_detail_entry entry = cudatrace_detail_find("cudatrace_shim_span_suspend");
+    if (entry.found)
+        entry.suspend(topic, change);
+}
+
+/* Until the resumption, nothing new counts for the span's leaks, peak or errors. Unlike a pause, it
+ * hides nothing from the report. Suspensions nest. */
+CUDATRACE_DETAIL_FUNCTION void cudatrace_span_suspend(enum cudatrace_topic topic) {
+    cudatrace_detail_suspend(topic, 1);
+}
+
+CUDATRACE_DETAIL_FUNCTION void cudatrace_span_resume(enum cudatrace_topic topic) {
+    cudatrace_detail_suspend(topic, -1);
+}
+
+CUDATRACE_DETAIL_FUNCTION int64_t cudatrace_span_count(enum cudatrace_topic topic) {
+    union cudatrace_detail_entry entry = cudatrace_detail_find("cudatrace_shim_span_count");
+    return entry.found ? entry.count(topic) : -1;
+}
+
+/* The same as text, with lines. As snprintf does, it returns the whole text's length. */
+CUDATRACE_DETAIL_FUNCTION int64_t cudatrace_span_describe(enum cudatrace_topic topic, char *text,
+                                                          size_t size) {
+    union cudatrace_detail_entry entry = cudatrace_detail_find("cudatrace_shim_span_describe");
+    if (size > 0)
+        text[0] = '\0';
+    return entry.found ? entry.describe(topic, text, size) : -1;
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* Turns what was recorded into a report. */
 #pragma once
 
+#include "collect/span.h"
 #include "record/ledger.h"
 #include "report/report.h"
 
@@ -21,6 +22,7 @@ struct ending {
     /* Instead of a report, print this alone, unless it is suppressed. */
     const struct failure *only_failure;
     const struct fault *only_fault;
+    struct span_question *question; /* instead of a report, answer this */
 };
 
 const struct report *report_collect(struct arena *arena, const struct ending *ending);
@@ -38,7 +40,9 @@ struct collector {
     struct arena *arena;
     struct report *report;
     const struct ending *ending;
-    int64_t now_ns; /* since CUDA's first use */
+    bool only_span;
+    bool needs_no_places; /* every location is then empty */
+    int64_t now_ns;       /* since CUDA's first use */
     size_t history_length;
     bool ledger_is_stuck; /* its lock is held below a signal handler: do not wait for it again */
     LIST(struct group_copy) groups;
@@ -66,6 +70,8 @@ static inline int64_t known_device(int64_t index) {
 }
 
 void collect_memory(struct collector *collector);
+/* The program's own, in place of collect_memory(). */
+void collect_leaks_of_span(struct collector *collector);
 void collect_errors(struct collector *collector);
 void collect_faults(struct collector *collector);
 void collect_activity(struct collector *collector);
@@ -75,6 +81,8 @@ void collect_times(struct collector *collector);
 /* Removes the rows that the suppressions match, and counts them. */
 void apply_suppressions(struct collector *collector);
 void collect_notes(struct collector *collector);
+/* The part of those notes that holds for any stretch of the run. */
+void collect_blind_spots(struct collector *collector);
 /* `name` is a literal, for users' suppressions. The text says what was not seen, and the cure. */
 PRINTF_LIKE(3)
 void add_blind_spot(struct collector *collector, const char *name, const char *format, ...);

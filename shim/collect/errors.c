@@ -9,6 +9,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { MOST_HOLDERS = 5 };
 
@@ -112,12 +113,13 @@ static void add_to_rows(struct collector *collector, error_list *rows,
     const struct location *at = locate(collector, failure->key.stack);
     uintptr_t key[] = {(uintptr_t)at, (uintptr_t)failure->key.call, (uintptr_t)failure->key.code};
     struct error_row *row = LIST_AT(collector->arena, *rows, key, sizeof key);
+    bool began_earlier = collector->only_span && count < LOAD(failure->count);
     if (row->count == 0) {
         *row = (struct error_row){
             .call = call_name(collector, failure->key.call),
             .code = failure->key.code,
             .name = failure->name,
-            .message = failure->message,
+            .message = began_earlier ? NULL : failure->message,
             .time_ns = LOAD(failure->time_ns),
             .via = via_of(collector, attribute(failure->key.stack, NULL), at, NULL),
             .at = *at,
@@ -160,13 +162,21 @@ static void note_death_beside_pool(struct collector *collector) {
 
 static void add_failure(struct collector *collector, const struct failure *failure) {
     struct report *report = collector->report;
-    struct attribution by = attribute(failure->key.stack, NULL);
     int64_t retried = LOAD(failure->retries_succeeded), count = LOAD(failure->count);
+    if (collector->only_span) {
+        count = span_share_of(&failure->count_in_span, count);
+        retried = MIN(span_share_of(&failure->retries_in_span, retried), count);
+    }
+    if (count == 0)
+        return;
+    struct attribution by = attribute(failure->key.stack, NULL);
     /* A refusal that a library or framework got over is its own business. */
     int64_t handled = by.library || by.framework ? retried : 0;
     if (failure->key.is_probe)
-        handled = count - probe_unhandled_count(failure, job_has_failed(collector->ending));
-    add_to_rows(collector, &report->probes, failure, handled, retried);
+        handled =
+            count - MIN(count, probe_unhandled_count(failure, job_has_failed(collector->ending)));
+    if (!collector->only_span)
+        add_to_rows(collector, &report->probes, failure, handled, retried);
     add_to_rows(collector, &report->errors, failure, count - handled,
                 retried > handled ? retried - handled : 0);
 }

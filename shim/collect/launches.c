@@ -60,9 +60,12 @@ static struct fault_row row_of_fault(struct collector *collector, const struct f
 }
 
 void collect_faults(struct collector *collector) {
-    INTERN_EACH (const struct fault, fault, fault_table)
+    INTERN_EACH (const struct fault, fault, fault_table) {
+        if (collector->only_span && span_share_of(&fault->signs_in_span, fault_signs(fault)) == 0)
+            continue;
         if (!collector->ending->only_fault || collector->ending->only_fault == fault)
             *LIST_ADD(collector->arena, collector->report->faults) = row_of_fault(collector, fault);
+    }
 }
 
 struct dated_launch {

@@ -218,6 +218,7 @@ static const struct location *build_location(struct collector *collector,
 }
 
 const struct location *locate(struct collector *collector, const struct stack *stack) {
+    stack = collector->needs_no_places ? NULL : stack;
     uintptr_t key = (uintptr_t)stack;
     uintptr_t *known =
         arena_map_at(collector->arena, &collector->locations_by_stack, &key, sizeof key);

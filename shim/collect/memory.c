@@ -125,9 +125,8 @@ static void add_to_rows(struct collector *collector, leak_list *rows, const stru
     row->count += amount.count;
 }
 
-static void collect_leaks(struct collector *collector) {
+static void collect_leaks(struct collector *collector, const char *until) {
     struct report *report = collector->report;
-    const char *until = collector->ending->how == STILL_RUNNING ? "now" : "exit";
     LIST_EACH (group, collector->groups) {
         const struct source *source = &group->original->source;
         leak_list *rows = source->standing == STANDING_KEPT ? &report->kept : &report->leaks;
@@ -191,6 +190,36 @@ static void note_unexplained(struct collector *collector, const struct device_ro
                        format_bytes(balance->rest_bytes).text, (long long)device->index);
 }
 
+static void copy_if_programs(void *argument, const struct group *group, struct amount amount,
+                             bool was_swept) {
+    struct collector *collector = argument;
+    if (group->source.standing == STANDING_KEPT || !same_text(owner_of(group), "program"))
+        return;
+    struct group_copy *copy = LIST_AT(collector->arena, collector->groups, &group, sizeof(void *));
+    struct amount *sum = was_swept ? &copy->swept : &copy->live;
+    copy->original = group;
+    sum->bytes += amount.bytes;
+    sum->count += amount.count;
+}
+
+static void copy_span(struct arena *arena, void *argument) {
+    struct collector *collector = argument;
+    span_visit_unfreed(copy_if_programs, collector);
+    /* A row names its device if there are several. */
+    INTERN_EACH (struct device, device, device_table)
+        if (device->index != NO_DEVICE)
+            LIST_ADD(arena, collector->report->devices)->index = device->index;
+}
+
+void collect_leaks_of_span(struct collector *collector) {
+    ledger_lock();
+    bool copied = arena_try(collector->arena, copy_span, collector);
+    ledger_unlock();
+    if (!copied)
+        longjmp(*collector->arena->out_of_memory, 1);
+    collect_leaks(collector, NULL);
+}
+
 void collect_memory(struct collector *collector) {
     struct report *report = collector->report;
     collector->ledger_is_stuck = !ledger_lock_soon();
@@ -200,7 +229,7 @@ void collect_memory(struct collector *collector) {
     if (!copied)
         longjmp(*collector->arena->out_of_memory, 1);
     report->history_spacing_ns = series_spacing_ns(collector->now_ns);
-    collect_leaks(collector);
+    collect_leaks(collector, collector->ending->how == STILL_RUNNING ? "now" : "exit");
     LIST_SORT_BY(collector->arena, collector->groups, at_peak.bytes, descending);
     LIST_SORT(collector->arena, report->devices, by_index);
     LIST_EACH (device, report->devices) {

@@ -76,7 +76,7 @@ static void note_full_table(struct collector *collector, const struct intern_tab
                        text);
 }
 
-static void note_blind_spots(struct collector *collector) {
+void collect_blind_spots(struct collector *collector) {
     INTERN_EACH (const char, name, blind_spot_table)
         add_blind_spot(collector, name, "%s", name + strlen(name) + 1);
     for (unsigned id = 1; id <= module_count; id++) {
@@ -191,7 +191,7 @@ static void note_files(struct collector *collector) {
 
 void collect_notes(struct collector *collector) {
     note_crash(collector);
-    note_blind_spots(collector);
+    collect_blind_spots(collector);
     note_files(collector);
     note_faults(collector);
     note_retries(collector);

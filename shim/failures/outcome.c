@@ -62,10 +62,12 @@ static struct outcome record_error(struct failure_state *own, const struct call 
         return (struct outcome){.status_to_mark = status};
     int64_t earlier = ADD(failure->count, 1);
     int cuda_status = function_is_librarys(call->function) ? own->inner_status : status;
-    if (earlier == LOAD(failure->retries_succeeded)) {
+    bool is_first = earlier == LOAD(failure->retries_succeeded);
+    if (is_first)
         STORE(failure->time_ns, call_time(call));
+    /* A span must not be told the cause of an earlier failure at this site. */
+    if (is_first || (earlier > 0 && span_share_of(&failure->count_in_span, earlier + 1) == 1))
         diagnose(own, failure, cuda_status);
-    }
     if (cuda_status == CUDA_ERROR_OUT_OF_MEMORY)
         retries_note_refusal(own, failure);
     return (struct outcome){status, .new_error = earlier == 0 ? failure : NULL};

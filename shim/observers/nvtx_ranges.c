@@ -6,6 +6,9 @@
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 
+/* The program's first range loads the tool, which may call CUDA. NVTX must not be entered twice. */
+static THREAD_LOCAL bool is_in_programs_range_call;
+
 /* The tool may write to a file, and that must not act on a cancellation of the program's. */
 #define TELL_TOOL(call)                                         \
     do {                                                        \
@@ -66,7 +69,8 @@ static void push(struct label *label, const struct function *outermost) {
     /* First: loading the tool may call CUDA, and NVTX must not be entered twice. */
     label->range_is_open = true;
     nvtxEventAttributes_t range = attributes(text, colours[outermost->family], outermost->family);
-    TELL_TOOL(nvtxDomainRangePushEx(domain(), &range));
+    if (!is_in_programs_range_call)
+        TELL_TOOL(nvtxDomainRangePushEx(domain(), &range));
 }
 
 void range_open(struct label *label, const struct call *call) {
@@ -77,7 +81,8 @@ void range_open(struct label *label, const struct call *call) {
 void range_close(struct label *label, const struct function *outermost) {
     if (!label->range_is_open)
         push(label, outermost);
-    TELL_TOOL(nvtxDomainRangePop(domain()));
+    if (!is_in_programs_range_call)
+        TELL_TOOL(nvtxDomainRangePop(domain()));
 }
 
 void range_mark_error(const struct call *call, int status) {
@@ -86,5 +91,18 @@ void range_mark_error(const struct call *call, int status) {
     snprintf(text, sizeof text, "%s failed: %s (%d)",
              source_name(function_symbol(call->function)).text, name ? name : "error", status);
     nvtxEventAttributes_t mark = attributes(text, ERROR_COLOUR, 0);
-    TELL_TOOL(nvtxDomainMarkEx(domain(), &mark));
+    if (!is_in_programs_range_call)
+        TELL_TOOL(nvtxDomainMarkEx(domain(), &mark));
+}
+
+void program_range_push(const char *name) {
+    is_in_programs_range_call = true;
+    TELL_TOOL(nvtxRangePushA(name));
+    is_in_programs_range_call = false;
+}
+
+void program_range_pop(void) {
+    is_in_programs_range_call = true;
+    TELL_TOOL(nvtxRangePop());
+    is_in_programs_range_call = false;
 }

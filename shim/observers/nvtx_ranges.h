@@ -13,3 +13,7 @@ void range_open(struct label *label, const struct call *call);
 void range_close(struct label *label, const struct function *outermost);
 
 void range_mark_error(const struct call *call, int status);
+
+/* The program's own ranges, in NVTX's default domain, whatever the options say. */
+void program_range_push(const char *name);
+void program_range_pop(void);

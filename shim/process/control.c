@@ -1,6 +1,9 @@
-/* What include/cudatrace/ calls to steer the tracer. These names and numbers are released. */
+/* What include/cudatrace/ and python/ call to steer the tracer. These names and numbers are
+ * released. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "gpu/timer.h"
+#include "observers/nvtx_ranges.h"
 #include "observers/observers.h"
 #include "process/endings.h"
 #include "record/library_handles.h"
@@ -13,6 +16,13 @@ EXPORTED void cudatrace_shim_resume(void);
 EXPORTED int cudatrace_shim_keep(const void *block);
 EXPORTED int cudatrace_shim_report(void);
 EXPORTED long long cudatrace_shim_query(int what, int device_index);
+EXPORTED void cudatrace_shim_span_begin(void);
+EXPORTED void cudatrace_shim_span_suspend(int topic, int change);
+EXPORTED long long cudatrace_shim_span_count(int topic);
+EXPORTED long long cudatrace_shim_span_describe(int topic, char *text, size_t size);
+/* For a language that cannot include NVTX's header. */
+EXPORTED void cudatrace_shim_range_push(const char *name);
+EXPORTED void cudatrace_shim_range_pop(void);
 
 void cudatrace_shim_pause(void) {
     session_change_pauses(1);
@@ -56,4 +66,53 @@ long long cudatrace_shim_query(int what, int device_index) {
     }
     ledger_unlock();
     return answers[what];
+}
+
+static bool is_topic(int topic) {
+    return topic >= 0 && topic < SPAN_TOPIC_COUNT;
+}
+
+void cudatrace_shim_span_begin(void) {
+    span_begin();
+}
+
+void cudatrace_shim_span_suspend(int topic, int change) {
+    if (is_topic(topic))
+        span_change_suspensions(topic, change);
+}
+
+static int64_t ask(struct span_question question) {
+    if (!is_traced_process())
+        return 0;
+    enum publication result = report_now(&(struct ending){STILL_RUNNING, .question = &question});
+    return result == NOT_PUBLISHED ? -1 : question.answer;
+}
+
+long long cudatrace_shim_span_count(int topic) {
+    if (!is_topic(topic))
+        return -1;
+    return topic == SPAN_PEAK_BYTES ? span_peak_bytes()
+                                    : ask((struct span_question){.topic = topic});
+}
+
+long long cudatrace_shim_span_describe(int topic, char *text, size_t size) {
+    if (!is_topic(topic))
+        return -1;
+    if (topic == SPAN_PEAK_BYTES)
+        return snprintf(text, size, "%s", format_bytes(span_peak_bytes()).text);
+    if (size > 0)
+        text[0] = '\0';
+    return ask((struct span_question){topic, .wants_text = true, .text = text, .size = size});
+}
+
+void cudatrace_shim_range_push(const char *name) {
+    int saved_errno = errno;
+    program_range_push(name);
+    errno = saved_errno;
+}
+
+void cudatrace_shim_range_pop(void) {
+    int saved_errno = errno;
+    program_range_pop();
+    errno = saved_errno;
 }

@@ -98,12 +98,19 @@ static void write_one_failure(struct arena *arena, void *argument) {
     }
 }
 
+static void answer_question(struct arena *arena, void *question) {
+    span_answer(arena, question);
+}
+
 enum publication report_publish(const struct ending *ending) {
     int saved_errno = errno;
     struct job job = {.ending = ending};
     if (!lock_within(&publishing, 10 * SECOND))
         return NOT_PUBLISHED;
-    if (!ended) {
+    if (ending->question) {
+        job.result =
+            run_on_own_stack(answer_question, ending->question) ? PUBLISHED : NOT_PUBLISHED;
+    } else if (!ended) {
         timeline_file_flush();
         run_on_own_stack(
             ending->only_failure || ending->only_fault ? write_one_failure : write_all_forms, &job);

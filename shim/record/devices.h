@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/events.h"
+#include "record/span.h"
 #include "report/report.h"
 #include "stack/stack.h"
 #include "support/intern.h"
@@ -24,6 +25,7 @@ struct device {
     int64_t live[KIND_COUNT], peak[KIND_COUNT];
     int64_t live_bytes, peak_bytes; /* of the kinds that are on the device */
     int64_t live_count;
+    struct span_level span;
     int64_t bytes_on_timeline;
     int64_t peak_time_ns;
     uint64_t peak_number; /* changes at each new peak */

@@ -50,6 +50,7 @@ struct failure {
     atomic_int_least64_t time_ns;
     struct diagnosis *diagnosis;
     atomic_int_least64_t count, retries_succeeded;
+    struct span_share count_in_span, retries_in_span;
 };
 
 /* `message` may be empty. Returns NULL once the table is full; the caller counts. */

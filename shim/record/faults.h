@@ -1,6 +1,7 @@
 /* Sticky device errors, with the launches that may be to blame. */
 #pragma once
 
+#include "record/span.h"
 #include "record/streams.h"
 #include "support/intern.h"
 
@@ -26,6 +27,7 @@ struct sighting {
 struct fault {
     struct sighting first;
     atomic_int_least64_t count; /* of the program's calls that returned it */
+    struct span_share signs_in_span;
     bool certain;
     /* The streams whose launches it accounts for, and until when. */
     uint64_t streams[MOST_STREAMS / 64];
@@ -35,6 +37,12 @@ struct fault {
     int64_t suspects_omitted;
     struct suspect suspects[MOST_SUSPECTS]; /* newest first on each stream */
 };
+
+/* Rises when the fault is found, which may be by no call of the program's, and at each such call.
+ */
+static inline int64_t fault_signs(const struct fault *fault) {
+    return 1 + LOAD(fault->count);
+}
 
 struct fault_clues {
     bool (*is_healthy)(const struct context *context);

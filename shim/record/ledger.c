@@ -114,7 +114,10 @@ static void account(const struct block *block, int sign, int64_t time_ns) {
         return;
     change(&group->holder->live_bytes, &group->holder->peak_bytes, sign, bytes);
     device->live_bytes += sign * bytes;
-    if (sign > 0 && device->live_bytes > device->peak_bytes) {
+    if (sign < 0 || device->live_bytes <= device->span.top)
+        return;
+    device->span.top = device->live_bytes;
+    if (device->live_bytes > device->peak_bytes) {
         device->peak_bytes = device->live_bytes;
         device->peak_time_ns = time_ns;
         device->peak_number++;
@@ -191,7 +194,7 @@ struct group *ledger_add(const struct allocation *allocation, struct group *prev
         group->allocations++;
         insert(allocation->space,
                &(struct block){allocation->address, allocation->bytes, group, allocation->context,
-                               0, allocation->handle_number},
+                               .handle_number = allocation->handle_number},
                allocation->time_ns);
     }
     ledger_unlock();
@@ -239,6 +242,7 @@ void ledger_sweep(const void *context, const struct stack *stack, int64_t time_n
             if (!kind_is(space, LEFT_TO_CONTEXT)) {
                 entry->block.group->swept.bytes += entry->block.bytes;
                 entry->block.group->swept.count++;
+                span_note_swept(&entry->block);
             }
             remember_freed(space, &entry->block, stack, true);
             erase(space, entry, time_ns);
@@ -314,6 +318,12 @@ bool ledger_find(enum kind space, uintptr_t address, struct block *found) {
         *found = entry->block;
     ledger_unlock();
     return entry != NULL;
+}
+
+void ledger_each_block(void (*visit)(struct block *block, void *argument), void *argument) {
+    for (enum kind space = 0; space < KIND_COUNT; space++)
+        for (struct entry *entry = ledger.entries[space]; entry; entry = entry->hh.next)
+            visit(&entry->block, argument);
 }
 
 static bool holds(const struct block *block, enum kind space, uintptr_t address) {

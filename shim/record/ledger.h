@@ -54,7 +54,7 @@ struct group {
     struct series history; /* of bytes, or of the count for things without a size */
     /* A usual change reads nothing from here on. */
     struct amount at_peak; /* at the device's peak number `peak_number`; see group_at_peak */
-    struct amount swept;
+    struct amount swept, swept_in_span;
     struct attribution attribution;
     _Atomic(struct group *) next;
 };
@@ -63,9 +63,10 @@ struct block {
     uintptr_t address;
     int64_t bytes;
     struct group *group;
-    const void *context;    /* whose end destroys the block; NULL if it survives a reset */
-    uint32_t references;    /* beyond the first */
-    uint32_t handle_number; /* of the library handle that it was made for, or 0 */
+    const void *context;      /* whose end destroys the block; NULL if it survives a reset */
+    uint32_t references : 30; /* beyond the first */
+    uint32_t side : 2;        /* an enum span_side */
+    uint32_t handle_number;   /* of the library handle that it was made for, or 0 */
 };
 
 struct allocation {
@@ -107,6 +108,9 @@ bool ledger_find_overlapping(enum kind space, uintptr_t address, size_t bytes, s
 bool ledger_find(enum kind space, uintptr_t address, struct block *found);
 /* Slow: for explaining a failure. The caller holds the lock. */
 bool ledger_find_containing(enum kind space, uintptr_t address, struct block *found);
+
+/* The caller holds the lock. */
+void ledger_each_block(void (*visit)(struct block *block, void *argument), void *argument);
 
 enum { FREED_HISTORY_LENGTH = 4096 };
 struct freed_block {

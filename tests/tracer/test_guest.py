@@ -16,6 +16,8 @@ LIBC_HOOKS = {
     *["sigaltstack", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "setcontext"],
 }
 CONTROL = {f"cudatrace_shim_{name}" for name in ("pause", "resume", "keep", "report", "query")}
+CONTROL |= {f"cudatrace_shim_span_{name}" for name in ("begin", "suspend", "count", "describe")}
+CONTROL |= {"cudatrace_shim_range_push", "cudatrace_shim_range_pop"}
 
 
 def test_it_needs_only_glibc():

@@ -13,6 +13,12 @@ CASE(without_the_tracer_nothing_happens) {
     assert(!cudatrace_keep(block) && !cudatrace_report_now());
     assert(cudatrace_live_bytes(0) == -1 && cudatrace_peak_bytes(CUDATRACE_ALL_DEVICES) == -1);
     assert(cudatrace_all_live_bytes() == -1 && cudatrace_live_objects() == -1);
+    char text[8] = "stale";
+    cudatrace_span_begin();
+    cudatrace_span_suspend(CUDATRACE_LEAKS);
+    cudatrace_span_resume(CUDATRACE_LEAKS);
+    assert(cudatrace_span_count(CUDATRACE_LEAKS) == -1);
+    assert(cudatrace_span_describe(CUDATRACE_LEAKS, text, sizeof text) == -1 && !text[0]);
     assert(!dlerror());
 }
 
@@ -21,6 +27,7 @@ CASE(traced_before_any_cuda_call) {
     assert(cudatrace_live_bytes(0) == 0 && cudatrace_peak_bytes(CUDATRACE_ALL_DEVICES) == 0);
     assert(cudatrace_all_live_bytes() == 0 && cudatrace_live_objects() == 0);
     assert(!cudatrace_keep(NULL) && !cudatrace_report_now());
+    assert(cudatrace_span_count(CUDATRACE_LEAKS) == 0);
 }
 
 CASE_WITH(traced_bytes_are_per_device_and_pass_4_gib, "STANDIN_DEVICES=2") {
@@ -104,5 +111,86 @@ CASE(traced_control_leaves_errno_and_the_last_error) {
     errno = EDOM;
     cudatrace_resume();
     assert(cudatrace_keep(block) && cudatrace_report_now() && cudatrace_live_objects() == 1);
+    cudatrace_span_begin();
+    assert(cudatrace_span_count(CUDATRACE_ERRORS) == 0);
     assert(errno == EDOM && cudaGetLastError() == cudaErrorInvalidDevice);
+}
+
+static bool span_says(enum cudatrace_topic topic, const char *part) {
+    char text[2000];
+    return cudatrace_span_describe(topic, text, sizeof text) > 0 && strstr(text, part);
+}
+
+CASE(traced_a_span_has_its_own_blocks_of_a_shared_site) {
+    char *blocks[3];
+    for (size_t i = 0; i < 3; i++) {
+        if (i == 2)
+            cudatrace_span_begin();
+        blocks[i] = cudatrace_alloc(char, 100 + i);
+    }
+    cudatrace_free(blocks[0]);
+    cudatrace_keep(cudatrace_alloc(char, 7));
+    assert(cudatrace_span_count(CUDATRACE_LEAKS) == 1);
+    assert(cudatrace_span_count(CUDATRACE_LEAKED_BYTES) == 102);
+    assert(span_says(CUDATRACE_LEAKS, "102 B") && span_says(CUDATRACE_LEAKS, "tracer.c:"));
+    char cut[4];
+    int64_t length = cudatrace_span_describe(CUDATRACE_LEAKS, NULL, 0);
+    assert(cudatrace_span_describe(CUDATRACE_LEAKS, cut, sizeof cut) == length && strlen(cut) == 3);
+    cudatrace_free(blocks[2]);
+    assert(cudatrace_span_describe(CUDATRACE_LEAKS, NULL, 0) == 0);
+}
+
+CASE(traced_a_reset_frees_none_of_a_spans_leaks) {
+    assert(cudatrace_alloc(char, 1));
+    cudatrace_span_begin();
+    assert(cudatrace_alloc(char, 20));
+    cudaDeviceReset();
+    assert(cudatrace_span_count(CUDATRACE_LEAKED_BYTES) == 20);
+    cudatrace_span_begin();
+    assert(cudatrace_span_count(CUDATRACE_LEAKS) == 0);
+}
+
+CASE(traced_a_span_leaves_out_what_came_while_it_was_suspended) {
+    char *earlier = cudatrace_alloc(char, 50000);
+    cudatrace_free(earlier);
+    assert(cudatrace_alloc(char, 4000));
+    cudatrace_span_begin();
+    assert(cudatrace_alloc(char, 1));
+    cudatrace_span_suspend(CUDATRACE_LEAKS);
+    cudatrace_span_suspend(CUDATRACE_LEAKS);
+    cudatrace_span_suspend(CUDATRACE_PEAK_BYTES);
+    cudatrace_span_resume(CUDATRACE_LEAKS);
+    assert(cudatrace_alloc(char, 300));
+    assert(cudatrace_span_count(CUDATRACE_PEAK_BYTES) == 1);
+    cudatrace_span_resume(CUDATRACE_LEAKS);
+    cudatrace_span_resume(CUDATRACE_PEAK_BYTES);
+    char *brief = cudatrace_alloc(char, 20);
+    cudatrace_free(brief);
+    assert(cudatrace_span_count(CUDATRACE_LEAKED_BYTES) == 1);
+    assert(cudatrace_span_count(CUDATRACE_PEAK_BYTES) == 21 && cudatrace_peak_bytes(0) == 50000);
+    assert(span_says(CUDATRACE_PEAK_BYTES, "21 B"));
+}
+
+CASE(traced_each_span_has_its_own_errors_and_their_causes) {
+    static volatile size_t rounds = 2; /* one site, however it is optimised */
+    for (size_t i = 1; i <= rounds; i++) {
+        char *block = cudatrace_alloc(char, 111 * i);
+        cudatrace_span_begin();
+        cudatrace_span_suspend(CUDATRACE_ERRORS);
+        cudaSetDevice(9);
+        cudatrace_span_resume(CUDATRACE_ERRORS);
+        assert(cudatrace_span_count(CUDATRACE_ERRORS) == 0);
+        cudaFree(block + 1);
+        assert(cudatrace_span_count(CUDATRACE_ERRORS) == 1);
+        assert(span_says(CUDATRACE_ERRORS, i == 1 ? "111" : "222"));
+        cudaGetLastError();
+    }
+}
+
+CASE(traced_a_span_that_ends_paused_has_a_blind_spot) {
+    cudaFree(NULL);
+    assert(cudatrace_span_count(CUDATRACE_BLIND_SPOTS) == 0);
+    cudatrace_pause();
+    assert(cudatrace_span_count(CUDATRACE_BLIND_SPOTS) == 1);
+    assert(span_says(CUDATRACE_BLIND_SPOTS, "blind-spot:left-paused"));
 }
