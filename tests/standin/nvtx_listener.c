@@ -38,6 +38,18 @@ static void mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *what) {
     note("mark", domain, what);
 }
 
+static int push_in_default_domain(const char *text) {
+    return push((nvtxDomainHandle_t) "default",
+                &(nvtxEventAttributes_t){.version = NVTX_VERSION,
+                                         .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                         .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                         .message.ascii = text});
+}
+
+static int pop_in_default_domain(void) {
+    return pop((nvtxDomainHandle_t) "default");
+}
+
 /* Real tools call CUDA while they start. */
 static void ask_the_driver(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -60,5 +72,9 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
     *table[NVTX_CBID_CORE2_DomainRangePushEx] = (NvtxFunctionPointer)push;
     *table[NVTX_CBID_CORE2_DomainRangePop] = (NvtxFunctionPointer)pop;
     *table[NVTX_CBID_CORE2_DomainMarkEx] = (NvtxFunctionPointer)mark;
+    if (!callbacks->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, &size))
+        return 0;
+    *table[NVTX_CBID_CORE_RangePushA] = (NvtxFunctionPointer)push_in_default_domain;
+    *table[NVTX_CBID_CORE_RangePop] = (NvtxFunctionPointer)pop_in_default_domain;
     return 1;
 }
