@@ -48,7 +48,7 @@ hook-table: $(HOOK_TABLE_NEEDS)
 	$(HOOK_TABLE)
 
 # FILES="cli tests/harness.py" limits the linters and the formatter to those files and folders.
-LINTED := $(or $(FILES),$(wildcard base report shim cli include kernels scripts tests))
+LINTED := $(or $(FILES),$(wildcard base report shim cli include kernels python scripts tests))
 LINTED_FILES := $(sort $(shell find $(LINTED) -type f))
 C_FAMILY := $(filter %.c %.h %.cu %.cuh %.cpp %.hpp,$(LINTED_FILES))
 PYTHON_FILES := $(filter %.py,$(LINTED_FILES))
