@@ -1,0 +1,38 @@
+"""Says how many tests were checked, and fails a run of which the tracer could not see all."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import pytest
+
+
+class Summary:
+    def __init__(self) -> None:
+        self.checked = 0
+        self.notes: set[str] = set()
+        self.blind_spots: dict[str, str] = {}  # with the first test after which each was known
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        text = getattr(report, "cudatrace_blind_spots", None)
+        if text is None:
+            return
+        self.checked += 1
+        self.notes |= {getattr(report, "cudatrace_note", "")} - {""}
+        for blind_spot in filter(None, re.split(r"\n(?=  - )", text)):
+            self.blind_spots.setdefault(blind_spot, report.nodeid)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.blind_spots and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        write = terminalreporter.write_line
+        write(f"cudatrace: checked {self.checked:,} test{'' if self.checked == 1 else 's'}.")
+        for note in self.notes:
+            write(f"cudatrace: {note}", yellow=True)
+        if self.blind_spots:
+            write("cudatrace: the run fails, because the tracer could not see all of it.", red=True)
+        for blind_spot, test in self.blind_spots.items():
+            write(f"{blind_spot}\n    First known after {test}")
