@@ -172,9 +172,10 @@ static void add_failure(struct collector *collector, const struct failure *failu
     struct attribution by = attribute(failure->key.stack, NULL);
     /* A refusal that a library or framework got over is its own business. */
     int64_t handled = by.library || by.framework ? retried : 0;
-    if (failure->key.is_probe)
-        handled =
-            count - MIN(count, probe_unhandled_count(failure, job_has_failed(collector->ending)));
+    if (failure->key.is_probe) {
+        int64_t unhandled = probe_unhandled_count(failure, job_has_failed(collector->ending));
+        handled = MAX(count - unhandled, 0);
+    }
     if (!collector->only_span)
         add_to_rows(collector, &report->probes, failure, handled, retried);
     add_to_rows(collector, &report->errors, failure, count - handled,

@@ -67,7 +67,7 @@ static const char *cure_for_missing_driver_calls(void) {
 static void note_full_table(struct collector *collector, const struct intern_table *table) {
     const char *text = arena_printf(
         collector->arena, "The table of %s reached its cap of %s, and refused %s entries.",
-        table->contents, format_bytes((int64_t)table->most_bytes).text,
+        table->contents, format_bytes((int64_t)intern_cap(table)).text,
         format_count((int64_t)table->state->refused).text);
     if (table->only_details)
         add_note(collector, "limit", "%s", text);

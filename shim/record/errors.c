@@ -1,6 +1,6 @@
 #include "record/errors.h"
 
-INTERN_TABLE(error_table, "errors", 1 * MIB);
+SITE_TABLE(error_table, "errors", 1 * MIB);
 DETAIL_TABLE(probe_table, "probes", 512 * KIB);
 DETAIL_TABLE(diagnoses, "causes of errors", 1 * MIB);
 DETAIL_TABLE(shortages, "holders at an out-of-memory error", 1 * MIB);

@@ -8,7 +8,7 @@ struct entry {
     UT_hash_handle hh;
 };
 
-INTERN_TABLE(groups, "allocation sites", 8 * MIB);
+SITE_TABLE(groups, "allocation sites", 8 * MIB);
 /* Totals stay exact when that table is full: further sources lose only their stack. */
 INTERN_TABLE(unplaced_groups, "kinds of allocation", 512 * KIB);
 

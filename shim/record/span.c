@@ -60,6 +60,7 @@ static void sort_failures(bool forgets) {
 }
 
 void span_begin(void) {
+    intern_raise_caps_of_sites();
     ledger_lock();
     for (enum span_topic topic = 0; topic < SPAN_TOPIC_COUNT; topic++)
         suspensions[topic] = 0;

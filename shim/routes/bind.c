@@ -4,7 +4,8 @@
 
 /* A forked child keeps the pointers that its parent was given. */
 static struct intern_state bindings_state;
-static const struct intern_table bindings = {"hooks", 1 * MIB, &bindings_state, false};
+static const struct intern_table bindings = {"hooks", 1 * MIB, &bindings_state,
+                                             .only_details = false};
 
 struct binding {
     struct binding_key {

@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-INTERN_TABLE(known_frames, "Python frames", 2 * MIB);
+SITE_TABLE(known_frames, "Python frames", 2 * MIB);
 
 enum { FIRST_INTERNAL_OWNER = 3, TAG_BITS = 3, LONGEST_TEXT = 1024 };
 

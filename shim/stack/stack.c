@@ -8,8 +8,8 @@
 #include <pthread.h>
 #include <unwind.h>
 
-INTERN_TABLE(stacks, "stacks", 8 * MIB);
-INTERN_TABLE(expendable_stacks, "stacks of launches, copies and waits", 8 * MIB);
+SITE_TABLE(stacks, "stacks", 8 * MIB);
+SITE_TABLE(expendable_stacks, "stacks of launches, copies and waits", 8 * MIB);
 
 /* Decoding DWARF costs a microsecond a frame, so each return address is decoded once. `check`
  * is the other words and the key XORed together: a reader that races a writer sees a miss. */

@@ -5,11 +5,22 @@
 static PER_PROCESS struct lock adding;
 PER_PROCESS _Atomic(const struct intern_table *) intern_full_tables;
 
-INTERN_TABLE(texts, "names", 4 * MIB);
+SITE_TABLE(texts, "names", 4 * MIB);
+
+static atomic_bool caps_are_raised;
+
+void intern_raise_caps_of_sites(void) {
+    STORE(caps_are_raised, true);
+}
+
+size_t intern_cap(const struct intern_table *table) {
+    enum { FACTOR = 32 };
+    return table->most_bytes * (table->is_of_sites && LOAD(caps_are_raised) ? FACTOR : 1);
+}
 
 static bool has_room(const struct intern_table *table, size_t size) {
     struct intern_state *state = table->state;
-    if (LOAD(state->bytes) + size <= table->most_bytes)
+    if (LOAD(state->bytes) + size <= intern_cap(table))
         return true;
     if (ADD(state->refused, 1) == 0) {
         state->next_full = intern_full_tables;

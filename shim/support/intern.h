@@ -25,15 +25,23 @@ struct intern_table {
     size_t most_bytes;    /* a power of two */
     struct intern_state *state;
     bool only_details; /* being full loses no leak, error, count or line */
+    bool is_of_sites;  /* grows with the amount of the program's code that has run */
 };
 
-#define DEFINE_INTERN_TABLE(name, contents, most_bytes, only_details) \
-    static PER_PROCESS struct intern_state name##_state;              \
-    const struct intern_table name = {contents, most_bytes, &name##_state, only_details}
+#define DEFINE_INTERN_TABLE(name, contents, most_bytes, ...) \
+    static PER_PROCESS struct intern_state name##_state;     \
+    const struct intern_table name = {contents, most_bytes, &name##_state, __VA_ARGS__}
 #define INTERN_TABLE(name, contents, most_bytes) \
-    DEFINE_INTERN_TABLE(name, contents, most_bytes, false)
+    DEFINE_INTERN_TABLE(name, contents, most_bytes, .only_details = false)
 #define DETAIL_TABLE(name, contents, most_bytes) \
-    DEFINE_INTERN_TABLE(name, contents, most_bytes, true)
+    DEFINE_INTERN_TABLE(name, contents, most_bytes, .only_details = true)
+#define SITE_TABLE(name, contents, most_bytes) \
+    DEFINE_INTERN_TABLE(name, contents, most_bytes, .is_of_sites = true)
+
+/* For a suite of tests, each of which has stacks of its own. Lookups get slower past the old cap.
+ */
+void intern_raise_caps_of_sites(void);
+size_t intern_cap(const struct intern_table *table);
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
