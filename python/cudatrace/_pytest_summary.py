@@ -10,7 +10,7 @@ import pytest
 
 class Summary:
     def __init__(self) -> None:
-        self.checked = 0
+        self.checked: set[str] = set()  # a test may be repeated
         self.notes: set[str] = set()
         self.blind_spots: dict[str, str] = {}  # with the first test after which each was known
 
@@ -18,7 +18,7 @@ class Summary:
         text = getattr(report, "cudatrace_blind_spots", None)
         if text is None:
             return
-        self.checked += 1
+        self.checked.add(report.nodeid)
         self.notes |= {getattr(report, "cudatrace_note", "")} - {""}
         for blind_spot in filter(None, re.split(r"\n(?=  - )", text)):
             self.blind_spots.setdefault(blind_spot, report.nodeid)
@@ -29,7 +29,8 @@ class Summary:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         write = terminalreporter.write_line
-        write(f"cudatrace: checked {self.checked:,} test{'' if self.checked == 1 else 's'}.")
+        count = len(self.checked)
+        write(f"cudatrace: checked {count:,} test{'' if count == 1 else 's'}.")
         for note in self.notes:
             write(f"cudatrace: {note}", yellow=True)
         if self.blind_spots:

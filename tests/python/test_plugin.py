@@ -202,3 +202,19 @@ def test_installed_tests_are_said_to_be_unseen():
     project = Project({"env/site-packages/test_installed.py": LEAKING})
     run = project.run(*PYTEST, "--cudatrace", "--pyargs", "test_installed")
     assert "Tests inside site-packages count as a framework's code" in run.stdout
+
+
+def test_a_suite_may_have_more_sites_than_a_program():
+    test = """
+        import ctypes, standin
+        cuda = standin.load()
+        def work():
+            block = ctypes.c_void_p()
+            cuda.cudaMalloc(ctypes.byref(block), 1)
+            cuda.cudaFree(block)
+        def test_many_sites():
+            inner = compile("work()\\n" * 120, "inner.py", "exec")
+            exec("exec(inner)\\n" * 120)
+    """
+    run = Project({"test_a.py": test}).run(*PYTEST, "--cudatrace")
+    assert (run.status, last_line(run)) == (0, "1 passed"), run.stdout
