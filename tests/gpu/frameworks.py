@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Checks the tracer against real libraries, frameworks and launchers. Needs a GPU, nvcc, PyTorch,
-JAX, CuPy, Numba, Triton and Open MPI, so it is not part of `make test`. See docs/frameworks.md.
+JAX, CuPy, Numba, Triton, Open MPI, pytest-xdist and cudatrace's own Python package, so it is not
+part of `make test`. See docs/frameworks.md.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 JOBS = Path(__file__).resolve().parent / "jobs"
 GATE = 42
@@ -176,6 +178,37 @@ def check_ranks(cudatrace, folder, launcher, count):
     assert not report["errors"], report["errors"][0]["name"]
 
 
+def check_pytest(_, folder, flags=()):
+    """The plugin is that of the package installed for this Python, whatever the command's path."""
+    suite, results = folder / "test_suite.py", folder / "results.xml"
+    shutil.copy(JOBS / "pytest_suite.py", suite)
+    (folder / "pytest.ini").write_text("[pytest]\n")
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--cudatrace",
+        f"--junitxml={results}",
+        *flags,
+        suite,
+    ]
+    done = run(command, folder, {})
+    assert done.returncode == 1, f"status {done.returncode}: {done.stdout[-3000:]}"
+    source = suite.read_text()
+    tests = re.findall(r"^def (test_\w+)", source, re.M)
+    cases = {case.get("name"): case for case in ElementTree.parse(results).iter("testcase")}
+    assert sorted(cases) == sorted(tests), f"these ran: {sorted(cases)}"
+    for name, case in cases.items():
+        expected = ["failure"] if "planted" in name else []
+        assert [part.tag for part in case] == expected, f"{name}: {[part.text for part in case]}"
+        assert all(part.text.startswith("cudatrace:") for part in case), case[0].text
+    for number, line in enumerate(source.split("\n"), 1):
+        if marked := re.search(r"# shown by (\w+)$", line):
+            text = cases[marked[1]][0].text
+            assert re.search(rf"test_suite.py:{number}\b", text), f"no line {number} in: {text}"
+    assert "the run fails" not in done.stdout, done.stdout[-3000:]
+
+
 def all_checks():
     def clean(*arguments, **how):
         return lambda cudatrace, folder: check_clean(cudatrace, folder, *arguments, **how)
@@ -199,6 +232,7 @@ def all_checks():
     checks |= pair("triton", "triton_add.py", owner="PyTorch")
     checks["torchrun"] = partial(check_ranks, launcher=TORCHRUN, count=2)
     checks["mpirun"] = partial(check_ranks, launcher=mpirun, count=4)
+    checks |= {"pytest": check_pytest, "pytest-xdist": partial(check_pytest, flags=("-n", "2"))}
     for library in ("cufft", "cusparse", "cudnn", "nccl"):
         checks |= pair(library, f"{library}.c", calls=library)
     return checks
