@@ -10,12 +10,12 @@
 
 #define RUN_VARIABLE "CUDATRACE_RUN"
 
-enum { PARENT_FIELD = 4, START_TIME_FIELD = 22 };
+enum { PARENT_FIELD = 4, START_TIME_FIELD = 22, MEMORY_FIELD = 23 };
 
 /* As entries of an environment. Kept across fork. */
 static char id_entry[sizeof RUN_VARIABLE + sizeof(struct figure)];
 static char folder_entry[sizeof RUN_FOLDER_VARIABLE + PATH_SIZE];
-static int64_t orphaned_since_ns = INT64_MAX; /* on the wall clock */
+static bool began_as_orphan;
 
 static unsigned long long stat_field(pid_t pid, int field) {
     char path[40], line[1024];
@@ -45,13 +45,16 @@ static bool has_the_shim(pid_t pid) {
     return found;
 }
 
+/* A process that is ending has no memory, and so no mappings to know it by. */
+static bool has_gone(pid_t pid) {
+    return stat_field(pid, MEMORY_FIELD) == 0;
+}
+
 /* posix_spawn() passes on no run, and its caller may have gone before the new program starts. */
-static void note_if_orphan(pid_t root, pid_t parent) {
-    if (parent <= 0 || getsid(root) == root || getsid(root) == getsid(parent))
-        return;
-    int64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
-    orphaned_since_ns =
-        boot_ns + (int64_t)stat_field(root, START_TIME_FIELD) * (SECOND / sysconf(_SC_CLK_TCK));
+static bool is_orphan(pid_t root, pid_t parent) {
+    if (parent <= 0)
+        return has_gone(root);
+    return getsid(root) != root && (getsid(root) != getsid(parent) || has_gone(parent));
 }
 
 void run_join(void) {
@@ -66,9 +69,10 @@ void run_join(void) {
     pid_t root = getpid(), parent;
     while ((parent = (pid_t)stat_field(root, PARENT_FIELD)) > 0 && has_the_shim(parent))
         root = parent;
+    unsigned long long start_ticks = stat_field(root, START_TIME_FIELD);
     snprintf(id_entry, sizeof id_entry, RUN_VARIABLE "=%d-%llu", root,
-             stat_field(root, START_TIME_FIELD));
-    note_if_orphan(root, parent);
+             start_ticks ? start_ticks : stat_field(getpid(), START_TIME_FIELD));
+    began_as_orphan = is_orphan(root, parent);
 }
 
 bool is_worker_of(pid_t pid) {
@@ -92,8 +96,17 @@ const char *run_folder(void) {
     return folder_entry[0] ? folder_entry + sizeof RUN_FOLDER_VARIABLE : NULL;
 }
 
+/* Once a launcher has gone, some of its workers may not have learnt of its run. */
 bool run_may_have_written(struct timespec modified) {
-    return modified.tv_sec * SECOND + modified.tv_nsec >= orphaned_since_ns;
+    char *rest;
+    pid_t root = (pid_t)strtol(id_entry + sizeof RUN_VARIABLE, &rest, 10);
+    int64_t start_ticks = *rest == '-' ? strtoll(rest + 1, NULL, 10) : 0;
+    if (start_ticks <= 0 || start_ticks > INT64_MAX / 2 / (SECOND / sysconf(_SC_CLK_TCK)) ||
+        !(began_as_orphan || has_gone(root)))
+        return false;
+    int64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+    return modified.tv_sec * SECOND + modified.tv_nsec >=
+           boot_ns + start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
 static const char *entry_for(char *const *entries, const char *start) {
