@@ -41,7 +41,7 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
     CUfunction kernel;
     VALID(attributes);
     TRY(kernel_of(function, &kernel));
-    *attributes = (struct cudaFuncAttributes){0};
+    *attributes = (struct cudaFuncAttributes){.ptxVersion = 90, .binaryVersion = 90};
     TRY(driver.cuFuncGetAttribute(&attributes->maxDynamicSharedSizeBytes,
                                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel));
     FORWARD(cuFuncGetAttribute, &attributes->maxThreadsPerBlock,

@@ -9,11 +9,13 @@
 struct binary {
     const void *image;
     CUlibrary library;
+    struct registered *newest;
 };
 
 struct registered {
     const void *host_address;
     struct binary *binary;
+    struct registered *older;
     const char *name;
     CUkernel kernel;
     CUdeviceptr address;
@@ -38,6 +40,8 @@ static void add(void **binary, const void *host_address, const char *name, size_
                                                            .size = size},
                                       sizeof *item);
     pthread_mutex_lock(&lock);
+    item->older = item->binary->newest;
+    item->binary->newest = item;
     HASH_ADD_PTR(registry, host_address, item);
     pthread_mutex_unlock(&lock);
 }
@@ -50,13 +54,11 @@ void __cudaRegisterFatBinaryEnd(void **binary) {}
 
 void __cudaUnregisterFatBinary(void **handle) {
     struct binary *binary = (struct binary *)handle;
-    struct registered *item, *next;
     pthread_mutex_lock(&lock);
-    HASH_ITER (hh, registry, item, next) {
-        if (item->binary == binary) {
-            HASH_DEL(registry, item); // NOLINT(clang-analyzer-unix.Malloc): it misreads uthash
-            free(item);
-        }
+    for (struct registered *item = binary->newest, *older; item; item = older) {
+        older = item->older;
+        HASH_DEL(registry, item); // NOLINT(clang-analyzer-*): it misreads uthash
+        free(item);
     }
     pthread_mutex_unlock(&lock);
     if (binary->library && entry_begin(NEED_DRIVER) == cudaSuccess)
