@@ -25,6 +25,8 @@ static const struct option {
     {OPTION(timing, CHOICE), "sample",
      "Time the first launches and a random sample, every launch, or none.",
      .choices = {"sample", "all", "off"}},
+    {OPTION(tensors, FLAG), "1",
+     .help = "Follow the tensors inside PyTorch's cache and other pools."},
     {OPTION(nvtx, FLAG), "1", .help = "Emit NVTX ranges when a profiler listens."},
     {OPTION(rows, NUMBER), "10", "The most rows in each list of the text report.", .smallest = 1,
      .largest = 1000000},

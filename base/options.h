@@ -13,6 +13,7 @@ struct options {
     int help;
     char log[PATH_SIZE], json[PATH_SIZE];
     int timing;
+    int tensors;
     int nvtx;
     int rows;
     int exitcode;

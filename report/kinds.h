@@ -21,6 +21,7 @@ enum kind_trait {
     HIDDEN_IN_HANDLE = 1 << 7,    /* not listed when it is part of a leaked library handle */
     DRIVER_BACKED = 1 << 8,       /* its bytes are an estimate of what the driver took for it */
     LEFT_TO_CONTEXT = 1 << 9,     /* ending its context is a usual way to release it */
+    INSIDE_POOL = 1 << 10,        /* part of a block that is counted already, and never a leak */
 };
 
 struct kind_facts {

@@ -100,6 +100,8 @@ const char *describe_amount(struct arena *arena, const char *kind, int64_t bytes
     if (known && known->traits & IS_MEMORY)
         return arena_printf(arena, "%s of %s memory in %s", format_bytes(or_zero(bytes)).text, kind,
                             things);
+    if (known && known->traits & INSIDE_POOL)
+        return arena_printf(arena, "%s in %s", format_bytes(or_zero(bytes)).text, things);
     return bytes > 0 ? arena_printf(arena, "%s of %s", things, format_bytes(bytes).text) : things;
 }
 

@@ -46,10 +46,12 @@ typedef LIST(struct leak_row) leak_list;
 struct shortage_row {
     int64_t device, requested_bytes, free_bytes, total_bytes;
     int64_t held_bytes, pool_reserve_bytes, unexplained_bytes;
+    int64_t others_bytes, tensor_bytes, unused_cache_bytes;
 };
 
 struct error_row {
     const char *call, *name, *message, *cause, *explanation, *via, *kernel;
+    const char *reason, *remedy; /* of a shortage */
     struct shortage_row *out_of_memory;
     int64_t code, count, time_ns;
     int64_t retries_succeeded;
@@ -120,6 +122,9 @@ struct device_row {
     int64_t index, total_bytes, live_bytes, peak_bytes, peak_time_ns;
     int64_t used_bytes, unexplained_bytes;
     struct balance_row *balance;
+    struct tensor_totals {
+        int64_t live_bytes, peak_bytes, peak_time_ns, reserved_at_peak_bytes;
+    } *tensors;
     LIST(struct kind_row) kinds;
     LIST(struct holder_row) holders;
     leak_list at_peak;
@@ -132,8 +137,16 @@ struct device_row {
     integer_list processes;
 };
 
+struct tensor_row {
+    const char *pool, *inside;
+    int64_t device, peak_bytes, peak_count, live_bytes, live_count, count;
+    bool backward;
+    struct location at;
+    integer_list processes;
+};
+
 struct growth_row {
-    const char *kind, *owner, *via;
+    const char *kind, *owner, *via, *inside;
     int64_t bytes, count, device;
     int64_t per_minute; /* bytes, or a count for kinds without a size */
     int64_t driver_bytes;
@@ -202,6 +215,7 @@ struct report {
     error_list errors, probes;
     leak_list leaks, kept;
     LIST(struct growth_row) growth;
+    LIST(struct tensor_row) tensors;
     LIST(struct finding_row) findings;
     suppression_list suppressed;
     int64_t history_spacing_ns;

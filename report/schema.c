@@ -19,6 +19,7 @@
     AS("processes", INTEGERS, processes, .merging = MERGE_PROCESSES, .only_if_set = true)
 #define KEY .merging = MERGE_KEY
 #define SUM .merging = MERGE_SUM
+#define LARGEST .merging = MERGE_LARGEST
 #define TIME INTEGER(time_ns, .merging = MERGE_EARLIEST)
 #define SHAPE(name, ...)                                       \
     static const struct field name##_fields[] = {__VA_ARGS__}; \
@@ -46,14 +47,15 @@ SHAPE(leak, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(driver_bytes, SUM), IN
 #define ROW struct shortage_row
 SHAPE(shortage, INTEGER(device), INTEGER(requested_bytes), INTEGER(free_bytes),
       INTEGER(total_bytes), INTEGER(held_bytes), INTEGER(pool_reserve_bytes),
-      INTEGER(unexplained_bytes));
+      INTEGER(unexplained_bytes), INTEGER(others_bytes), INTEGER(tensor_bytes),
+      INTEGER(unused_cache_bytes));
 #undef ROW
 
 #define ROW struct error_row
 SHAPE(error, TEXT(call, KEY), INTEGER(code, KEY), TEXT(name), INTEGER(count, SUM), FLAG(first),
       TIME, TEXT(message), TEXT(cause, KEY), TEXT(explanation), TEXT(via, KEY), TEXT(kernel, KEY),
-      OBJECT(out_of_memory, shortage), INTEGER(retries_succeeded, SUM), PROCESSES,
-      OBJECTS(related, related), LOCATION(KEY));
+      TEXT(reason, KEY), TEXT(remedy), OBJECT(out_of_memory, shortage),
+      INTEGER(retries_succeeded, SUM), PROCESSES, OBJECTS(related, related), LOCATION(KEY));
 #undef ROW
 
 #define ROW struct launch_row
@@ -103,17 +105,29 @@ SHAPE(balance, INTEGER(allocated_bytes), INTEGER(rounding_bytes), INTEGER(pool_r
       INTEGER(other_processes_bytes), INTEGER(rest_bytes));
 #undef ROW
 
+#define ROW struct tensor_totals
+SHAPE(tensor_totals, INTEGER(live_bytes), INTEGER(peak_bytes), INTEGER(peak_time_ns),
+      INTEGER(reserved_at_peak_bytes));
+#undef ROW
+
 #define ROW struct device_row
 SHAPE(device, INTEGER(index), TEXT(name), TEXT(uuid), INTEGER(total_bytes), INTEGER(live_bytes),
       INTEGER(peak_bytes), INTEGER(peak_time_ns), INTEGER(used_bytes), INTEGER(unexplained_bytes),
-      OBJECT(balance, balance), PROCESSES, OBJECTS(kinds, kind), OBJECTS(holders, holder),
-      OBJECTS(at_peak, leak), INTEGER(at_peak_omitted_bytes), OBJECT(first_context, context));
+      OBJECT(balance, balance), OBJECT(tensors, tensor_totals), PROCESSES, OBJECTS(kinds, kind),
+      OBJECTS(holders, holder), OBJECTS(at_peak, leak), INTEGER(at_peak_omitted_bytes),
+      OBJECT(first_context, context));
 #undef ROW
 
 #define ROW struct growth_row
 SHAPE(growth, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(driver_bytes, SUM), INTEGER(count, SUM),
-      INTEGER(per_minute, SUM), INTEGER(device), TEXT(owner, KEY), TEXT(via, KEY), PROCESSES,
-      LOCATION(KEY));
+      INTEGER(per_minute, SUM), INTEGER(device), TEXT(owner, KEY), TEXT(via, KEY), TEXT(inside),
+      PROCESSES, LOCATION(KEY));
+#undef ROW
+
+#define ROW struct tensor_row
+SHAPE(tensor, TEXT(pool, KEY), INTEGER(peak_bytes, LARGEST), INTEGER(peak_count, LARGEST),
+      INTEGER(live_bytes, LARGEST), INTEGER(live_count, LARGEST), INTEGER(count, SUM),
+      FLAG(backward, KEY), INTEGER(device), TEXT(inside, KEY), PROCESSES, LOCATION(KEY));
 #undef ROW
 
 #define ROW struct finding_row
@@ -159,6 +173,7 @@ static const struct field report_fields[] = {
     OBJECTS(leaks, leak),
     OBJECTS(kept, leak),
     OBJECTS(growth, growth),
+    OBJECTS(tensors, tensor),
     OBJECTS(findings, finding),
     OBJECTS(suppressed, suppression),
     INTEGER(history_spacing_ns),

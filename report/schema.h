@@ -23,6 +23,7 @@ enum merge_kind {
     MERGE_PLAINLY,
     MERGE_KEY, /* rows are one if all their keys are equal; of a list, only the stacks count */
     MERGE_SUM,
+    MERGE_LARGEST,
     MERGE_EARLIEST,  /* the row's time */
     MERGE_RATE,      /* of a struct work_row: weighted by GPU time */
     MERGE_PROCESSES, /* indices into the report's processes: their union */

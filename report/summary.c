@@ -5,7 +5,7 @@
 
 bool kind_has_memory(const char *kind) {
     const struct kind_facts *known = kind_named(kind);
-    return known && known->traits & IS_MEMORY;
+    return known && known->traits & (IS_MEMORY | INSIDE_POOL);
 }
 
 bool is_programs_leak(const struct leak_row *leak) {
@@ -72,6 +72,7 @@ static void sort_lists(struct arena *arena, struct report *report) {
     LIST_SORT(arena, report->leaks, by_leak_size);
     LIST_SORT(arena, report->kept, by_leak_size);
     LIST_SORT(arena, report->growth, by_growth);
+    LIST_SORT_BY(arena, report->tensors, peak_bytes, descending);
     LIST_SORT_BY(arena, report->findings, host_ns, descending);
     LIST_SORT(arena, report->kernels, by_gpu_time);
     LIST_SORT(arena, report->copies, by_gpu_time);

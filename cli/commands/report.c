@@ -11,7 +11,8 @@ enum { JSON, FOLDED, OUTPUT, ROWS, EXITCODE };
 
 static const struct flag flags[] = {
     [JSON] = {"json", 0, NULL, "Write the report as JSON instead of text."},
-    [FOLDED] = {"folded", 0, "[=WHAT]", "Write stacks for a flame graph: peak (default) or leaks."},
+    [FOLDED] = {"folded", 0, "[=WHAT]",
+                "Write stacks for a flame graph: peak (default), leaks or tensors."},
     [OUTPUT] = {"output", 'o', "FILE", "Write to FILE instead of standard output."},
     [ROWS] = {"rows", 0, "N", "Show up to N rows of each list (default 10)."},
     [EXITCODE] = {"exitcode", 0, "N", "Exit with N unless the verdict is clean."},
@@ -26,7 +27,9 @@ static form_writer *chosen_form(const struct arguments *arguments) {
         return write_folded_peak;
     if (same_text(arguments->value, "leaks"))
         return write_folded_leaks;
-    fail_usage(arguments, "--folded takes peak or leaks, not '%s'", arguments->value);
+    if (same_text(arguments->value, "tensors"))
+        return write_folded_tensors;
+    fail_usage(arguments, "--folded takes peak, leaks or tensors, not '%s'", arguments->value);
 }
 
 static int perform(struct arena *arena, struct arguments *arguments) {

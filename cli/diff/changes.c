@@ -46,6 +46,15 @@ static item_list blocks_of(struct arena *arena, const struct report *report,
     return items;
 }
 
+static item_list tensors_of(struct arena *arena, const struct report *report, bool at_peak) {
+    item_list items = {0};
+    leak_list blocks = tensors_as_blocks(arena, report, at_peak);
+    LIST_EACH (block, blocks)
+        *LIST_ADD(arena, items) = (struct item){block, or_empty(block->via), &block->at,
+                                                block->bytes, .count = or_zero(block->count)};
+    return items;
+}
+
 static item_list growth_of(struct arena *arena, const struct report *report) {
     item_list items = {0};
     LIST_EACH (row, report->growth)
@@ -162,6 +171,10 @@ struct changes compare_reports(struct arena *arena, const struct report *old,
     if (has_snapshot(old) && has_snapshot(new))
         changes.live = changed_pairs(arena, blocks_of(arena, old, is_live),
                                      blocks_of(arena, new, is_live), edited);
+    bool at_peak = !has_snapshot(old) || !has_snapshot(new);
+    if (old->tensors.count && new->tensors.count)
+        changes.tensors = changed_pairs(arena, tensors_of(arena, old, at_peak),
+                                        tensors_of(arena, new, at_peak), edited);
     compare_figures(arena, &changes);
     add_caveats(arena, &changes);
     return changes;

@@ -100,6 +100,7 @@ struct view view_of_changes(struct arena *arena, const struct changes *changes,
     add_pairs(&view, &old, "New errors", changes->errors, CAME, error_pair);
     add_pairs(&view, &old, "New or larger leaks", changes->leaks, CAME | ROSE, leak_pair);
     add_pairs(&view, &old, "More is live", changes->live, CAME | ROSE, leak_pair);
+    add_pairs(&view, &old, "More in tensors", changes->tensors, CAME | ROSE, leak_pair);
     add_pairs(&view, &old, "New growth", changes->growth, CAME, growth_pair);
     add_pairs(&view, &old, "Errors that came more often", changes->errors, ROSE, error_pair);
     add_pairs(&view, &old, "Less is live", changes->live, WENT | FELL, leak_pair);
@@ -109,6 +110,7 @@ struct view view_of_changes(struct arena *arena, const struct changes *changes,
         add_pairs(&view, &old, "Errors gone", changes->errors, WENT, error_pair);
         add_pairs(&view, &old, "Leaks gone or smaller", changes->leaks, WENT | FELL, leak_pair);
     }
+    add_pairs(&view, &old, "Less in tensors", changes->tensors, WENT | FELL, leak_pair);
     add_figures(&view, changes);
     struct section *notes = add_section(&view, NULL, "Notes", SECTION_BULLETS);
     LIST_EACH (caveat, changes->caveats)

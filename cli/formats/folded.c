@@ -2,6 +2,7 @@
 #include "formats/formats.h"
 #include "report/names.h"
 #include "report/summary.h"
+#include "report/view/sections.h"
 
 static void add_name(struct text *out, const char *name, const char *after) {
     size_t start = out->length;
@@ -47,4 +48,10 @@ void write_folded_leaks(struct text *out, const struct report *report) {
     LIST_EACH (leak, report->leaks)
         if (same_text(leak->owner, "program") && kind_has_memory(leak->kind))
             add_row(out, "", leak);
+}
+
+void write_folded_tensors(struct text *out, const struct report *report) {
+    leak_list blocks = tensors_as_blocks(out->arena, report, true);
+    LIST_EACH (block, blocks)
+        add_row(out, "", block);
 }

@@ -13,3 +13,5 @@ void report_write_html(struct text *out, const struct report *report, size_t mos
 void write_folded_peak(struct text *out, const struct report *report);
 /* The memory that the program leaked; in a snapshot, what it holds now. */
 void write_folded_leaks(struct text *out, const struct report *report);
+/* The tensors that were live at their peak. */
+void write_folded_tensors(struct text *out, const struct report *report);

@@ -3,6 +3,8 @@
 #include "merge/merge.h"
 #include "report/summary.h"
 
+#include <sys/param.h>
+
 static const struct field *field_merged_by(const struct shape *shape, enum merge_kind merging) {
     LIST_EACH (field, shape->fields)
         if (field->merging == merging)
@@ -72,6 +74,8 @@ static void combine(struct merger *merger, const struct shape *shape, void *into
         int64_t *integer = value_of(into, field);
         if (field->merging == MERGE_SUM && integer_of(from, field) != UNKNOWN)
             add_bounded(integer, integer_of(from, field));
+        else if (field->merging == MERGE_LARGEST)
+            *integer = MAX(*integer, integer_of(from, field));
         else if (field->merging == MERGE_EARLIEST)
             *integer = integer_of(is_earlier ? from : into, field);
         else if (field->merging == MERGE_RATE)

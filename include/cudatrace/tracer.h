@@ -26,6 +26,8 @@ union cudatrace_detail_entry {
     void (*suspend)(int topic, int change);
     long long (*count)(int topic);
     long long (*describe)(int topic, char *text, size_t size);
+    void (*announce)(int what, const char *pool, int device, const void *block, size_t bytes,
+                     size_t reserved_bytes);
 };
 
 enum {
@@ -76,6 +78,42 @@ CUDATRACE_DETAIL_FUNCTION bool cudatrace_keep(const void *block) {
 CUDATRACE_DETAIL_FUNCTION bool cudatrace_report_now(void) {
     union cudatrace_detail_entry entry = cudatrace_detail_find("cudatrace_shim_report");
     return entry.found && entry.report();
+}
+
+enum { CUDATRACE_DETAIL_HANDED_OUT, CUDATRACE_DETAIL_TOOK_BACK, CUDATRACE_DETAIL_RAN_OUT };
+
+/* A pool calls this often, so the tracer is looked for only once. */
+CUDATRACE_DETAIL_FUNCTION void cudatrace_detail_announce(int what, const char *pool, int device,
+                                                         const void *block, size_t bytes,
+                                                         size_t reserved_bytes) {
+    static void *known; /* its own address, if there is no tracer */
+    union cudatrace_detail_entry entry = {__atomic_load_n(&known, __ATOMIC_RELAXED)};
+    if (!entry.found) {
+        entry = cudatrace_detail_find("cudatrace_shim_pool");
+        entry.found = entry.found ? entry.found : (void *)&known;
+        __atomic_store_n(&known, entry.found, __ATOMIC_RELAXED);
+    }
+    if (entry.found != (void *)&known)
+        entry.announce(what, pool, device, block, bytes, reserved_bytes);
+}
+
+/* For an allocator that divides device memory: its blocks are then reported as tensors are.
+ * `pool` is its name, and `reserved_bytes` all that it holds on that device, or 0 if unknown. */
+CUDATRACE_DETAIL_FUNCTION void cudatrace_pool_handed_out(const char *pool, int device,
+                                                         const void *block, size_t bytes,
+                                                         size_t reserved_bytes) {
+    cudatrace_detail_announce(CUDATRACE_DETAIL_HANDED_OUT, pool, device, block, bytes,
+                              reserved_bytes);
+}
+
+/* Before another thread can be given the block. */
+CUDATRACE_DETAIL_FUNCTION void cudatrace_pool_took_back(const void *block) {
+    cudatrace_detail_announce(CUDATRACE_DETAIL_TOOK_BACK, NULL, 0, block, 0, 0);
+}
+
+CUDATRACE_DETAIL_FUNCTION void cudatrace_pool_ran_out(const char *pool, int device, size_t bytes,
+                                                      size_t reserved_bytes) {
+    cudatrace_detail_announce(CUDATRACE_DETAIL_RAN_OUT, pool, device, NULL, bytes, reserved_bytes);
 }
 
 /* The rest give -1 without the tracer: 0 would claim something that nobody measured. */

@@ -92,6 +92,19 @@ static bool saw_all_but_a_good_end(const struct report *report) {
     return true;
 }
 
+static void add_shortage(struct text *line, const struct report *report) {
+    LIST_EACH (error, report->errors) {
+        const struct frame *site = error->at.site;
+        if (!error->reason || error->count <= error->retries_succeeded)
+            continue;
+        text_add(line, "Out of memory");
+        if (site && site->file)
+            text_printf(line, " at %s", frame_place(line->arena, site, base_name(site->file)));
+        text_printf(line, " (%s), ", shown(line->arena, error->reason));
+        return;
+    }
+}
+
 void add_headline(struct view *view) {
     struct arena *arena = view->arena;
     const struct report *report = view->report;
@@ -113,6 +126,7 @@ void add_headline(struct view *view) {
     } else {
         text_add(&line, "Partial view (see Notes): nothing wrong in what could be seen, ");
     }
+    add_shortage(&line, report);
     if (totals.faults)
         text_printf(&line, "%s, ", counted(arena, totals.faults, "kernel fault"));
     if (totals.errors)

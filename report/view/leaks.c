@@ -32,7 +32,8 @@ struct row row_of_growth(const struct view *view, const struct growth_row *growt
     const char *amount = describe_amount(view->arena, growth->kind, growth->bytes, growth->count);
     struct row row = {
         .label = arena_printf(view->arena, "rose by %s a minute, to %s", rate.text, amount),
-        .text = source_of(view, growth->driver_bytes, growth->device, growth->via),
+        .text = source_of(view, growth->driver_bytes, growth->device,
+                          growth->inside ? growth->inside : growth->via),
         .processes = tag_of(view, growth->processes)};
     add_place(view, &row, "at", &growth->at)->with_callers = true;
     return row;

@@ -13,6 +13,14 @@ bool ran_out_on(const struct error_row *error, const struct device_row *device) 
            error->out_of_memory->device == device->index;
 }
 
+/* The line that made a cache grow is seldom the one to blame. */
+static bool is_shown_as_tensors(const struct report *report, const struct leak_row *held) {
+    LIST_EACH (row, report->tensors)
+        if (same_text(row->pool, held->holder))
+            return true;
+    return false;
+}
+
 static void add_peak(const struct view *view, struct row *row, const struct device_row *device) {
     struct arena *arena = view->arena;
     struct section *all = add_list(
@@ -26,6 +34,8 @@ static void add_peak(const struct view *view, struct row *row, const struct devi
     tell_rows_apart(view, all);
     for (size_t i = 0; i < device->at_peak.count && i < PEAK_STACKS_SHOWN; i++) {
         const struct leak_row *held = &device->at_peak.items[i];
+        if (is_shown_as_tensors(view->report, held))
+            continue;
         const struct row *full = i < all->rows.count ? &all->rows.items[i] : NULL;
         const char *label = arena_printf(
             arena, "%10s of the peak%s%s at", format_bytes(or_zero(held->bytes)).text,

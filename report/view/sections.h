@@ -30,6 +30,9 @@ struct row row_of_leak(const struct view *view, const struct leak_row *leak);
 void add_leak(const struct view *view, struct section *section, const struct leak_row *leak);
 struct row row_of_growth(const struct view *view, const struct growth_row *growth);
 
+/* Tensors in the form of other memory: those at the peak, or those that are live now. */
+leak_list tensors_as_blocks(struct arena *arena, const struct report *report, bool at_peak);
+
 /* The fullest device's peak, and any larger one of managed or host memory. */
 const char *describe_peak(struct arena *arena, const struct device_row *devices, size_t count);
 

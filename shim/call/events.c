@@ -1,6 +1,7 @@
 /* Who hears each event of a decoder's. */
 #include "call/events.h"
 
+#include "call/pool_events.h"
 #include "failures/diagnosis.h"
 #include "failures/outcome.h"
 #include "gpu/capture.h"
@@ -8,8 +9,10 @@
 #include "observers/driver_memory.h"
 #include "observers/observers.h"
 #include "observers/overlap.h"
+#include "observers/tensors.h"
 #include "observers/timeline.h"
 #include "process/endings.h"
+#include "record/announced.h"
 #include "record/graphs.h"
 #include "record/virtual_memory.h"
 
@@ -37,11 +40,19 @@ int event_request(struct call *call, struct request request) {
     return status;
 }
 
+APART static void count_as_tensor(int device, uintptr_t address, size_t bytes) {
+    event_tensor_made(
+        &(struct tensor){intern_text(PYTORCH_POOL), device, address, (int64_t)bytes, UNKNOWN},
+        call_return_point());
+}
+
 void event_acquired(struct call *call, const struct object *object) {
     struct observers *own = observers_of(call);
     struct group *group = objects_add(&own->objects, call, object);
     if (group)
         advice_note_allocation(&own->advice, call, group, object->pool);
+    if (group && object->kind == KIND_POOL && block_is_tensor(group))
+        count_as_tensor(object->device, object->address, object->bytes);
     if (group && object->kind == KIND_STREAM)
         overlap_note_new_stream(group);
 }
@@ -57,6 +68,8 @@ int event_release(struct call *call, enum kind space, uintptr_t address) {
         progress_stream_destroyed((CUstream)address);
     bool is_seen = address && (call->recorded || session.state != SESSION_IDLE);
     bool known = is_seen && objects_take(call, space, address, &block);
+    if (known && UNLIKELY(block_is_tensor(block.group)))
+        event_tensor_freed(address);
     int status = call_forward(call);
     if (known && (status == 0 || release_counts(call, status)))
         advice_note_free(&observers_of(call)->advice, call, block.group);

@@ -67,6 +67,7 @@ const struct report *report_collect(struct arena *arena, const struct ending *en
     collect_errors(&collector);
     collect_faults(&collector);
     collect_activity(&collector);
+    collect_tensors(&collector);
     collect_growth(&collector);
     collect_advice(&collector);
     collect_times(&collector);

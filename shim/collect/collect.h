@@ -34,6 +34,8 @@ struct group_copy {
     struct amount live, swept, most_live, at_peak;
     int64_t allocations, releases;
     int64_t *history;
+    const int64_t
+        *progress; /* of tensors: how many its device had made by each instant, and by now */
 };
 
 struct collector {
@@ -69,12 +71,22 @@ static inline int64_t known_device(int64_t index) {
     return index == NO_DEVICE ? UNKNOWN : index;
 }
 
+/* The line of the package, other than PyTorch itself, that the user's line reached; or NULL. */
+const char *package_line_of(struct collector *collector, const struct location *at);
+
+/* Equal for stacks whose own frames of the user's are. */
+uint64_t line_key_of(const struct location *at);
+
+/* Whether the device's tensors are known, and so speak for the segments of PyTorch's cache. */
+bool has_tensors(const struct collector *collector, int64_t device);
+
 void collect_memory(struct collector *collector);
 /* The program's own, in place of collect_memory(). */
 void collect_leaks_of_span(struct collector *collector);
 void collect_errors(struct collector *collector);
 void collect_faults(struct collector *collector);
 void collect_activity(struct collector *collector);
+void collect_tensors(struct collector *collector);
 void collect_growth(struct collector *collector);
 void collect_advice(struct collector *collector);
 void collect_times(struct collector *collector);

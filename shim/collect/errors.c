@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "collect/collect.h"
 #include "failures/probes.h"
+#include "record/announced.h"
 #include "report/names.h"
 #include "stack/symbols.h"
 #include "support/intern.h"
@@ -24,6 +25,8 @@ static void add_holder(struct collector *collector, related_list *rows, const st
     const struct location *at = locate(collector, group->source.stack);
     const char *via =
         group->attribution.library ? group->attribution.library : group->attribution.framework;
+    const char *inner = group->traits & INSIDE_POOL ? package_line_of(collector, at) : NULL;
+    via = inner ? inner : via;
     struct related_row *row = NULL;
     LIST_EACH (known, *rows)
         row = same_site(&known->at, at) && same_text(known->via, via) ? known : row;
@@ -31,6 +34,33 @@ static void add_holder(struct collector *collector, related_list *rows, const st
         *(row = LIST_ADD(collector->arena, *rows)) = (struct related_row){"holder", via, .at = *at};
     row->bytes += share->amount.bytes;
     row->count += share->amount.count;
+}
+
+static const char *remedy_for(const char *reason, bool is_pytorchs) {
+    static const struct {
+        const char *reason, *in_general, *for_pytorch;
+    } remedies[] = {
+        {"held", "Free what the lines below hold, or ask for less.",
+         "Free the tensors of the lines below, or use a smaller batch, checkpointing or a smaller "
+         "type."},
+        {"fragmented", "The pool has room, but not in one piece: make it give unused memory back.",
+         "The cache has room, but not in one piece: set "
+         "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
+        {"capped", "The GPU has room, but the pool may not take it: raise the pool's limit.",
+         "The GPU has room, but the process may not take it: raise the limit that "
+         "set_per_process_memory_fraction sets."},
+        {"too-large", "This one request can never fit on this GPU: check its size, or split it.",
+         NULL},
+        {"other-processes",
+         "Memory that this process's calls did not take is in the way: look for other processes "
+         "with nvidia-smi, or choose another GPU.",
+         NULL},
+    };
+    for (size_t i = 0; i < LENGTH(remedies); i++)
+        if (same_text(reason, remedies[i].reason))
+            return is_pytorchs && remedies[i].for_pytorch ? remedies[i].for_pytorch
+                                                          : remedies[i].in_general;
+    return NULL;
 }
 
 static void add_shortage(struct collector *collector, struct error_row *row,
@@ -93,6 +123,8 @@ static void add_diagnosis(struct collector *collector, struct error_row *row,
         ledger_unlock();
 
     row->cause = diagnosis.cause;
+    row->reason = diagnosis.reason;
+    row->remedy = remedy_for(diagnosis.reason, same_text(failure->key.call, PYTORCH_POOL));
     row->explanation =
         diagnosis.explanation[0] ? arena_text(collector->arena, diagnosis.explanation) : NULL;
     if (diagnosis.block.group)
@@ -176,6 +208,8 @@ static void add_failure(struct collector *collector, const struct failure *failu
         int64_t unhandled = probe_unhandled_count(failure, job_has_failed(collector->ending));
         handled = MAX(count - unhandled, 0);
     }
+    if (failure->is_of_pool)
+        handled = count - (failure == announced.open_shortage && job_has_failed(collector->ending));
     if (!collector->only_span)
         add_to_rows(collector, &report->probes, failure, handled, retried);
     add_to_rows(collector, &report->errors, failure, count - handled,

@@ -33,8 +33,8 @@ static bool is_static_runtime(const struct symbol *symbol) {
 /* Without lines, the toolkit's and the C++ library's wrappers are known by name. */
 static bool is_wrapper_function(const char *name) {
     static const char *const prefixes[] = {
-        "std::",  "__gnu_cxx::", "thrust::",    "cub::", "cuda::",
-        "__cuda", "cudatrace_",  "cudatrace::", "rmm::", "Kokkos::"};
+        "std::",       "__gnu_cxx::", "thrust::", "cub::", "cuda::", "__cuda", "cudatrace_",
+        "cudatrace::", "rmm::",       "Kokkos::", "at::",  "c10::",  "torch::"};
     for (size_t i = 0; i < LENGTH(prefixes); i++)
         if (starts_with(name, prefixes[i]))
             return true;
@@ -130,7 +130,8 @@ static size_t count_above_start_up_code(const struct stack *stack) {
 
 static frame_list merge_frames(struct collector *collector, const struct stack *stack) {
     struct arena *arena = collector->arena;
-    const struct module *first = module_by_id(place_module(stack->frames[0]));
+    const struct module *first =
+        stack->native_count ? module_by_id(place_module(stack->frames[0])) : NULL;
     /* Nameless frames at the start may be a stripped runtime's or the user's: no telling. */
     bool may_be_runtime = stack->from_lookup && first && first->holds_runtime;
     frame_list frames = {0};
@@ -197,7 +198,7 @@ static const struct location *build_location(struct collector *collector,
                                              const struct stack *stack) {
     struct arena *arena = collector->arena;
     frame_list frames = {0};
-    if (stack && stack->native_count)
+    if (stack)
         frames = merge_frames(collector, stack);
     hide_launch_wrappers(arena, &frames);
 
@@ -244,4 +245,28 @@ const char *via_of(struct collector *collector, struct attribution attribution,
             entry_point = frame->function;
     }
     return entry_point ? call_name(collector, entry_point) : attribution.library;
+}
+
+const char *package_line_of(struct collector *collector, const struct location *at) {
+    static const char folder[] = "-packages/";
+    LIST_EACH (frame, at->stack) {
+        if (frame->user)
+            break;
+        const char *path = frame->file && !frame->module ? strstr(frame->file, folder) : NULL;
+        if (path && !starts_with(path += strlen(folder), "torch/"))
+            return arena_printf(collector->arena, "%s:%lld", path, (long long)frame->line);
+    }
+    return NULL;
+}
+
+uint64_t line_key_of(const struct location *at) {
+    uint64_t key = 0;
+    LIST_EACH (frame, at->stack) {
+        const char *place = frame->file ? frame->file : frame->module;
+        if (!frame->user || !place)
+            continue;
+        key = hash_mix(hash_mix(key, hash_bytes(place, strlen(place))),
+                       (uint64_t)(frame->file ? frame->line : frame->offset));
+    }
+    return key;
 }

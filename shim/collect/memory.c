@@ -2,12 +2,25 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "collect/collect.h"
+#include "record/announced.h"
 #include "record/session.h"
 
 enum { MOST_PEAK_HOLDERS = 64 };
 static const int64_t LARGE_REST = 256 * MIB;
 
+static const int64_t *progress_of(struct collector *collector, struct arena_map *known,
+                                  const struct tensor_level *level) {
+    uintptr_t *progress = arena_map_at(collector->arena, known, &level, sizeof(void *));
+    if (!*progress) {
+        int64_t *made = arena_alloc(collector->arena, (SERIES_LENGTH + 1) * sizeof *made);
+        made[series_read(&level->made_by_then, collector->now_ns, level->made, made)] = level->made;
+        *progress = (uintptr_t)made;
+    }
+    return (const int64_t *)*progress;
+}
+
 static void copy_groups(struct arena *arena, struct collector *collector) {
+    struct arena_map progress = {0};
     GROUP_EACH (group) {
         int64_t *history = arena_alloc(arena, SERIES_LENGTH * sizeof *history);
         collector->history_length =
@@ -21,6 +34,9 @@ static void copy_groups(struct arena *arena, struct collector *collector) {
             .allocations = group->allocations,
             .releases = group->releases,
             .history = history,
+            .progress = group->traits & INSIDE_POOL
+                            ? progress_of(collector, &progress, &group->device->tensors)
+                            : NULL,
         };
     }
 }
@@ -42,6 +58,12 @@ static void copy_device(struct collector *collector, const struct device *device
     };
     if (device->has_balance)
         row.balance = arena_copy(arena, &device->balance, sizeof device->balance);
+    const struct tensor_level *level = &device->tensors;
+    if (level->peak_bytes > 0 && tensors_are_believed()) {
+        struct tensor_totals totals = {level->live_bytes, level->peak_bytes, level->peak_time_ns,
+                                       level->reserved_at_peak};
+        row.tensors = arena_copy(arena, &totals, sizeof totals);
+    }
     bool has_memory = false;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         if (device->peak[kind] == 0 || kind_is(kind, DRIVER_BACKED))
@@ -130,6 +152,8 @@ static void collect_leaks(struct collector *collector, const char *until) {
     LIST_EACH (group, collector->groups) {
         const struct source *source = &group->original->source;
         leak_list *rows = source->standing == STANDING_KEPT ? &report->kept : &report->leaks;
+        if (kind_is(source->kind, INSIDE_POOL))
+            continue;
         /* The row of the handle itself speaks for them. */
         if (source->standing == STANDING_OF_HANDLE && kind_is(source->kind, HIDDEN_IN_HANDLE))
             continue;

@@ -5,6 +5,7 @@
 #include "collect/collect.h"
 #include "collect/suppressions.h"
 #include "observers/timeline_file.h"
+#include "record/announced.h"
 #include "record/session.h"
 #include "report/names.h"
 #include "report/summary.h"
@@ -127,7 +128,7 @@ void collect_blind_spots(struct collector *collector) {
 static void note_hints(struct collector *collector) {
     const struct report *report = collector->report;
     struct totals totals = report_totals(report);
-    bool has_leaks = totals.leaked_blocks + totals.leaked_handles > 0, has_framework = false;
+    bool has_leaks = totals.leaked_blocks + totals.leaked_handles > 0;
     if (collector->module_without_lines)
         add_note(collector, "hint", "For files and lines, build %s with -g and do not strip it.",
                  base_name(collector->module_without_lines));
@@ -136,13 +137,6 @@ static void note_hints(struct collector *collector) {
         add_note(collector, "hint",
                  "The process ended without running its destructors and exit handlers, which might "
                  "have freed some of the leaks.");
-    LIST_EACH (group, collector->groups)
-        has_framework |= group->original->attribution.framework &&
-                         kind_is(group->original->source.kind, IS_MEMORY);
-    if (has_framework)
-        add_note(collector, "hint",
-                 "A framework's memory shows as the segments that its allocator took from CUDA, at "
-                 "the line that made it take them, not as tensors.");
     int64_t captured = 0, unmeasured = 0;
     LIST_EACH (kernel, report->kernels) {
         captured += kernel->captured;
@@ -155,6 +149,24 @@ static void note_hints(struct collector *collector) {
     if (unmeasured)
         add_note(collector, "hint", "%s launch%s too unlike any timed one to be estimated.",
                  format_count(unmeasured).text, unmeasured == 1 ? " was" : "es were");
+}
+
+static void note_segments(struct collector *collector) {
+    LIST(const char *) noted = {0};
+    LIST_EACH (copy, collector->groups) {
+        const struct group *group = copy->original;
+        const char *name = group->attribution.framework;
+        if (!name || group->attribution.library || !(group->traits & ON_DEVICE) ||
+            (same_text(name, PYTORCH_POOL) && has_tensors(collector, group->source.device)))
+            continue;
+        const char **known = LIST_AT(collector->arena, noted, name, strlen(name));
+        if (!*known)
+            add_note(collector, "hint",
+                     "%s's memory shows as the segments that its allocator took from CUDA, at the "
+                     "line that made it take them, not as tensors.",
+                     name);
+        *known = name;
+    }
 }
 
 static void note_faults(struct collector *collector) {
@@ -171,8 +183,15 @@ static void note_faults(struct collector *collector) {
 
 static void note_retries(struct collector *collector) {
     int64_t retries = 0;
-    LIST_EACH (probe, collector->report->probes)
+    const struct error_row *survived = NULL;
+    LIST_EACH (probe, collector->report->probes) {
         retries += probe->retries_succeeded;
+        if (probe->out_of_memory && probe->count > probe->retries_succeeded && probe->at.site)
+            survived = probe;
+    }
+    if (survived)
+        add_note(collector, "hint", "Memory ran out at %s, and the job went on.",
+                 describe_frame(collector->arena, survived->at.site));
     if (retries)
         add_note(
             collector, "hint",
@@ -195,5 +214,6 @@ void collect_notes(struct collector *collector) {
     note_files(collector);
     note_faults(collector);
     note_retries(collector);
+    note_segments(collector);
     note_hints(collector);
 }

@@ -20,6 +20,10 @@ void retries_note_refusal(struct failure_state *own, struct failure *failure);
 /* After an allocation succeeded while the thread has refusals. */
 void retries_note_success(struct failure_state *own, const struct call *call, size_t bytes);
 
+/* A pool's own failure speaks for those of the calls that it made for that request. */
+void shortage_record_of_pool(struct failure_state *own, const struct tensor *wanted,
+                             const struct stack *stack, int64_t time_ns);
+
 /* The rest is shared by the files of this folder. */
 
 /* Whether an outermost call's failure is a probe by its status and its caller alone. */
@@ -38,3 +42,5 @@ bool diagnose_overlap(struct failure *failure, int status, struct span range);
 void diagnosis_note_image(const void *image, int status);
 /* `request` is NULL for a call that asked for no block. */
 void diagnose_shortage(struct failure *failure, const struct request *request);
+/* For a call that ran out of memory, in case it was a pool's request for one tensor. */
+void shortage_note_request(struct failure *failure, const struct operands *operands);

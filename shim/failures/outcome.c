@@ -68,8 +68,10 @@ static struct outcome record_error(struct failure_state *own, const struct call 
     /* A span must not be told the cause of an earlier failure at this site. */
     if (is_first || (earlier > 0 && span_share_of(&failure->count_in_span, earlier + 1) == 1))
         diagnose(own, failure, cuda_status);
-    if (cuda_status == CUDA_ERROR_OUT_OF_MEMORY)
+    if (cuda_status == CUDA_ERROR_OUT_OF_MEMORY) {
         retries_note_refusal(own, failure);
+        shortage_note_request(failure, &own->operands);
+    }
     return (struct outcome){status, .new_error = earlier == 0 ? failure : NULL};
 }
 

@@ -16,9 +16,7 @@ void retries_note_refusal(struct failure_state *own, struct failure *failure) {
 
 /* Frameworks back off inside their own code, at one line of the user's. */
 static bool same_python_line(const struct stack *a, const struct stack *b) {
-    return a && b && a->python_count > 0 && a->python_count == b->python_count &&
-           memcmp(a->frames + a->native_count, b->frames + b->native_count,
-                  a->python_count * sizeof *a->frames) == 0;
+    return a && a->python_count > 0 && same_line(a, b);
 }
 
 COLD void retries_note_success(struct failure_state *own, const struct call *call, size_t bytes) {

@@ -1,9 +1,12 @@
-/* Who held the memory when a request failed. */
+/* Who held the memory when a request failed, and why there was none. */
+#include "base/options.h"
 #include "base/text.h"
 #include "failures/diagnosis.h"
 #include "gpu/contexts.h"
 #include "gpu/memory.h"
-#include "support/intern.h"
+#include "record/announced.h"
+
+#include <sys/param.h>
 
 static bool competes(const struct group *group, enum kind wanted, int64_t device) {
     enum kind kind = group->source.kind;
@@ -26,15 +29,23 @@ static void add_share(struct shortage *shortage, const struct group *group) {
     *slot = (struct share){group, group->live};
 }
 
+static bool knows_tensors(int64_t device) {
+    const struct device *known = device == NO_DEVICE ? NULL : device_at((int)device);
+    return known && known->tensors.peak_bytes > 0 && tensors_are_believed();
+}
+
+/* A cache's segments give way to the tensors in them. */
 static int64_t gather_shares(struct shortage *shortage, enum kind wanted, int64_t device) {
+    bool by_tensor = kind_is(wanted, ON_DEVICE) && knows_tensors(device);
     int64_t held_bytes = 0;
     if (shortage)
         shortage->share_count = 0;
     GROUP_EACH (group) {
-        if (group->live.bytes == 0 || !competes(group, wanted, device))
-            continue;
-        held_bytes += group->live.bytes;
-        if (shortage)
+        bool is_held = competes(group, wanted, device);
+        bool is_tensor = group->traits & INSIDE_POOL && group->source.device == device;
+        held_bytes += is_held ? group->live.bytes : 0;
+        if (shortage && group->live.bytes > 0 &&
+            (by_tensor ? is_tensor || (is_held && !group->attribution.is_for_cache) : is_held))
             add_share(shortage, group);
     }
     return held_bytes;
@@ -72,11 +83,17 @@ static void explain_figures(struct diagnosis *diagnosis, const struct shortage_r
     if (figures->unexplained_bytes > 0)
         explain(diagnosis, ". Contexts, code, rounding and other processes took %s",
                 format_bytes(figures->unexplained_bytes).text);
+    if (figures->tensor_bytes > 0)
+        explain(diagnosis, ". Tensors filled %s", format_bytes(figures->tensor_bytes).text);
+    if (figures->unused_cache_bytes > 0)
+        explain(diagnosis, ". Their cache had %s unused",
+                format_bytes(figures->unused_cache_bytes).text);
     explain(diagnosis, ".");
 }
 
 static struct shortage_row ask_driver(const struct request *request, enum kind kind) {
-    struct shortage_row figures = {NO_DEVICE, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+    struct shortage_row figures = {NO_DEVICE, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
+                                   UNKNOWN,   UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
     if (request)
         figures.requested_bytes = request->bytes > INT64_MAX ? INT64_MAX : (int64_t)request->bytes;
     if (!kind_is(kind, ON_DEVICE))
@@ -85,12 +102,43 @@ static struct shortage_row ask_driver(const struct request *request, enum kind k
     if (request && request->device != NO_DEVICE && request->device != context_device(context))
         context = context_primary(request->device);
     figures.device = context || !request ? context_device(context) : request->device;
-    if (context_memory(context, &figures.free_bytes, &figures.total_bytes) == CUDA_SUCCESS)
-        figures.pool_reserve_bytes = pools_reserve(context_device(context));
+    struct device *device = context ? device_at(context_device(context)) : NULL;
+    if (!device ||
+        context_memory(context, &figures.free_bytes, &figures.total_bytes) != CUDA_SUCCESS)
+        return figures;
+    struct balance_row balance =
+        device_balance_now(device, figures.total_bytes - figures.free_bytes);
+    figures.pool_reserve_bytes = balance.pool_reserve_bytes;
+    figures.others_bytes = balance.other_processes_bytes == UNKNOWN ? balance.rest_bytes
+                                                                    : balance.other_processes_bytes;
     return figures;
 }
 
-void diagnose_shortage(struct failure *failure, const struct request *request) {
+/* Any of them would end a small shortage, so a cause must also be a fair share of the whole. */
+static const char *reason_for(const struct shortage_row *figures, bool driver_refused) {
+    enum { FAIR_SHARE = 10 };
+    if (figures->requested_bytes < 0 || figures->free_bytes < 0)
+        return NULL;
+    int64_t missing = figures->requested_bytes - (driver_refused ? figures->free_bytes : 0);
+    int64_t unused = or_zero(figures->unused_cache_bytes) + figures->pool_reserve_bytes;
+    if (figures->requested_bytes > figures->total_bytes)
+        return "too-large";
+    if (unused >= missing && unused > (or_zero(figures->tensor_bytes) + unused) / FAIR_SHARE &&
+        (!driver_refused || unused > figures->total_bytes / FAIR_SHARE))
+        return "fragmented";
+    if (!driver_refused)
+        return "capped";
+    if (figures->others_bytes >= missing &&
+        figures->others_bytes > figures->total_bytes / FAIR_SHARE)
+        return "other-processes";
+    /* Not even an otherwise empty process could have had it. */
+    bool would_never_fit = missing > figures->held_bytes + unused + figures->others_bytes;
+    return would_never_fit ? "too-large" : "held";
+}
+
+/* `reserved_bytes` is that of the pool that was asked, or UNKNOWN. */
+static void describe(struct failure *failure, const struct request *request, int64_t reserved_bytes,
+                     bool driver_refused) {
     enum kind kind = request ? request->kind : KIND_DEVICE;
     struct shortage_row figures = ask_driver(request, kind);
     ledger_lock();
@@ -102,10 +150,55 @@ void diagnose_shortage(struct failure *failure, const struct request *request) {
         if (figures.free_bytes >= 0)
             figures.unexplained_bytes =
                 figures.total_bytes - figures.free_bytes - held_bytes - figures.pool_reserve_bytes;
+        if (knows_tensors(figures.device))
+            figures.tensor_bytes = device_at((int)figures.device)->tensors.live_bytes;
+        if (reserved_bytes != UNKNOWN)
+            figures.unused_cache_bytes = MAX(reserved_bytes - or_zero(figures.tensor_bytes), 0);
         diagnosis->cause = "out-of-memory";
+        diagnosis->reason =
+            reason_for(&figures, driver_refused || figures.free_bytes < figures.requested_bytes);
         explain_figures(diagnosis, &figures, kind);
         if (diagnosis->shortage)
             diagnosis->shortage->figures = figures;
     }
     ledger_unlock();
+}
+
+void diagnose_shortage(struct failure *failure, const struct request *request) {
+    describe(failure, request, UNKNOWN, true);
+}
+
+static void await_survival(struct failure *failure) {
+    failure->is_of_pool = true;
+    announced.tensors_since_shortage = 0;
+    announced.open_shortage = failure;
+}
+
+void shortage_note_request(struct failure *failure, const struct operands *operands) {
+    if (operands->type == OPERANDS_REQUEST && operands->request.kind == KIND_POOL &&
+        options.tensors && attribute(failure->key.stack, NULL).is_for_cache)
+        await_survival(failure);
+}
+
+void shortage_record_of_pool(struct failure_state *own, const struct tensor *wanted,
+                             const struct stack *stack, int64_t time_ns) {
+    struct failure *failure =
+        failure_at((struct failure_key){stack, wanted->pool, CUDA_ERROR_OUT_OF_MEMORY, false},
+                   "out of memory", "", time_ns);
+    if (!failure)
+        return;
+    bool driver_refused = false;
+    for (size_t i = 0; i < own->refusal_count; i++) {
+        const struct refusal *refusal = &own->refusals[i];
+        if (!attribute(refusal->failure->key.stack, NULL).is_for_cache)
+            continue;
+        driver_refused = true;
+        ADD(refusal->failure->count, -refusal->count);
+    }
+    own->refusal_count = driver_refused ? 0 : own->refusal_count;
+    STORE(failure->time_ns, time_ns);
+    await_survival(failure);
+    describe(failure, &(struct request){(size_t)wanted->bytes, KIND_DEVICE, wanted->device},
+             wanted->reserved_bytes, driver_refused);
+    ADD(failure->count, 1);
 }

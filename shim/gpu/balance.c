@@ -66,7 +66,7 @@ static int64_t ask_for_others(struct device *device, int64_t used_bytes, struct 
     return own_bytes >= 0 && is_believable ? MAX(used_bytes - own_bytes, 0) : -1;
 }
 
-static void draw_up(struct device *device, int64_t used_bytes) {
+static struct balance_row claims_on(struct device *device, int64_t used_bytes) {
     int index = (int)device->index;
     ledger_count_rounding(device);
     struct balance_row known = {.pool_reserve_bytes = pools_reserve(index)};
@@ -75,8 +75,15 @@ static void draw_up(struct device *device, int64_t used_bytes) {
     known.rounding_bytes = device->rounding_bytes;
     ledger_unlock();
     struct balance_row alone = divide(used_bytes, with_contexts(index, known, -1));
-    struct balance_row wanted =
-        with_contexts(index, known, ask_for_others(device, used_bytes, alone));
+    return with_contexts(index, known, ask_for_others(device, used_bytes, alone));
+}
+
+struct balance_row device_balance_now(struct device *device, int64_t used_bytes) {
+    return divide(used_bytes, claims_on(device, used_bytes));
+}
+
+static void draw_up(struct device *device, int64_t used_bytes) {
+    struct balance_row wanted = claims_on(device, used_bytes);
     ledger_lock();
     device->has_balance = true;
     device->balance = divide(used_bytes, wanted);

@@ -69,6 +69,8 @@ int64_t context_own_bytes(const struct context *context, int64_t others_bytes);
 /* Asks the driver how much of the context's device is in use. If the context or the
  * process is ending, also draws up the device's balance. */
 CUresult context_measure_use(const struct context *context, bool is_ending);
+/* Who has that much of the device's memory now. */
+struct balance_row device_balance_now(struct device *device, int64_t used_bytes);
 
 /* The name, UUID and size of a device. */
 struct device_identity device_identify(int device);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/events.h"
+#include "record/series.h"
 #include "record/span.h"
 #include "report/report.h"
 #include "stack/stack.h"
@@ -29,6 +30,13 @@ struct device {
     int64_t bytes_on_timeline;
     int64_t peak_time_ns;
     uint64_t peak_number; /* changes at each new peak */
+    struct tensor_level {
+        int64_t live_bytes, peak_bytes, peak_time_ns, reserved_at_peak;
+        uint64_t peak_number;
+        struct span_level span;
+        int64_t made;
+        struct series made_by_then;
+    } tensors;
 
     /* The driver's latest figure, and the ledger's at that moment. */
     bool use_known;

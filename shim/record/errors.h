@@ -22,7 +22,7 @@ struct shortage {
 /* Why a call failed. Guarded by the ledger's lock. */
 struct diagnosis {
     const struct failure *failure;
-    const char *cause;
+    const char *cause, *reason;
     char explanation[EXPLANATION_SIZE];
     struct block block; /* the one that it concerns; without a group if none */
     bool block_was_freed;
@@ -49,6 +49,7 @@ struct failure {
     const char *name, *message;
     atomic_int_least64_t time_ns;
     struct diagnosis *diagnosis;
+    atomic_bool is_of_pool; /* a shortage that the program is told of, and may catch */
     atomic_int_least64_t count, retries_succeeded;
     struct span_share count_in_span, retries_in_span;
 };

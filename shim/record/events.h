@@ -24,6 +24,15 @@ struct object {
     bool is_physical;                /* `address` is a handle that the program maps to addresses */
 };
 
+/* What a pool hands out, or was asked for in vain. */
+struct tensor {
+    const char *pool; /* its interned name */
+    int device;
+    uintptr_t address;
+    int64_t bytes;
+    int64_t reserved_bytes; /* all that the pool holds; UNKNOWN if it does not say */
+};
+
 enum work_type { WORK_KERNEL, WORK_COPY, WORK_MEMSET, WORK_GRAPH };
 
 struct submission {

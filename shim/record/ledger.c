@@ -3,6 +3,8 @@
 #include "base/hash.h"
 #include "base/lock.h"
 
+#include <sys/param.h>
+
 struct entry {
     struct block block;
     UT_hash_handle hh;
@@ -38,7 +40,7 @@ void ledger_unlock(void) {
 }
 
 struct amount group_at_peak(const struct group *group) {
-    return group->peak_number == group->device->peak_number ? group->at_peak : group->live;
+    return group->peak_number == *group->level_peaks ? group->at_peak : group->live;
 }
 
 /* `group` is new, or NULL if the table of sites is full. */
@@ -49,13 +51,16 @@ COLD static struct group *set_up(struct group *group, struct source source) {
     }
     if (!group || group->device)
         return group;
-    group->attribution = attribute(source.stack, source.call);
+    bool is_tensor = kind_is(source.kind, INSIDE_POOL);
+    group->attribution = is_tensor ? (struct attribution){.framework = source.call}
+                                   : attribute(source.stack, source.call);
     struct device *device = device_at(source.device);
     struct holder_key key = {intern_text(attribution_holder(group->attribution)), device};
     group->holder = intern(&holder_table, &key, sizeof key, sizeof *group->holder);
     if (!device || !group->holder)
         return NULL;
     group->traits = kinds[source.kind].traits;
+    group->level_peaks = is_tensor ? &device->tensors.peak_number : &device->peak_number;
     group->device = device;
     *(ledger.last_group ? &ledger.last_group->next : &groups_first) = group;
     ledger.last_group = group;
@@ -92,6 +97,36 @@ static void change(int64_t *level, int64_t *most, int sign, int64_t amount) {
         *most = *level;
 }
 
+/* A group notes its share of the peak at its first change since: no copy at each peak. */
+static void catch_up_with_peak(struct group *group) {
+    if (group->peak_number != *group->level_peaks) {
+        group->at_peak = group->live;
+        group->peak_number = *group->level_peaks;
+    }
+}
+
+/* Tensors swing with every step, so their history holds the lowest level of each interval. */
+HOT APART static void account_tensor(const struct block *block, int sign, int64_t time_ns) {
+    struct group *group = block->group;
+    struct tensor_level *level = &group->device->tensors;
+    catch_up_with_peak(group);
+    if (UNLIKELY(series_is_due(&group->history, time_ns)))
+        series_advance_lows(&group->history, time_ns, group->live.bytes);
+    change(&group->live.bytes, &group->most_live.bytes, sign, block->bytes);
+    change(&group->live.count, &group->most_live.count, sign, 1);
+    series_note_level(&group->history, group->live.bytes);
+    if (UNLIKELY(series_is_due(&level->made_by_then, time_ns)))
+        series_advance(&level->made_by_then, time_ns, level->made);
+    level->made += sign > 0;
+    level->live_bytes += sign * block->bytes;
+    level->span.top = MAX(level->span.top, level->live_bytes);
+    if (level->live_bytes > level->peak_bytes) {
+        level->peak_bytes = level->live_bytes;
+        level->peak_time_ns = time_ns;
+        level->peak_number++;
+    }
+}
+
 /* `sign` is 1 or -1. */
 static void account(const struct block *block, int sign, int64_t time_ns) {
     struct group *group = block->group;
@@ -99,11 +134,11 @@ static void account(const struct block *block, int sign, int64_t time_ns) {
     enum kind kind = group->source.kind;
     int64_t bytes = block->bytes;
 
-    /* A group notes its share of the peak at its first change since: no copy at each peak. */
-    if (group->peak_number != device->peak_number) {
-        group->at_peak = group->live;
-        group->peak_number = device->peak_number;
+    if (group->traits & INSIDE_POOL) {
+        account_tensor(block, sign, time_ns);
+        return;
     }
+    catch_up_with_peak(group);
     if (UNLIKELY(series_is_due(&group->history, time_ns)))
         series_advance(&group->history, time_ns, group_level(group));
     change(&group->live.bytes, &group->most_live.bytes, sign, bytes);
@@ -181,9 +216,8 @@ COLD static bool meet_existing(struct entry *existing, enum kind space, enum kin
     return is_reference;
 }
 
-struct group *ledger_add(const struct allocation *allocation, struct group *previous) {
+static struct group *add(const struct allocation *allocation, struct group *previous) {
     struct group *group = NULL;
-    ledger_lock();
     struct entry *existing = find(allocation->space, allocation->address);
     if (!existing ||
         !meet_existing(existing, allocation->space, allocation->source.kind, allocation->time_ns))
@@ -197,8 +231,33 @@ struct group *ledger_add(const struct allocation *allocation, struct group *prev
                                .handle_number = allocation->handle_number},
                allocation->time_ns);
     }
+    return group;
+}
+
+struct group *ledger_add(const struct allocation *allocation, struct group *previous) {
+    ledger_lock();
+    struct group *group = add(allocation, previous);
     ledger_unlock();
     return group;
+}
+
+struct group *ledger_add_tensor(const struct allocation *allocation, int64_t reserved_bytes,
+                                struct group *previous) {
+    ledger_lock();
+    struct group *group = add(allocation, previous);
+    struct tensor_level *level = group ? &group->device->tensors : NULL;
+    if (level && level->live_bytes == level->peak_bytes)
+        level->reserved_at_peak = reserved_bytes;
+    ledger_unlock();
+    return group;
+}
+
+void ledger_remove_tensor(uintptr_t address, int64_t time_ns) {
+    ledger_lock();
+    struct entry *entry = find(KIND_TENSOR, address);
+    if (entry)
+        erase(KIND_TENSOR, entry, time_ns);
+    ledger_unlock();
 }
 
 bool ledger_take(enum kind space, uintptr_t address, const struct stack *stack, int64_t time_ns,

@@ -11,12 +11,13 @@ enum standing {
     STANDING_ORDINARY,
     STANDING_KEPT,      /* the program says that it keeps this on purpose */
     STANDING_OF_HANDLE, /* made for a library's handle, which is still open */
+    STANDING_BACKWARD,  /* a tensor that the backward pass of its stack made */
 };
 
 /* Where blocks come from. */
 struct source {
     const struct stack *stack;
-    const char *call; /* the symbol of the outermost call */
+    const char *call; /* the symbol of the outermost call; for a tensor, its pool's name */
     int32_t device;
     uint16_t kind, standing;
 };
@@ -50,10 +51,11 @@ struct group {
     struct stake stake;
     struct amount live, most_live;
     int64_t allocations, releases;
+    const uint64_t *level_peaks; /* how many peaks the level that it counts towards has had */
     uint64_t peak_number;
     struct series history; /* of bytes, or of the count for things without a size */
     /* A usual change reads nothing from here on. */
-    struct amount at_peak; /* at the device's peak number `peak_number`; see group_at_peak */
+    struct amount at_peak; /* at that level's peak number `peak_number`; see group_at_peak */
     struct amount swept, swept_in_span;
     struct attribution attribution;
     _Atomic(struct group *) next;
@@ -87,6 +89,11 @@ struct group *ledger_add(const struct allocation *allocation, struct group *prev
  * another thread can be given the address at once. False if there is no such block. */
 bool ledger_take(enum kind space, uintptr_t address, const struct stack *stack, int64_t time_ns,
                  struct block *taken);
+/* Tensors. `reserved_bytes` is all that their pool holds, or UNKNOWN. */
+struct group *ledger_add_tensor(const struct allocation *allocation, int64_t reserved_bytes,
+                                struct group *previous);
+void ledger_remove_tensor(uintptr_t address, int64_t time_ns);
+
 /* For when that free then failed. */
 void ledger_restore(enum kind space, const struct block *taken, int64_t time_ns);
 
@@ -134,5 +141,5 @@ extern _Atomic(struct group *) groups_first;
 struct amount group_at_peak(const struct group *group);
 
 static inline int64_t group_level(const struct group *group) {
-    return kind_is(group->source.kind, IS_MEMORY) ? group->live.bytes : group->live.count;
+    return group->traits & (IS_MEMORY | INSIDE_POOL) ? group->live.bytes : group->live.count;
 }

@@ -11,6 +11,8 @@ struct series {
     int64_t due_ns;  /* the next instant */
     int64_t *values; /* NULL while all are zero */
     uint8_t doublings, filled;
+    bool has_lows;
+    int64_t low; /* since the last instant */
 };
 
 /* False while advancing would change nothing. */
@@ -20,6 +22,13 @@ static inline bool series_is_due(const struct series *series, int64_t time_ns) {
 
 /* Call before the quantity changes: it has been `value` since the last call. */
 void series_advance(struct series *series, int64_t time_ns, int64_t value);
+
+/* Instead, for a series of the lowest value since the instant before. It needs each new level. */
+void series_advance_lows(struct series *series, int64_t time_ns, int64_t value);
+
+static inline void series_note_level(struct series *series, int64_t value) {
+    series->low = value < series->low ? value : series->low;
+}
 
 /* The same for a copy, which is `values`. Returns how many instants it holds. */
 size_t series_read(const struct series *series, int64_t time_ns, int64_t value,

@@ -31,11 +31,15 @@ static int64_t rise_of(const struct span_level *level) {
 }
 
 /* What comes or goes during a suspension moves the floor. */
+static void move_floor(struct span_level *level, int sign, int64_t live_bytes) {
+    *level = (struct span_level){live_bytes, level->floor + sign * live_bytes, rise_of(level)};
+}
+
 static void move_floors(int sign) {
-    INTERN_EACH (struct device, device, device_table)
-        device->span = (struct span_level){.top = device->live_bytes,
-                                           .floor = device->span.floor + sign * device->live_bytes,
-                                           .highest_rise = rise_of(&device->span)};
+    INTERN_EACH (struct device, device, device_table) {
+        move_floor(&device->span, sign, device->live_bytes);
+        move_floor(&device->tensors.span, sign, device->tensors.live_bytes);
+    }
 }
 
 int64_t span_share_of(const struct span_share *share, int64_t total) {
@@ -66,8 +70,11 @@ void span_begin(void) {
         suspensions[topic] = 0;
     sort_blocks(true);
     sort_failures(true);
-    INTERN_EACH (struct device, device, device_table)
+    INTERN_EACH (struct device, device, device_table) {
+        int64_t tensor_bytes = device->tensors.live_bytes;
         device->span = (struct span_level){.top = device->live_bytes, .floor = device->live_bytes};
+        device->tensors.span = (struct span_level){.top = tensor_bytes, .floor = tensor_bytes};
+    }
     ledger_unlock();
 }
 
@@ -91,7 +98,7 @@ int64_t span_peak_bytes(void) {
     int64_t bytes = 0;
     ledger_lock();
     INTERN_EACH (struct device, device, device_table)
-        bytes += rise_of(&device->span);
+        bytes += MAX(rise_of(&device->span), rise_of(&device->tensors.span));
     ledger_unlock();
     return bytes;
 }

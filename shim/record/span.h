@@ -33,7 +33,7 @@ void span_begin(void);
 /* Suspensions nest, for each topic. */
 void span_change_suspensions(enum span_topic topic, int change);
 
-/* Each device's highest rise, added up. */
+/* Each device's highest rise, of its blocks or of its tensors, added up. */
 int64_t span_peak_bytes(void);
 /* How much of a counter of failures, which stands at `total`, is the span's. */
 int64_t span_share_of(const struct span_share *share, int64_t total);

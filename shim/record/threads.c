@@ -48,6 +48,7 @@ struct thread *thread_attach(size_t size) {
         return NULL;
     STORE(thread->id, (pid_t)syscall(SYS_gettid));
     thread->walker.stack_start = thread->walker.stack_end = 0;
+    thread->walker.node_run = NULL;
     /* First: finding the stack calls malloc, which may be built on CUDA. */
     here = (struct here){.frame = THREAD_IS_IDLE,
                          .totals = thread->totals,

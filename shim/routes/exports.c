@@ -71,16 +71,17 @@ static int consider(struct dl_phdr_info *object, size_t size, void *data) {
     return 0;
 }
 
-static struct search search_for(const struct hook *hook, uintptr_t caller) {
-    const struct function *function = LOAD(hook->function);
-    size_t slot = (size_t)(hook - export_hooks) % API_VERSION_COUNT;
-    struct search search = {.symbol = function_symbol(function),
-                            .version = api_version(function->api, slot),
-                            .caller = caller,
-                            .from_start = objects_from_start()};
+static struct search search_by_name(const char *symbol, const char *version, uintptr_t caller) {
+    struct search search = {symbol, version, caller, .from_start = objects_from_start()};
     dl_iterate_phdr(read_caller, &search);
     dl_iterate_phdr(consider, &search);
     return search;
+}
+
+static struct search search_for(const struct hook *hook, uintptr_t caller) {
+    const struct function *function = LOAD(hook->function);
+    size_t slot = (size_t)(hook - export_hooks) % API_VERSION_COUNT;
+    return search_by_name(function_symbol(function), api_version(function->api, slot), caller);
 }
 
 static const void *settle(struct hook *hook, const void *target) {
@@ -105,6 +106,11 @@ static const void *choose_copy(const struct search *search) {
     if (search->global && (search->global_precedes_caller || !search->linked_copy))
         return search->global;
     return search->linked_copy ? search->linked_copy : search->first_copy;
+}
+
+const void *export_find(const char *symbol, uintptr_t return_address) {
+    struct search search = search_by_name(symbol, NULL, return_address);
+    return search.permanent ? search.permanent : choose_copy(&search);
 }
 
 const void *export_resolve(struct hook *hook, uintptr_t return_address) {

@@ -17,6 +17,9 @@ struct hook *hook_bind(const struct function *function, enum route route, const 
 /* What this caller's call of an export would have reached without the shim, or NULL. */
 const void *export_resolve(struct hook *hook, uintptr_t return_address);
 
+/* The same for a symbol outside the table. Slow. */
+const void *export_find(const char *symbol, uintptr_t return_address);
+
 /* Sets `is_global` in the modules of CUDA's libraries, and watches new objects' imports. Calls
  * the loader. */
 void scope_survey(void);

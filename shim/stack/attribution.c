@@ -49,6 +49,24 @@ struct linked_frames linked_frames_at(const struct stack *stack, size_t first) {
     return found;
 }
 
+static code_place programs_place(const struct stack *stack) {
+    for (size_t i = 0; i < stack->native_count; i++) {
+        const struct module *module = module_by_id(place_module(stack->frames[i]));
+        if (module && module->provenance.origin == ORIGIN_PROGRAM)
+            return stack->frames[i];
+    }
+    return 0;
+}
+
+bool same_line(const struct stack *a, const struct stack *b) {
+    if (!a || !b || a->python_count != b->python_count)
+        return false;
+    if (a->python_count == 0)
+        return programs_place(a) && programs_place(a) == programs_place(b);
+    return memcmp(a->frames + a->native_count, b->frames + b->native_count,
+                  a->python_count * sizeof *a->frames) == 0;
+}
+
 static bool others_are_loaded(void) {
     for (unsigned id = 1; id <= module_count; id++) {
         enum origin origin = module_by_id(id)->provenance.origin;
@@ -66,6 +84,8 @@ struct attribution attribute(const struct stack *stack, const char *call) {
         const struct module *module = module_by_id(place_module(stack->frames[i]));
         if (!module)
             continue;
+        found.is_for_cache |= !found.library && !found.framework &&
+                              starts_with(base_name(module->path), "libc10_cuda");
         struct linked_frames linked = linked_frames_at(stack, i);
         if (linked.library) {
             found.library = found.library || found.framework ? found.library : linked.library;

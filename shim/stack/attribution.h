@@ -8,11 +8,15 @@ struct attribution {
     const char *library;   /* the innermost */
     const char *framework; /* the innermost */
     bool reaches_program;  /* false on a library's or framework's own thread */
+    bool is_for_cache;     /* PyTorch's allocator made the call */
     bool is_unknown;       /* there is no stack, and the program is not alone in the process */
 };
 
 /* `call` is the symbol of the intercepted call at which the stack starts, or NULL. */
 struct attribution attribute(const struct stack *stack, const char *call);
+
+/* Whether both have the same Python frames or, without any, enter the program at the same place. */
+bool same_line(const struct stack *a, const struct stack *b);
 
 /* The native frames from `first` that are those of a statically linked library. */
 struct linked_frames {

@@ -159,7 +159,8 @@ bool is_wrapper_source(const char *path) {
     static const char *const folders[] = {
         "/include/crt/",    "/include/cccl/", "/include/thrust/",   "/include/cub/",
         "/include/cuda/",   "/include/c++/",  "include/cudatrace/", "/include/rmm/",
-        "/include/kokkos/", "/Kokkos_"};
+        "/include/kokkos/", "/Kokkos_",       "/include/ATen/",     "/include/c10/",
+        "/include/torch/"};
     static const char *const names[] = {"cuda_runtime.h", "cuda_runtime_api.h", "cuda.h",
                                         "cublas_api.h", "cublasLt.h"};
     for (size_t i = 0; i < LENGTH(folders); i++)

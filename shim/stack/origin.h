@@ -25,5 +25,6 @@ struct provenance python_file_provenance(const char *path);
 /* Installed with the system or the toolkit, so not the user's to build again. */
 bool is_systems_file(const char *path);
 
-/* A header of the toolkit, the C++ library, RMM, Kokkos or cudatrace, or a file from nvcc. */
+/* A header of the toolkit, the C++ library, RMM, Kokkos, libtorch or cudatrace, or a file from
+ * nvcc. */
 bool is_wrapper_source(const char *path);

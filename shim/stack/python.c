@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "python_layouts.h"
 #include "stack/modules.h"
+#include "stack/python_fingerprint.h"
 #include "stack/python_lines.h"
 #include "support/dynamic.h"
 #include "support/intern.h"
@@ -12,7 +13,7 @@
 
 SITE_TABLE(known_frames, "Python frames", 2 * MIB);
 
-enum { FIRST_INTERNAL_OWNER = 3, TAG_BITS = 3, LONGEST_TEXT = 1024 };
+enum { LONGEST_TEXT = 1024 };
 
 static struct {
     const struct python_layout *layout;
@@ -42,7 +43,7 @@ static void *function(const char *name) {
     return dynamic_function(modules_python, name, NULL);
 }
 
-static void attach(void) {
+COLD static void attach(void) {
     const char *(*get_version)(void) = function("Py_GetVersion");
     const char *version = get_version ? get_version() : "?";
     const struct python_layout *layout = layout_for(version);
@@ -152,17 +153,28 @@ static const struct python_frame *read_frame(const char *frame, const char *prev
     return intern_add(&known_frames, &fresh, sizeof fresh.key, sizeof fresh);
 }
 
-unsigned python_walk(uint64_t *frames, unsigned most_frames) {
+static const char *top_frame(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!modules_python)
-        return 0;
-    pthread_once(&once, attach);
+        return NULL;
+    if (UNLIKELY(!attached))
+        pthread_once(&once, attach);
     if (!python.layout || !python.is_initialised() || python.is_finalising())
-        return 0;
+        return NULL;
     const char *state = python.thread_state();
     const char *frame = state ? pointer_at(state, python.layout->top_frame) : NULL;
     if (frame && python.layout->through_c_frame != ABSENT)
         frame = pointer_at(frame, python.layout->through_c_frame);
+    return frame;
+}
+
+HOT APART uint64_t python_fingerprint(void) {
+    const char *frame = top_frame();
+    return frame ? python_fingerprint_from(python.layout, frame) : 0;
+}
+
+unsigned python_walk(uint64_t *frames, unsigned most_frames) {
+    const char *frame = top_frame();
     unsigned count = 0;
     for (const char *previous; frame && count < most_frames; frame = previous) {
         previous = pointer_at(frame, python.layout->previous);

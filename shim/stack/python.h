@@ -22,5 +22,8 @@ static inline const struct python_frame *stack_python_frame(const struct stack *
 /* Stores pointers to interned frames, innermost first. Returns how many. */
 unsigned python_walk(uint64_t *frames, unsigned most_frames);
 
+/* Equal for equal frames, and far cheaper than a walk. 0 if there are none. */
+uint64_t python_fingerprint(void);
+
 /* The version of an interpreter whose frames cannot be read, or NULL. */
 const char *python_unsupported_version(void);

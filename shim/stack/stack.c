@@ -9,7 +9,7 @@
 #include <unwind.h>
 
 SITE_TABLE(stacks, "stacks", 8 * MIB);
-SITE_TABLE(expendable_stacks, "stacks of launches, copies and waits", 8 * MIB);
+SITE_TABLE(expendable_stacks, "stacks of tensors, launches, copies and waits", 8 * MIB);
 
 /* Decoding DWARF costs a microsecond a frame, so each return address is decoded once. `check`
  * is the other words and the key XORed together: a reader that races a writer sees a miss. */
@@ -144,10 +144,49 @@ static bool needs_python(unsigned wishes) {
     return wishes & STACK_WITH_PYTHON && modules_python;
 }
 
-APART static const struct stack *with_python_of_now(const struct stack *known, unsigned wishes) {
+enum { PYTHON_MEMO_BITS = 12, PYTHON_MEMO_ROW = 4 };
+
+struct python_memo {
+    uint64_t key;
+    const struct stack *stack;
+};
+
+static struct python_memo *python_memos_for(const struct walker *walker, uint64_t key) {
+    return walker->python_memos + (key >> (64 - PYTHON_MEMO_BITS) & -PYTHON_MEMO_ROW);
+}
+
+COLD static const struct stack *walk_python(struct walker *walker, const struct stack *known,
+                                            unsigned wishes, uint64_t key) {
     stack_storage storage;
     size_t size = sizeof *known + known->native_count * sizeof *known->frames;
-    return complete(memcpy(storage, known, size), wishes);
+    const struct stack *stack = complete(memcpy(storage, known, size), wishes);
+    if (!walker->python_memos)
+        walker->python_memos = heap_alloc(sizeof *walker->python_memos << PYTHON_MEMO_BITS);
+    if (walker->python_memos) {
+        struct python_memo *row = python_memos_for(walker, key);
+        memmove(row + 1, row, (PYTHON_MEMO_ROW - 1) * sizeof *row);
+        *row = (struct python_memo){key, stack};
+    }
+    return stack;
+}
+
+/* The native frames of `known`, and the Python frames that have that fingerprint. */
+HOT APART static const struct stack *with_python(struct walker *walker, const struct stack *known,
+                                                 unsigned wishes, uint64_t fingerprint) {
+    uint64_t key = hash_mix(fingerprint, (uintptr_t)known) | 1;
+    const struct python_memo *row = walker->python_memos ? python_memos_for(walker, key) : NULL;
+    for (size_t i = 0; row && i < PYTHON_MEMO_ROW; i++)
+        if (row[i].key == key)
+            return row[i].stack;
+    return walk_python(walker, known, wishes, key);
+}
+
+const struct stack *stack_of_python(struct walker *walker) {
+    static const struct stack no_native_frames;
+    uint64_t fingerprint = LOAD(modules_python) ? python_fingerprint() : 0;
+    return fingerprint ? with_python(walker, &no_native_frames,
+                                     STACK_WITH_PYTHON | STACK_EXPENDABLE, fingerprint)
+                       : NULL;
 }
 
 ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,
@@ -197,7 +236,7 @@ HOT APART static const struct stack *recall(struct walker *walker,
     if (!known)
         return capture_anew(walker, caller, shape->wishes);
     if (needs_python(shape->wishes))
-        return with_python_of_now(known, shape->wishes);
+        return with_python(walker, known, shape->wishes, python_fingerprint());
     shape->last_fingerprint = fingerprint;
     return shape->last_stack = known;
 }

@@ -35,6 +35,10 @@ struct walker {
     /* The library or framework that was last found to have made a call. */
     uintptr_t foreign_start, foreign_size;
     unsigned modules_changes;
+    struct python_memo *python_memos;
+    /* For doer.c. */
+    struct node_run *node_run;
+    const struct stack *last_forward;
 };
 
 /* For the calling thread. Calls malloc. */
@@ -52,8 +56,12 @@ enum stack_wish {
     STACK_EXPENDABLE = 1 << 10, /* for advice and suspects: must not crowd out those of leaks */
     STACK_OF_PROGRAM = 1 << 11, /* NULL will do if the caller is a library or a framework */
     STACK_WHOLE = MOST_NATIVE_FRAMES | STACK_WITH_PYTHON,
+    STACK_OF_DOER = MOST_NATIVE_FRAMES | STACK_EXPENDABLE,
 };
 
 /* Equal stacks give the same pointer. NULL once the table is full. */
 const struct stack *stack_capture(struct walker *walker, const struct arch_return_point *caller,
                                   unsigned wishes);
+
+/* The calling thread's Python frames alone. NULL if it has none, and once the table is full. */
+const struct stack *stack_of_python(struct walker *walker);

@@ -54,7 +54,7 @@ def test_the_manual_and_the_man_page_have_each_commands_flags(command):
         ("report --rows 0 x", "--rows takes a whole number from 1"),
         ("report --json=out x", "--json takes no value"),
         ("report --json --folded x", "choose one of --json and --folded"),
-        ("report --folded=time x", "--folded takes peak or leaks"),
+        ("report --folded=time x", "--folded takes peak, leaks or tensors"),
         ("diff x", "name two reports"),
         ("devices 0", "unexpected '0'"),
     ],

@@ -42,7 +42,11 @@ def test_the_figures_and_holders_are_those_at_the_failure(build_with_lines):
         "held_bytes": 700 * MIB,
         "pool_reserve_bytes": 64 * MIB,
         "unexplained_bytes": (2048 - 700 - 64) * MIB - free,
+        "others_bytes": 0,
+        "tensor_bytes": None,
+        "unused_cache_bytes": None,
     }
+    assert error["reason"] == "too-large"
     assert related(error) == [("holder", made.line("large")), ("holder", made.line("small"))]
     assert [(row["bytes"], row["count"]) for row in error["related"]] == [
         (600 * MIB, 3),

@@ -32,7 +32,10 @@ def test_it_exports_only_hooks_and_its_api():
     tables = "".join(path.read_text() for path in (harness.ROOT / "shim" / "table").glob("*.def"))
     rows = set(re.findall(r"^(?!STATUS|API)\w+\(\w+, (\w+),", tables, re.MULTILINE))
     twins = {name + suffix for name in rows for suffix in ("_ptsz", "_ptds")}
-    assert exported - twins == (rows - twins) | LIBC_HOOKS | CONTROL
+    pytorchs = set(re.findall(r"_ZN(?:3c10|2at|5torch)\w+", " ".join(exported)))
+    assert len(pytorchs) == 4
+    ours = LIBC_HOOKS | CONTROL | {"cudatrace_shim_pool"}
+    assert exported - twins == (rows - twins) | ours | pytorchs
 
 
 def assert_left_no_trace(run):

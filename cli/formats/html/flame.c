@@ -67,20 +67,21 @@ static void add_boxes(const struct page *page, struct box *parent, double all_by
     }
 }
 
-void add_flame_graph(const struct page *page, const struct device_row *device) {
+void add_flame_graph(const struct page *page, const char *title, leak_list rows,
+                     int64_t omitted_bytes) {
     struct box root = {0};
     size_t deepest = 0;
-    LIST_EACH (row, device->at_peak) {
+    LIST_EACH (row, rows) {
         size_t depth = row->bytes > 0 ? add_stack(page, &root, row) : 0;
         deepest = depth > deepest ? depth : deepest;
     }
     if (deepest == 0)
         return;
-    if (device->at_peak_omitted_bytes > 0)
-        enter(page, &root, "other stacks", "frame", device->at_peak_omitted_bytes);
+    if (omitted_bytes > 0)
+        enter(page, &root, "other stacks", "frame", omitted_bytes);
     LIST_EACH (child, root.children)
         root.bytes += child->bytes;
-    MARKUP(page, "<h3>Who held the peak</h3><div class=\"flame\" style=\"height:{}px\">\n",
+    MARKUP(page, "<h3>{}</h3><div class=\"flame\" style=\"height:{}px\">\n", title,
            as_integer(page, (int64_t)deepest * ROW_HEIGHT));
     add_boxes(page, &root, root.bytes, 0, 0);
     MARKUP(page, "</div>\n");

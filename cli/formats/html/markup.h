@@ -32,4 +32,5 @@ void add_omitted(const struct page *page, size_t count);
 
 void add_ranks(const struct page *page);
 void add_chart(const struct page *page, const struct device_row *device);
-void add_flame_graph(const struct page *page, const struct device_row *device);
+void add_flame_graph(const struct page *page, const char *title, leak_list rows,
+                     int64_t omitted_bytes);

@@ -1,6 +1,7 @@
 #include "formats/formats.h"
 #include "formats/html/markup.h"
 #include "report/text.h"
+#include "report/view/sections.h"
 
 extern const char page_style[];
 
@@ -31,6 +32,9 @@ static void add_titled(const struct page *page, const struct section *section) {
     MARKUP(page, "<section id=\"{}\" class=\"{}\"><h2>{}{}{}</h2>\n", section->id,
            section->kind == SECTION_PROBLEMS ? "problems" : "", section->title,
            section->total ? ": " : "", section->total ? section->total : "");
+    if (same_text(section->id, "tensors"))
+        add_flame_graph(page, "By caller",
+                        tensors_as_blocks(page->view.arena, page->view.report, true), 0);
     add_rows(page, section);
     if (section->kind == SECTION_PROCESSES)
         add_ranks(page);

@@ -28,6 +28,9 @@ static inline const struct arch_return_point *arch_return_point_at(uintptr_t add
     return (const void *)(address_slot - offsetof(struct arch_return_point, address));
 }
 
+/* Of the C function that says this, which must not end in a tail call. */
+#define ARCH_OWN_RETURN_POINT ((const struct arch_return_point *)__builtin_frame_address(0))
+
 /* An intercepted call on the stack. Below it, a closed hook keeps the floating-point registers. */
 struct arch_frame {
     uint64_t integers[ARCH_REGISTER_WORDS];

@@ -19,6 +19,9 @@ CASE(without_the_tracer_nothing_happens) {
     cudatrace_span_resume(CUDATRACE_LEAKS);
     assert(cudatrace_span_count(CUDATRACE_LEAKS) == -1);
     assert(cudatrace_span_describe(CUDATRACE_LEAKS, text, sizeof text) == -1 && !text[0]);
+    cudatrace_pool_handed_out("arena", 0, block, 10, 100);
+    cudatrace_pool_took_back(block);
+    cudatrace_pool_ran_out("arena", 0, 200, 100);
     assert(!dlerror());
 }
 

@@ -1,0 +1,60 @@
+// Two stages carve their buffers out of one block, and tell the tracer. A span checks each stage.
+// compares: yes
+// expect tensors pool=arena peak_bytes=8192
+// expect probes cause=out-of-memory
+#include "compare.cuh"
+
+constexpr unsigned count = 1024, room = 2 * count;
+
+__global__ void fill(unsigned *values, unsigned stage) {
+    uint64_t i = cudatrace_thread_index();
+    if (i < count)
+        values[i] = stage * count + static_cast<unsigned>(i);
+}
+
+static unsigned *arena, used;
+
+static unsigned *take() {
+    constexpr size_t bytes = count * sizeof *arena, reserved = room * sizeof *arena;
+    if (used == room) {
+        cudatrace_pool_ran_out("arena", 0, bytes, reserved);
+        return nullptr;
+    }
+    cudatrace_pool_handed_out("arena", 0, arena + used, bytes, reserved);
+    return arena + (used += count) - count;
+}
+
+/* Each figure is -1 without the tracer. */
+static bool span_is_tidy() {
+    char text[512];
+    for (cudatrace_topic topic : {CUDATRACE_LEAKS, CUDATRACE_LEAKED_BYTES, CUDATRACE_ERRORS}) {
+        if (cudatrace_span_count(topic) > 0) {
+            cudatrace_span_describe(topic, text, sizeof text);
+            fputs(text, stderr);
+            return false;
+        }
+    }
+    return cudatrace_span_count(CUDATRACE_BLIND_SPOTS) > 0 ||
+           cudatrace_span_count(CUDATRACE_PEAK_BYTES) <= int64_t{room * sizeof *arena};
+}
+
+int main() {
+    cudatrace_span_begin();
+    cudatrace_span_suspend(CUDATRACE_LEAKS); // the arena outlives the stages
+    arena = cudatrace_alloc(unsigned, room);
+    cudatrace_span_resume(CUDATRACE_LEAKS);
+
+    comparison compare;
+    std::vector<unsigned> expected(count);
+    for (unsigned stage = 0, *values; (values = take()); stage++) {
+        fill<<<cudatrace_grid_size(count), CUDATRACE_BLOCK_SIZE>>>(values, stage);
+        for (unsigned i = 0; i < count; i++)
+            expected[i] = stage * count + i;
+        compare.on_device("a stage's buffer", values, expected);
+    }
+    for (; used > 0; used -= count)
+        cudatrace_pool_took_back(arena + used - count);
+    bool is_tidy = span_is_tidy();
+    cudatrace_free(arena);
+    return is_tidy ? compare.exit_status() : 1;
+}

@@ -1,0 +1,32 @@
+#include "observers/tensors.h"
+
+#include "base/options.h"
+#include "record/announced.h"
+
+/* A dying job still makes a few tensors as it unwinds, but does not repeat the request. */
+COLD static void note_life_after(const struct failure *shortage, const struct stack *stack) {
+    enum { MOST_WHILE_UNWINDING = 32 };
+    if (ADD(announced.tensors_since_shortage, 1) >= MOST_WHILE_UNWINDING ||
+        same_line(stack, shortage->key.stack))
+        atomic_compare_exchange_strong(&announced.open_shortage, &shortage, NULL);
+}
+
+void tensors_add(struct group **last, const struct tensor *tensor, struct doer doer,
+                 int64_t time_ns) {
+    struct allocation allocation = {
+        .space = KIND_TENSOR,
+        .address = tensor->address,
+        .bytes = tensor->bytes,
+        .source = {doer.stack, tensor->pool, tensor->device, KIND_TENSOR,
+                   doer.is_backward ? STANDING_BACKWARD : STANDING_ORDINARY},
+        .time_ns = time_ns,
+    };
+    *last = ledger_add_tensor(&allocation, tensor->reserved_bytes, *last);
+    const struct failure *shortage = announced.open_shortage;
+    if (UNLIKELY(shortage))
+        note_life_after(shortage, doer.stack);
+}
+
+bool block_is_tensor(const struct group *group) {
+    return group->source.kind == KIND_POOL && group->attribution.is_for_cache && options.tensors;
+}

@@ -1,0 +1,12 @@
+/* Keeps the ledger of the tensors that pools hand out. */
+#pragma once
+
+#include "record/ledger.h"
+#include "stack/doer.h"
+
+/* `last` is where the thread keeps the group of its last tensor. */
+void tensors_add(struct group **last, const struct tensor *tensor, struct doer doer,
+                 int64_t time_ns);
+
+/* With backend:cudaMallocAsync, PyTorch announces nothing: each block is a tensor. */
+bool block_is_tensor(const struct group *group);

@@ -1,0 +1,3 @@
+#include "record/announced.h"
+
+PER_PROCESS struct announced announced;

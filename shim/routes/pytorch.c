@@ -1,0 +1,163 @@
+/* The route through four of PyTorch's own functions, which its libraries call by name. They are
+ * no public interface, so each is forwarded unchanged, and what it says is checked. */
+#include "base/lock.h"
+#include "call/pool_events.h"
+#include "record/announced.h"
+#include "routes/routes.h"
+
+#include <errno.h>
+
+#define MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define OUT_OF_MEMORY "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+#define NEXT_NUMBER "_ZN2at15sequence_number17get_and_incrementEv"
+#define THREAD_NUMBER "_ZN2at14RecordFunction15currentThreadIdEv"
+#define EVALUATE                                                                                 \
+    "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERN" \
+    "S0_11InputBufferERKS2_INS0_10ReadyQueueEE"
+
+/* `device` is a c10::Device in its register: a byte for the type, and one for the index. */
+EXPORTED void on_memory_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
+                              uint64_t device) __asm__(MEMORY_USAGE);
+EXPORTED void on_out_of_memory(int64_t bytes, size_t allocated, size_t reserved,
+                               uint64_t device) __asm__(OUT_OF_MEMORY);
+EXPORTED uint64_t on_next_number(void) __asm__(NEXT_NUMBER);
+EXPORTED void on_evaluate(void *engine, void *task, const uint64_t *node, void *inputs,
+                          void *queue) __asm__(EVALUATE);
+
+/* A process may hold two copies of PyTorch, so the real function depends on the calling module. */
+DETAIL_TABLE(bindings, "modules that call PyTorch", 64 * KIB);
+
+struct binding {
+    struct binding_key {
+        const struct real *real;
+        uintptr_t start, size;
+    } key;
+    _Atomic(const void *) target;
+    atomic_uint generation;
+};
+
+struct real {
+    const char *symbol;
+    _Atomic(const struct binding *) last;
+};
+
+COLD static const void *bind_caller(struct real *real, uintptr_t caller) {
+    int saved_errno = errno;
+    unsigned generation = modules_generation();
+    const struct module *module = locks_held ? NULL : module_at(caller);
+    struct binding *binding = NULL;
+    if (module && generation) {
+        struct binding_key key = {real, module->start, module->end - module->start};
+        binding = intern(&bindings, &key, sizeof key, sizeof *binding);
+    }
+    const void *target = binding && binding->generation == generation
+                             ? binding->target
+                             : export_find(real->symbol, caller);
+    if (binding) {
+        binding->target = target;
+        binding->generation = generation;
+        real->last = binding;
+    }
+    errno = saved_errno;
+    return target;
+}
+
+static const void *target_of(struct real *real, const struct arch_return_point *caller) {
+    const struct binding *last = real->last;
+    return last && caller->address - last->key.start < last->key.size &&
+                   last->generation == modules_generation()
+               ? last->target
+               : bind_caller(real, caller->address);
+}
+
+enum { CUDA_TYPE = 1, MOST_DEVICES = 128, HOPELESS = 64 };
+
+static int cuda_index(uint64_t device) {
+    return (uint8_t)device == CUDA_TYPE ? (int8_t)(device >> 8) : NO_DEVICE;
+}
+
+static const char *pool_name(void) {
+    static PER_PROCESS _Atomic(const char *) name;
+    return name ? name : (name = intern_text(PYTORCH_POOL));
+}
+
+/* PyTorch passes its own total, which must be the sum of all that it has announced. */
+static bool is_worth_hearing(int index, int64_t bytes, size_t allocated) {
+    static atomic_int_least64_t sums[MOST_DEVICES];
+    int in_a_row = LOAD(announced.disagreements);
+    if (in_a_row >= HOPELESS)
+        return false;
+    bool agrees = ADD(sums[index], bytes) + bytes == (int64_t)allocated;
+    if (!agrees || in_a_row)
+        STORE(announced.disagreements, agrees ? 0 : in_a_row + 1);
+    return true;
+}
+
+void on_memory_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
+                     uint64_t device) {
+    static struct real real = {.symbol = MEMORY_USAGE};
+    const struct arch_return_point *caller = ARCH_OWN_RETURN_POINT;
+    __typeof__(on_memory_usage) *target = target_of(&real, caller);
+    int index = cuda_index(device), saved_errno = errno;
+    if (index >= 0 && !locks_held && is_worth_hearing(index, bytes, allocated)) {
+        if (bytes < 0)
+            event_tensor_freed((uintptr_t)address);
+        else
+            event_tensor_made(
+                &(struct tensor){pool_name(), index, (uintptr_t)address, bytes, (int64_t)reserved},
+                caller);
+    }
+    errno = saved_errno;
+    if (target)
+        target(address, bytes, allocated, reserved, device);
+}
+
+void on_out_of_memory(int64_t bytes, size_t allocated, size_t reserved, uint64_t device) {
+    static struct real real = {.symbol = OUT_OF_MEMORY};
+    const struct arch_return_point *caller = ARCH_OWN_RETURN_POINT;
+    __typeof__(on_out_of_memory) *target = target_of(&real, caller);
+    int index = cuda_index(device), saved_errno = errno;
+    if (index >= 0 && !locks_held && tensors_are_believed())
+        event_pool_ran_out(&(struct tensor){pool_name(), index, 0, bytes, (int64_t)reserved},
+                           caller);
+    errno = saved_errno;
+    if (target)
+        target(bytes, allocated, reserved, device);
+}
+
+/* The node's constructor asks for the thread's number next, so asking first changes nothing. */
+uint64_t on_next_number(void) {
+    static struct real real = {.symbol = NEXT_NUMBER}, of_thread = {.symbol = THREAD_NUMBER};
+    const struct arch_return_point *caller = ARCH_OWN_RETURN_POINT;
+    __typeof__(on_next_number) *target = target_of(&real, caller);
+    __typeof__(on_next_number) *thread = nodes_are_wanted() ? target_of(&of_thread, caller) : NULL;
+    uint64_t number = target ? target() : 0;
+    int saved_errno = errno;
+    if (thread)
+        event_node_made((struct node_name){thread(), number}, caller);
+    errno = saved_errno;
+    return number;
+}
+
+/* A node starts with its table of methods, and then either a weak pointer to itself or one word of
+ * reference counts. Any other layout gives a name that no node has. */
+static struct node_name name_of(const uint64_t *node) {
+    enum { FROM_NUMBER_TO_THREAD = 3 };
+    const uint64_t *number = node + (node[1] == (uintptr_t)node ? 3 : 2);
+    return (struct node_name){number[FROM_NUMBER_TO_THREAD], *number};
+}
+
+void on_evaluate(void *engine, void *task, const uint64_t *node, void *inputs, void *queue) {
+    static const uint64_t accumulates_gradient = UINT64_MAX;
+    static struct real real = {.symbol = EVALUATE};
+    __typeof__(on_evaluate) *target = target_of(&real, ARCH_OWN_RETURN_POINT);
+    int saved_errno = errno;
+    struct node_run run;
+    struct node_name name = name_of(node);
+    bool is_followed = event_node_starts(&run, name.number == accumulates_gradient ? NULL : &name);
+    errno = saved_errno;
+    if (target)
+        target(engine, task, node, inputs, queue);
+    if (is_followed)
+        event_node_ended(&run);
+}

@@ -1,0 +1,91 @@
+#include "stack/doer.h"
+
+#include "base/hash.h"
+#include "stack/python.h"
+
+enum { NODE_BITS = 17 };
+
+static bool has_users_frame(const struct stack *stack) {
+    for (size_t i = 0; i < stack->python_count; i++)
+        if (stack_python_frame(stack, i)->provenance.origin == ORIGIN_PROGRAM)
+            return true;
+    return false;
+}
+
+__attribute__((no_sanitize("address", "thread"))) static const struct node_run *
+node_under_way(const struct walker *walker) {
+    const struct node_run *run = walker->node_run;
+    bool is_open = run && (uintptr_t)run > (uintptr_t)__builtin_frame_address(0) &&
+                   walker_covers(walker, (uintptr_t)run) && run->seal == ~(uintptr_t)run;
+    return is_open ? run : NULL;
+}
+
+/* A hook of the user's, or a forward line that a checkpoint repeats, speaks for itself. */
+APART static struct doer doer_in_node(const struct node_run *run, const struct stack *python) {
+    bool is_own = python && python != run->python_at_start && has_users_frame(python);
+    return (struct doer){is_own || !run->forward ? python : run->forward, is_own || run->forward};
+}
+
+struct doer doer_of_now(struct walker *walker, const struct arch_return_point *caller,
+                        unsigned wishes) {
+    struct doer doer = {stack_of_python(walker), false};
+    const struct node_run *run = node_under_way(walker);
+    if (run)
+        doer = doer_in_node(run, doer.stack);
+    if (!doer.stack)
+        doer.stack = stack_capture(walker, caller, wishes);
+    return doer;
+}
+
+/* The newest nodes. `check` is the name and the stack XORed: a reader that races sees a miss. */
+struct node {
+    atomic_uint_least64_t check;
+    _Atomic(const struct stack *) stack;
+};
+static PER_PROCESS _Atomic(struct node *) nodes;
+
+static struct node *slot_of(struct node_name name) {
+    return &nodes[(hash_mix(0, name.thread) + name.number) & ((1 << NODE_BITS) - 1)];
+}
+
+static uint64_t check_of(struct node_name name, const struct stack *stack) {
+    return hash_mix(hash_mix(0, name.thread), name.number) ^ (uintptr_t)stack;
+}
+
+COLD static bool make_nodes(void) {
+    struct node *none = NULL, *fresh = pages_alloc(sizeof *fresh << NODE_BITS);
+    if (fresh && !atomic_compare_exchange_strong(&nodes, &none, fresh))
+        pages_free(fresh, sizeof *fresh << NODE_BITS);
+    return nodes;
+}
+
+void doer_note_node(struct walker *walker, const struct arch_return_point *caller,
+                    struct node_name name) {
+    if (!nodes && !make_nodes())
+        return;
+    const struct stack *stack = doer_of_now(walker, caller, STACK_OF_DOER).stack;
+    struct node *node = slot_of(name);
+    node->stack = stack;
+    STORE(node->check, check_of(name, stack));
+}
+
+static const struct stack *forward_of(struct node_name name) {
+    const struct node *node = nodes ? slot_of(name) : NULL;
+    const struct stack *stack = node ? node->stack : NULL;
+    return stack && LOAD(node->check) == check_of(name, stack) ? stack : NULL;
+}
+
+bool doer_enter_node(struct walker *walker, struct node_run *run, const struct node_name *name) {
+    if (name)
+        walker->last_forward = forward_of(*name);
+    *run = (struct node_run){~(uintptr_t)run, walker->node_run, walker->last_forward,
+                             stack_of_python(walker)};
+    walker->node_run = run;
+    return run->forward;
+}
+
+void doer_leave_node(struct walker *walker, struct node_run *run) {
+    run->seal = 0;
+    walker->node_run = run->outer;
+    walker->last_forward = run->forward;
+}
