@@ -104,6 +104,8 @@ bool run_may_have_written(struct timespec modified) {
     if (start_ticks <= 0 || start_ticks > INT64_MAX / 2 / (SECOND / sysconf(_SC_CLK_TCK)) ||
         !(began_as_orphan || has_gone(root)))
         return false;
+    /* Files are stamped by a clock that may lag by a tick. */
+    start_ticks--;
     int64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
     return modified.tv_sec * SECOND + modified.tv_nsec >=
            boot_ns + start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
