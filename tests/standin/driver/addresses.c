@@ -1,13 +1,17 @@
 #include "memory.h"
 
 #include <stdio.h>
-#include <utarray.h>
+#include <stdlib.h>
+#include <utlist.h>
 
 /* Below where the kernel places mappings, and outside the sanitizers' shadow memory. */
 static const CUdeviceptr FIRST = 0x200000000000, LAST = 0x2a0000000000;
 
 /* Sizes are rounded up to a power of two, and the last address freed is the next one given. */
-static UT_array *freed[64];
+static struct freed {
+    CUdeviceptr address;
+    struct freed *next;
+} *freed[64];
 static CUdeviceptr untouched;
 
 static unsigned size_class(size_t size) {
@@ -15,11 +19,11 @@ static unsigned size_class(size_t size) {
 }
 
 CUdeviceptr addresses_take(size_t size) {
-    UT_array *list = freed[size_class(size)];
-    const CUdeviceptr *reused = list ? utarray_back(list) : NULL;
+    struct freed *reused = freed[size_class(size)];
     if (reused) {
-        CUdeviceptr address = *reused;
-        utarray_pop_back(list);
+        CUdeviceptr address = reused->address;
+        freed[size_class(size)] = reused->next;
+        free(reused);
         return address;
     }
     size = (size_t)1 << size_class(size);
@@ -33,11 +37,11 @@ CUdeviceptr addresses_take(size_t size) {
 }
 
 void addresses_return(CUdeviceptr address, size_t size) {
-    static const UT_icd element = {.sz = sizeof address};
-    UT_array **list = &freed[size_class(size)];
-    if (!*list)
-        utarray_new(*list, &element);
-    utarray_push_back(*list, &address);
+    struct freed *item = malloc(sizeof *item);
+    if (!item)
+        abort();
+    item->address = address;
+    LL_PREPEND(freed[size_class(size)], item);
 }
 
 bool is_device_address(CUdeviceptr address) {
