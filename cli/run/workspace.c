@@ -13,7 +13,8 @@
 #define SHIM_NAME "libcudatrace.so"
 
 static const char *find_shim(struct arena *arena) {
-    static const char *const places[] = {"", "../lib/", "../lib64/", "../lib/" MULTIARCH "/"};
+    static const char *const places[] = {"", "../libexec/cudatrace/", "../lib/", "../lib64/",
+                                         ("../lib/" MULTIARCH "/")};
     char own[PATH_MAX], found[PATH_MAX];
     if (!realpath("/proc/self/exe", own))
         fail("cannot find " SHIM_NAME " without /proc/self/exe: %s", strerror(errno));
