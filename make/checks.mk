@@ -76,7 +76,7 @@ lint-hook-table: $(HOOK_TABLE_NEEDS)
 	$(HOOK_TABLE) --check
 
 # In a folder of its own, since the usual one may hold objects that were built with warnings.
-lint-warnings: | $(TOOLKIT_READY) $(LIBRARIES_READY)
+lint-warnings: | $(LIBRARIES_READY)
 	$(MAKE) BUILD=$(BUILD)/werror WERROR=1 all
 
 # A stamp per file, so that only what changed is checked again. A folder adds its own flags with

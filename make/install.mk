@@ -23,24 +23,27 @@ PORTABLE_CC := $(DEPS)/portable/bin/$(ARCH)-conda-linux-gnu-gcc
 PORTABLE_BUILD := BUILD=$(PORTABLE) HOST_CC='$(CC)' CC=$(PORTABLE_CC) \
 	LDFLAGS=-specs=builtin.specs BORROWED_LIBRARIES=-L$(PORTABLE) \
 	BORROWED_INCLUDES='-idirafter /usr/include -idirafter /usr/include/$(MULTIARCH)'
-PORTABLE_NEEDS := $(DEPS)/portable.done $(TOOLKIT_READY) $(PORTABLE)/libiberty.a \
-	$(PORTABLE)/libjansson.a
+PORTABLE_NEEDS := $(DEPS)/portable.done $(PORTABLE)/libiberty.a $(PORTABLE)/libjansson.a
 RELEASE := cudatrace-$(VERSION)-linux-$(ARCH)
 
 # From glibc 2.38 on, headers rename the functions that read numbers.
 $(PORTABLE)/libiberty.a $(PORTABLE)/libjansson.a: | $(LIBRARIES_READY)
 	@mkdir -p $(@D)
-	archive=$$($(CC) -B$(DEPS)/system/usr/lib/$(MULTIARCH) -print-file-name=$(@F)) && objcopy \
-		$(foreach name,strtol strtoll strtoul,--redefine-sym __isoc23_$(name)=$(name)) $$archive $@
+	$(foreach archive,$(call archive_path,$(@F)),objcopy $(archive) $@ \
+		$(foreach name,strtol strtoll strtoul,--redefine-sym __isoc23_$(name)=$(name)))
 
 portable: $(PORTABLE_NEEDS)
 	$(MAKE) $(PORTABLE_BUILD) $(PORTABLE)/libcudatrace.so $(PORTABLE)/cudatrace
 
+# stage(BUILD, FOLDER, LIBRARY'S FOLDER IN IT): a fresh installation, for packing.
+define stage
+rm -rf $(2)
+DESTDIR=$(2) PREFIX=/ LIBDIR=/$(3) scripts/install.sh install $(1) $(VERSION)
+strip --strip-debug $(2)/bin/cudatrace $(2)/$(3)/libcudatrace.so
+endef
+
 dist: portable
-	rm -rf $(PORTABLE)/staged
-	DESTDIR=$(PORTABLE)/staged PREFIX=/$(RELEASE) LIBDIR=/$(RELEASE)/lib \
-		scripts/install.sh install $(PORTABLE) $(VERSION)
-	strip --strip-debug $(addprefix $(PORTABLE)/staged/$(RELEASE)/,bin/cudatrace lib/libcudatrace.so)
+	$(call stage,$(PORTABLE),$(PORTABLE)/staged/$(RELEASE),lib)
 	tar --sort=name --owner=0 --group=0 --numeric-owner -C $(PORTABLE)/staged \
 		-czf $(BUILD)/$(RELEASE).tar.gz $(RELEASE)
 	@echo $(BUILD)/$(RELEASE).tar.gz

@@ -26,17 +26,15 @@ endif
 # A decoder has its function's whole prototype, and reads only some of it.
 $(BUILD)/shim/decoders/%.o $(BUILD)/shim/routes/lookups.c.o: SHIM_CFLAGS += -Wno-unused-parameter
 
-$(SHIM_OBJECTS): $(BUILD)/%.o: % | $(TOOLKIT_READY) $(LIBRARIES_READY)
+$(SHIM_OBJECTS): $(BUILD)/%.o: % | $(LIBRARIES_READY)
 	@mkdir -p $(@D)
 	$(CC) $(SHIM_CPPFLAGS) $(SHIM_CFLAGS) -MMD -MP -c $< -o $@
 
-# GCC's own copy, made to read one module at a time, from a copy: see shim/stack/symbols.c.
-$(BUILD)/libbacktrace.a: make/shim.mk
+# libbacktrace, made to read one module at a time, from a copy: see shim/stack/symbols.c.
+$(BUILD)/libbacktrace.a: make/shim.mk | $(LIBRARIES_READY)
 	@mkdir -p $(@D)
-	@test -f "$$($(HOST_CC) -print-file-name=libbacktrace.a)" || \
-		{ echo "libbacktrace.a is missing: install GCC's (Debian: libgcc-NN-dev)" >&2; exit 1; }
 	objcopy --redefine-sym dl_iterate_phdr=single_object_phdr --redefine-sym mmap=map_or_copy \
-		"$$($(HOST_CC) -print-file-name=libbacktrace.a)" $@
+		$(call archive_path,$(@F)) $@
 
 $(BUILD)/exports.map: shim/routes/exports.map shim/table/libraries.def
 	@mkdir -p $(@D)

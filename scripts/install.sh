@@ -52,6 +52,9 @@ pkg_config_file >"$scratch/cudatrace.pc"
 
 place 755 "$PREFIX/bin" "$build/cudatrace"
 place 755 "$LIBDIR" "$build/libcudatrace.so"
+if [ -e "$build/libjansson.so.4" ] || [ "$action" = uninstall ]; then
+    place 755 "$PREFIX/libexec/cudatrace" "$build/libjansson.so.4"
+fi
 place 644 "$LIBDIR/pkgconfig" "$scratch/cudatrace.pc"
 place 644 "$PREFIX/include/cudatrace" include/cudatrace/*
 place 644 "$PREFIX/share/man/man1" docs/*.1
@@ -59,7 +62,7 @@ place 644 "$PREFIX/share/doc/cudatrace" ./*.md
 place 644 "$PREFIX/share/doc/cudatrace/docs" docs/*.{md,json,txt,png}
 
 if [ "$action" = uninstall ]; then
-    for folder in include/cudatrace share/doc/cudatrace{/docs,}; do
+    for folder in {include,libexec}/cudatrace share/doc/cudatrace{/docs,}; do
         [ ! -d "$root$PREFIX/$folder" ] || rmdir --ignore-fail-on-non-empty "$root$PREFIX/$folder"
     done
 fi

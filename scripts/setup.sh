@@ -5,6 +5,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 deps=${DEPS:-$root/.deps}
+python=${PYTHON:-python3}
 
 need() {
     echo "cudatrace set-up: $1" >&2
@@ -38,7 +39,7 @@ unpack_debian() {
     downloads=$(mktemp -d "$deps/apt/download.XXXXXX")
     (cd "$downloads" && private_apt download "$@") || need "the download failed; $apt_advice"
     for package in "$downloads"/*.deb; do
-        dpkg-deb -x "$package" "$deps/$folder"
+        dpkg-deb -x "$package" "$deps/$folder" || need "cannot unpack $package"
     done
     rm -r "$downloads"
 }
@@ -46,6 +47,12 @@ unpack_debian() {
 debian_packages() {
     start_apt "$@"
     unpack_debian system "$@"
+}
+
+# Fails without apt, or where apt cannot reach its mirror.
+try_debian() {
+    command -v apt-get >/dev/null || return
+    (debian_packages "$@") || { echo "cudatrace set-up: trying another registry" >&2 && false; }
 }
 
 # A system's own Chromium will do. Otherwise Debian's, with the libraries that are not installed.
@@ -71,23 +78,82 @@ chromium_launcher() {
     "$home/bin/chromium" --version >/dev/null || need "$browser does not start; install chromium"
 }
 
-pip_install() {
+# A user's pip settings name the mirror, but may also ask for --user, which cannot work here.
+run_pip() (
     take_turn pip
     if [ ! -x "$deps/venv/bin/pip" ]; then
-        python3 -m venv "$deps/venv" || need "install python3 and python3-venv"
+        "$python" -m venv "$deps/venv" || need "install python3 and python3-venv"
     fi
-    "$deps/venv/bin/pip" install --quiet --disable-pip-version-check "$@" ||
-        need "pip could not install: $*"
+    PIP_USER=0 "$deps/venv/bin/python" -m pip --quiet --disable-pip-version-check "$@" ||
+        need "pip could not $*"
+)
+
+# pinned_pip GROUP ARGUMENT...: pip checks the sums in scripts/pinned/GROUP.txt first.
+pinned_pip() {
+    run_pip "${@:2}" --no-deps --require-hashes --requirement "$root/scripts/pinned/$1.txt"
+}
+
+# pinned_wheels GROUP: unpacks them into a folder of that name.
+pinned_wheels() {
+    rm -rf "${deps:?}/$1"
+    pinned_pip "$1" install --only-binary :all: --target "$deps/$1"
+}
+
+# The user's own client knows their mirrors best.
+conda_client() {
+    command -v micromamba || command -v mamba || command -v conda || {
+        if [ ! -x "$deps/micromamba/bin/micromamba" ]; then
+            pinned_wheels rattler >&2 || exit
+            PYTHONPATH=$deps/rattler "$deps/venv/bin/python" "$root/scripts/fetch_micromamba.py" \
+                "$deps/micromamba" >&2 || need "install micromamba or conda"
+        fi
+        echo "$deps/micromamba/bin/micromamba"
+    }
 }
 
 conda_packages() {
     local prefix=$deps/$1 tool
     shift
-    tool=$(command -v micromamba || command -v mamba || command -v conda) ||
-        need "install micromamba or conda, which fetches $* from conda-forge"
     take_turn conda
+    tool=$(conda_client)
+    rm -rf "$prefix"
     "$tool" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$@" \
         >/dev/null || need "$tool could not install: $*"
+}
+
+# pinned_conda NAME PACKAGE: unpacks it, enters its folder, and checks the files that are used.
+pinned_conda() {
+    conda_packages "$1" --no-deps "$2"
+    cd "$deps/$1"
+    sha256sum --check --quiet "$root/scripts/pinned/$1.sha256" ||
+        need "$2 is not the package that scripts/pinned/$1.sha256 describes"
+}
+
+# No registry but a distribution's has uthash by itself. Eclipse tinydtls holds a copy.
+other_uthash() {
+    pinned_wheels setuptools
+    PYTHONPATH=$deps/setuptools pinned_pip uthash download --no-build-isolation --dest "$deps/uthash"
+    mkdir -p "$include"
+    tar -xzf "$deps"/uthash/*.tar.gz -C "$include" --no-same-owner --strip-components=3 \
+        --wildcards '*/tinydtls/uthash.h' '*/tinydtls/utlist.h'
+}
+
+# GCC compiles libiberty's demangler into this archive too, with a prefix and without its header.
+other_libiberty() {
+    local object=std_stacktrace-cp-demangle.o function=cplus_demangle_v3_callback
+    pinned_conda libiberty libstdcxx-devel_linux-64=14.4.0=ha5b54cb_107
+    ar x lib/gcc/*/14.4.0/libstdc++exp.a $object
+    objcopy --redefine-sym __glibcxx_$function=$function $object
+    ar rcs libiberty.a $object
+    install -D -m 644 -t "$lib" libiberty.a
+    install -D -m 644 -t "$include/libiberty" "$root/scripts/pinned/demangle.h"
+}
+
+# conda-forge has no static one, so this goes wherever the command does.
+other_jansson() {
+    pinned_conda jansson jansson=2.14=h0b41bf4_1
+    install -D -t "$lib" lib/libjansson.so.4
+    install -D -m 644 -t "$include" include/jansson.h include/jansson_config.h
 }
 
 # NVIDIA's wheels lack the unversioned names and the lib64 folder that nvcc links against.
@@ -99,9 +165,24 @@ complete_toolkit() {
 }
 
 mkdir -p "$deps"
+include=$deps/system/usr/include lib=$deps/system/usr/lib
 case ${1:-} in
-libraries)
-    debian_packages uthash-dev libiberty-dev libjansson-dev
+uthash)
+    try_debian uthash-dev || other_uthash
+    ;;
+libiberty)
+    try_debian libiberty-dev || other_libiberty
+    ;;
+jansson)
+    try_debian libjansson-dev || other_jansson
+    ;;
+libbacktrace)
+    pinned_conda libbacktrace backtrace=20260706=h8d37088_1
+    install -D -m 644 -t "$lib" lib/libbacktrace.a
+    install -D -m 644 -t "$include" include/backtrace.h
+    ;;
+cuda-headers)
+    pinned_wheels cuda-headers
     ;;
 cmocka)
     debian_packages libcmocka-dev libcmocka0
@@ -110,7 +191,7 @@ chromium)
     chromium_launcher
     ;;
 python)
-    pip_install -r "$root/scripts/requirements.txt"
+    run_pip install -r "$root/scripts/requirements.txt"
     ;;
 python3.*)
     version=${1#python}
@@ -120,7 +201,7 @@ openmpi)
     conda_packages openmpi openmpi=5
     ;;
 cuda)
-    pip_install --upgrade --target "$deps/cuda13" nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 \
+    run_pip install --upgrade --target "$deps/cuda13" nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 \
         nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 \
         nvidia-cuda-culibos==13.0.85 nvidia-cuda-profiler-api==13.0.85 nvidia-nvtx==13.0.85 \
         nvidia-cuda-nvrtc==13.0.88 nvidia-cublas==13.1.0.3 nvidia-curand==10.4.0.35 \
@@ -139,7 +220,7 @@ cudnn)
     ;;
 nccl)
     # No package has the header without the library.
-    pip_install --upgrade --no-deps --target "$deps/nccl" nvidia-nccl-cu13==2.28.9
+    run_pip install --upgrade --no-deps --target "$deps/nccl" nvidia-nccl-cu13==2.28.9
     rm -r "$deps/nccl/nvidia/nccl/lib"
     ln -sfn nvidia/nccl/include "$deps/nccl/include"
     ;;

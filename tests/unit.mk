@@ -17,8 +17,8 @@ $(BUILD)/tests/unit/%.o: tests/unit/%.c | $(TOOLKIT_READY) $(LIBRARIES_READY) $(
 # libc comes first, so that a test's own calls do not draw in the shim's hooks of the same names.
 $(UNITS): %: %.o $(BUILD)/tests/unit/unit.o $(SHIM_ARCHIVE) $(BUILD)/libbacktrace.a
 	$(CC) -fno-lto $(SANITIZER_FLAGS) $(LDFLAGS) -static-libgcc -o $@ $(filter %.o,$^) \
-		-Wl,--no-as-needed -lc -lm -ldl -lpthread $(SYSTEM_LIBRARIES) -l:libjansson.a \
-		$(SHIM_ARCHIVE) $(SHIM_ARCHIVES) -lcmocka -Wl,-rpath,$(DEPS)/system/usr/lib/$(MULTIARCH)
+		-Wl,--no-as-needed -lc -lm -ldl -lpthread $(SYSTEM_LIBRARIES) $(JANSSON) \
+		$(SHIM_ARCHIVE) $(SHIM_ARCHIVES) -lcmocka $(FETCHED_FOLDERS:%=-Wl,-rpath,%)
 
 .PHONY: units run-units sanitized-asan sanitized-tsan
 units: $(UNITS)

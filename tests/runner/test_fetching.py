@@ -5,7 +5,7 @@ import re
 import harness
 import pytest
 
-WHERE_NOT_INSTALLED = {"libraries", "cmocka"}
+WHERE_NOT_INSTALLED = {"uthash", "libiberty", "jansson", "libbacktrace", "cmocka"}
 QUICK = {"python", "cuda12", f"python{harness.USUAL_PYTHON}"}
 OTHER_PYTHONS = {f"python3.{minor}" for minor in range(9, 15)} - QUICK
 HEAVY = {"chromium", "nsys", "openmpi", "portable", *OTHER_PYTHONS}
