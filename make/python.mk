@@ -1,11 +1,23 @@
-# The Python package, laid out as the wheel holds it.
+# The Python package and its wheel. See docs/install.md.
 
-PACKAGE := $(BUILD)/python/cudatrace
+.PHONY: python-package wheel
 
-.PHONY: python-package
+# Not lib, since `pip install --target` drops a wheel's files there.
+WHEEL_LIBDIR := libexec/cudatrace
+
+# What scripts/wheel_hook.py adds to the wheel. pip puts it under the environment's prefix.
+ifdef WHEEL_DATA
+.PHONY: wheel-data
+wheel-data: $(SHIM) $(CLI)
+	$(call stage,$(BUILD),"$$WHEEL_DATA",$(WHEEL_LIBDIR))
+endif
+
+# $(BUILD)/python as `pip install --target` would fill it, for the tests' PYTHONPATH.
 python-package: $(SHIM) $(CLI)
-	rm -rf $(PACKAGE)
-	install -D -m 644 -t $(PACKAGE) $(wildcard python/cudatrace/*.py python/cudatrace/py.typed)
-	install -D -m 644 -t $(PACKAGE)/include/cudatrace include/cudatrace/*
-	install -D -t $(PACKAGE)/lib $(SHIM)
-	install -D -t $(PACKAGE)/bin $(CLI)
+	$(call stage,$(BUILD),$(BUILD)/python,$(WHEEL_LIBDIR))
+	install -D -m 644 -t $(BUILD)/python/cudatrace $(wildcard python/cudatrace/*.*)
+
+# The hook's own make finds the portable binaries up to date.
+wheel: portable $(DEPS)/python.done
+	MAKEFLAGS= BUILD=$(PORTABLE) $(VENV)/python -m build --no-isolation --sdist --wheel \
+		--outdir $(BUILD)

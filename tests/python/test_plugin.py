@@ -32,7 +32,7 @@ class Project:
     def __init__(self, files, environment="env"):
         self.folder = harness.new_folder()
         self.site = self.folder / environment / "site-packages"
-        shutil.copytree(BUILD / "python" / "cudatrace", self.site / "cudatrace")
+        shutil.copytree(BUILD / "python", self.site)
         files = {
             self.site / "cudatrace-0.dist-info/METADATA": "Name: cudatrace\nVersion: 0\n",
             self.site / "cudatrace-0.dist-info/entry_points.txt": (
@@ -149,7 +149,7 @@ def test_a_script_that_calls_pytest_runs_once_and_gets_the_exit_code():
 
 def test_a_tracer_that_cannot_be_loaded_is_an_error_and_no_loop():
     project = Project({"test_a.py": LEAKING})
-    (project.site / "cudatrace/lib/libcudatrace.so").write_text("broken")
+    (project.site / "libexec/cudatrace/libcudatrace.so").write_text("broken")
     run = project.run(*PYTEST, "--cudatrace")
     assert (run.status, run.stdout) == (4, "")
     assert "but it was not loaded" in run.stderr
