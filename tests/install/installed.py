@@ -1,11 +1,13 @@
 """What any installation must hold and do."""
 
+import fcntl
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import harness
-from harness import DEPS, MIB, ROOT, one
+from harness import DEPS, MIB, ROOT, SCRATCH, one
 
 LEAKING = Path(__file__).resolve().parent / "leaking.c"
 VERSION = re.search(r'"(.*)"', (ROOT / "include/cudatrace/version.h").read_text())[1]
@@ -19,6 +21,31 @@ def succeed(*command, cwd=None, env=None):
     result = subprocess.run(words, cwd=cwd, env=env, capture_output=True, text=True, timeout=1200)
     assert result.returncode == 0, f"{words}\n{result.stdout}\n{result.stderr}"
     return result
+
+
+def made_once(name, make):
+    """A folder that `make` fills, once for all parallel workers."""
+    folder, done = SCRATCH / name, SCRATCH / f"{name}.done"
+    with open(SCRATCH / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            done.touch()
+    return folder
+
+
+def repository():
+    """Of the files that git would commit now."""
+
+    def commit(origin):
+        git = ["git", f"--git-dir={origin}", f"--work-tree={ROOT}"]
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        succeed("git", "init", "--bare", origin)
+        succeed(*git, "add", "--", ".", ":!.*/**", cwd=ROOT)
+        succeed(*git, *author, "commit", "--message=Snapshot", cwd=ROOT)
+
+    return made_once("origin.git", commit)
 
 
 def files_under(folder):
@@ -44,9 +71,10 @@ def check_files(prefix):
     assert all(path.stat().st_mode & 0o026 == 0o004 for path in prefix.rglob("*"))
 
 
-def check_command(prefix):
+def check_command(prefix, *words, name="cudatrace", env=None):
     program = harness.build(LEAKING)
-    run = harness.run([prefix / "bin/cudatrace", "run", "--json=report.json", program.path])
+    command = [prefix / "bin" / name, *words, "run", "--json=report.json", program.path]
+    run = harness.run(command, env)
     assert run.status == 0, run.stderr
     assert f"leaking.c:{program.line('leak')}" in run.stderr
     check_report(harness.read_report(run.folder / "report.json"), program)

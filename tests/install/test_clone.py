@@ -1,9 +1,6 @@
-import fcntl
-
 import harness
 import installed
 import pytest
-from harness import ROOT, SCRATCH
 from installed import LEAKING, MAKE, files_under, succeed
 
 pytestmark = pytest.mark.long
@@ -11,19 +8,11 @@ pytestmark = pytest.mark.long
 
 @pytest.fixture(scope="module")
 def clone():
-    """Of the files that git would commit now, built once for all parallel workers."""
-    origin, folder = SCRATCH / "origin.git", SCRATCH / "clone"
-    with open(SCRATCH / "clone.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            git = ["git", f"--git-dir={origin}", f"--work-tree={ROOT}"]
-            author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-            succeed("git", "init", "--bare", origin)
-            succeed(*git, "add", "--", ".", ":!.*/**", cwd=ROOT)
-            succeed(*git, *author, "commit", "--message=Snapshot", cwd=ROOT)
-            succeed("git", "clone", origin, folder)
+    def build(folder):
+        succeed("git", "clone", installed.repository(), folder)
         succeed(*MAKE, "--jobs=2", cwd=folder)
-    return folder
+
+    return installed.made_once("clone", build)
 
 
 def test_install_trace_and_uninstall(clone, tmp_path):
