@@ -197,6 +197,12 @@ python3.*)
     version=${1#python}
     conda_packages "$1" "python=$version" "python_abi=$version=*_cp${version/./}"
     ;;
+torch-*)
+    # Without NVIDIA's libraries: tests/torch puts the stand-in in their place.
+    for_python=(--upgrade --no-deps --python-version 3.12 --only-binary :all:)
+    run_pip install "${for_python[@]}" --target "$deps/$1/site-packages" "torch==${1#torch-}" \
+        filelock fsspec jinja2 markupsafe 'mpmath<1.4' networkx setuptools sympy typing-extensions
+    ;;
 openmpi)
     conda_packages openmpi openmpi=5
     ;;

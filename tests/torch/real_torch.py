@@ -5,8 +5,11 @@ profiler are then the real ones, while its kernels compute nothing.
 import re
 import subprocess
 from collections import defaultdict
+from pathlib import Path
 
-from harness import STANDIN, TOOLKIT
+from harness import DEPS, STANDIN, TOOLKIT
+
+CUDA12 = DEPS / "cuda12" / "targets" / "x86_64-linux"
 
 # Each of these answers "success" and does nothing.
 EMPTY_LIBRARIES = {
@@ -22,6 +25,7 @@ EMPTY_LIBRARIES = {
     "libcusparse": "cusparse",
     "libnccl": "nccl",
     "libnvrtc": "nvrtc",
+    "libnvToolsExt": "nvtx",
     "libnvshmem_host": "nvshmem",
 }
 # PyTorch goes another way, and warns, unless this finds an algorithm.
@@ -52,9 +56,12 @@ def provide_libraries(torch_folder, folder):
         source.write_text("".join(map(empty.format, names)) + HEURISTIC * (stem == "libcublasLt"))
         version = "NVSHMEM" if stem == "libnvshmem_host" else soname
         script.write_text(f"{version} {{ global: cu*; __cuda*; nccl*; nv*; local: *; }};")
-        parts = sorted(STANDIN.glob("shared/**/*.o")) if stem == "libcudart" else []
+        parts = []
+        if stem == "libcudart":
+            parts = [*STANDIN.glob("shared/**/*.o"), Path(__file__).with_name("runtime_extras.c")]
+        headers = CUDA12 if soname == "libcudart.so.12" else TOOLKIT
         flags = [
             f"-Wl,-soname,{soname},--version-script={script},-Bsymbolic",
-            f"-I{TOOLKIT}/include",
+            f"-I{headers}/include",
         ]
         output_of("gcc", "-shared", "-fPIC", "-o", folder / soname, *parts, source, *flags)

@@ -146,6 +146,8 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 
 CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
     ENTER(NEED_LOCK);
+    if (is_pool(pool) && value && attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        return CUDA_SUCCESS; /* how memory may be reused */
     cuuint64_t *kept = is_pool(pool) ? field(pool, attribute) : NULL;
     VALID(value && kept != &pool->reserved && kept != &pool->used);
     ANSWER(kept, *(cuuint64_t *)value);
