@@ -73,7 +73,7 @@ static const char *pointer_at(const char *object, int offset) {
     return pointer;
 }
 
-static size_t encode(uint32_t c, char *out) {
+size_t python_encode(uint32_t c, char *out) {
     /* Python keeps the bytes of a path that is not UTF-8 as lone surrogates. */
     if (c < 0xdc80 || c > 0xdcff)
         return utf8_write(c, out);
@@ -98,7 +98,7 @@ static const char *text_of(const char *string) {
     for (size_t i = 0; i < length && used + sizeof(uint32_t) < sizeof text; i++) {
         uint32_t c = 0;
         memcpy(&c, string + layout->wide_data + i * width, width);
-        used += encode(c, text + used);
+        used += python_encode(c, text + used);
     }
     text[used] = '\0';
     return intern_text(text);
@@ -151,6 +151,12 @@ static const struct python_frame *read_frame(const char *frame, const char *prev
         return known;
     fresh.provenance = python_file_provenance(fresh.key.file);
     return intern_add(&known_frames, &fresh, sizeof fresh.key, sizeof fresh);
+}
+
+const struct python_layout *python_running_layout(void) {
+    return attached && python.layout && python.is_initialised() && !python.is_finalising()
+               ? python.layout
+               : NULL;
 }
 
 static const char *top_frame(void) {

@@ -25,5 +25,11 @@ unsigned python_walk(uint64_t *frames, unsigned most_frames);
 /* Equal for equal frames, and far cheaper than a walk. 0 if there are none. */
 uint64_t python_fingerprint(void);
 
+/* NULL unless python_walk() has met an interpreter that it can read, and that still runs. */
+const struct python_layout *python_running_layout(void);
+
+/* One character of a Python string, as up to four bytes of a name or a path. */
+size_t python_encode(uint32_t c, char *out);
+
 /* The version of an interpreter whose frames cannot be read, or NULL. */
 const char *python_unsupported_version(void);

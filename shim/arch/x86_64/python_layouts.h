@@ -34,3 +34,28 @@ static const struct python_layout {
     {14,     true, 72,  ABSENT, 8,   0,  78, ABSENT, ABSENT, 0,
      ABSENT, 128,  136, 84,     152, 32, 48, 8,      56,     72},
 };
+
+/* What it takes besides to read a thread from outside: a row for each of those above. */
+static const struct python_thread_layout {
+    int first_thread;       /* in the interpreter */
+    int pthread, kernel_id; /* in the thread state */
+    /* In the code object: its bytecode, or else each thread's copy, by an index in the frame. */
+    int bytecode, copies, copy_index;
+} python_thread_layouts[] = {
+    {8, 176, ABSENT, ABSENT, ABSENT, ABSENT}, {8, 176, ABSENT, ABSENT, ABSENT, ABSENT},
+    {ABSENT, 152, 160, 184, ABSENT, ABSENT},  {ABSENT, 136, 144, 192, ABSENT, ABSENT},
+    {ABSENT, 152, 160, 200, ABSENT, ABSENT},  {ABSENT, 152, 160, 208, ABSENT, ABSENT},
+    {ABSENT, 152, 160, ABSENT, 224, 72},
+};
+_Static_assert(sizeof python_thread_layouts / sizeof *python_thread_layouts ==
+                   sizeof python_layouts / sizeof *python_layouts,
+               "each version needs both rows");
+
+enum {
+    PYTHON_NEXT_THREAD = 8,
+    PTHREAD_ID_OFFSET = 720,         /* in glibc's thread descriptor */
+    /* Enough for all that is read of each, in any version. */
+    PYTHON_FRAME_BYTES = 112,
+    PYTHON_CODE_BYTES = 160,
+    PYTHON_TEXT_HEADER_BYTES = 56,
+};

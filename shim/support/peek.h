@@ -1,0 +1,17 @@
+/* Reads memory that another thread may free or unmap at any moment. The kernel makes the copy, so a
+ * bad address is an answer and not a crash. */
+#pragma once
+
+#include "base/common.h"
+
+/* False unless all of it could be read. Keeps errno. */
+bool peek(void *copy, uintptr_t address, size_t size);
+
+/* 0 if it cannot be read. */
+static inline uintptr_t peek_word(uintptr_t address) {
+    uintptr_t word;
+    return peek(&word, address, sizeof word) ? word : 0;
+}
+
+/* Whether a sandbox refuses the system call, so that every peek fails. */
+bool peek_is_forbidden(void);
