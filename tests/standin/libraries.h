@@ -26,6 +26,7 @@ struct nccl_id {
 struct nccl_config {
     int blocking;
 };
+int ncclGetVersion(int *version);
 int ncclGetUniqueId(struct nccl_id *id);
 int ncclCommInitRank(void **communicator, int count, struct nccl_id id, int rank);
 int ncclCommInitRankConfig(void **communicator, int count, struct nccl_id id, int rank,
@@ -35,6 +36,23 @@ int ncclCommSplit(void *parent, int colour, int key, void **communicator,
                   struct nccl_config *config);
 int ncclAllReduce(const void *input, void *output, size_t count, int type, int operation,
                   void *communicator, cudaStream_t stream);
+int ncclReduce(const void *input, void *output, size_t count, int type, int operation, int root,
+               void *communicator, cudaStream_t stream);
+int ncclBroadcast(const void *input, void *output, size_t count, int type, int root,
+                  void *communicator, cudaStream_t stream);
+int ncclBcast(void *buffer, size_t count, int type, int root, void *communicator,
+              cudaStream_t stream);
+int ncclAllGather(const void *input, void *output, size_t count, int type, void *communicator,
+                  cudaStream_t stream);
+int ncclSend(const void *buffer, size_t count, int type, int peer, void *communicator,
+             cudaStream_t stream);
+int ncclRecv(void *buffer, size_t count, int type, int peer, void *communicator,
+             cudaStream_t stream);
+int ncclGroupStart(void);
+int ncclGroupEnd(void);
+int ncclCommCount(void *communicator, int *count);
+int ncclCommUserRank(void *communicator, int *rank);
+int ncclCommGetAsyncError(void *communicator, int *status);
 int ncclCommDestroy(void *communicator);
 int ncclCommAbort(void *communicator);
 int ncclMemAlloc(void **buffer, size_t bytes);

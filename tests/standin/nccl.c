@@ -1,75 +1,325 @@
-/* A little of NCCL. A communicator is its 6 MiB of device memory. Nothing is sent. */
+/* A little of NCCL. A communicator holds 6 MiB of device memory, and no data moves.
+ *
+ * With STANDIN_NCCL_FOLDER, the ranks meet in a file there. A call then returns at once, and its
+ * kernel runs until every rank has made the same call. Without it, each rank is alone. */
 #include "libraries.h"
+#include "private_table.h"
 
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
-#include <stdbool.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
 
 enum { UNHANDLED_CUDA_ERROR = 1, INVALID_ARGUMENT = 4, IN_PROGRESS = 7, NO_COLOUR = -1 };
+enum { MOST_RANKS = 64, MOST_COLLECTIVES = 4096, MOST_TRANSFERS = 16, MOST_IN_GROUP = 256 };
 
 KERNEL(ncclDevKernel_Generic)
 KERNEL(for_another_gpu)
 
+struct meeting {
+    _Atomic int64_t signature, done_at;
+    atomic_int arrived;
+};
+
+struct board {
+    struct meeting joining, collectives[MOST_COLLECTIVES];
+    struct meeting transfers[MOST_RANKS][MOST_RANKS][MOST_TRANSFERS];
+    struct choice {
+        int colour, key;
+    } choices[MOST_COLLECTIVES][MOST_RANKS];
+};
+
+struct communicator {
+    struct board *board; /* NULL for a rank that is alone */
+    uint64_t name;
+    int size, rank, collectives, sent[MOST_RANKS], received[MOST_RANKS];
+    void *memory;
+    _Atomic int64_t aborted_at;
+    /* Of a split that does not block. */
+    void **awaited_output, *child;
+};
+
+static _Thread_local struct {
+    int depth, count;
+    struct request {
+        struct communicator *communicator;
+        struct meeting *meeting;
+        int64_t signature;
+        int parties;
+        cudaStream_t stream;
+    } requests[MOST_IN_GROUP];
+} group;
+
+static int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/* A rank that disagrees is never counted. */
+static void arrive(struct meeting *meeting, int64_t signature, int parties) {
+    int64_t first = 0;
+    if ((atomic_compare_exchange_strong(&meeting->signature, &first, signature) ||
+         first == signature) &&
+        ++meeting->arrived == parties)
+        meeting->done_at = now();
+}
+
+static void await(const struct meeting *meeting) {
+    while (!meeting->done_at)
+        usleep(2000);
+}
+
+static struct board *open_board(uint64_t name) {
+    const char *folder = getenv("STANDIN_NCCL_FOLDER");
+    char path[4096];
+    if (!folder)
+        return NULL;
+    snprintf(path, sizeof path, "%s/%lx", folder, name);
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    OK(ftruncate(file, sizeof(struct board)));
+    struct board *board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    OK(board == MAP_FAILED);
+    close(file);
+    return board;
+}
+
 /* On a thread of its own, the real one allocates, and tries kernels that may not suit the GPU. */
-static void *prepare(void *communicator) {
+static void *prepare(void *memory) {
     struct cudaFuncAttributes attributes;
     cudaFuncGetAttributes(&attributes, for_another_gpu);
-    return ncclMemAlloc(communicator, 6 * MIB) == 0 ? communicator : NULL;
+    return ncclMemAlloc(memory, 6 * MIB) == 0 ? memory : NULL;
 }
 
-static int make(void **communicator) {
+static int make(void **output, uint64_t name, int size, int rank, bool waits) {
+    struct communicator *made = calloc(1, sizeof *made);
     pthread_t thread;
-    void *made = NULL;
-    if (pthread_create(&thread, NULL, prepare, communicator) == 0)
-        pthread_join(thread, &made);
-    return made ? 0 : UNHANDLED_CUDA_ERROR;
+    void *prepared = NULL;
+    if (made && pthread_create(&thread, NULL, prepare, (void *)&made->memory) == 0)
+        pthread_join(thread, &prepared);
+    if (!prepared || size > MOST_RANKS) {
+        free(made);
+        return UNHANDLED_CUDA_ERROR;
+    }
+    made->board = open_board(name);
+    made->name = name;
+    made->size = size;
+    made->rank = rank;
+    *output = made;
+    if (made->board)
+        arrive(&made->board->joining, 1, size);
+    if (made->board && waits && group.depth == 0)
+        await(&made->board->joining);
+    return 0;
 }
 
+int ncclGetVersion(int *version) {
+    *version = 22809;
+    return 0;
+}
+
+/* Tests that need several ids change its first eight bytes. */
 int ncclGetUniqueId(struct nccl_id *id) {
     for (size_t i = 0; i < sizeof id->bytes; i++)
         id->bytes[i] = (char)i;
     return 0;
 }
 
-int ncclCommInitRank(void **communicator, int count, struct nccl_id id, int rank) {
+static int join(void **output, int count, const struct nccl_id *id, int rank, bool waits) {
     struct nccl_id expected;
+    uint64_t name;
     ncclGetUniqueId(&expected);
-    bool is_valid = rank >= 0 && rank < count && memcmp(&id, &expected, sizeof id) == 0;
-    return is_valid ? make(communicator) : INVALID_ARGUMENT;
+    memcpy(&name, id, sizeof name);
+    memcpy(&expected, id, sizeof name);
+    bool is_valid = rank >= 0 && rank < count && memcmp(id, &expected, sizeof *id) == 0;
+    return is_valid ? make(output, name, count, rank, waits) : INVALID_ARGUMENT;
+}
+
+int ncclCommInitRank(void **communicator, int count, struct nccl_id id, int rank) {
+    return join(communicator, count, &id, rank, true);
 }
 
 int ncclCommInitRankConfig(void **communicator, int count, struct nccl_id id, int rank,
                            struct nccl_config *config) {
-    int status = ncclCommInitRank(communicator, count, id, rank);
-    return status == 0 && config && !config->blocking ? IN_PROGRESS : status;
+    bool waits = !config || config->blocking;
+    int status = join(communicator, count, &id, rank, waits);
+    return status == 0 && !waits ? IN_PROGRESS : status;
 }
 
 int ncclCommInitAll(void **communicators, int count, const int *devices) {
     int status = 0;
+    uint64_t name = (uint64_t)now();
     for (int i = 0; i < count && status == 0; i++)
-        status = make(&communicators[i]);
+        status = make(&communicators[i], name, count, i, false);
     return status;
+}
+
+static struct meeting *next_collective(struct communicator *own) {
+    OK(own->collectives == MOST_COLLECTIVES);
+    return &own->board->collectives[own->collectives++];
 }
 
 int ncclCommSplit(void *parent, int colour, int key, void **communicator,
                   struct nccl_config *config) {
+    struct communicator *own = parent;
+    int size = 0, rank = 0;
     *communicator = NULL;
-    return colour == NO_COLOUR ? 0 : make(communicator);
+    if (!own->board)
+        return colour == NO_COLOUR ? 0 : make(communicator, 0, 1, 0, false);
+    struct meeting *meeting = next_collective(own);
+    struct choice *choices = own->board->choices[own->collectives - 1];
+    choices[own->rank] = (struct choice){colour, key};
+    arrive(meeting, 1, own->size);
+    await(meeting);
+    for (int i = 0; i < own->size; i++) {
+        size += choices[i].colour == colour;
+        rank += choices[i].colour == colour &&
+                (choices[i].key < key || (choices[i].key == key && i < own->rank));
+    }
+    uint64_t name = (own->name * 8191 + (unsigned)own->collectives) * 8191 + (unsigned)colour;
+    if (colour == NO_COLOUR)
+        return 0;
+    if (!config || config->blocking)
+        return make(communicator, name, size, rank, true);
+    own->awaited_output = communicator;
+    int status = make(&own->child, name, size, rank, false);
+    return status == 0 ? IN_PROGRESS : status;
+}
+
+int ncclCommCount(void *communicator, int *count) {
+    *count = ((struct communicator *)communicator)->size;
+    return 0;
+}
+
+int ncclCommUserRank(void *communicator, int *rank) {
+    *rank = ((struct communicator *)communicator)->rank;
+    return 0;
+}
+
+int ncclCommGetAsyncError(void *communicator, int *status) {
+    struct communicator *own = communicator;
+    if (own->awaited_output)
+        *own->awaited_output = own->child;
+    own->awaited_output = NULL;
+    return *status = 0;
+}
+
+static int launch(const struct request *request) {
+    struct gate_times times = {0};
+    if (request->meeting) {
+        arrive(request->meeting, request->signature, request->parties);
+        times = (struct gate_times){&request->meeting->done_at, &request->communicator->aborted_at};
+    }
+    cudaError_t status =
+        cudaLaunchKernel(ncclDevKernel_Generic, (dim3){1, 1, 1}, (dim3){32, 1, 1},
+                         request->meeting ? (void *[]){&times} : NULL, 0, request->stream);
+    return status == cudaSuccess ? 0 : UNHANDLED_CUDA_ERROR;
+}
+
+static int submit(struct request request) {
+    if (group.depth == 0)
+        return launch(&request);
+    OK(group.count == MOST_IN_GROUP);
+    group.requests[group.count++] = request;
+    return 0;
+}
+
+/* A graph's launches meet nobody. */
+static bool meets_others(const struct communicator *own, cudaStream_t stream) {
+    enum cudaStreamCaptureStatus status;
+    return own->board && cudaStreamIsCapturing(stream, &status) == cudaSuccess &&
+           status == cudaStreamCaptureStatusNone;
+}
+
+static int collective(void *communicator, cudaStream_t stream, int kind, size_t count, int root) {
+    struct communicator *own = communicator;
+    if (!own || (own->board && root >= own->size))
+        return INVALID_ARGUMENT;
+    return submit((struct request){own, meets_others(own, stream) ? next_collective(own) : NULL,
+                                   ((int64_t)count * MOST_RANKS + root) * 8 + kind, own->size,
+                                   stream});
 }
 
 int ncclAllReduce(const void *input, void *output, size_t count, int type, int operation,
                   void *communicator, cudaStream_t stream) {
-    if (!communicator)
-        return INVALID_ARGUMENT;
-    return LAUNCH(ncclDevKernel_Generic, stream) == cudaSuccess ? 0 : UNHANDLED_CUDA_ERROR;
+    return collective(communicator, stream, 2, count, 0);
 }
 
+int ncclReduce(const void *input, void *output, size_t count, int type, int operation, int root,
+               void *communicator, cudaStream_t stream) {
+    return collective(communicator, stream, 3, count, root);
+}
+
+int ncclBroadcast(const void *input, void *output, size_t count, int type, int root,
+                  void *communicator, cudaStream_t stream) {
+    return collective(communicator, stream, 4, count, root);
+}
+
+int ncclAllGather(const void *input, void *output, size_t count, int type, void *communicator,
+                  cudaStream_t stream) {
+    return collective(communicator, stream, 5, count, 0);
+}
+
+/* As the real one may, it goes through the exported symbol. */
+int ncclBcast(void *buffer, size_t count, int type, int root, void *communicator,
+              cudaStream_t stream) {
+    __typeof__(ncclBroadcast) *exported = dlsym(RTLD_DEFAULT, "ncclBroadcast");
+    return (exported ? exported : ncclBroadcast)(buffer, buffer, count, type, root, communicator,
+                                                 stream);
+}
+
+static int transfer(struct communicator *own, cudaStream_t stream, size_t count, int peer,
+                    bool sends) {
+    struct meeting *meeting = NULL;
+    if (!own || peer < 0 || peer >= own->size)
+        return INVALID_ARGUMENT;
+    if (meets_others(own, stream)) {
+        int number = sends ? own->sent[peer]++ : own->received[peer]++;
+        OK(number == MOST_TRANSFERS);
+        meeting =
+            &own->board->transfers[sends ? own->rank : peer][sends ? peer : own->rank][number];
+    }
+    return submit((struct request){own, meeting, (int64_t)count + 1, 2, stream});
+}
+
+int ncclSend(const void *buffer, size_t count, int type, int peer, void *communicator,
+             cudaStream_t stream) {
+    return transfer(communicator, stream, count, peer, true);
+}
+
+int ncclRecv(void *buffer, size_t count, int type, int peer, void *communicator,
+             cudaStream_t stream) {
+    return transfer(communicator, stream, count, peer, false);
+}
+
+int ncclGroupStart(void) {
+    group.depth++;
+    return 0;
+}
+
+int ncclGroupEnd(void) {
+    int status = 0;
+    if (--group.depth > 0)
+        return 0;
+    for (int i = 0; i < group.count && status == 0; i++)
+        status = launch(&group.requests[i]);
+    group.count = 0;
+    return status;
+}
+
+/* The record stays, since its kernels' gates point into it. */
 int ncclCommDestroy(void *communicator) {
-    return ncclMemFree(communicator);
+    return communicator ? ncclMemFree(((struct communicator *)communicator)->memory) : 0;
 }
 
 int ncclCommAbort(void *communicator) {
-    return ncclMemFree(communicator);
+    if (communicator)
+        ((struct communicator *)communicator)->aborted_at = now();
+    return ncclCommDestroy(communicator);
 }
 
 int ncclMemAlloc(void **buffer, size_t bytes) {

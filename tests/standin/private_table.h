@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum { MOST_DEVICES = 128 };
 
@@ -16,6 +17,11 @@ struct current_context {
 /* As NVML gives it: managed memory is nobody's. */
 struct device_use {
     size_t own_bytes, others_bytes;
+};
+
+/* The one parameter of a kernel whose name starts with "nccl". It runs until either is not 0. */
+struct gate_times {
+    const _Atomic int64_t *done_at, *given_up_at;
 };
 
 struct private_table {

@@ -11,7 +11,7 @@ from harness import DEPS, STANDIN, TOOLKIT
 
 CUDA12 = DEPS / "cuda12" / "targets" / "x86_64-linux"
 
-# Each of these answers "success" and does nothing.
+# Each of these answers "success" and does nothing, but for what the stand-in's NCCL has.
 EMPTY_LIBRARIES = {
     "libcublasLt": "cublasLt",
     "libcublas": "cublas",
@@ -54,11 +54,13 @@ def provide_libraries(torch_folder, folder):
         empty = "__attribute__((weak)) long {}(void) {{ return 0; }}\n"
         names = wanted[stem] - {"cublasLtMatmulAlgoGetHeuristic"}
         source.write_text("".join(map(empty.format, names)) + HEURISTIC * (stem == "libcublasLt"))
-        version = "NVSHMEM" if stem == "libnvshmem_host" else soname
+        version = {"libnvshmem_host": "NVSHMEM", "libnccl": ""}.get(stem, soname)
         script.write_text(f"{version} {{ global: cu*; __cuda*; nccl*; nv*; local: *; }};")
         parts = []
         if stem == "libcudart":
             parts = [*STANDIN.glob("shared/**/*.o"), Path(__file__).with_name("runtime_extras.c")]
+        elif stem == "libnccl":
+            parts = [STANDIN / "objects" / "nccl.o", STANDIN / "libcudart_static.a"]
         headers = CUDA12 if soname == "libcudart.so.12" else TOOLKIT
         flags = [
             f"-Wl,-soname,{soname},--version-script={script},-Bsymbolic",

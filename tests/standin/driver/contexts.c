@@ -53,6 +53,7 @@ static CUresult open_context(CUcontext context, int device, CUcontext parent) {
     context->stack_bytes = USUAL_STACK_BYTES;
     context->id = ++last_id;
     context->busy_until = context->blocking_busy_until = context->full_until = 0;
+    context->gate = NULL;
     context->fault = CUDA_SUCCESS;
     context->peers = context->textures = context->surfaces = 0;
     queues_open(context);
@@ -266,6 +267,7 @@ CUresult cuCtxSynchronize_v2(CUcontext context) {
     context = context ? context : context_current();
     TRY(context_check(context));
     TRY(capture_check_context_wait(context));
+    gate_wait(context->gate);
     TRY(timeline_wait(context, context->busy_until));
     pools_release_spare();
     return CUDA_SUCCESS;

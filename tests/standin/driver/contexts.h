@@ -43,6 +43,7 @@ struct CUctx_st {
     uint64_t textures, surfaces; /* a bit for each number in use */
     CUstream legacy_stream;
     int64_t busy_until, blocking_busy_until, full_until;
+    struct gate *gate; /* of all its streams */
     CUresult fault;
     int64_t fault_time;
     uint64_t peers;

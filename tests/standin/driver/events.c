@@ -33,13 +33,15 @@ CUresult cuEventQuery(CUevent event) {
     TRY(check(event));
     TRY(capture_check_event_wait(event));
     timeline_catch_up();
-    return event->done_at <= now ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+    return event->done_at <= now && !gate_is_closed(event->gate) ? CUDA_SUCCESS
+                                                                 : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
     ENTER(NEED_LOCK);
     TRY(check(event));
     TRY(capture_check_event_wait(event));
+    gate_wait(event->gate);
     TRY(timeline_wait(event->context, event->done_at));
     pools_release_spare();
     return CUDA_SUCCESS;
@@ -54,7 +56,13 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
             CUDA_ERROR_INVALID_HANDLE);
     VALID(!start->capture_id && !end->capture_id);
     REQUIRE(later(start->done_at, end->done_at) <= now_ns(), CUDA_ERROR_NOT_READY);
-    ANSWER(milliseconds, (float)((double)(end->reading - start->reading) / 1e6));
+    int64_t from = start->reading, to = end->reading;
+    if (start->gate || end->gate) {
+        from = later(from, gate_opening(start->gate));
+        to = later(to, gate_opening(end->gate));
+        REQUIRE(later(from, to) < FOREVER, CUDA_ERROR_NOT_READY);
+    }
+    ANSWER(milliseconds, (float)((double)(to - from) / 1e6));
 }
 
 CUresult cuIpcGetEventHandle(CUipcEventHandle *handle, CUevent event) {

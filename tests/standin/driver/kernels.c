@@ -42,6 +42,7 @@ static CUfunction add_function(CUmodule module, enum handle_type type, const cha
     memcpy(function->name, name, strlen(name) + 1);
     function->module = module;
     function->behaviour = behaviour_of_kernel(name);
+    function->behaviour.takes_gate = strncmp(name, "nccl", strlen("nccl")) == 0;
     function->shared_bytes = USUAL_SHARED_BYTES;
     function->next = module->functions;
     module->functions = function;

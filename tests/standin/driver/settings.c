@@ -105,6 +105,7 @@ static void read_all(void) {
     settings.driver_version = (int)number_in("STANDIN_DRIVER_VERSION", CUDA_VERSION, INT_MAX);
     settings.spoils_errno = number_in("STANDIN_SPOIL_ERRNO", 0, 1);
     settings.time_is_frozen = number_in("STANDIN_FROZEN_TIME", 0, 1);
+    settings.calls_host_later = number_in("STANDIN_CALLBACK_THREADS", 0, 1);
     settings.busy_bias_ns = number_in("STANDIN_BUSY_BIAS_NS", BUSY_BIAS_NS, LARGEST_BIAS_NS);
     settings.idle_bias_ns = number_in("STANDIN_IDLE_BIAS_NS", IDLE_BIAS_NS, LARGEST_BIAS_NS);
     settings.counts_path = getenv("STANDIN_COUNTS");
@@ -134,7 +135,7 @@ struct behaviour behaviour_of_kernel(const char *name) {
         int64_t usual_ns = effect->bytes ? USUAL_KERNEL_NS : TIME_TO_FAULT_NS;
         if (strcmp(rule->name, "*") == 0 || strstr(name, rule->name))
             return (struct behaviour){effect->delay_ns < 0 ? usual_ns : effect->delay_ns,
-                                      effect->status, effect->fills_device, effect->bytes};
+                                      effect->status, effect->fills_device, effect->bytes, false};
     }
-    return (struct behaviour){USUAL_KERNEL_NS, CUDA_SUCCESS, false, 0};
+    return (struct behaviour){USUAL_KERNEL_NS, CUDA_SUCCESS, false, 0, false};
 }

@@ -7,7 +7,7 @@ extern struct settings {
     int device_count, driver_version;
     size_t device_bytes, code_bytes, graph_bytes;
     const char *counts_path;
-    bool watches_calls, spoils_errno, time_is_frozen;
+    bool watches_calls, spoils_errno, time_is_frozen, calls_host_later;
     int64_t busy_bias_ns, idle_bias_ns;
 } settings;
 
@@ -24,6 +24,7 @@ struct behaviour {
     CUresult fault;
     bool fills_device; /* no other kernel starts meanwhile */
     size_t stack_bytes;
+    bool takes_gate;
 };
 
 void settings_read(void);

@@ -6,6 +6,9 @@
 #include "memory.h"
 #include "queues.h"
 
+#include <pthread.h>
+#include <signal.h>
+
 static void finish(void *stream) {
     capture_forget_stream(stream);
     queues_forget(stream);
@@ -66,11 +69,51 @@ int64_t stream_next_start(CUstream stream) {
     return later(stream_busy_until(stream), stream->context->legacy_stream->busy_until);
 }
 
+void stream_hold(CUstream stream, const struct gate_times *times) {
+    stream->gate = gate_after(stream->gate, times);
+    stream->context->gate = gate_of_both(stream->context->gate, stream->gate);
+}
+
 CUresult stream_wait(CUstream stream) {
+    gate_wait(stream->gate);
     return timeline_wait(stream->context, stream_busy_until(stream));
 }
 
+struct host_call {
+    struct work work;
+    struct gate *gate;
+    int64_t start;
+    _Atomic int64_t done_at;
+};
+
+static void *call_when_due(void *argument) {
+    struct host_call *call = argument;
+    driver_lock();
+    gate_wait(call->gate);
+    driver_unlock();
+    sleep_ns(call->start - now_ns());
+    call->work.function(call->work.data);
+    call->done_at = now_ns();
+    return NULL;
+}
+
+static CUresult call_host_later(CUstream stream, const struct work *work) {
+    struct host_call *call = must_allocate(sizeof *call);
+    sigset_t all, before;
+    pthread_t thread;
+    *call = (struct host_call){*work, stream->gate, stream_busy_until(stream), 0};
+    stream_hold(stream, &(struct gate_times){&call->done_at, NULL});
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started =
+        pthread_create(&thread, NULL, call_when_due, call) == 0 && pthread_detach(thread) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 static CUresult call_host(CUstream stream, const struct work *work) {
+    if (settings.calls_host_later)
+        return call_host_later(stream, work);
     if (stream_wait(stream) == CUDA_SUCCESS) {
         driver_unlock();
         work->function(work->data);

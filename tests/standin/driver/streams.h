@@ -1,6 +1,7 @@
 /* Streams, events, and the work that goes into them. */
 #pragma once
 
+#include "gates.h"
 #include "settings.h"
 #include "timeline.h"
 
@@ -19,6 +20,7 @@ struct CUstream_st {
     int priority;
     int64_t busy_until;
     int64_t trigger_time; /* halfway through a kernel that was its last work; or 0 */
+    struct gate *gate;
     struct queue *queue;
     struct capture *capture;
 };
@@ -29,6 +31,7 @@ struct CUevent_st {
     unsigned flags;
     bool recorded;
     int64_t done_at, reading;
+    struct gate *gate;             /* that was closed when it was recorded */
     unsigned long long capture_id; /* of the capture that it was last recorded in */
 };
 
@@ -62,6 +65,7 @@ int64_t stream_busy_until(CUstream stream);
 /* Blocking streams and the legacy stream also wait for each other. */
 int64_t stream_next_start(CUstream stream);
 void stream_occupy_until(CUstream stream, int64_t time);
+void stream_hold(CUstream stream, const struct gate_times *times);
 CUresult stream_wait(CUstream stream);
 
 /* Runs the work, or adds it to the stream's capture. The stream is resolved. */

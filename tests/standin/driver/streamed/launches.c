@@ -3,20 +3,27 @@
 #include "../graphs.h"
 #include "../kernels.h"
 
-static CUresult launch(CUfunction kernel, const CUlaunchConfig *shape) {
+static CUresult launch_with(CUfunction kernel, void **parameters, const CUlaunchConfig *shape) {
     struct work work;
     CUstream stream = shape->hStream;
     RESOLVE(stream);
     TRY(kernel_work(kernel, stream->context, shape, &work));
+    if (work.behaviour.takes_gate && parameters)
+        stream_hold(stream, parameters[0]);
     return stream_submit(stream, &work);
+}
+
+static CUresult launch(CUfunction kernel, const CUlaunchConfig *shape) {
+    return launch_with(kernel, NULL, shape);
 }
 
 CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **parameters, void **extra) {
     ENTER(NEED_LOCK);
-    return launch(kernel, &(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z,
-                                            shared_bytes, stream, NULL, 0});
+    return launch_with(kernel, parameters,
+                       &(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                         shared_bytes, stream, NULL, 0});
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *shape, CUfunction kernel, void **parameters,

@@ -18,7 +18,8 @@ CUresult cuStreamQuery(CUstream stream) {
     RESOLVE(stream);
     TRY(capture_check_stream_wait(stream));
     timeline_catch_up();
-    return stream_busy_until(stream) <= now ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+    return stream_busy_until(stream) <= now && !gate_is_closed(stream->gate) ? CUDA_SUCCESS
+                                                                             : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
@@ -62,6 +63,7 @@ static CUresult record(CUevent event, CUstream stream) {
     event->capture_id = stream->capture ? stream->capture->id : 0;
     if (stream->capture)
         return CUDA_SUCCESS;
+    event->gate = gate_is_closed(stream->gate) ? stream->gate : NULL;
     int64_t now = now_ns(), start = stream_next_start(stream);
     if (event->flags & CU_EVENT_DISABLE_TIMING) {
         event->done_at = start;
@@ -92,8 +94,10 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     VALID_HANDLE(event, HANDLE_EVENT);
     TRY(capture_check_use(stream));
     TRY(capture_join(stream, event));
-    if (!stream->capture)
-        stream_occupy_until(stream, event->done_at);
+    if (stream->capture)
+        return CUDA_SUCCESS;
+    stream_occupy_until(stream, event->done_at);
+    stream->gate = gate_of_both(stream->gate, event->gate);
     return CUDA_SUCCESS;
 }
 
