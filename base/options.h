@@ -23,6 +23,8 @@ struct options {
     int signals;
     int interval; /* milliseconds */
     int signal;
+    int stall; /* milliseconds */
+    char metrics[PATH_SIZE];
     char timeline[PATH_SIZE];
     int timeline_mb;
 };

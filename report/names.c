@@ -111,3 +111,52 @@ const char *describe_via(struct arena *arena, const struct leak_row *row) {
         return row->via;
     return arena_printf(arena, "%s for %s", row->holder, row->via);
 }
+
+const char *describe_numbers(struct arena *arena, integer_list numbers) {
+    enum { MOST_RUNS = 6 };
+    struct text runs = {.arena = arena, .data = ""};
+    for (size_t i = 0, named = 0; i < numbers.count; i++) {
+        long long first = numbers.items[i];
+        if (named++ == MOST_RUNS) {
+            text_printf(&runs, " and %zu more", numbers.count - i);
+            break;
+        }
+        while (i + 1 < numbers.count && numbers.items[i + 1] > numbers.items[i] &&
+               numbers.items[i + 1] - 1 == numbers.items[i])
+            i++;
+        text_add_item(&runs, arena_printf(arena, "%lld", first));
+        if (numbers.items[i] != first)
+            text_printf(&runs, "-%lld", (long long)numbers.items[i]);
+    }
+    return runs.data;
+}
+
+const char *describe_ranks(struct arena *arena, integer_list numbers) {
+    if (numbers.count == 0)
+        return "a rank";
+    return arena_printf(arena, "rank%s %s", plural((int64_t)numbers.count),
+                        describe_numbers(arena, numbers));
+}
+
+const char *describe_payload(struct arena *arena, const struct operation_row *operation) {
+    struct text out = {.arena = arena};
+    if (operation->count == UNKNOWN)
+        return NULL;
+    text_printf(&out, "%s x %s", format_count(operation->count).text,
+                shown(arena, operation->type));
+    if (operation->bytes != UNKNOWN)
+        text_printf(&out, " (%s)", format_bytes(operation->bytes).text);
+    if (operation->reduction)
+        text_add_item(&out, shown(arena, operation->reduction));
+    if (operation->root != UNKNOWN)
+        text_printf(&out, ", root %lld", (long long)operation->root);
+    return out.data;
+}
+
+const char *place_key(struct arena *arena, const struct location *at) {
+    struct text key = {.arena = arena, .data = ""};
+    LIST_EACH (frame, at->stack)
+        if (frame->user || !at->site)
+            text_printf(&key, "%s\n", frame_place(arena, frame, frame->file));
+    return key.data;
+}

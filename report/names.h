@@ -30,3 +30,14 @@ const char *describe_amount(struct arena *arena, const char *kind, int64_t bytes
 
 /* "cuBLAS for PyTorch", or whichever of the two acted. NULL if the program did so itself. */
 const char *describe_via(struct arena *arena, const struct leak_row *row);
+
+/* "0-4, 6-7", for numbers in order. */
+const char *describe_numbers(struct arena *arena, integer_list numbers);
+/* "rank 3", or "ranks 0-4, 6-7". */
+const char *describe_ranks(struct arena *arena, integer_list numbers);
+
+/* "1,024 x float32 (4.00 KiB), sum, root 0". NULL for a call that moves no data. */
+const char *describe_payload(struct arena *arena, const struct operation_row *operation);
+
+/* The same for places whose user's frames read the same, in any process. */
+const char *place_key(struct arena *arena, const struct location *at);

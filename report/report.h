@@ -157,6 +157,7 @@ struct growth_row {
 struct finding_row {
     const char *rule, *call, *remedy;
     int64_t count, host_ns, driver_bytes;
+    int64_t rank, late_ns;
     struct location at;
     integer_list processes;
 };
@@ -164,6 +165,48 @@ struct finding_row {
 struct thread_row {
     const char *call;
     int64_t thread, inside_ns;
+    bool failed;
+    struct location at;
+    integer_list processes;
+};
+
+/* Ranks that have the same part in a stall. */
+struct party_row {
+    const char *role, *call, *detail;
+    int64_t bytes;
+    integer_list ranks;
+    struct location at;
+};
+
+struct stall_row {
+    const char *cause, *explanation, *kernel;
+    int64_t rank, waited_ns;
+    launch_list suspects;
+    LIST(struct party_row) related;
+    struct location at;
+    integer_list processes;
+};
+
+struct operation_row {
+    const char *call, *type, *reduction;
+    int64_t count, bytes, root;
+    struct location at;
+};
+
+/* The sends to one peer, or the receives from it. */
+struct transfer_row {
+    int64_t peer, count, operation, age_ns;
+    bool sends;
+};
+
+/* One rank's view of a communicator. */
+struct communicator_row {
+    const char *id, *state;
+    int64_t number, parent, key, size, rank;
+    int64_t collectives, captured, thread, age_ns;
+    LIST(struct operation_row) operations; /* the first one made it */
+    integer_list history, ages_ns;         /* of the latest collectives; indices into those */
+    LIST(struct transfer_row) transfers;
     integer_list processes;
 };
 
@@ -185,6 +228,7 @@ struct totals {
     int64_t leaked_driver_bytes;
     int64_t peak_bytes; /* of the fullest device */
     int64_t gpu_ns;
+    int64_t nccl_launches, nccl_ns;
 };
 
 struct process_row {
@@ -194,6 +238,9 @@ struct process_row {
     const char *ending;         /* exit, _exit, exec, signal; dismissed, running, unreported */
     int64_t exit_status, signal;
     int64_t terminated_by; /* the pid of the process whose worker this was */
+    const char *seen_at;   /* the earlier moment that its threads and communicators show */
+    int64_t patience_ns;
+    bool stalled; /* stays when a merge explains the stall, and takes its row out */
     /* Set by report_summarise(). */
     const char *verdict;
     struct totals totals;
@@ -224,6 +271,8 @@ struct report {
     LIST(struct call_row) calls;
     LIST(struct thread_row) threads;
     launch_list last_launches;
+    LIST(struct stall_row) stalls;
+    LIST(struct communicator_row) communicators;
 };
 
 static inline int64_t or_zero(int64_t value) {

@@ -132,11 +132,39 @@ SHAPE(tensor, TEXT(pool, KEY), INTEGER(peak_bytes, LARGEST), INTEGER(peak_count,
 
 #define ROW struct finding_row
 SHAPE(finding, TEXT(rule, KEY), TEXT(call, KEY), INTEGER(count, SUM), INTEGER(host_ns, SUM),
-      INTEGER(driver_bytes, SUM), TEXT(remedy), PROCESSES, LOCATION(KEY));
+      INTEGER(driver_bytes, SUM), INTEGER(rank, KEY), INTEGER(late_ns), TEXT(remedy), PROCESSES,
+      LOCATION(KEY));
 #undef ROW
 
 #define ROW struct thread_row
-SHAPE(thread, INTEGER(thread), TEXT(call), INTEGER(inside_ns), PROCESSES);
+SHAPE(thread, INTEGER(thread), TEXT(call), INTEGER(inside_ns), FLAG(failed), PROCESSES, LOCATION());
+#undef ROW
+
+#define ROW struct party_row
+SHAPE(party, TEXT(role), AS("ranks", INTEGERS, ranks), TEXT(call), TEXT(detail), INTEGER(bytes),
+      LOCATION());
+#undef ROW
+
+#define ROW struct stall_row
+SHAPE(stall, TEXT(cause), INTEGER(rank), INTEGER(waited_ns), TEXT(explanation), TEXT(kernel),
+      OBJECTS(suspects, launch), PROCESSES, OBJECTS(related, party), LOCATION());
+#undef ROW
+
+#define ROW struct operation_row
+SHAPE(operation, TEXT(call), INTEGER(count), TEXT(type), INTEGER(bytes), TEXT(reduction),
+      INTEGER(root), LOCATION());
+#undef ROW
+
+#define ROW struct transfer_row
+SHAPE(transfer, INTEGER(peer), FLAG(sends), INTEGER(count), INTEGER(operation), INTEGER(age_ns));
+#undef ROW
+
+#define ROW struct communicator_row
+SHAPE(communicator, TEXT(id), INTEGER(number), INTEGER(size), INTEGER(rank), INTEGER(parent),
+      INTEGER(key), TEXT(state), INTEGER(age_ns), INTEGER(collectives), INTEGER(captured),
+      INTEGER(thread), PROCESSES, AS("history", INTEGERS, history),
+      AS("ages_ns", INTEGERS, ages_ns), OBJECTS(transfers, transfer),
+      OBJECTS(operations, operation));
 #undef ROW
 
 #define ROW struct suppression_row
@@ -151,9 +179,11 @@ SHAPE(note, TEXT(kind, KEY), TEXT(name, KEY), TEXT(text, KEY), PROCESSES);
 #define TOTAL(member) AS(#member, INTEGER, totals.member)
 SHAPE(process, TEXT(program), TEXT(host), INTEGER(pid), INTEGER(rank), INTEGER(world_size),
       INTEGER(local_rank), INTEGER(duration_ns), INTEGER(first_call_unix_us), TEXT(ending),
-      INTEGER(exit_status), INTEGER(signal), INTEGER(terminated_by), TEXT(verdict), TOTAL(errors),
-      TOTAL(faults), TOTAL(leaked_bytes), TOTAL(leaked_blocks), TOTAL(leaked_handles),
-      TOTAL(leaked_driver_bytes), TOTAL(peak_bytes), TOTAL(gpu_ns), INTEGER(first_error_ns));
+      INTEGER(exit_status), INTEGER(signal), INTEGER(terminated_by), TEXT(seen_at),
+      INTEGER(patience_ns), FLAG(stalled), TEXT(verdict), TOTAL(errors), TOTAL(faults),
+      TOTAL(leaked_bytes), TOTAL(leaked_blocks), TOTAL(leaked_handles), TOTAL(leaked_driver_bytes),
+      TOTAL(peak_bytes), TOTAL(gpu_ns), TOTAL(nccl_launches), TOTAL(nccl_ns),
+      INTEGER(first_error_ns));
 #undef ROW
 
 #define ROW struct report
@@ -185,5 +215,7 @@ static const struct field report_fields[] = {
     OBJECTS(calls, call),
     OBJECTS(threads, thread),
     OBJECTS(last_launches, launch),
+    OBJECTS(stalls, stall),
+    OBJECTS(communicators, communicator),
 };
 const struct shape report_shape = {sizeof(ROW), {report_fields, .count = LENGTH(report_fields)}};

@@ -1,7 +1,9 @@
 #include "report/summary.h"
 
 #include "report/blind_spots.h"
+#include "report/job/causes.h"
 #include "report/kinds.h"
+#include "report/names.h"
 
 bool kind_has_memory(const char *kind) {
     const struct kind_facts *known = kind_named(kind);
@@ -14,6 +16,22 @@ bool is_programs_leak(const struct leak_row *leak) {
 
 bool has_no_owner(const struct leak_row *leak) {
     return same_text(leak->owner, "unknown");
+}
+
+/* Waiting for a turn on the GPU is part of it, and too few readings leave it unknown. */
+static void add_nccl_time(const struct report *report, struct totals *totals) {
+    enum { LARGEST_SHARE_UNMEASURED = 10 };
+    int64_t unmeasured = 0;
+    LIST_EACH (kernel, report->kernels) {
+        if (!kernel->name || !starts_with(without_void(kernel->name), "nccl"))
+            continue;
+        add_bounded(&totals->nccl_launches, kernel->count);
+        add_bounded(&totals->nccl_ns, kernel->gpu_ns);
+        add_bounded(&totals->nccl_ns, kernel->waiting_ns);
+        add_bounded(&unmeasured, kernel->unmeasured);
+    }
+    if (unmeasured > totals->nccl_launches / LARGEST_SHARE_UNMEASURED)
+        totals->nccl_ns = UNKNOWN;
 }
 
 struct totals report_totals(const struct report *report) {
@@ -36,6 +54,7 @@ struct totals report_totals(const struct report *report) {
     for (size_t i = 0; i < LENGTH(lists); i++)
         LIST_EACH (work, *lists[i])
             add_bounded(&totals.gpu_ns, work->gpu_ns);
+    add_nccl_time(report, &totals);
     return totals;
 }
 
@@ -87,6 +106,9 @@ static bool has_problems(const struct totals *totals) {
 static const char *verdict_of(const struct report *report, const struct totals *totals) {
     if (has_problems(totals))
         return "problems";
+    LIST_EACH (stall, report->stalls) /* a process's own may be a long kernel */
+        if (is_cause_of_job(stall))
+            return "problems";
     LIST_EACH (note, report->notes)
         if (is_blind_spot(note))
             return "incomplete";
@@ -102,6 +124,7 @@ static int64_t first_failure_ns(const struct report *report) {
 }
 
 void report_summarise(struct arena *arena, struct report *report) {
+    find_causes(arena, report);
     sort_lists(arena, report);
     LIST_EACH (error, report->errors)
         error->first = error == report->errors.items;
@@ -143,4 +166,13 @@ int64_t bounded_sum(int64_t a, int64_t b) {
 
 void add_bounded(int64_t *sum, int64_t amount) {
     *sum = bounded_sum(or_zero(*sum), or_zero(amount));
+}
+
+void sort_distinct(struct arena *arena, integer_list *list) {
+    size_t kept = 0;
+    LIST_SORT(arena, *list, ascending);
+    LIST_EACH (item, *list)
+        if (kept == 0 || *item != list->items[kept - 1])
+            list->items[kept++] = *item;
+    list->count = kept;
 }

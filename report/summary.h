@@ -34,3 +34,5 @@ int64_t nanoseconds_between(int64_t from_unix_us, int64_t to_unix_us);
 int64_t bounded_sum(int64_t a, int64_t b);
 /* The same in place. What is unknown counts as zero. */
 void add_bounded(int64_t *sum, int64_t amount);
+
+void sort_distinct(struct arena *arena, integer_list *list);

@@ -86,7 +86,7 @@ TRIVIAL = re.compile(
     r"|cudnn((Create|Destroy|Get|Set)(?!Dropout)\w+Descriptor|(Get|Set)(Stream|Property)"
     r"|Backend(CreateDescriptor|DestroyDescriptor|[GS]etAttribute)"
     r"|SetConvolution(GroupCount|MathType))"
-    r"|nccl(GetVersion|GroupStart|Comm(GetAsyncError|Count|CuDevice|UserRank))"
+    r"|nccl(GetVersion|Comm(GetAsyncError|Count|CuDevice|UserRank))"
 )
 
 FAMILIES = (

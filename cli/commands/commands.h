@@ -26,7 +26,7 @@ struct command {
     int (*perform)(struct arena *arena, struct arguments *arguments);
 };
 
-extern const struct command run_command, report_command, diff_command, html_command,
+extern const struct command run_command, report_command, diff_command, html_command, top_command,
     devices_command;
 
 /* The index of the next flag given. At the end it is -1, and `words` holds only the operands.

@@ -4,8 +4,8 @@
 #include <cudatrace/version.h>
 #include <stdio.h>
 
-static const struct command *const commands[] = {&run_command, &report_command, &diff_command,
-                                                 &html_command, &devices_command};
+static const struct command *const commands[] = {&run_command,  &report_command, &diff_command,
+                                                 &html_command, &top_command,    &devices_command};
 
 static void write_usage(FILE *file) {
     fputs("Usage: cudatrace COMMAND [options]\n\n"

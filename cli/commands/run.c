@@ -136,7 +136,7 @@ static int perform(struct arena *arena, struct arguments *arguments) {
         fail_for_memory();
 
     const struct options *wanted = &request->settings.options;
-    if (wanted->interval || wanted->signal != SNAPSHOT_ON_NO_SIGNAL)
+    if (wanted->interval || wanted->stall || wanted->signal != SNAPSHOT_ON_NO_SIGNAL)
         say("to see the latest snapshots meanwhile: cudatrace report %s", workspace.folder);
 
     const char *preload = workspace_preload(arena, &workspace);

@@ -8,10 +8,38 @@
 
 enum { MOST_GAPS_NAMED = 6 };
 
+static const struct process_row *owner_of(const struct report *report,
+                                          const struct communicator_row *row) {
+    return &processes_of(report)
+                .items[row->processes.count && !report->process ? row->processes.items[0] : 0];
+}
+
+/* Where no launcher gives the job's size, its largest communicator does. Returns that, or 0. */
+static int64_t add_ranks_of_nccl(struct arena *arena, const struct report *report,
+                                 rank_ranges *known) {
+    const struct communicator_row *largest = NULL;
+    rank_ranges members = {0};
+    LIST_EACH (row, report->communicators)
+        largest = row->size > (largest ? largest->size : 0) ? row : largest;
+    LIST_EACH (row, report->communicators) {
+        const struct process_row *process = owner_of(report, row);
+        if (!largest || !same_text(row->id, largest->id) || row->rank < 0 ||
+            row->rank >= largest->size)
+            continue;
+        if (process->world_size != UNKNOWN ||
+            (process->rank != UNKNOWN && process->rank != row->rank))
+            return 0;
+        *LIST_ADD(arena, members) = (struct rank_range){row->rank, row->rank + 1};
+    }
+    LIST_EACH (member, members)
+        *LIST_ADD(arena, *known) = *member;
+    return members.count ? largest->size : 0;
+}
+
 void note_missing_ranks(struct arena *arena, struct report *report, rank_ranges excused) {
     process_list all = processes_of(report);
     rank_ranges known = {0};
-    int64_t size = 0, next = 0, gaps = 0;
+    int64_t size = add_ranks_of_nccl(arena, report, &known), next = 0, gaps = 0;
     LIST_EACH (process, all) {
         if (process->rank < 0 || process->rank == INT64_MAX)
             continue;

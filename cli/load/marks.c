@@ -33,6 +33,7 @@ bool report_from_mark(struct arena *arena, const char *path, struct report *repo
         .exit_status = UNKNOWN,
         .signal = UNKNOWN,
         .terminated_by = UNKNOWN,
+        .patience_ns = UNKNOWN,
     };
     *report = (struct report){.format = REPORT_FORMAT,
                               .version = REPORT_VERSION,

@@ -14,6 +14,11 @@ void add_advice(struct view *view) {
                 : arena_text(arena, format_duration(or_zero(advice->host_ns)).text);
         row->text = arena_printf(arena, ": %s at stake, %s of %s", stake,
                                  counted(arena, advice->count, "call"), shown(arena, advice->call));
+        if (advice->late_ns != UNKNOWN)
+            row->text = arena_printf(arena, ": the others waited ~%s for rank %lld, over %s",
+                                     format_duration(advice->late_ns).text,
+                                     (long long)or_zero(advice->rank),
+                                     counted(arena, advice->count, "NCCL kernel"));
         row->processes = tag_of(view, advice->processes);
         add_place(view, row, "at", &advice->at);
         add_sentence(view, row, NULL, advice->remedy ? advice->remedy : "?");

@@ -116,7 +116,10 @@ void add_headline(struct view *view) {
         view->verdict = "Nothing is known of its errors and leaks (see Notes)";
         return;
     }
-    if (same_text(report->verdict, "problems")) {
+    if (report->stalls.count) {
+        view->tone = TONE_BAD;
+        text_printf(&line, "%s; ", describe_stall(arena, report->stalls.items));
+    } else if (same_text(report->verdict, "problems")) {
         view->tone = TONE_BAD;
     } else if (count_notes(report, "blind-spot") == (running ? 1 : 0) || passes_gate(report)) {
         text_add(&line, running ? "No errors so far, " : "No errors or leaks, ");

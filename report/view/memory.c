@@ -157,9 +157,59 @@ static struct row row_of_device(const struct view *view, const struct device_row
     return row;
 }
 
+/* Devices of one model that had the same peak, with the same holders. */
+struct twins {
+    const struct device_row *first;
+    integer_list indices, processes;
+};
+
+static const char *likeness_of(const struct view *view, const struct device_row *device) {
+    struct text key = {.arena = view->arena};
+    bool stands_alone =
+        view->report->process || device->index == UNKNOWN || device->peak_bytes <= 0;
+    LIST_EACH (error, view->report->errors)
+        stands_alone |= ran_out_on(error, device);
+    text_printf(&key, "%p %s %lld %lld", stands_alone ? (const void *)device : NULL,
+                shown(view->arena, device->name), (long long)device->total_bytes,
+                (long long)device->peak_bytes);
+    LIST_EACH (holder, device->holders)
+        text_printf(&key, " %s %lld", shown(view->arena, holder->name),
+                    (long long)holder->peak_bytes);
+    return key.data;
+}
+
+static struct row row_of_twins(const struct view *view, struct twins *twins) {
+    struct arena *arena = view->arena;
+    struct row first = row_of_device(view, twins->first), row = first;
+    if (twins->indices.count == 1)
+        return row;
+    sort_distinct(arena, &twins->indices);
+    sort_distinct(arena, &twins->processes);
+    row.label =
+        arena_printf(arena, "devices %s, each: peak %s", describe_numbers(arena, twins->indices),
+                     format_bytes(twins->first->peak_bytes).text);
+    row.processes = tag_of(view, twins->processes);
+    memset(&row.details, 0, sizeof row.details);
+    add_sentence(view, &row, NULL,
+                 arena_printf(arena, "on device %lld:", (long long)twins->first->index));
+    LIST_EACH (detail, first.details)
+        *LIST_ADD(arena, row.details) = *detail;
+    return row;
+}
+
 void add_memory(struct view *view) {
+    struct arena *arena = view->arena;
     struct section *memory = add_section(view, "memory", "Memory", SECTION_PLAIN);
-    LIST_EACH (device, view->report->devices)
+    LIST(struct twins) all = {0};
+    LIST_EACH (device, view->report->devices) {
+        const char *key = likeness_of(view, device);
+        struct twins *twins = LIST_AT(arena, all, key, strlen(key));
+        twins->first = twins->first ? twins->first : device;
+        *LIST_ADD(arena, twins->indices) = device->index;
+        LIST_EACH (index, device->processes)
+            *LIST_ADD(arena, twins->processes) = *index;
+    }
+    LIST_EACH (twins, all)
         if (admit_row(view, memory))
-            *LIST_ADD(view->arena, memory->rows) = row_of_device(view, device);
+            *LIST_ADD(arena, memory->rows) = row_of_twins(view, twins);
 }

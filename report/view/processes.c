@@ -5,7 +5,7 @@
 #include "report/summary.h"
 #include "report/view/sections.h"
 
-enum { MOST_RUNS_NAMED = 6 };
+enum { MOST_OTHERS_NAMED = 6 };
 
 static const struct process_row *process_at(const struct view *view, int64_t index) {
     return (uint64_t)index < view->report->processes.count ? &view->report->processes.items[index]
@@ -35,36 +35,31 @@ const char *process_label(const struct view *view, const struct process_row *pro
                            : arena_printf(arena, "rank %lld (pid %lld)", rank, pid);
 }
 
-static bool follows(const struct view *view, const struct process_row *a,
-                    const struct process_row *b) {
-    return b && is_known_by_rank(view, a) && is_known_by_rank(view, b) && b->rank > a->rank &&
-           b->rank - 1 == a->rank;
-}
-
 struct process_tag tag_of(const struct view *view, integer_list processes) {
-    struct text out = {.arena = view->arena};
-    size_t total = view->report->processes.count;
+    struct arena *arena = view->arena;
+    struct text out = {.arena = arena, .data = ""};
+    size_t total = view->report->processes.count, others = 0;
+    integer_list ranks = {0};
     if (processes.count == 0 || total < 2)
         return (struct process_tag){0};
     if (processes.count == total)
-        return (struct process_tag){arena_printf(out.arena, "all %zu processes", total), false};
-    text_add(&out, processes.count == 1 ? "only " : "");
-    for (size_t i = 0, runs = 0; i < processes.count; i++) {
-        const struct process_row *first = process_at(view, processes.items[i]), *last = first;
-        if (!first)
-            continue;
-        if (runs == MOST_RUNS_NAMED) {
-            text_printf(&out, " and %zu more", processes.count - i);
-            break;
-        }
-        while (i + 1 < processes.count &&
-               follows(view, last, process_at(view, processes.items[i + 1])))
-            last = process_at(view, processes.items[++i]);
-        text_add(&out, runs++ ? ", " : "");
-        text_add(&out, last == first ? process_label(view, first)
-                                     : ranks_between(out.arena, first->rank, last->rank));
+        return (struct process_tag){arena_printf(arena, "all %zu processes", total), false};
+    LIST_EACH (index, processes) {
+        const struct process_row *process = process_at(view, *index);
+        if (process && is_known_by_rank(view, process))
+            *LIST_ADD(arena, ranks) = process->rank;
     }
-    return (struct process_tag){out.data, 2 * processes.count <= total};
+    text_add(&out, ranks.count ? describe_ranks(arena, ranks) : "");
+    LIST_EACH (index, processes) {
+        const struct process_row *process = process_at(view, *index);
+        if (process && !is_known_by_rank(view, process) && others++ < MOST_OTHERS_NAMED)
+            text_add_item(&out, process_label(view, process));
+    }
+    if (others > MOST_OTHERS_NAMED)
+        text_printf(&out, " and %zu more", others - MOST_OTHERS_NAMED);
+    return (struct process_tag){
+        arena_printf(arena, "%s%s", processes.count == 1 ? "only " : "", out.data),
+        2 * processes.count <= total};
 }
 
 #define MEASURE(field) offsetof(struct process_row, field)
@@ -141,7 +136,7 @@ static void add_first_failure(const struct view *view, struct section *section) 
 
 const char *unusual_ending(struct arena *arena, const struct process_row *process) {
     if (same_text(process->ending, "running"))
-        return "still running";
+        return same_text(process->seen_at, "interrupt") ? "last seen at a signal" : "still running";
     if (same_text(process->ending, "unreported"))
         return "left no report";
     return has_failed(process) ? describe_failure(arena, process->signal, process->exit_status)

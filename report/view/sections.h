@@ -33,6 +33,9 @@ struct row row_of_growth(const struct view *view, const struct growth_row *growt
 /* Tensors in the form of other memory: those at the peak, or those that are live now. */
 leak_list tensors_as_blocks(struct arena *arena, const struct report *report, bool at_peak);
 
+/* "Stalled for 10 min: rank 5 did not reach...", for the verdict's line. */
+const char *describe_stall(struct arena *arena, const struct stall_row *stall);
+
 /* The fullest device's peak, and any larger one of managed or host memory. */
 const char *describe_peak(struct arena *arena, const struct device_row *devices, size_t count);
 

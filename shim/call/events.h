@@ -54,6 +54,17 @@ int event_copy(struct call *call, const struct submission *work, struct copy_tra
 void event_submitted_together(struct call *call, const struct submission *work);
 int event_wait(struct call *call, struct host_wait wait);
 
+/* `position` is that of `function` among the call's arguments, from 0. */
+int event_host_function(struct call *call, CUstream stream, const void *function, size_t position);
+
+/* NCCL. The first two bracket a call that makes a communicator. */
+struct communicator *event_joining(struct call *call, struct membership membership);
+void event_joined(struct call *call, struct communicator *communicator, void *const *output,
+                  int status);
+int event_exchange(struct call *call, const struct exchange *exchange);
+int event_group(struct call *call, enum group_step step);
+void event_leaving(struct call *call, uintptr_t communicator, bool is_abort);
+
 /* Contexts. `is_release` if the call only drops a reference to it. */
 int event_open_context(struct call *call, int device, struct gauge *before);
 /* `before` is NULL if the context was open already. */

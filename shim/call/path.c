@@ -26,6 +26,16 @@ int call_forward(struct call *call) {
     return status;
 }
 
+int call_forward_with(struct call *call, size_t position, uintptr_t argument) {
+    const struct arch_frame *own = call->frame;
+    struct arch_frame changed = *own;
+    changed.integers[position] = argument;
+    call->frame = &changed;
+    int status = call_forward(call);
+    call->frame = own;
+    return status;
+}
+
 static void describe(struct call *call, const struct hook *hook, const struct function *function,
                      const struct arch_frame *frame, const struct function *enclosing) {
     call->target = LOAD(hook->target);

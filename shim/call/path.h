@@ -23,6 +23,9 @@ static inline struct call *current_call(void) {
  * once, itself or through an event. */
 int call_forward(struct call *call);
 
+/* The same with one argument replaced, for a function whose arguments are all in registers. */
+int call_forward_with(struct call *call, size_t position, uintptr_t argument);
+
 /* Calls `explain` with the program's own arguments, and `status` in the call. Returns that. */
 COLD int call_explain(struct call *call, int status, const void *explain);
 

@@ -24,8 +24,9 @@ static struct candidate *candidate_at(struct collector *collector, candidate_lis
                           : arena_printf(arena, "%s %s %p", rule->name, call, (const void *)at);
     struct candidate *candidate = LIST_AT(arena, *candidates, key, strlen(key));
     if (!candidate->row.rule)
-        candidate->row = (struct finding_row){rule->name, call, rule->remedy,
-                                              .driver_bytes = UNKNOWN, .at = *at};
+        candidate->row = (struct finding_row){
+            rule->name,         call,     rule->remedy, .driver_bytes = UNKNOWN, .rank = UNKNOWN,
+            .late_ns = UNKNOWN, .at = *at};
     return candidate;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/span.h"
+#include "observers/whereabouts.h"
 #include "record/ledger.h"
 #include "report/report.h"
 
@@ -18,7 +19,9 @@ struct ending {
     int terminated_by; /* the pid of the process whose worker this is, if it sent the SIGTERM */
     uintptr_t crash_address;
     bool routine;    /* a snapshot that nobody asked for just now */
-    bool files_only; /* before an exec that will most likely fail */
+    bool for_stall;  /* one that stall= asked for */
+    bool files_only; /* as before an exec that will most likely fail */
+    struct interruption interruption;
     /* Instead of a report, print this alone, unless it is suppressed. */
     const struct failure *only_failure;
     const struct fault *only_fault;
@@ -85,8 +88,13 @@ void collect_memory(struct collector *collector);
 void collect_leaks_of_span(struct collector *collector);
 void collect_errors(struct collector *collector);
 void collect_faults(struct collector *collector);
+struct suspect;
+void add_suspect(struct collector *collector, launch_list *rows, const struct suspect *suspect);
+void collect_last_launches(struct collector *collector);
 void collect_activity(struct collector *collector);
 void collect_tensors(struct collector *collector);
+struct moment;
+void collect_communicators(struct collector *collector, const struct moment *moment);
 void collect_growth(struct collector *collector);
 void collect_advice(struct collector *collector);
 void collect_times(struct collector *collector);

@@ -1,8 +1,6 @@
-/* Kernel faults with their suspects, and what a process that has not finished was doing. */
-#include "base/clock.h"
+/* Kernel faults with their suspects, and the last launches. */
 #include "collect/collect.h"
 #include "record/faults.h"
-#include "record/threads.h"
 #include "stack/symbols.h"
 #include "support/intern.h"
 
@@ -21,8 +19,7 @@ static struct launch_row row_of_launch(struct collector *collector, const struct
 }
 
 /* Stacks that differ may read the same. */
-static void add_suspect(struct collector *collector, launch_list *rows,
-                        const struct suspect *suspect) {
+void add_suspect(struct collector *collector, launch_list *rows, const struct suspect *suspect) {
     struct launch_row fresh = row_of_launch(collector, suspect);
     LIST_EACH (row, *rows) {
         if (row->at.stack.items == fresh.at.stack.items && same_text(row->kernel, fresh.kernel) &&
@@ -73,7 +70,7 @@ struct dated_launch {
     struct suspect launch;
 };
 
-static void collect_last_launches(struct collector *collector) {
+void collect_last_launches(struct collector *collector) {
     LIST(struct dated_launch) all = {0};
     const struct burst *burst;
     INTERN_EACH (const struct stream_history, history, history_table)
@@ -86,21 +83,4 @@ static void collect_last_launches(struct collector *collector) {
     for (size_t i = 0; i < all.count && i < MOST_LAST_LAUNCHES; i++)
         *LIST_ADD(collector->arena, collector->report->last_launches) =
             row_of_launch(collector, &all.items[i].launch);
-}
-
-void collect_activity(struct collector *collector) {
-    struct report *report = collector->report;
-    if (collector->ending->how != STILL_RUNNING && collector->ending->how != ENDED_BY_SIGNAL)
-        return;
-    THREAD_EACH (thread) {
-        const struct outermost *call = &thread->outermost;
-        int64_t start_ns = LOAD(call->start_ns), inside_ns = clock_ns() - start_ns;
-        if (LOAD(call->return_address) && start_ns)
-            *LIST_ADD(collector->arena, report->threads) = (struct thread_row){
-                .call = call_name(collector, function_symbol(LOAD(call->function))),
-                .thread = LOAD(thread->id),
-                .inside_ns = inside_ns > 0 ? inside_ns : 0};
-    }
-    LIST_SORT_BY(collector->arena, report->threads, inside_ns, descending);
-    collect_last_launches(collector);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "call/events.h"
+#include "decoders/nccl.h"
 #include "gpu/contexts.h"
 #include "gpu/memory.h"
 
@@ -18,8 +19,6 @@ int on_handle_destroy(void *value);
 int on_plan_create(const int *output);
 int on_plan_make(int plan);
 int on_plan_destroy(int plan);
-int on_communicators_create(void **outputs, int count);
-int on_communicator_derive(void *parent, uintptr_t second, uintptr_t third, void **output);
 
 #define PLAIN(...)
 #define ALIKE(...)

@@ -37,21 +37,3 @@ int on_plan_make(int plan) {
 int on_plan_destroy(int plan) {
     return event_destroy_handle(current_call(), value_of_plan(plan));
 }
-
-int on_communicators_create(void **outputs, int count) {
-    struct call *call = current_call();
-    event_making_handle(call);
-    int status = call_forward(call);
-    int made = status == 0 ? count : 0;
-    event_made_handle(call, made > 0 ? (uintptr_t)outputs[0] : 0);
-    for (int i = 1; i < made; i++) {
-        event_making_handle(call);
-        event_made_handle(call, (uintptr_t)outputs[i]);
-    }
-    return status;
-}
-
-/* The output is null for a rank that is left out, and until a pending call has finished. */
-int on_communicator_derive(void *parent, uintptr_t second, uintptr_t third, void **output) {
-    return on_handle_create(output);
-}

@@ -63,3 +63,14 @@ CUresult on_stream_query(CUstream stream) {
 CUresult on_event_synchronize(CUevent event) {
     return event_wait(current_call(), (struct host_wait){0});
 }
+
+CUresult on_host_function(CUstream stream, CUhostFn function, void *data) {
+    struct call *call = current_call();
+    return event_host_function(call, call_stream(call, stream), function, 1);
+}
+
+CUresult on_stream_callback(CUstream stream, CUstreamCallback function, void *data,
+                            unsigned flags) {
+    struct call *call = current_call();
+    return event_host_function(call, call_stream(call, stream), function, 1);
+}

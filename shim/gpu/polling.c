@@ -288,6 +288,27 @@ void polling_collect(void) {
         look_and_release();
 }
 
+void polling_find_running(running_listener *listener) {
+    if (!lock_within(&polling.looking, 10 * MILLISECOND))
+        return;
+    for (const struct backlog *backlog = polling.unread.first; backlog; backlog = backlog->next)
+        if (((const struct watch *)backlog->oldest)->began.by_ns)
+            listener(&backlog->oldest->call);
+    lock_release(&polling.looking);
+}
+
+CUresult polling_ask(const struct context *context, unsigned age, CUevent event) {
+    CUresult status = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    lock_take(&polling.looking);
+    if (!session.exiting && context->suspensions == 0 && context->age == age) {
+        CUstreamCaptureMode mode = capture_relax();
+        status = DRIVER_CALL(cuEventQuery, event);
+        capture_restore(mode);
+    }
+    lock_release(&polling.looking);
+    return status;
+}
+
 void polling_suspend(struct context *context) {
     if (lock_within(&polling.looking, SECOND))
         look_and_release();

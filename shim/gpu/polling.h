@@ -11,6 +11,12 @@ void polling_stop(struct watch *watch, bool call_succeeded);
 /* Looks once, now. */
 void polling_collect(void);
 
+/* Goes by the thread's last look. */
+void polling_find_running(running_listener *listener);
+
+/* Queries an event that was made at that age of the context, from a thread of the shim's. */
+CUresult polling_ask(const struct context *context, unsigned age, CUevent event);
+
 /* Between these, nothing asks about the context's events. The first also looks once. */
 void polling_suspend(struct context *context);
 void polling_resume(struct context *context);

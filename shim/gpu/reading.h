@@ -22,6 +22,9 @@ struct placed_reading {
 };
 typedef void placed_listener(const struct placed_reading *);
 
+/* Hears of timed work whose first event has passed, and whose second has not. */
+typedef void running_listener(const struct timed_call *);
+
 struct timed_call {
     struct work *work;
     const struct thread *thread;

@@ -196,6 +196,21 @@ void timer_collect(struct lane *lane) {
     }
 }
 
+void timer_find_running(running_listener *listener) {
+    polling_find_running(listener);
+    INTERN_EACH (struct lane, lane, lanes) {
+        if (!hold(lane, lane))
+            continue;
+        collect(lane);
+        CUstreamCaptureMode mode = capture_relax();
+        for (const struct backlog *backlog = lane->unread.first; backlog; backlog = backlog->next)
+            if (DRIVER_OK(cuEventQuery, backlog->oldest->start))
+                listener(&backlog->oldest->call);
+        capture_restore(mode);
+        let_go(lane);
+    }
+}
+
 /* Tells this thread's suspension from another's. */
 static const void *suspender(void) {
     return &here;

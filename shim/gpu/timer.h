@@ -15,6 +15,9 @@ void timer_stop(struct sample *sample, bool call_succeeded);
 /* Reads what has finished: polled work, and one of this thread's lanes, which may be NULL. */
 void timer_collect(struct lane *lane);
 
+/* Reads what has finished on every thread, and tells of what is under way. */
+void timer_find_running(running_listener *listener);
+
 /* Bracket a call that may destroy the context, and our events with it. Suspending reads every
  * thread's finished work. */
 void timer_suspend(struct context *context);

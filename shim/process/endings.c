@@ -127,6 +127,7 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
             .how = ENDED_BY_SIGNAL,
             .signal = number,
             .terminated_by = terminated_by,
+            .interruption = interruption_by(context, cannot_resume),
             .crash_address = is_crash(number, details) ? (uintptr_t)details->si_addr : 0});
         deliver_again(number, details, context);
     } else if (cannot_resume) {

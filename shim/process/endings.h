@@ -11,9 +11,13 @@ void exits_watch(void);
  * exit handlers tear it down. */
 void exits_watch_cuda(void);
 
-/* Starts the thread behind `interval` and `signal`, if either is set. It makes no CUDA call, so
- * it works while the program hangs in one. */
+/* Starts the thread behind `interval`, `signal`, `stall` and `metrics`, if any is set. It makes no
+ * CUDA call, so it works while the program hangs in one. */
 void snapshots_start(void);
+/* For a rank of a job. Its launcher sends a signal that it may handle, and later SIGKILL. */
+void snapshots_watch_interrupts(void);
+/* Before the program's own handler of that signal. Takes a quarter of a second at most. */
+void snapshots_note_interrupt(const void *context);
 
 enum publication { NOT_PUBLISHED, PUBLISHED, PUBLISHED_FAILING };
 

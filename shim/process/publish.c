@@ -1,5 +1,6 @@
 /* Writes this process's report wherever the options say. Makes no CUDA call and calls no malloc,
- * so it also works during exit and inside a signal handler. */
+ * so it also works during exit and inside a signal handler. observers/running.h is the exception.
+ */
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/run_folder.h"
@@ -8,6 +9,7 @@
 #include "process/marks.h"
 #include "report/gate.h"
 #include "report/json.h"
+#include "report/metrics.h"
 #include "report/summary.h"
 #include "report/text.h"
 #include "support/console.h"
@@ -18,7 +20,8 @@
 #include <errno.h>
 
 static PER_PROCESS struct lock publishing;
-static PER_PROCESS struct output_file log_file, json_file, last_resort_file, file_for_run;
+static PER_PROCESS struct output_file log_file, json_file, last_resort_file, file_for_run,
+    metrics_file;
 static PER_PROCESS atomic_bool ended;
 
 static const char OUT_OF_MEMORY[] = "cudatrace: out of memory, so there is no report.\n";
@@ -61,6 +64,20 @@ static void write_json(struct arena *arena, const struct report *report) {
         unmark_started();
 }
 
+static void write_metrics(struct arena *arena, const struct report *report) {
+    static PER_PROCESS bool has_warned;
+    const char *mark = arena_printf(arena, "# Run %s.\n", report->run);
+    struct text text = {.arena = arena};
+    text_add(&text, mark);
+    report_write_metrics(&text, report);
+    if (output_file_write(&metrics_file, options.metrics, mark, text.data, text.length) ||
+        has_warned)
+        return;
+    has_warned = true;
+    console_warn("cannot write %s: %s.", metrics_file.path[0] ? metrics_file.path : options.metrics,
+                 error_text(errno));
+}
+
 static bool meets_the_gate(const struct ending *ending) {
     return options.exitcode != 0 && ending->status == 0 &&
            (ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT);
@@ -73,12 +90,15 @@ static void write_all_forms(struct arena *arena, void *argument) {
 
     report_write_text(&text, report, (size_t)options.rows, false);
     write_json(arena, report);
+    if (options.metrics[0])
+        write_metrics(arena, report);
     const char *mark = arena_printf(arena, "  - Run %s.\n", report->run);
     if (options.log[0])
         text_add(&text, mark);
     /* Routine snapshots go to the terminal only if they have nowhere else to go. */
-    bool kept_elsewhere = options.log[0] ? save(&log_file, options.log, mark, &text)
-                                         : job->ending->routine && options.json[0];
+    bool kept_elsewhere = options.log[0]
+                              ? save(&log_file, options.log, mark, &text)
+                              : job->ending->routine && (options.json[0] || options.metrics[0]);
     if (!kept_elsewhere && !job->ending->files_only)
         show(&text, mark);
     if (meets_the_gate(job->ending))

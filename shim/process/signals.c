@@ -14,6 +14,7 @@
 static atomic_bool watched[NSIG];
 static struct sigaction programs_actions[NSIG]; /* wherever the kernel has one of ours */
 static uintptr_t abort_address;
+static atomic_bool interrupts_are_watched;
 
 enum setter { BSD_SIGNAL, SYSV_SIGNAL, SIGSET, SETTER_COUNT };
 static const char *const setter_names[SETTER_COUNT] = {"signal", "__sysv_signal", "sigset"};
@@ -44,13 +45,20 @@ static _Unwind_Reason_Code stop_at_abort(struct _Unwind_Context *frame, void *fo
 
 static int install(int number, const struct sigaction *wanted);
 
+static bool is_watched_interrupt(int number) {
+    return interrupts_are_watched && (number == SIGINT || number == SIGTERM);
+}
+
 /* Stands before a handler after which the default action returns without any call that the shim
- * would see: the kernel restores it for a one-shot handler, and abort() does for any. */
+ * would see: the kernel restores it for a one-shot handler, and abort() does for any. Also
+ * before a rank's handler of a request to end. */
 static void around_programs_handler(int number, siginfo_t *details, void *context) {
     struct sigaction action = programs_actions[number];
     int saved_errno = errno;
     if (action.sa_flags & SA_RESETHAND)
         install(number, &(struct sigaction){.sa_handler = SIG_DFL});
+    if (is_watched_interrupt(number))
+        snapshots_note_interrupt(context);
     errno = saved_errno;
     if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
         return;
@@ -59,7 +67,9 @@ static void around_programs_handler(int number, siginfo_t *details, void *contex
     if (number == SIGABRT)
         _Unwind_Backtrace(stop_at_abort, &aborting);
     if (aborting) /* it will raise the signal again, where the shim cannot catch it */
-        report_now(&(struct ending){.how = ENDED_BY_SIGNAL, .signal = SIGABRT});
+        report_now(&(struct ending){.how = ENDED_BY_SIGNAL,
+                                    .signal = SIGABRT,
+                                    .interruption = interruption_by(context, true)});
 }
 
 /* A handler that found this one by a raw system call may call it as its predecessor. */
@@ -88,7 +98,8 @@ static int install(int number, const struct sigaction *wanted) {
         sigdelset(&action.sa_mask, SIGSEGV);
         sigdelset(&action.sa_mask, SIGBUS);
     } else if (wanted->sa_handler != SIG_IGN &&
-               (number == SIGABRT || (wanted->sa_flags & SA_RESETHAND))) {
+               (number == SIGABRT || is_watched_interrupt(number) ||
+                (wanted->sa_flags & SA_RESETHAND))) {
         action.sa_sigaction = around_programs_handler;
         action.sa_flags |= SA_SIGINFO;
     }
@@ -122,6 +133,14 @@ void signals_watch(void) {
             take_over(number);
         }
     }
+}
+
+void signals_watch_interrupts(void) {
+    if (atomic_exchange(&interrupts_are_watched, true))
+        return;
+    for (int number = 1; number < NSIG; number++)
+        if (is_watched_interrupt(number) && watched[number])
+            take_over(number);
 }
 
 bool signals_claim(int number, void (*handler)(int)) {

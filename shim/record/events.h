@@ -68,6 +68,34 @@ struct host_wait {
     bool only_asks; /* the call never blocks, and succeeds only if that work is over */
 };
 
+/* A rank's place in a new communicator. One that has a parent gets its size and rank from that. */
+struct membership {
+    uint64_t seed; /* all its ranks give the same */
+    int size, rank;
+    uintptr_t parent;
+    int key;                    /* orders the ranks of a split */
+    bool is_split, is_left_out; /* of that split */
+    bool is_local;              /* all its ranks are in this process */
+};
+
+/* What the ranks of a collective must agree on, in NCCL's own numbers. */
+struct payload {
+    uint64_t count;
+    int32_t type, reduction, root;
+};
+enum { NOT_GIVEN = INT32_MIN };
+#define NO_PAYLOAD ((struct payload){0, NOT_GIVEN, NOT_GIVEN, NOT_GIVEN})
+
+struct exchange {
+    enum exchange_type { EXCHANGE_COLLECTIVE, EXCHANGE_SEND, EXCHANGE_RECEIVE } type;
+    uintptr_t communicator;
+    struct CUstream_st *stream;
+    struct payload payload;
+    int peer;
+};
+
+enum group_step { GROUP_START, GROUP_END, GROUP_SIMULATE };
+
 enum side { SIDE_UNSTATED, SIDE_HOST, SIDE_DEVICE, SIDE_NO_POINTER };
 
 /* One end of a copy or memset. */

@@ -47,6 +47,7 @@ struct thread *thread_attach(size_t size) {
     if (!thread)
         return NULL;
     STORE(thread->id, (pid_t)syscall(SYS_gettid));
+    STORE(thread->here_address, (uintptr_t)&here);
     thread->walker.stack_start = thread->walker.stack_end = 0;
     thread->walker.node_run = NULL;
     /* First: finding the stack calls malloc, which may be built on CUDA. */

@@ -32,7 +32,8 @@ struct thread {
     struct thread *older;
     _Atomic pid_t id;
     atomic_bool in_use;
-    char log[MESSAGE_SIZE]; /* what the driver has said during this call */
+    atomic_uintptr_t here_address; /* of its `here`, for another thread to peek at */
+    char log[MESSAGE_SIZE];        /* what the driver has said during this call */
 };
 
 /* The few words that the stubs reach without a pointer. */

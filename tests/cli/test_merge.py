@@ -124,7 +124,7 @@ def test_a_faults_first_sighting_in_each_process_is_no_later_call(tmp_path, coun
 def test_rows_without_a_key_or_a_sum_are_all_kept(tmp_path):
     threads = [{"thread": 7, "call": "cudaFree", "inside_ns": 5}]
     whole = merged(save_all(tmp_path, [report(n, threads=threads) for n in (0, 1)]))
-    assert whole["threads"] == [{**threads[0], "processes": [n]} for n in (0, 1)]
+    assert [(row["thread"], row["processes"]) for row in whole["threads"]] == [(7, [0]), (7, [1])]
 
 
 def test_a_shared_device_is_known_by_its_uuid_and_shows_the_highest_peak(tmp_path):

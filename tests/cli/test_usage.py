@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from cli_parts import COMMAND, ROOT, cudatrace, leak, on_terminal, read_terminal, report, save
 
-COMMANDS = ["run", "report", "diff", "html", "devices"]
+COMMANDS = ["run", "report", "diff", "html", "top", "devices"]
 
 
 def flags_in(text):

@@ -36,6 +36,10 @@ def await_snapshot(process, wanted=bool, ask_with=None):
     raise AssertionError("no such snapshot came")
 
 
+def is_inside_cuda(report):
+    return any("Synchronize" in (thread["call"] or "") for thread in report["threads"])
+
+
 def has_live_memory(report):
     return report["leaks"]
 
@@ -76,7 +80,7 @@ def test_a_snapshot_of_a_program_that_hangs_in_a_synchronise(any_build):
         options="signal=USR2 log=/dev/null", env={"STANDIN_KERNELS": "spin=hang"}
     ) as process:
         process.read_line()
-        first = await_snapshot(process, lambda report: report["threads"], SIGUSR2)
+        first = await_snapshot(process, is_inside_cuda, SIGUSR2)
         later = await_snapshot(
             process, lambda report: report["threads"] != first["threads"], SIGUSR2
         )

@@ -140,6 +140,18 @@ static inline struct arch_registers arch_caller(const struct arch_return_point *
                                    &point->address, &point->frame_pointer};
 }
 
+static inline struct arch_registers arch_interrupted(const ucontext_t *context) {
+    const greg_t *saved = context->uc_mcontext.gregs;
+    return (struct arch_registers){.pc = (uintptr_t)saved[REG_RIP],
+                                   .sp = (uintptr_t)saved[REG_RSP],
+                                   .frame_pointer = (uintptr_t)saved[REG_RBP]};
+}
+
+/* Where the frame that ends there keeps its return address. */
+static inline uintptr_t arch_return_slot_of(uintptr_t frame_end) {
+    return frame_end - sizeof(uintptr_t);
+}
+
 /* Moves to the caller. False if that would read outside [sp, stack_end). */
 __attribute__((no_sanitize("address", "thread"))) static inline bool
 arch_step(struct arch_registers *at, struct arch_unwind_rule rule, uintptr_t stack_end) {

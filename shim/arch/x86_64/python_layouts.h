@@ -53,7 +53,7 @@ _Static_assert(sizeof python_thread_layouts / sizeof *python_thread_layouts ==
 
 enum {
     PYTHON_NEXT_THREAD = 8,
-    PTHREAD_ID_OFFSET = 720,         /* in glibc's thread descriptor */
+    PTHREAD_ID_OFFSET = 720, /* in glibc's thread descriptor */
     /* Enough for all that is read of each, in any version. */
     PYTHON_FRAME_BYTES = 112,
     PYTHON_CODE_BYTES = 160,

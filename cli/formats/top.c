@@ -1,0 +1,110 @@
+#include "formats/top.h"
+
+#include "report/blind_spots.h"
+#include "report/job/glance.h"
+#include "report/names.h"
+
+#include <sys/param.h>
+
+enum { WHO, HOST, STATE, AGE, MEMORY, GROWTH, COLLECTIVES, LAST_CALL, LINE };
+static const char *const headings[TOP_COLUMNS] = {"process",     "host",           "state",
+                                                  "as of",       "memory",         "growth",
+                                                  "collectives", "last NCCL call", "line"};
+
+static const char *state_of(struct arena *arena, const struct report *report) {
+    const struct process_row *process = report->process;
+    if (same_text(process->ending, "unreported"))
+        return "no snapshot";
+    if (has_failed(process))
+        return describe_failure(arena, process->signal, process->exit_status);
+    if (!same_text(process->ending, "running"))
+        return "ended";
+    if (report->stalls.count)
+        return arena_printf(arena, "stalled %s",
+                            format_duration(or_zero(report->stalls.items[0].waited_ns)).text);
+    return "running";
+}
+
+static const char *line_of(struct arena *arena, const struct thread_row *thread) {
+    const char *place = thread && thread->at.site ? describe_frame(arena, thread->at.site) : "-";
+    return thread && thread->call
+               ? arena_printf(arena, "%s, in %s", place, shown(arena, thread->call))
+               : place;
+}
+
+struct top_row top_row_of(struct arena *arena, const struct report *report, int64_t age_ns) {
+    const struct process_row *process = report->process;
+    struct arena scratch = {0};
+    struct glance glance = glance_at(&scratch, report);
+    bool is_unreported = same_text(process->ending, "unreported");
+    struct top_row row = {process->rank, process->pid,
+                          .may_be_running = is_unreported || same_text(process->ending, "running"),
+                          .is_stalled = report->stalls.count > 0};
+    row.cells[WHO] = process->rank == UNKNOWN
+                         ? arena_printf(&scratch, "pid %lld", (long long)or_zero(process->pid))
+                         : arena_printf(&scratch, "rank %lld", (long long)process->rank);
+    row.cells[HOST] = shown(&scratch, process->host);
+    row.cells[STATE] = state_of(&scratch, report);
+    if (!is_unreported) {
+        row.cells[AGE] = arena_printf(&scratch, "%s ago", format_duration(MAX(age_ns, 0)).text);
+        row.cells[MEMORY] = arena_text(&scratch, format_bytes(glance.memory_bytes).text);
+        row.cells[LINE] = line_of(&scratch, glance.thread);
+    }
+    if (glance.growth_per_minute > 0)
+        row.cells[GROWTH] =
+            arena_printf(&scratch, "+%s/min", format_bytes(glance.growth_per_minute).text);
+    if (glance.last_call) {
+        row.cells[COLLECTIVES] = arena_text(&scratch, format_count(glance.collectives).text);
+        row.cells[LAST_CALL] =
+            arena_printf(&scratch, "%s, %s before", shown(&scratch, glance.last_call->call),
+                         format_duration(glance.quiet_ns).text);
+    }
+    for (size_t i = 0; i < TOP_COLUMNS; i++)
+        row.cells[i] = row.cells[i] ? arena_text(arena, row.cells[i]) : "-";
+    arena_release(&scratch);
+    return row;
+}
+
+static int by_rank(const void *left, const void *right) {
+    const struct top_row *a = left, *b = right;
+    int order = larger_first(a->rank != UNKNOWN, b->rank != UNKNOWN);
+    order = order ? order : ascending(&a->rank, &b->rank);
+    return order ? order : ascending(&a->pid, &b->pid);
+}
+
+static void add_line(struct text *out, const char *const *cells, const int *widths, size_t width) {
+    struct text line = {.arena = out->arena};
+    for (size_t i = 0; i < TOP_COLUMNS; i++) {
+        bool is_figure = i >= AGE && i <= COLLECTIVES;
+        if (widths[i])
+            text_printf(&line, "%s%*s", i ? "  " : "",
+                        i == LINE   ? 0
+                        : is_figure ? widths[i]
+                                    : -widths[i],
+                        cells[i]);
+    }
+    text_printf(out, "%s\n", printable(out->arena, line.data, width));
+}
+
+void write_top(struct text *out, top_rows rows, size_t height, size_t width) {
+    enum { OTHER_LINES = 4, NARROWEST = 20 };
+    int widths[TOP_COLUMNS] = {0}; /* 0 for a column that says nothing */
+    size_t running = 0, stalled = 0,
+           shown_count = MIN(rows.count, MAX(height, OTHER_LINES + 1) - OTHER_LINES);
+    LIST_SORT(out->arena, rows, by_rank);
+    LIST_EACH (row, rows) {
+        running += row->may_be_running;
+        stalled += row->may_be_running && row->is_stalled;
+        for (size_t i = 0; i < TOP_COLUMNS; i++)
+            if (!same_text(row->cells[i], "-"))
+                widths[i] = MAX(widths[i], (int)MAX(strlen(row->cells[i]), strlen(headings[i])));
+    }
+    text_printf(out, "cudatrace: %zu process%s, %zu running, %zu stalled\n", rows.count,
+                rows.count == 1 ? "" : "es", running, stalled);
+    if (rows.count)
+        add_line(out, headings, widths, MAX(width, NARROWEST));
+    for (size_t i = 0; i < shown_count; i++)
+        add_line(out, rows.items[i].cells, widths, MAX(width, NARROWEST));
+    if (shown_count < rows.count)
+        text_printf(out, "... and %zu more; --once shows all\n", rows.count - shown_count);
+}

@@ -1,0 +1,20 @@
+/* The table of `cudatrace top`. */
+#pragma once
+
+#include "base/text.h"
+#include "report/report.h"
+
+enum { TOP_COLUMNS = 9 };
+
+struct top_row {
+    int64_t rank, pid;
+    bool may_be_running, is_stalled;
+    const char *cells[TOP_COLUMNS];
+};
+typedef LIST(struct top_row) top_rows;
+
+/* Copies what it needs from one process's report. `age_ns` is that of its file. */
+struct top_row top_row_of(struct arena *arena, const struct report *report, int64_t age_ns);
+
+/* Within a window of that size. */
+void write_top(struct text *out, top_rows rows, size_t height, size_t width);

@@ -1,0 +1,35 @@
+/* Why a job stands still, and who slows it: what only the ranks' reports together can say. */
+#pragma once
+
+#include "report/job/lineup.h"
+
+/* Replaces what an earlier call found. A stall that a cause explains is taken out. */
+void find_causes(struct arena *arena, struct report *report);
+
+/* Whether find_causes() gives that one, and no process does by itself. */
+bool is_cause_of_job(const struct stall_row *stall);
+
+/* The rest is shared by the files of this folder. Each of these adds to the report. */
+void find_mismatches(struct lineup *lineup);
+void find_absences(struct lineup *lineup);
+void find_late_ranks(struct lineup *lineup);
+
+struct stall_row *add_cause(struct lineup *lineup, const char *cause);
+/* Names the rank among those to look at. */
+void blame(struct lineup *lineup, struct stall_row *stall, const struct rank *rank, int64_t number);
+void add_caller(struct lineup *lineup, struct stall_row *stall, const char *role, int64_t number,
+                const struct operation_row *operation);
+/* Where the rank is, or else its last call. Returns that place, or NULL. */
+const struct location *add_whereabouts(struct lineup *lineup, struct stall_row *stall,
+                                       const struct rank *rank, int64_t number, int64_t issuer);
+
+/* The member's sends to that peer, or its receives from it. NULL if there were none. */
+const struct transfer_row *transfers_with(struct lineup *lineup, struct arena_map *index,
+                                          const struct member *member, int64_t peer, bool sends);
+/* NULL if that rank of the communicator has no report. */
+struct member *member_at(const struct team *team, int64_t position);
+
+/* "", or " of a communicator of 8 ranks" if the job has more. */
+const char *which_communicator(const struct lineup *lineup, const struct team *team);
+
+bool has_ended_well(const struct process_row *process);

@@ -1,0 +1,75 @@
+#include "report/metrics.h"
+
+#include "base/clock.h"
+#include "report/job/glance.h"
+#include "report/names.h"
+
+enum { LONGEST_VALUE = 200 };
+
+static void add_label(struct text *labels, const char *name, const char *value) {
+    text_printf(labels, "%s%s=\"", labels->length ? "," : "", name);
+    for (value = value ? printable(labels->arena, value, LONGEST_VALUE) : ""; *value; value++)
+        text_printf(labels, "%s%c", *value == '"' || *value == '\\' ? "\\" : "", *value);
+    text_add(labels, "\"");
+}
+
+static const char *number(struct arena *arena, int64_t value) {
+    return value == UNKNOWN ? NULL : arena_printf(arena, "%lld", (long long)value);
+}
+
+/* Not %f, which follows the program's locale. */
+static const char *seconds(struct arena *arena, int64_t ns) {
+    return arena_printf(arena, "%lld.%03lld", ns / SECOND, ns % SECOND / MILLISECOND);
+}
+
+static void add_metric(struct text *out, const char *labels, const char *name, const char *value,
+                       const char *help) {
+    text_printf(out, "# HELP cudatrace_%s %s\n# TYPE cudatrace_%s %s\ncudatrace_%s{%s} %s\n", name,
+                help, name, ends_with(name, "_total") ? "counter" : "gauge", name, labels, value);
+}
+
+static void add_places(struct text *out, const char *labels, const struct glance *glance) {
+    struct arena *arena = out->arena;
+    const struct frame *site = glance->thread ? glance->thread->at.site : NULL;
+    struct text more = {.arena = arena};
+    text_add(&more, labels);
+    add_label(&more, "function",
+              site && site->function ? short_function_name(arena, site->function) : NULL);
+    add_label(&more, "line", site ? frame_place(arena, site, site->file) : NULL);
+    add_label(&more, "nccl_call", glance->last_call ? glance->last_call->call : NULL);
+    add_metric(out, more.data, "place_info", "1", "The current line, and the last NCCL call.");
+}
+
+void report_write_metrics(struct text *out, const struct report *report) {
+    struct arena *arena = out->arena;
+    const struct process_row *process = report->process;
+    struct glance glance = glance_at(arena, report);
+    struct text own = {.arena = arena};
+    add_label(&own, "program", base_name(process->program));
+    add_label(&own, "host", process->host);
+    add_label(&own, "pid", number(arena, process->pid));
+    add_label(&own, "rank", number(arena, process->rank));
+    const char *labels = own.data;
+    add_metric(out, labels, "running", same_text(process->ending, "running") ? "1" : "0",
+               "Whether the process was still running.");
+    add_metric(out, labels, "memory_bytes", number(arena, glance.memory_bytes),
+               "Live allocations on all its devices.");
+    add_metric(out, labels, "memory_peak_bytes", number(arena, glance.peak_bytes),
+               "The peak of its fullest device.");
+    add_metric(out, labels, "memory_growth_bytes_per_second",
+               number(arena, glance.growth_per_minute / 60),
+               "At the places whose memory keeps rising.");
+    add_metric(out, labels, "errors_total",
+               number(arena, process->totals.errors + process->totals.faults),
+               "Failed calls and kernel faults.");
+    add_metric(
+        out, labels, "stall_seconds",
+        seconds(arena, report->stalls.count ? or_zero(report->stalls.items[0].waited_ns) : 0),
+        "For how long it has stood still, or 0.");
+    add_metric(out, labels, "collectives_total", number(arena, glance.collectives),
+               "NCCL collectives on all its communicators.");
+    if (glance.last_call)
+        add_metric(out, labels, "nccl_quiet_seconds", seconds(arena, glance.quiet_ns),
+                   "Since its last NCCL call.");
+    add_places(out, labels, &glance);
+}

@@ -1,0 +1,57 @@
+/* Who hears the events of NCCL's calls, and of host functions. */
+#include "call/events.h"
+#include "observers/callbacks.h"
+#include "observers/collectives.h"
+#include "observers/moment.h"
+#include "process/endings.h"
+
+/* NCCL makes some of its functions out of others. */
+static bool is_nccls_own(const struct call *call) {
+    return call->enclosing && call->enclosing->api == API_NCCL;
+}
+
+static bool has_succeeded(const struct call *call, int status) {
+    return status == 0 || status_is_pending(call->function, status);
+}
+
+struct communicator *event_joining(struct call *call, struct membership membership) {
+    if (is_nccls_own(call))
+        return NULL;
+    if (membership.size > 1 && !membership.is_local)
+        snapshots_watch_interrupts();
+    return collectives_joining(call, membership);
+}
+
+void event_joined(struct call *call, struct communicator *communicator, void *const *output,
+                  int status) {
+    if (!is_nccls_own(call))
+        collectives_joined(communicator, output, has_succeeded(call, status));
+}
+
+int event_exchange(struct call *call, const struct exchange *exchange) {
+    if (is_nccls_own(call))
+        return call_forward(call);
+    struct exchange_under_way under_way = collectives_before(call, exchange);
+    int status = call_forward(call);
+    collectives_after(call, exchange, &under_way, has_succeeded(call, status));
+    return status;
+}
+
+int event_group(struct call *call, enum group_step step) {
+    int status = call_forward(call);
+    if (!is_nccls_own(call))
+        collectives_note_group(step, has_succeeded(call, status));
+    return status;
+}
+
+void event_leaving(struct call *call, uintptr_t communicator, bool is_abort) {
+    if (is_nccls_own(call))
+        return;
+    if (is_abort)
+        moment_keep_for_abort();
+    collectives_leaving(communicator, is_abort);
+}
+
+int event_host_function(struct call *call, CUstream stream, const void *function, size_t position) {
+    return call_forward_with(call, position, (uintptr_t)callbacks_wrap(call, function, stream));
+}

@@ -1,0 +1,125 @@
+/* Where the threads are, and what stands still. */
+#include "collect/collect.h"
+#include "observers/moment.h"
+#include "report/names.h"
+#include "support/peek.h"
+
+#include <sys/param.h>
+
+static const char *name_of(struct collector *collector, const struct function *call) {
+    return call ? call_name(collector, function_symbol(call)) : NULL;
+}
+
+static void collect_threads(struct collector *collector, const struct moment *moment) {
+    struct report *report = collector->report;
+    LIST_EACH (thread, moment->threads) {
+        /* A thread that is elsewhere should not bring a hint about some library's lines. */
+        const char *without_lines = collector->module_without_lines;
+        const struct location *at = locate(collector, thread->stack);
+        if (!thread->call)
+            collector->module_without_lines = without_lines;
+        if (thread->call || at->site || thread->stack->python_count || thread->has_failed)
+            *LIST_ADD(collector->arena, report->threads) = (struct thread_row){
+                .call = name_of(collector, thread->call),
+                .thread = thread->thread ? thread->thread : UNKNOWN,
+                .inside_ns = thread->call ? MAX(moment->time_ns - thread->start_ns, 0) : UNKNOWN,
+                .failed = thread->has_failed,
+                .at = *at};
+    }
+    LIST_SORT_BY(collector->arena, report->threads, inside_ns, descending);
+}
+
+static const struct location *place_of_thread(const struct report *report, pid_t id) {
+    static const struct location nowhere;
+    LIST_EACH (thread, report->threads)
+        if (thread->thread == id)
+            return &thread->at;
+    return &nowhere;
+}
+
+/* The same launch may be on several streams. */
+static bool are_all_alike(launch_list launches) {
+    LIST_EACH (launch, launches)
+        if (!same_text(launch->kernel, launches.items[0].kernel) ||
+            launch->at.stack.items != launches.items[0].at.stack.items)
+            return false;
+    return launches.count > 0;
+}
+
+static void describe_kernels(struct collector *collector, const struct stall *stall,
+                             struct stall_row *row) {
+    struct arena *arena = collector->arena;
+    LIST_EACH (suspect, stall->suspects)
+        add_suspect(collector, &row->suspects, suspect);
+    if (are_all_alike(row->suspects)) {
+        row->kernel = row->suspects.items[0].kernel;
+        row->at = row->suspects.items[0].at.site ? row->suspects.items[0].at : row->at;
+    }
+    if (stall->cause == STALL_COLLECTIVE)
+        row->explanation = "an NCCL call has not finished on the GPU";
+    else if (row->kernel)
+        row->explanation = arena_printf(arena, "%s is still running",
+                                        kernel_title(arena, row->kernel, NAME_WIDTH));
+    else
+        row->explanation = "the GPU has not finished its work";
+}
+
+static struct stall_row row_of_stall(struct collector *collector, const struct moment *moment,
+                                     const struct stall *stall) {
+    static const char *const causes[] = {[STALL_KERNEL] = "kernel-running",
+                                         [STALL_CALLBACK] = "callback-blocked",
+                                         [STALL_COLLECTIVE] = "collective-pending",
+                                         [STALL_CALL] = "call-blocked"};
+    struct arena *arena = collector->arena;
+    const struct location *waiting = place_of_thread(collector->report, stall->thread);
+    const char *call = name_of(collector, stall->call);
+    struct stall_row row = {.cause = causes[stall->cause],
+                            .rank = collector->report->process->rank,
+                            .waited_ns = moment->time_ns - stall->since_ns,
+                            .at = *waiting};
+    if (stall->cause == STALL_CALL) {
+        row.explanation = arena_printf(arena, "%s has not returned", call);
+    } else if (stall->cause == STALL_CALLBACK) {
+        row.explanation = "a host function has not returned";
+        row.at = *locate(collector, stall->stack);
+    } else {
+        describe_kernels(collector, stall, &row);
+    }
+    if (waiting->site || call)
+        *LIST_ADD(arena, row.related) = (struct party_row){
+            .role = call ? "waits" : "is", .call = call, .bytes = UNKNOWN, .at = *waiting};
+    return row;
+}
+
+static bool has_ended_well(const struct ending *ending) {
+    return ending->how != STILL_RUNNING && ending->how != ENDED_BY_SIGNAL && ending->status == 0;
+}
+
+void collect_activity(struct collector *collector) {
+    const struct ending *ending = collector->ending;
+    struct report *report = collector->report;
+    bool is_unfinished = ending->how == STILL_RUNNING || ending->how == ENDED_BY_SIGNAL;
+    struct moment_wishes wishes = {
+        .interruption = ending->interruption,
+        .is_snapshot = ending->how == STILL_RUNNING,
+        .is_routine = ending->routine || ending->for_stall,
+        .with_threads = is_unfinished || (communication.made && !has_ended_well(ending)),
+        /* One is for this report. Any other is held by the code that a signal interrupted. */
+        .may_lock = locks_held <= 1};
+    const struct moment *moment = moment_for_report(collector->arena, wishes);
+    report->process->seen_at = moment->occasion;
+    report->process->patience_ns = moment->patience_ns;
+    collect_communicators(collector, moment);
+    collect_threads(collector, moment);
+    LIST_EACH (stall, moment->stalls)
+        if (!has_ended_well(ending))
+            *LIST_ADD(collector->arena, report->stalls) = row_of_stall(collector, moment, stall);
+    report->process->stalled = report->stalls.count > 0;
+    if (wishes.with_threads && peek_is_forbidden())
+        *LIST_ADD(collector->arena, report->notes) = (struct note_row){
+            .kind = "limit",
+            .text = "A sandbox forbids process_vm_readv, so the threads' stacks could not be read. "
+                    "Only a thread inside CUDA is shown, with the caller of that call."};
+    if (is_unfinished)
+        collect_last_launches(collector);
+}

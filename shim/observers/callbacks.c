@@ -1,0 +1,66 @@
+#include "observers/callbacks.h"
+
+#include "gpu/capture.h"
+#include "stack/attribution.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MOST_CALLBACKS = 64 };
+DETAIL_TABLE(callback_table, "host functions", 16 * KIB);
+
+/* A wrapper serves one function for good. So the program's argument passes through as it is, and
+ * nothing is left to free if the driver never calls it. */
+static _Atomic(struct callback *) callbacks[MOST_CALLBACKS];
+static atomic_uint callbacks_taken;
+
+/* The longer of the two forms has three arguments. */
+typedef void host_function(uintptr_t, uintptr_t, uintptr_t);
+
+APART static void run(uintptr_t a, uintptr_t b, uintptr_t c, size_t index) {
+    struct callback *callback = callbacks[index];
+    int64_t start_ns = clock_ns();
+    callback->thread = (pid_t)syscall(SYS_gettid);
+    callback->start_ns = start_ns;
+    ((host_function *)callback->key.function)(a, b, c);
+    atomic_compare_exchange_strong(&callback->start_ns, &start_ns, 0);
+}
+
+#define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
+#define EACH_IN_OCTAL(X) \
+    EIGHT(X, 00)         \
+    EIGHT(X, 01) EIGHT(X, 02) EIGHT(X, 03) EIGHT(X, 04) EIGHT(X, 05) EIGHT(X, 06) EIGHT(X, 07)
+#define DEFINE_WRAPPER(n)                                            \
+    static void wrapper_##n(uintptr_t a, uintptr_t b, uintptr_t c) { \
+        run(a, b, c, n);                                             \
+    }
+#define NAME_WRAPPER(n) wrapper_##n,
+EACH_IN_OCTAL(DEFINE_WRAPPER)
+static host_function *const wrappers[MOST_CALLBACKS] = {EACH_IN_OCTAL(NAME_WRAPPER)};
+
+static const struct callback *add(struct callback_key key) {
+    unsigned index = callbacks_taken < MOST_CALLBACKS ? callbacks_taken++ : MOST_CALLBACKS;
+    if (index >= MOST_CALLBACKS)
+        return NULL;
+    struct callback fresh = {key, .wrapper = wrappers[index]};
+    struct callback *added = intern_add(&callback_table, &fresh, sizeof key, sizeof fresh);
+    if (added && added->wrapper == fresh.wrapper)
+        callbacks[index] = added;
+    return added;
+}
+
+const void *callbacks_wrap(const struct call *call, const void *function,
+                           struct CUstream_st *stream) {
+    /* A graph would show the wrapper to the program. */
+    if (!function || !call->recorded || function_is_librarys(call_outermost(call)) ||
+        capture_takes(stream))
+        return function;
+    struct callback_key key = {function, call_capture(call, STACK_WHOLE | STACK_EXPENDABLE)};
+    const struct callback *callback = intern_find(&callback_table, &key, sizeof key);
+    if (!callback && key.stack && !attribute(key.stack, NULL).library)
+        callback = add(key);
+    for (size_t i = 0; callback && i < MOST_CALLBACKS; i++)
+        if (callbacks[i] == callback) /* or another thread is still adding it */
+            return callback->wrapper;
+    return function;
+}

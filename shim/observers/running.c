@@ -1,0 +1,52 @@
+#include "observers/running.h"
+
+#include "gpu/timer.h"
+#include "record/session.h"
+#include "support/own_thread.h"
+
+enum { MOST_RUNNING = 32 };
+
+static PER_PROCESS struct errand errand;
+/* The errand's, while it runs. */
+static PER_PROCESS struct timed_call running[MOST_RUNNING];
+static PER_PROCESS size_t running_count;
+
+static void note_running(const struct timed_call *call) {
+    if (running_count < MOST_RUNNING)
+        running[running_count++] = *call;
+}
+
+static void ask(void) {
+    running_count = 0;
+    timer_find_running(note_running);
+}
+
+static bool is_stream_of(const struct stream_history *history, const struct timed_call *call) {
+    struct stream_key key = history->key;
+    if (key.type == STREAM_CREATED)
+        return key.stream == (uintptr_t)call->stream;
+    if (key.context != (uintptr_t)call->context)
+        return false;
+    return key.type == STREAM_DEFAULT
+               ? call->stream == CU_STREAM_LEGACY
+               : call->stream == CU_STREAM_PER_THREAD && key.stream == (uintptr_t)call->thread;
+}
+
+static bool is_running(const struct suspect *suspect) {
+    for (size_t i = 0; i < running_count; i++)
+        if (running[i].work->key.subject == suspect->kernel &&
+            is_stream_of(suspect->history, &running[i]))
+            return true;
+    return false;
+}
+
+void narrow_to_running(struct stall *stall) {
+    size_t kept = 0;
+    if (stall->suspects.count < 2 || session.exiting || errand.is_running ||
+        !own_thread_run(&errand, ask, 200 * MILLISECOND))
+        return;
+    LIST_EACH (suspect, stall->suspects)
+        if (is_running(suspect))
+            stall->suspects.items[kept++] = *suspect;
+    stall->suspects.count = kept ? kept : stall->suspects.count;
+}

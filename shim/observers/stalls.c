@@ -1,0 +1,177 @@
+#include "observers/stalls.h"
+
+#include "base/options.h"
+#include "gpu/milestones.h"
+#include "observers/callbacks.h"
+
+#include "record/work.h"
+
+#include <sys/param.h>
+
+/* About as many launches fit in a stream before the next one blocks. */
+enum { QUEUE_LENGTH = 1024, MARGIN = 2 };
+
+int64_t stall_patience(bool is_routine) {
+    int64_t chosen_ns = options.stall ? options.stall * MILLISECOND : 60 * SECOND;
+    return is_routine ? chosen_ns : MIN(chosen_ns, SECOND);
+}
+
+static bool is_nccls(const char *kernel) {
+    return strstr(kernel, "nccl") != NULL;
+}
+
+/* NCCL's readings hold its waits for other ranks, and say nothing of the next. */
+static int64_t usual_length(const char *kernel) {
+    int64_t longest_ns = 0;
+    INTERN_EACH (const struct work, work, work_table)
+        if (work->key.subject == kernel)
+            longest_ns = MAX(longest_ns, LOAD(work->recent_ns));
+    return kernel && is_nccls(kernel) ? 0 : longest_ns;
+}
+
+static size_t unfinished_bursts(const struct stream_history *history, uint64_t finished) {
+    size_t count = 0;
+    for (const struct burst *burst;
+         (burst = history_burst(history, count)) && burst->last > finished;)
+        count++;
+    return count;
+}
+
+static int64_t unfinished_in(const struct burst *burst, uint64_t finished) {
+    return (int64_t)(burst->last - MAX(burst->first - 1, finished));
+}
+
+/* By when the launches so far should be over, going by the readings of earlier ones. */
+static int64_t expected_end(void) {
+    int64_t latest_ns = 0;
+    INTERN_EACH (const struct stream_history, history, history_table) {
+        uint64_t finished = history_finished(history);
+        int64_t end_ns = 0;
+        for (size_t age = unfinished_bursts(history, finished); age-- > 0;) {
+            const struct burst *burst = history_burst(history, age);
+            int64_t count = MIN(unfinished_in(burst, finished), QUEUE_LENGTH);
+            end_ns = MAX(end_ns, burst->time_ns) + MARGIN * count * usual_length(burst->kernel);
+        }
+        latest_ns = MAX(latest_ns, end_ns);
+    }
+    return latest_ns;
+}
+
+static bool has_full_queue(void) {
+    INTERN_EACH (const struct stream_history, history, history_table)
+        if (history->launched - history_finished(history) >= QUEUE_LENGTH / 2)
+            return true;
+    return false;
+}
+
+static bool waits_for_gpu(const struct function *call) {
+    return call->family == FAMILY_SYNCHRONIZE || call->family == FAMILY_COPY ||
+           call->family == FAMILY_FREE || (call->family == FAMILY_LAUNCH && has_full_queue());
+}
+
+static bool has_lasted(int64_t since_ns, int64_t patience_ns) {
+    return since_ns && clock_ns() - since_ns >= patience_ns;
+}
+
+typedef void stall_visitor(struct stall stall, void *context);
+
+static void visit_threads(int64_t patience_ns, stall_visitor *visit, void *context) {
+    THREAD_EACH (thread) {
+        int64_t start_ns = LOAD(thread->outermost.start_ns);
+        const struct function *call = LOAD(thread->outermost.function);
+        if (!LOAD(thread->outermost.return_address) || !has_lasted(start_ns, patience_ns))
+            continue;
+        bool is_wait = waits_for_gpu(call);
+        /* Other calls may take seconds, as when they compile code. */
+        if (is_wait ? clock_ns() >= expected_end() : has_lasted(start_ns, stall_patience(true)))
+            visit((struct stall){is_wait ? STALL_KERNEL : STALL_CALL, start_ns, LOAD(thread->id),
+                                 .call = call},
+                  context);
+    }
+}
+
+static void visit_collectives(int64_t patience_ns, stall_visitor *visit, void *context) {
+    INTERN_EACH (struct communicator, communicator, communicator_table) {
+        int64_t since_ns = milestones_stuck_since(communicator->milestones, patience_ns);
+        if (!since_ns || clock_ns() < expected_end() ||
+            !lock_within(&communicator->lock, 10 * MILLISECOND))
+            continue;
+        struct stall stall = {STALL_COLLECTIVE, since_ns, .thread = communicator->state.thread};
+        bool is_live = communicator->state.life == COMMUNICATOR_LIVE;
+        lock_release(&communicator->lock);
+        if (is_live)
+            visit(stall, context);
+    }
+}
+
+static void visit_all(int64_t patience_ns, stall_visitor *visit, void *context) {
+    INTERN_EACH (const struct callback, callback, callback_table) {
+        int64_t start_ns = callback->start_ns;
+        if (has_lasted(start_ns, patience_ns))
+            visit((struct stall){STALL_CALLBACK, start_ns, callback->thread,
+                                 .stack = callback->key.stack},
+                  context);
+    }
+    visit_threads(patience_ns, visit, context);
+    visit_collectives(patience_ns, visit, context);
+}
+
+static void keep_latest(struct stall stall, void *latest_ns) {
+    *(int64_t *)latest_ns = MAX(*(int64_t *)latest_ns, stall.since_ns);
+}
+
+int64_t stalls_latest_start(int64_t patience_ns) {
+    int64_t latest_ns = 0;
+    visit_all(patience_ns, keep_latest, &latest_ns);
+    return latest_ns;
+}
+
+/* With a mark after every launch, only the first without its mark can be running. */
+static void add_suspects(struct arena *arena, struct stall *stall) {
+    INTERN_EACH (const struct stream_history, history, history_table) {
+        uint64_t finished = history_finished(history);
+        bool is_exact = history->mark && !history->marks_unreliable;
+        for (size_t age = unfinished_bursts(history, finished); age-- > 0;) {
+            const struct burst *burst = history_burst(history, age);
+            const void *key[] = {burst->kernel, burst->stack, history};
+            struct suspect *suspect =
+                LIST_AT(arena, stall->suspects, (const void *)key, sizeof key);
+            *suspect =
+                (struct suspect){key[0], key[1], history,
+                                 is_exact ? 1 : suspect->count + unfinished_in(burst, finished)};
+            if (is_exact)
+                break;
+        }
+    }
+}
+
+struct search {
+    struct arena *arena;
+    stall_list found;
+};
+
+static void keep_longest(struct stall stall, void *context) {
+    struct search *search = context;
+    uintptr_t key[] = {stall.cause, (uintptr_t)stall.stack};
+    struct stall *known = LIST_AT(search->arena, search->found, key, sizeof key);
+    if (!known->since_ns || stall.since_ns < known->since_ns)
+        *known = stall;
+}
+
+stall_list stalls_find(struct arena *arena, int64_t patience_ns) {
+    struct search search = {.arena = arena};
+    stall_list kept = {0};
+    visit_all(patience_ns, keep_longest, &search);
+    LIST_EACH (stall, search.found) {
+        /* They come with the most telling first. A callback holds up the launches behind it. */
+        if (kept.count > 0 && stall->cause != STALL_CALLBACK)
+            break;
+        if (stall->cause == STALL_KERNEL || stall->cause == STALL_COLLECTIVE)
+            add_suspects(arena, stall);
+        if (stall->cause == STALL_KERNEL && stall->suspects.count == 0)
+            stall->cause = STALL_CALL;
+        if (stall->cause != STALL_CALL || has_lasted(stall->since_ns, stall_patience(true)))
+            *LIST_ADD(arena, kept) = *stall;
+    }
+    return kept;
+}

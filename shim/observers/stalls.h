@@ -1,0 +1,27 @@
+/* What has stood still in this process, judged from the records alone: it asks the driver nothing.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "record/communicators.h"
+#include "record/faults.h"
+
+struct stall {
+    enum { STALL_KERNEL, STALL_CALLBACK, STALL_COLLECTIVE, STALL_CALL } cause;
+    int64_t since_ns;
+    pid_t thread;                /* that waits, or is in the callback */
+    const struct function *call; /* in which it waits */
+    const struct stack *stack;   /* of the call that gave the callback to a stream */
+    LIST(struct suspect)
+    suspects; /* the launches that may be running, oldest first on each stream */
+};
+typedef LIST(struct stall) stall_list;
+
+/* How long a wait must last to count. One that the user has ended or asked about needs less. */
+int64_t stall_patience(bool is_routine);
+
+/* The callbacks that have not returned, or else the one most telling stall. */
+stall_list stalls_find(struct arena *arena, int64_t patience_ns);
+
+/* When the latest of them began, or 0. Unlike that, it needs no memory. */
+int64_t stalls_latest_start(int64_t patience_ns);

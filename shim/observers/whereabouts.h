@@ -1,0 +1,29 @@
+/* Where each thread is now, found without stopping or signalling any. */
+#pragma once
+
+#include "base/arena.h"
+#include "stack/other_thread.h"
+#include "table/table.h"
+
+/* The thread whose handler of a signal is running. Zeros for none. */
+struct interruption {
+    pid_t thread;
+    struct walk_start at;
+    bool is_own_failure; /* a crash or an abort of that very thread */
+};
+
+/* For that handler. */
+struct interruption interruption_by(const void *context, bool is_own_failure);
+
+struct whereabouts {
+    pid_t thread;
+    const struct function *call; /* NULL outside CUDA and its libraries */
+    int64_t start_ns;            /* of that call */
+    const struct stack *stack;
+    bool has_failed;
+};
+typedef LIST(struct whereabouts) whereabouts_list;
+
+/* Python's threads, the main one, those that have used CUDA, and those inside a host function. */
+whereabouts_list whereabouts_of_threads(struct arena *arena, struct interruption interruption,
+                                        bool may_lock);

@@ -1,0 +1,23 @@
+/* The native stack of a thread that is not the caller, or that a signal has interrupted. Every read
+ * is a peek, so a thread that runs on gives a shorter stack and never a crash. */
+#pragma once
+
+#include "stack/stack.h"
+
+#include <sys/types.h>
+
+/* Where a walk starts. `pc` is like a return address: one past the instruction. 0 if unknown. */
+struct walk_start {
+    uintptr_t pc, sp, frame_pointer;
+};
+
+/* `context` is a handler's third argument, which a handler that chains to it may have made up. */
+struct walk_start walk_start_of_signal(const void *context);
+
+/* Returns how many frames. Unless it `may_lock`, it stops at a module that no stack has met. */
+unsigned other_thread_walk(struct walk_start at, bool may_lock,
+                           code_place frames[MOST_NATIVE_FRAMES]);
+
+/* The same from where the kernel says that the thread sleeps. 0 if it runs, or wakes meanwhile. */
+unsigned other_thread_walk_asleep(pid_t thread, bool may_lock,
+                                  code_place frames[MOST_NATIVE_FRAMES]);
