@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -132,9 +133,9 @@ def check_clean(
         assert peaks[owner] == int(reserved[1]), f"{peaks}, but {reserved[0]}"
 
 
-def marked_line(source):
+def marked_line(source, mark=" the leak"):
     lines = source.read_text().split("\n")
-    (line,) = (number for number, text in enumerate(lines, 1) if text.endswith(" the leak"))
+    (line,) = (number for number, text in enumerate(lines, 1) if text.endswith(mark))
     return source.name, line
 
 
@@ -176,6 +177,39 @@ def check_ranks(cudatrace, folder, launcher, count):
     assert ([ranks[index] for index in leak["processes"]], leak["bytes"]) == ([1], 3 << 20)
     assert script.read_text().split("\n")[leak["site"]["line"] - 1].endswith("# the leak")
     assert not report["errors"], report["errors"][0]["name"]
+
+
+def end_hanging_job(command, folder, ending):
+    """`ending` is a signal for the command, or None to await PyTorch's own time-out."""
+    env = os.environ | {name: str(value) for name, value in SETTINGS.items()}
+    limited = ["timeout", "--foreground", "--kill-after=40", str(LIMIT_S), *command]
+    errors = folder / "stderr.txt"
+    with processors, errors.open("w") as err:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": err}
+        with subprocess.Popen(limited, env=env, text=True, **streams) as process:
+            ready = 0
+            while ready < 2 and (line := process.stdout.readline()):
+                ready += line.count("ready")
+            if ending:
+                time.sleep(5)
+                process.send_signal(ending)
+            process.communicate()
+    return errors.read_text(errors="replace")
+
+
+def check_hang(cudatrace, folder, ending):
+    script, path = JOBS / "torch_hang.py", folder / "report.json"
+    time_out_s = LIMIT_S if ending else 15
+    command = [cudatrace, "run", f"--json={path}", "--", *TORCHRUN, script, str(time_out_s)]
+    text = end_hanging_job(command, folder, ending)
+    (stall,) = json.loads(path.read_text())["stalls"]
+    absence, wait = marked_line(script, " the absence"), marked_line(script, " the wait")
+    found = (stall["cause"], stall["rank"], place_of(stall))
+    assert found == ("did-not-arrive", 1, absence), found
+    assert wait in map(place_of, stall["related"]), "nobody waits at the collective"
+    screen = "\n".join(text[text.rindex("\ncudatrace: ") + 1 :].splitlines()[:24])
+    assert "rank 1 did not reach" in screen, screen
+    assert f"{absence[0]}:{absence[1]}" in screen, screen
 
 
 def check_pytest(_, folder, flags=()):
@@ -231,6 +265,12 @@ def all_checks():
     checks |= pair("numba", "numba_add.py", owner="Numba")
     checks |= pair("triton", "triton_add.py", owner="PyTorch")
     checks["torchrun"] = partial(check_ranks, launcher=TORCHRUN, count=2)
+    for name, ending in (
+        ("sigint", signal.SIGINT),
+        ("sigterm", signal.SIGTERM),
+        ("time-out", None),
+    ):
+        checks[f"hang-{name}"] = partial(check_hang, ending=ending)
     checks["mpirun"] = partial(check_ranks, launcher=mpirun, count=4)
     checks |= {"pytest": check_pytest, "pytest-xdist": partial(check_pytest, flags=("-n", "2"))}
     for library in ("cufft", "cusparse", "cudnn", "nccl"):
