@@ -1,8 +1,12 @@
-"""Times `cudatrace report` on many reports of 100 KB. It fails only if the result is wrong."""
+"""Times `cudatrace report` on many reports of 100 KB, of a job that ended and of one that hung.
+
+It fails only if the result is wrong.
+"""
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
@@ -15,6 +19,7 @@ from typing import Any
 REPORT_BYTES = 100_000
 RANKS_A_HOST = 8
 ODD_RANK = 777
+COLLECTIVES, HISTORY = 18_204, 127
 GOAL_COUNT, GOAL_SECONDS, GOAL_MB = 1024, 5, 500
 
 Row = dict[str, Any]
@@ -67,7 +72,45 @@ def encode(value: Row) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def write_reports(folder: Path, count: int) -> int:
+def communicator(name: str, number: int, size: int, rank: int, collectives: int) -> Row:
+    call = {
+        "call": "ncclAllReduce",
+        "count": 1024,
+        "type": "float32",
+        "bytes": 4096,
+        "reduction": "sum",
+    }
+    site = location(300 + number)["site"]
+    kept = range(collectives - HISTORY, collectives)
+    return {
+        **{"id": name, "number": number, "size": size, "rank": rank, "state": "live"},
+        **{"age_ns": 10**13, "collectives": collectives, "captured": 0},
+        "history": [1 + each % 8 for each in kept],
+        "ages_ns": [600 * 10**9 + (COLLECTIVES - each) * 10**8 for each in kept],
+        "operations": [{**call, "site": site, "stack": [site]}] * 9,
+    }
+
+
+def hang_of(rank: int, count: int) -> Row:
+    """One rank keeps its host's ranks waiting, and so those keep all others waiting."""
+    host, absent = rank // RANKS_A_HOST, rank == ODD_RANK
+    call = None if absent else "cudaStreamSynchronize"
+    behind = host == ODD_RANK // RANKS_A_HOST
+    return {
+        "threads": [{"thread": rank, "call": call, **location(400 + absent)}],
+        "communicators": [
+            communicator("world", 1, count, rank, COLLECTIVES - behind),
+            communicator(
+                f"host {host}", 2, RANKS_A_HOST, rank % RANKS_A_HOST, COLLECTIVES - absent
+            ),
+            communicator(
+                f"rail {rank % RANKS_A_HOST}", 3, count // RANKS_A_HOST, host, COLLECTIVES
+            ),
+        ],
+    }
+
+
+def write_reports(folder: Path, count: int, hangs: bool) -> int:
     """Each rank has its own GPU and peak, and one has a leak of its own. Returns their size."""
     report = template()
     report["devices"][0].update(uuid="@uuid", peak_bytes="@peak")
@@ -77,7 +120,11 @@ def write_reports(folder: Path, count: int) -> int:
     for rank in range(count):
         host = f"node{rank // RANKS_A_HOST}"
         process = {"program": "solver", "host": host, "pid": rank, "rank": rank, "ending": "exit"}
-        text = (odd if rank == ODD_RANK else usual).replace('"@process"', encode(process))
+        text = odd if rank == ODD_RANK else usual
+        if hangs:
+            process.update(ending="signal", signal=15)
+            text = f"{text[:-1]},{encode(hang_of(rank, count))[1:]}"
+        text = text.replace('"@process"', encode(process))
         text = text.replace("@uuid", f"GPU-{rank}").replace('"@peak"', str((1 << 30) + rank))
         total += (folder / f"{rank}.json").write_text(text)
     return total
@@ -104,15 +151,21 @@ def main() -> None:
     parser.add_argument("--counts", type=int, nargs="+", default=[GOAL_COUNT, 10 * GOAL_COUNT])
     arguments = parser.parse_args()
     print(f"Goal: {GOAL_COUNT:,} reports in {GOAL_SECONDS} s and {GOAL_MB} MB; more in proportion.")
-    print(f"{'reports':>8} {'input':>9} {'time':>8} {'CPU':>8} {'memory':>8} {'a report':>9}")
-    for count in arguments.counts:
+    print(f"{'reports':>8} {'input':>9} {'time':>8} {'CPU':>8} {'memory':>8} {'a report':>9}  job")
+    for count, hangs in itertools.product(arguments.counts, (False, True)):
         with tempfile.TemporaryDirectory(prefix="cudatrace-bench-") as name:
-            size = write_reports(Path(name), count)
+            size = write_reports(Path(name), count, hangs)
             text, seconds, cpu, megabytes = merge(arguments.command, Path(name))
         print(
             f"{count:8,} {size / 1e6:6,.0f} MB {seconds:6.2f} s {cpu:6.2f} s {megabytes:5.0f} MB"
-            f" {1000 * seconds / count:6.2f} ms"
+            f" {1000 * seconds / count:6.2f} ms  {'hung' if hangs else 'ended'}"
         )
+        if (
+            hangs
+            and count > ODD_RANK
+            and f"rank {ODD_RANK} did not reach" not in text.splitlines()[1]
+        ):
+            sys.exit(f"The cause is wrong:\n{text}")
         singled_out = count <= ODD_RANK or f"in 1 block on device {ODD_RANK}  [only rank" in text
         if text.count(f"in {count:,} blocks  [all {count} processes]") != 16 or not singled_out:
             sys.exit(f"The merged report is wrong:\n{text}")
