@@ -105,13 +105,18 @@ static void visit_collectives(int64_t patience_ns, stall_visitor *visit, void *c
 }
 
 static void visit_all(int64_t patience_ns, stall_visitor *visit, void *context) {
+    bool is_in_callback = false;
     INTERN_EACH (const struct callback, callback, callback_table) {
         int64_t start_ns = callback->start_ns;
+        is_in_callback |= start_ns != 0;
         if (has_lasted(start_ns, patience_ns))
             visit((struct stall){STALL_CALLBACK, start_ns, callback->thread,
                                  .stack = callback->key.stack},
                   context);
     }
+    /* One that has just begun shows that the kernels before it have ended. */
+    if (is_in_callback)
+        return;
     visit_threads(patience_ns, visit, context);
     visit_collectives(patience_ns, visit, context);
 }
@@ -163,7 +168,7 @@ stall_list stalls_find(struct arena *arena, int64_t patience_ns) {
     stall_list kept = {0};
     visit_all(patience_ns, keep_longest, &search);
     LIST_EACH (stall, search.found) {
-        /* They come with the most telling first. A callback holds up the launches behind it. */
+        /* They come with the most telling first. */
         if (kept.count > 0 && stall->cause != STALL_CALLBACK)
             break;
         if (stall->cause == STALL_KERNEL || stall->cause == STALL_COLLECTIVE)

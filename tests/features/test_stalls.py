@@ -130,6 +130,20 @@ def test_a_host_function_that_never_returns():
     one(report["threads"], call="cudaStreamSynchronize", line=program.line("wait"))
 
 
+def test_a_kernel_that_has_ended_is_not_blamed_for_the_host_function_after_it():
+    program = build_main(
+        """
+        OK(LAUNCH(step, 0));
+        OK(cudaLaunchHostFunc(0, sleep_on, NULL));
+        cudaStreamSynchronize(0);
+        """,
+        before=SETTING + "static void sleep_on(void *unused) { pause(); }",
+    )
+    with program.start(options="stall=2", env=HANG | {"STANDIN_KERNELS": "step=600ms"}) as process:
+        stalls = await_that(lambda: [row for each in process.reports() for row in each["stalls"]])
+    assert [row["cause"] for row in stalls] == ["callback-blocked"]
+
+
 def test_host_functions_beyond_the_wrappers_and_in_graphs_run_all_the_same():
     sites = "".join(f"OK(cudaLaunchHostFunc(stream, add, (void *){n}));\n" for n in range(100))
     program = build_main(
