@@ -27,3 +27,13 @@ TEST_NEEDS += $(BENCH)/calls-standin
 bench: $(BENCH_PLACES:%=$(BENCH)/calls-%) $(if $(TRACER),,$(SHIM))
 	python3 scripts/bench/run.py --tracer $(or $(TRACER),$(SHIM)) --output $(BENCH)/results \
 		$(foreach place,$(BENCH_PLACES),--on-$(place) $(BENCH)/calls-$(place)) $(BENCH_FLAGS)
+
+$(BUILD)/bench/collectives: scripts/bench/workloads/collectives.c $(STANDIN_LIBRARIES)
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -Itests/standin $(SYSTEM_INCLUDES) $(WARNINGS) $< -o $@ $(STANDIN)/libnccl.so.2 \
+		$(STANDIN)/libcudart.so.13
+$(BUILD)/tidy/scripts/bench/workloads/collectives.c.ok: TIDY_FLAGS += -Itests/standin
+
+.PHONY: bench-collectives
+bench-collectives: $(BUILD)/bench/collectives $(SHIM)
+	python3 scripts/bench/collectives.py $(BUILD)

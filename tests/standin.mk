@@ -93,13 +93,3 @@ $(STANDIN)/libcublas.so $(STANDIN)/libcuda.so $(STANDIN)/libcudart.so:
 
 # Test programs include standin.h.
 $(BUILD)/tidy/tests/%: TIDY_FLAGS += -Itests/standin -I$(STANDIN)
-
-$(BUILD)/bench/collectives: scripts/bench/workloads/collectives.c $(STANDIN_LIBRARIES)
-	@mkdir -p $(@D)
-	$(CC) -O2 -g -Itests/standin $(SYSTEM_INCLUDES) $(WARNINGS) $< -o $@ $(STANDIN)/libnccl.so.2 \
-		$(STANDIN)/libcudart.so.13
-$(BUILD)/tidy/scripts/bench/workloads/collectives.c.ok: TIDY_FLAGS += -Itests/standin
-
-.PHONY: bench-collectives
-bench-collectives: $(BUILD)/bench/collectives $(SHIM)
-	python3 scripts/bench/collectives.py $(BUILD)
