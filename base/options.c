@@ -28,6 +28,7 @@ static const struct option {
     {OPTION(tensors, FLAG), "1",
      .help = "Follow the tensors inside PyTorch's cache and other pools."},
     {OPTION(nvtx, FLAG), "1", .help = "Emit NVTX ranges when a profiler listens."},
+    {OPTION(ranges, FLAG), "0", .help = "Report the time of the program's own NVTX ranges."},
     {OPTION(rows, NUMBER), "10", "The most rows in each list of the text report.", .smallest = 1,
      .largest = 1000000},
     {OPTION(exitcode, NUMBER), "0",

@@ -15,6 +15,7 @@ struct options {
     int timing;
     int tensors;
     int nvtx;
+    int ranges;
     int rows;
     int exitcode;
     char suppressions[PATH_SIZE];

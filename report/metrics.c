@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "report/job/glance.h"
 #include "report/names.h"
+#include "report/summary.h"
 
 enum { LONGEST_VALUE = 200 };
 
@@ -59,6 +60,13 @@ void report_write_metrics(struct text *out, const struct report *report) {
     add_metric(out, labels, "memory_growth_bytes_per_second",
                number(arena, glance.growth_per_minute / 60),
                "At the places whose memory keeps rising.");
+    int64_t busy_ns = UNKNOWN;
+    LIST_EACH (device, report->devices)
+        if (device->busy_ns != UNKNOWN)
+            add_bounded(&busy_ns, device->busy_ns);
+    if (busy_ns != UNKNOWN)
+        add_metric(out, labels, "gpu_busy_seconds", seconds(arena, busy_ns),
+                   "An estimate, summed over its devices.");
     add_metric(out, labels, "errors_total",
                number(arena, process->totals.errors + process->totals.faults),
                "Failed calls and kernel faults.");

@@ -98,6 +98,19 @@ struct work_row {
 };
 typedef LIST(struct work_row) work_list;
 
+struct line_row {
+    const char *inside;
+    int64_t launches, gpu_ns, waits, wait_ns, idle_ns, idle_before_ns;
+    struct location at;
+    integer_list processes;
+};
+typedef LIST(struct line_row) line_list;
+
+struct range_row {
+    const char *name;
+    int64_t count, host_ns, launches, gpu_ns;
+};
+
 struct kind_row {
     const char *kind;
     int64_t live_bytes, peak_bytes;
@@ -121,6 +134,8 @@ struct device_row {
     const char *name, *uuid;
     int64_t index, total_bytes, live_bytes, peak_bytes, peak_time_ns;
     int64_t used_bytes, unexplained_bytes;
+    int64_t busy_ns, idle_ns;
+    integer_list busy_history;
     struct balance_row *balance;
     struct tensor_totals {
         int64_t live_bytes, peak_bytes, peak_time_ns, reserved_at_peak_bytes;
@@ -268,6 +283,8 @@ struct report {
     int64_t history_spacing_ns;
     LIST(struct device_row) devices;
     work_list kernels, copies, memsets, graphs;
+    line_list lines;
+    LIST(struct range_row) ranges;
     LIST(struct call_row) calls;
     LIST(struct thread_row) threads;
     launch_list last_launches;

@@ -86,6 +86,17 @@ SHAPE(copy, AS("direction", TEXT, name, KEY), INTEGER(count, SUM), INTEGER(bytes
 SHAPE(fill, INTEGER(count, SUM), INTEGER(bytes, SUM), GPU_TIME, RATE);
 #undef ROW
 
+#define ROW struct line_row
+SHAPE(line, INTEGER(launches, SUM), INTEGER(gpu_ns, SUM), INTEGER(waits, SUM),
+      INTEGER(wait_ns, SUM), INTEGER(idle_ns, SUM), INTEGER(idle_before_ns, SUM), TEXT(inside, KEY),
+      PROCESSES, LOCATION(KEY));
+#undef ROW
+
+#define ROW struct range_row
+SHAPE(range, TEXT(name, KEY), INTEGER(count, SUM), INTEGER(host_ns, SUM), INTEGER(launches, SUM),
+      INTEGER(gpu_ns, SUM));
+#undef ROW
+
 #define ROW struct kind_row
 SHAPE(kind, TEXT(kind), INTEGER(live_bytes), INTEGER(peak_bytes));
 #undef ROW
@@ -113,6 +124,7 @@ SHAPE(tensor_totals, INTEGER(live_bytes), INTEGER(peak_bytes), INTEGER(peak_time
 #define ROW struct device_row
 SHAPE(device, INTEGER(index), TEXT(name), TEXT(uuid), INTEGER(total_bytes), INTEGER(live_bytes),
       INTEGER(peak_bytes), INTEGER(peak_time_ns), INTEGER(used_bytes), INTEGER(unexplained_bytes),
+      INTEGER(busy_ns), INTEGER(idle_ns), AS("busy_history", INTEGERS, busy_history),
       OBJECT(balance, balance), OBJECT(tensors, tensor_totals), PROCESSES, OBJECTS(kinds, kind),
       OBJECTS(holders, holder), OBJECTS(at_peak, leak), INTEGER(at_peak_omitted_bytes),
       OBJECT(first_context, context));
@@ -212,6 +224,8 @@ static const struct field report_fields[] = {
     OBJECTS(copies, copy),
     OBJECTS(memsets, fill),
     OBJECTS(graphs, graph),
+    OBJECTS(lines, line),
+    OBJECTS(ranges, range),
     OBJECTS(calls, call),
     OBJECTS(threads, thread),
     OBJECTS(last_launches, launch),

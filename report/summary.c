@@ -85,6 +85,32 @@ static int by_host_time(const void *left, const void *right) {
     return order ? order : larger_first(a->count, b->count);
 }
 
+int busy_percent(const struct report *report) {
+    double busy_ns = 0, all_ns = 0;
+    LIST_EACH (device, report->devices) {
+        if (device->busy_ns < 0 || device->idle_ns < 0)
+            continue;
+        busy_ns += (double)device->busy_ns;
+        all_ns += (double)device->busy_ns + (double)device->idle_ns;
+    }
+    return all_ns > 0 ? (int)(100 * busy_ns / all_ns + 0.5) : -1;
+}
+
+int64_t weight_of_line(const struct line_row *line) {
+    int64_t idle_ns = bounded_sum(or_zero(line->idle_ns), or_zero(line->idle_before_ns));
+    return bounded_sum(bounded_sum(or_zero(line->gpu_ns), or_zero(line->wait_ns)), idle_ns);
+}
+
+int by_weight_of_line(const void *a, const void *b) {
+    return larger_first(weight_of_line(a), weight_of_line(b));
+}
+
+static int by_range_time(const void *left, const void *right) {
+    const struct range_row *a = left, *b = right;
+    return larger_first(a->gpu_ns > a->host_ns ? a->gpu_ns : a->host_ns,
+                        b->gpu_ns > b->host_ns ? b->gpu_ns : b->host_ns);
+}
+
 static void sort_lists(struct arena *arena, struct report *report) {
     /* Later errors are often the first one's consequences. */
     LIST_SORT_BY(arena, report->errors, time_ns, ascending);
@@ -96,6 +122,8 @@ static void sort_lists(struct arena *arena, struct report *report) {
     LIST_SORT(arena, report->kernels, by_gpu_time);
     LIST_SORT(arena, report->copies, by_gpu_time);
     LIST_SORT(arena, report->graphs, by_gpu_time);
+    LIST_SORT(arena, report->lines, by_weight_of_line);
+    LIST_SORT(arena, report->ranges, by_range_time);
     LIST_SORT(arena, report->calls, by_host_time);
 }
 

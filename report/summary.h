@@ -36,3 +36,10 @@ int64_t bounded_sum(int64_t a, int64_t b);
 void add_bounded(int64_t *sum, int64_t amount);
 
 void sort_distinct(struct arena *arena, integer_list *list);
+
+/* Of all devices together; -1 if it is not known. */
+int busy_percent(const struct report *report);
+
+/* All its times together. The heavier line comes first. */
+int64_t weight_of_line(const struct line_row *line);
+int by_weight_of_line(const void *a, const void *b);

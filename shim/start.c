@@ -70,9 +70,20 @@ void start_if_first_use(const struct function *function) {
         snapshots_start();
 }
 
+/* The program's first range can come before its first call. */
+static void listen_if_wanted(struct arena *arena, void *unused) {
+    (void)unused;
+    struct options *early = arena_alloc(arena, sizeof *early);
+    options_parse(early, initial_options, &(struct text){.arena = arena});
+    if (early->ranges)
+        nvtx_listen();
+}
+
 __attribute__((constructor)) static void start_shim(void) {
     int saved_errno = errno;
     start_process();
     exits_watch();
+    if (strcasestr(initial_options, "ranges"))
+        with_arena(listen_if_wanted, NULL);
     errno = saved_errno;
 }

@@ -1,5 +1,6 @@
 #include "diff/changes.h"
 
+#include "base/clock.h"
 #include "report/summary.h"
 #include "report/view/sections.h"
 
@@ -114,6 +115,62 @@ static int by_size_of_change(const void *a, const void *b) {
     return larger_first(size_of_change(a), size_of_change(b));
 }
 
+static void keep_changed(struct arena *arena, figure_list *figures, int64_t least) {
+    LIST_SORT(arena, *figures, by_size_of_change);
+    while (figures->count && size_of_change(&figures->items[figures->count - 1]) < least)
+        figures->count--;
+}
+
+static item_list lines_of(struct arena *arena, const struct report *report) {
+    item_list items = {0};
+    line_list lines = lines_by_site(arena, report);
+    LIST_EACH (line, lines) {
+        line->at.stack.items = line->at.site;
+        line->at.stack.count = line->at.site != NULL;
+        *LIST_ADD(arena, items) = (struct item){line, or_empty(line->inside), &line->at,
+                                                weight_of_line(line), .count = 1};
+    }
+    return items;
+}
+
+static void compare_lines(struct arena *arena, struct changes *changes) {
+    static const struct line_row none;
+    pair_list pairs =
+        changed_pairs(arena, lines_of(arena, changes->old), lines_of(arena, changes->new),
+                      !is_same_run(changes->old, changes->new));
+    LIST_EACH (pair, pairs) {
+        const struct line_row *old = pair->old ? pair->old->row : &none,
+                              *new = pair->new ? pair->new->row : &none;
+        const struct figure_change parts[] = {
+            {"GPU", old->gpu_ns, new->gpu_ns, true, true, format_duration},
+            {"waits", old->wait_ns, new->wait_ns, false, false, format_duration},
+            {"idle", bounded_sum(or_zero(old->idle_ns), or_zero(old->idle_before_ns)),
+             bounded_sum(or_zero(new->idle_ns), or_zero(new->idle_before_ns)), true, true,
+             format_duration}};
+        for (size_t i = 0; i < LENGTH(parts); i++) {
+            struct figure_change *change = LIST_ADD(arena, changes->lines);
+            *change = parts[i];
+            change->name =
+                arena_printf(arena, "%s: %s", parts[i].name, label_of_line(arena, pair->latest));
+        }
+    }
+    keep_changed(arena, &changes->lines, MILLISECOND);
+}
+
+static void add_ranges(struct arena *arena, struct changes *changes, bool is_new) {
+    LIST_EACH (range, (is_new ? changes->new : changes->old)->ranges) {
+        for (int is_gpu = 0; is_gpu < 2; is_gpu++) {
+            const char *name =
+                arena_printf(arena, "%s: %s", is_gpu ? "GPU" : "host", shown(arena, range->name));
+            struct figure_change *change = LIST_AT(arena, changes->ranges, name, strlen(name));
+            change->name = name;
+            change->format = format_duration;
+            change->old_estimated = change->new_estimated = is_gpu;
+            *(is_new ? &change->new : &change->old) = is_gpu ? range->gpu_ns : range->host_ns;
+        }
+    }
+}
+
 static void compare_figures(struct arena *arena, struct changes *changes) {
     changes->totals[TOTAL_PEAK] =
         (struct figure_change){"peak", report_totals(changes->old).peak_bytes,
@@ -125,9 +182,12 @@ static void compare_figures(struct arena *arena, struct changes *changes) {
         (struct figure_change){.name = "GPU time", .format = format_duration};
     add_work(arena, changes, false);
     add_work(arena, changes, true);
-    LIST_SORT(arena, changes->work, by_size_of_change);
-    while (changes->work.count && !size_of_change(&changes->work.items[changes->work.count - 1]))
-        changes->work.count--;
+    keep_changed(arena, &changes->work, 1);
+    if (changes->old->lines.count && changes->new->lines.count)
+        compare_lines(arena, changes);
+    add_ranges(arena, changes, false);
+    add_ranges(arena, changes, true);
+    keep_changed(arena, &changes->ranges, 1);
 }
 
 static void add_blind_spots(struct arena *arena, struct changes *changes, const char *which,

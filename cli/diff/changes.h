@@ -10,6 +10,7 @@ struct figure_change {
     bool old_estimated, new_estimated;
     struct figure (*format)(int64_t);
 };
+typedef LIST(struct figure_change) figure_list;
 
 enum { TOTAL_PEAK, TOTAL_GPU_TIME, TOTAL_RUN_TIME, TOTAL_COUNT };
 
@@ -19,7 +20,8 @@ struct changes {
     pair_list live;    /* between two snapshots */
     pair_list tensors; /* at their peak; between two snapshots, those that are live */
     struct figure_change totals[TOTAL_COUNT];
-    LIST(struct figure_change) work; /* the GPU time that changed, the largest change first */
+    figure_list work;          /* the GPU time that changed, the largest change first */
+    figure_list lines, ranges; /* likewise */
     text_list caveats;
 };
 

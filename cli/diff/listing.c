@@ -1,4 +1,5 @@
 #include "diff/changes.h"
+#include "report/summary.h"
 #include "report/view/sections.h"
 
 #include <stdlib.h>
@@ -76,17 +77,30 @@ static struct row row_of_figure(struct arena *arena, const struct figure_change 
                                   relative[0] ? relative : NULL}};
 }
 
+static const struct table figures_table = {{"old", "new", "change"}, .widths = {10, 10, 9}};
+
+static void add_changed(struct view *view, const char *title, figure_list figures) {
+    struct section *section = add_section(view, NULL, title, SECTION_PLAIN);
+    section->table = &figures_table;
+    LIST_EACH (change, figures)
+        if (admit_row(view, section))
+            *LIST_ADD(view->arena, section->rows) = row_of_figure(view->arena, change);
+}
+
 static void add_figures(struct view *view, const struct changes *changes) {
-    static const struct table table = {{"old", "new", "change"}, .widths = {10, 10, 9}};
     struct section *totals = add_section(view, NULL, "Totals", SECTION_PLAIN);
-    totals->table = &table;
+    totals->table = &figures_table;
     for (size_t i = 0; i < TOTAL_COUNT; i++)
         *LIST_ADD(view->arena, totals->rows) = row_of_figure(view->arena, &changes->totals[i]);
-    struct section *work = add_section(view, NULL, "GPU time that changed most", SECTION_PLAIN);
-    work->table = &table;
-    LIST_EACH (change, changes->work)
-        if (admit_row(view, work))
-            *LIST_ADD(view->arena, work->rows) = row_of_figure(view->arena, change);
+    int old_busy = busy_percent(changes->old), new_busy = busy_percent(changes->new);
+    if (old_busy >= 0 && new_busy >= 0)
+        *LIST_ADD(view->arena, totals->rows) =
+            (struct row){FORM_FIGURES, "GPU busy",
+                         .cells = {arena_printf(view->arena, "~%d%%", old_busy),
+                                   arena_printf(view->arena, "~%d%%", new_busy)}};
+    add_changed(view, "Lines that changed most", changes->lines);
+    add_changed(view, "Ranges that changed most", changes->ranges);
+    add_changed(view, "GPU time that changed most", changes->work);
 }
 
 struct view view_of_changes(struct arena *arena, const struct changes *changes,

@@ -3,13 +3,14 @@
 #include "report/blind_spots.h"
 #include "report/job/glance.h"
 #include "report/names.h"
+#include "report/summary.h"
 
 #include <sys/param.h>
 
-enum { WHO, HOST, STATE, AGE, MEMORY, GROWTH, COLLECTIVES, LAST_CALL, LINE };
-static const char *const headings[TOP_COLUMNS] = {"process",     "host",           "state",
-                                                  "as of",       "memory",         "growth",
-                                                  "collectives", "last NCCL call", "line"};
+enum { WHO, HOST, STATE, AGE, MEMORY, GROWTH, BUSY, COLLECTIVES, LAST_CALL, LINE };
+static const char *const headings[TOP_COLUMNS] = {
+    "process", "host", "state",       "as of",          "memory",
+    "growth",  "busy", "collectives", "last NCCL call", "line"};
 
 static const char *state_of(struct arena *arena, const struct report *report) {
     const struct process_row *process = report->process;
@@ -53,6 +54,8 @@ struct top_row top_row_of(struct arena *arena, const struct report *report, int6
     if (glance.growth_per_minute > 0)
         row.cells[GROWTH] =
             arena_printf(&scratch, "+%s/min", format_bytes(glance.growth_per_minute).text);
+    if (busy_percent(report) >= 0)
+        row.cells[BUSY] = arena_printf(&scratch, "~%d%%", busy_percent(report));
     if (glance.last_call) {
         row.cells[COLLECTIVES] = arena_text(&scratch, format_count(glance.collectives).text);
         row.cells[LAST_CALL] =

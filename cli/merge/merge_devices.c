@@ -62,6 +62,14 @@ void merge_devices(struct merger *merger, struct report *report) {
         merge_device(merger, device, report->history_spacing_ns);
 }
 
+static void thin_out(integer_list *history, int64_t spacing, int64_t wider) {
+    size_t kept = 0;
+    if (spacing > 0 && wider % spacing == 0)
+        for (size_t i = 0; i < history->count; i += (size_t)(wider / spacing))
+            history->items[kept++] = history->items[i];
+    history->count = kept;
+}
+
 /* Thins each history to the widest spacing. Spacings are powers of two, so no value is invented. */
 static void align_histories(struct merger *merger) {
     struct report *report = &merger->report;
@@ -71,14 +79,9 @@ static void align_histories(struct merger *merger) {
             report->history_spacing_ns = *spacing;
     LIST_EACH (device, report->devices) {
         int64_t spacing = merger->history_spacings.items[device - report->devices.items];
-        LIST_EACH (holder, device->holders) {
-            size_t kept = 0;
-            if (spacing > 0 && report->history_spacing_ns % spacing == 0)
-                for (size_t i = 0; i < holder->history.count;
-                     i += (size_t)(report->history_spacing_ns / spacing))
-                    holder->history.items[kept++] = holder->history.items[i];
-            holder->history.count = kept;
-        }
+        LIST_EACH (holder, device->holders)
+            thin_out(&holder->history, spacing, report->history_spacing_ns);
+        thin_out(&device->busy_history, spacing, report->history_spacing_ns);
     }
 }
 
@@ -146,8 +149,9 @@ void finish_devices(struct merger *merger) {
     /* The text shows only the first few. */
     LIST_SORT_BY(arena, report->devices, peak_bytes, descending);
     if (shared)
-        add_hint(merger, "A device that processes shared shows the memory of the one with the "
-                         "highest peak, not their sum.");
+        add_hint(merger,
+                 "A device that processes shared shows the memory and the work of the one with the "
+                 "highest peak, not their sum.");
     if (numbers_clash)
         add_hint(merger, "The processes gave different devices the same number, so this report "
                          "tells them apart by UUID and numbers them anew. An error's explanation "

@@ -1,4 +1,5 @@
 /* The title and the verdict. */
+#include "base/clock.h"
 #include "report/blind_spots.h"
 #include "report/summary.h"
 #include "report/view/processes.h"
@@ -105,6 +106,15 @@ static void add_shortage(struct text *line, const struct report *report) {
     }
 }
 
+static void add_idleness(struct text *line, const struct report *report) {
+    int busy = busy_percent(report);
+    bool is_long = false;
+    LIST_EACH (device, report->devices)
+        is_long |= device->idle_ns >= SECOND;
+    if (busy >= 0 && busy < 50 && is_long)
+        text_printf(line, ", GPU idle ~%d%% of the time", 100 - busy);
+}
+
 void add_headline(struct view *view) {
     struct arena *arena = view->arena;
     const struct report *report = view->report;
@@ -148,5 +158,6 @@ void add_headline(struct view *view) {
         text_printf(&line, "growth at %zu place%s, ", report->growth.count,
                     plural((int64_t)report->growth.count));
     text_add(&line, describe_peak(arena, report->devices.items, report->devices.count));
+    add_idleness(&line, report);
     view->verdict = line.data;
 }

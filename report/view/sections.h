@@ -36,6 +36,10 @@ leak_list tensors_as_blocks(struct arena *arena, const struct report *report, bo
 /* "Stalled for 10 min: rank 5 did not reach...", for the verdict's line. */
 const char *describe_stall(struct arena *arena, const struct stall_row *stall);
 
+/* One row for each line, whoever called it; the heaviest first. */
+line_list lines_by_site(struct arena *arena, const struct report *report);
+const char *label_of_line(struct arena *arena, const struct line_row *line);
+
 /* The fullest device's peak, and any larger one of managed or host memory. */
 const char *describe_peak(struct arena *arena, const struct device_row *devices, size_t count);
 

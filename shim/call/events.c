@@ -1,19 +1,24 @@
 /* Who hears each event of a decoder's. */
 #include "call/events.h"
 
+#include "base/options.h"
 #include "call/pool_events.h"
 #include "failures/diagnosis.h"
 #include "failures/outcome.h"
 #include "gpu/capture.h"
 #include "gpu/graph_walk.h"
+#include "observers/compilation.h"
 #include "observers/driver_memory.h"
+#include "observers/idleness.h"
 #include "observers/observers.h"
 #include "observers/overlap.h"
+#include "observers/program_ranges.h"
 #include "observers/tensors.h"
 #include "observers/timeline.h"
 #include "process/endings.h"
 #include "record/announced.h"
 #include "record/graphs.h"
+#include "record/lines.h"
 #include "record/virtual_memory.h"
 
 void event_sized(struct call *call, size_t bytes, const char *direction) {
@@ -90,7 +95,9 @@ void event_release_refused(struct call *call, int status, enum kind space, uintp
 
 int event_driver_takes(struct call *call, struct context *context, size_t *bytes) {
     struct gauge gauge = gauge_start(context);
+    int64_t start_ns = clock_ns();
     int status = call_forward(call);
+    observers_of(call)->advice.loading_ns = clock_ns() - start_ns;
     *bytes = status == 0 ? (size_t)driver_memory_charge(call, gauge) : 0;
     return status;
 }
@@ -106,7 +113,8 @@ int event_driver_gives_back(struct call *call, enum kind kind, uintptr_t handle)
     return status;
 }
 
-void event_code_loaded(struct call *call, const struct object *module) {
+void event_code_loaded(struct call *call, const struct object *module, const void *image) {
+    compilation_note_image(call, observers_of(call)->advice.loading_ns, image);
     if (call->recorded && !driver_memory_is_for_runtime(call))
         event_acquired(call, module);
 }
@@ -118,6 +126,8 @@ int event_code_needed(struct call *call, CUlibrary library, CUkernel kernel) {
         return call_forward(call);
     int status = event_driver_takes(call, context, &bytes);
     driver_memory_add_to_library(call, library, kernel, (int64_t)bytes);
+    if (status == 0)
+        compilation_note_library(call, observers_of(call)->advice.loading_ns, library, kernel);
     return status;
 }
 
@@ -208,20 +218,35 @@ APART static int submit_and_time(struct call *call, struct submission work, stru
     return status;
 }
 
+/* What hears of all work that goes the long way, before it is given. */
+static void announce_work(struct call *call, const struct submission *work, struct tally *tally,
+                          struct stream_history *history) {
+    struct observers *own = observers_of(call);
+    if (UNLIKELY(!LOAD(call->thread->gives_work) || !LOAD(history->is_usual))) {
+        history->is_usual = !history->is_marked && !options.ranges;
+        idleness_note_work(call->thread, work);
+    }
+    advice_note_stream(&own->advice, call, history, tally);
+}
+
 static int submit(struct call *call, const struct submission *work, struct tally *tally,
                   struct stream_history *history, bool captured) {
     struct destination to = {history, captured, overlap_note_work(history, work->stream)};
-    if (UNLIKELY(captured || tally_is_due(tally)))
-        return submit_and_time(call, *work, tally, to);
-    int status = call_forward(call);
-    if (status == 0)
+    if (history)
+        announce_work(call, work, tally, history);
+    bool is_rare = UNLIKELY(captured || tally_is_due(tally));
+    int status = is_rare ? submit_and_time(call, *work, tally, to) : call_forward(call);
+    if (status == 0 && !is_rare)
         tally_count(tally);
+    if (UNLIKELY(options.ranges) && status == 0 && !captured)
+        program_ranges_note_work(tally->work);
     return status;
 }
 
 APART static int launch_in_full(struct call *call, enum work_type type, const void *subject,
-                                uint64_t size, CUstream stream, bool is_dependent) {
-    struct submission work = {type, subject, size, stream, 0, is_dependent};
+                                uint64_t size, CUstream stream, bool is_dependent,
+                                const struct stack *line) {
+    struct submission work = {type, subject, size, stream, 0, is_dependent, line};
     struct observers *own = observers_of(call);
     bool is_known = own->tallies && work_known_tally(own->tallies, &work);
     struct tally *tally = work_tally(&own->tallies, call, &work);
@@ -237,11 +262,14 @@ APART static int launch_in_full(struct call *call, enum work_type type, const vo
     bool captured = capture_takes(work.stream);
     struct stream_history *history =
         captured ? NULL : progress_before_launch(&own->history, call, work.stream);
-    if (history && is_dependent)
+    if (history && work.is_dependent)
         overlap_note_dependent_launch(history);
+    int64_t start_ns = gauge.context ? clock_ns() : 0;
     int status = submit(call, &work, tally, history, captured);
+    if (status == 0 && gauge.context && type == WORK_KERNEL)
+        compilation_note_library(call, clock_ns() - start_ns, NULL, (CUkernel)subject);
     if (history)
-        progress_after_launch(history, call, work.stream, status == 0 ? tally : NULL);
+        progress_after_launch(history, call, work.stream, status == 0 ? tally : NULL, line);
     if (status == 0 && !captured)
         advice_note_launch(&own->advice);
     if (status == 0 && gauge.context)
@@ -251,21 +279,23 @@ APART static int launch_in_full(struct call *call, enum work_type type, const vo
 }
 
 /* Nearly every launch is of a known kernel, on the stream of the last, and is not timed. */
-int event_launch(struct call *call, const struct submission *work) {
+int event_launch(struct call *call, const struct submission *given) {
     struct observers *own = observers_of(call);
-    struct stream_history *history = progress_if_usual(own->history, call, work->stream);
-    struct tally *tally = history ? work_known_tally(own->tallies, work) : NULL;
+    struct submission work = *given;
+    work.line = call->recorded ? line_of_call(call) : NULL;
+    struct stream_history *history = progress_if_usual(own->history, call, work.stream);
+    struct tally *tally = history ? work_known_tally(own->tallies, &work) : NULL;
     if (UNLIKELY(!tally || tally_is_due(tally) || LOAD(captures_under_way) || here.usual_status))
-        return launch_in_full(call, work->type, work->subject, work->size, work->stream,
-                              work->is_dependent);
-    if (work->is_dependent)
+        return launch_in_full(call, work.type, work.subject, work.size, work.stream,
+                              work.is_dependent, work.line);
+    if (work.is_dependent)
         overlap_note_dependent_launch(history);
     int status = call_forward(call);
     if (UNLIKELY(status != 0))
         return status;
     tally_count(tally);
     advice_note_launch(&own->advice);
-    progress_add(history, call, tally);
+    progress_add(history, call, tally, work.line);
     return 0;
 }
 
@@ -277,7 +307,7 @@ int event_launch_graph(struct call *call, const struct submission *work) {
     return status;
 }
 
-int event_transfer(struct call *call, const struct submission *work) {
+static int transfer(struct call *call, const struct submission *work) {
     struct observers *own = observers_of(call);
     struct tally *tally = work_tally(&own->tallies, call, work);
     event_sized(call, work->size, work->subject);
@@ -286,24 +316,38 @@ int event_transfer(struct call *call, const struct submission *work) {
     bool captured = capture_takes(work->stream);
     struct stream_history *history =
         captured ? NULL : progress_of_stream(&own->transfer_history, call, work->stream);
+    progress_before_transfer(history);
     int status = submit(call, work, tally, history, captured);
+    progress_after_transfer(history, work->stream, status == 0, work->type == WORK_COPY);
     if (status == 0 && !captured)
-        work_add_amounts(tally->work, work);
-    if (status == 0 && work->type == WORK_COPY)
-        progress_after_copy(history, work->stream);
+        work_add_amounts(whole_of(tally->work), work);
     return status;
 }
 
-int event_copy(struct call *call, const struct submission *work, struct copy_traits traits) {
+static struct submission with_line(const struct call *call, struct submission work) {
+    work.line = call->recorded ? line_of_call(call) : NULL;
+    return work;
+}
+
+int event_transfer(struct call *call, const struct submission *given) {
+    struct submission work = with_line(call, *given);
+    return transfer(call, &work);
+}
+
+int event_copy(struct call *call, const struct submission *given, struct copy_traits traits) {
     struct observers *own = observers_of(call);
+    struct submission work = with_line(call, *given);
     struct awaited awaited = {0};
     if (traits.finishes_stream)
-        awaited = progress_before_stream_wait(own->history, call, work->stream);
-    int status = event_transfer(call, work);
-    if (status == 0 && !capture_takes(work->stream)) {
-        progress_after_wait(awaited);
-        advice_note_copy(&own->advice, call, work->size, traits);
-    }
+        awaited = progress_before_stream_wait(own->history, call, work.stream);
+    int64_t start_ns = traits.may_wait ? quick_clock_ns(&call->thread->clock) : 0;
+    int status = transfer(call, &work);
+    if (status != 0 || capture_takes(work.stream))
+        return status;
+    if (traits.may_wait && call->recorded)
+        line_add_wait(work.line, quick_clock_ns(&call->thread->clock) - start_ns);
+    progress_after_wait(awaited);
+    advice_note_copy(&own->advice, call, work.size, traits);
     return status;
 }
 
@@ -316,13 +360,26 @@ int event_wait(struct call *call, struct host_wait wait) {
     struct awaited awaited = wait.stream
                                  ? progress_before_stream_wait(own->history, call, wait.stream)
                                  : progress_before_context_wait(wait.context);
+    bool is_timed = !wait.only_asks && call->recorded;
+    int64_t start_ns = is_timed ? quick_clock_ns(&call->thread->clock) : 0;
     int status = call_forward(call);
+    if (is_timed) {
+        int64_t waited_ns = quick_clock_ns(&call->thread->clock) - start_ns;
+        line_add_wait(line_of_call(call), waited_ns);
+    }
     if (status != 0)
         return status;
     progress_after_wait(awaited);
     timer_collect(own->lane); /* now: a later kernel fault would make the readings unreadable */
     if (!wait.only_asks)
         advice_note_wait(&own->advice, call);
+    return status;
+}
+
+int event_query(struct call *call) {
+    int status = call_forward(call);
+    if (status == 0)
+        advice_note_query(&observers_of(call)->advice, call);
     return status;
 }
 

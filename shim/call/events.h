@@ -18,7 +18,7 @@ void event_release_refused(struct call *call, int status, enum kind space, uintp
 /* Objects for which the driver takes memory that no allocation shows. `context` may be NULL. */
 int event_driver_takes(struct call *call, struct context *context, size_t *bytes);
 int event_driver_gives_back(struct call *call, enum kind kind, uintptr_t handle);
-void event_code_loaded(struct call *call, const struct object *module);
+void event_code_loaded(struct call *call, const struct object *module, const void *image);
 /* A call that may make the driver load a library's code. One of the two handles is NULL. */
 int event_code_needed(struct call *call, CUlibrary library, CUkernel kernel);
 
@@ -64,6 +64,9 @@ void event_joined(struct call *call, struct communicator *communicator, void *co
 int event_exchange(struct call *call, const struct exchange *exchange);
 int event_group(struct call *call, enum group_step step);
 void event_leaving(struct call *call, uintptr_t communicator, bool is_abort);
+
+/* A question about a device, which can be slow. */
+int event_query(struct call *call);
 
 /* Contexts. `is_release` if the call only drops a reference to it. */
 int event_open_context(struct call *call, int device, struct gauge *before);

@@ -30,6 +30,7 @@ void event_thread_began(struct thread *thread) {
     own->advice = (struct advice_state){0};
     own->objects.making_handle = NULL;
     own->failures.refusal_count = 0;
+    own->history = NULL; /* so that its first launch is heard of */
     clear_call(own);
 }
 

@@ -2,12 +2,16 @@
 #include "observers/advice.h"
 #include "collect/collect.h"
 #include "observers/driver_memory.h"
+#include "record/announced.h"
+
+#include <sys/param.h>
 
 enum { FEWEST_CALLS = 10, SMALLEST_SHARE_OF_RUN = 100, REUSES_OF_A_LOOP = 4 };
 static const int64_t SMALLEST_STAKE = 10 * MILLISECOND, SMALLEST_MEMORY_STAKE = 128 * MIB;
 
 struct candidate {
     struct finding_row row;
+    const struct advice_rule *rule;
     int64_t calls_at_stake, most_live;
 };
 typedef LIST(struct candidate) candidate_list;
@@ -23,10 +27,13 @@ static struct candidate *candidate_at(struct collector *collector, candidate_lis
                                          (long long)at->site->line)
                           : arena_printf(arena, "%s %s %p", rule->name, call, (const void *)at);
     struct candidate *candidate = LIST_AT(arena, *candidates, key, strlen(key));
+    candidate->rule = rule;
     if (!candidate->row.rule)
         candidate->row = (struct finding_row){
             rule->name,         call,     rule->remedy, .driver_bytes = UNKNOWN, .rank = UNKNOWN,
             .late_ns = UNKNOWN, .at = *at};
+    if (same_text(attribute(site.stack, NULL).framework, PYTORCH_POOL))
+        candidate->row.remedy = rule->for_pytorch;
     return candidate;
 }
 
@@ -53,9 +60,10 @@ static void gather_sites(struct collector *collector, candidate_list *candidates
     if (!is_worth_saying(collector, total_ns))
         return;
     INTERN_EACH (const struct call_site, site, call_site_table)
-        if (is_users_to_change(site->key.stack))
+        if ((LOAD(site->calls) || LOAD(site->stakes[rule].calls)) &&
+            is_users_to_change(site->key.stack))
             add_stake(candidate_at(collector, candidates, &advice_rules[rule], site->key),
-                      &site->stakes[rule], LOAD(site->calls));
+                      &site->stakes[rule], MAX(LOAD(site->calls), LOAD(site->stakes[rule].calls)));
 }
 
 static void gather_groups(struct collector *collector, candidate_list *candidates) {
@@ -79,7 +87,9 @@ static void gather_local_memory(struct collector *collector, candidate_list *can
         .name = "local-memory",
         .remedy = "The driver reserves a kernel's stack for every thread that the GPU can hold, "
                   "and keeps it. Make the kernel's local arrays smaller, give them a buffer, or "
-                  "set a lower stack limit."};
+                  "set a lower stack limit.",
+        .for_pytorch = "The driver keeps this much for the stacks of the kernel that this line "
+                       "runs. Another operator, or another type, may need less."};
     INTERN_EACH (const struct local_memory_site, site, local_memory_table) {
         if (!is_users_to_change(site->key.stack))
             continue;
@@ -93,6 +103,10 @@ static void gather_local_memory(struct collector *collector, candidate_list *can
 }
 
 static bool is_habit(const struct candidate *candidate) {
+    if (candidate->rule->needs_no_habit)
+        return true;
+    if (candidate->rule->needs_most_calls && 2 * candidate->calls_at_stake < candidate->row.count)
+        return false;
     return candidate->calls_at_stake >= FEWEST_CALLS && candidate->row.count >= FEWEST_CALLS &&
            candidate->row.count >= REUSES_OF_A_LOOP * candidate->most_live;
 }
@@ -104,7 +118,8 @@ void collect_advice(struct collector *collector) {
     gather_groups(collector, &candidates);
     gather_local_memory(collector, &candidates);
     LIST_EACH (candidate, candidates)
-        if ((is_habit(candidate) && is_worth_saying(collector, candidate->row.host_ns)) ||
-            candidate->row.driver_bytes >= SMALLEST_MEMORY_STAKE)
+        if (candidate->row.remedy &&
+            ((is_habit(candidate) && is_worth_saying(collector, candidate->row.host_ns)) ||
+             candidate->row.driver_bytes >= SMALLEST_MEMORY_STAKE))
             *LIST_ADD(collector->arena, collector->report->findings) = candidate->row;
 }

@@ -71,6 +71,7 @@ const struct report *report_collect(struct arena *arena, const struct ending *en
     collect_growth(&collector);
     collect_advice(&collector);
     collect_times(&collector);
+    collect_lines(&collector);
     apply_suppressions(&collector);
     collect_notes(&collector);
     report_summarise(arena, report);

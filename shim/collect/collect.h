@@ -98,6 +98,11 @@ void collect_communicators(struct collector *collector, const struct moment *mom
 void collect_growth(struct collector *collector);
 void collect_advice(struct collector *collector);
 void collect_times(struct collector *collector);
+/* After that. */
+void collect_lines(struct collector *collector);
+/* The caller holds the ledger's lock. */
+void copy_activity(struct collector *collector, struct device_row *row,
+                   const struct activity *activity);
 /* Removes the rows that the suppressions match, and counts them. */
 void apply_suppressions(struct collector *collector);
 void collect_notes(struct collector *collector);

@@ -56,6 +56,7 @@ static void copy_device(struct collector *collector, const struct device *device
         .unexplained_bytes =
             device->use_known ? device->used_bytes - device->live_bytes_then : UNKNOWN,
     };
+    copy_activity(collector, &row, &device->activity);
     if (device->has_balance)
         row.balance = arena_copy(arena, &device->balance, sizeof device->balance);
     const struct tensor_level *level = &device->tensors;

@@ -18,7 +18,7 @@ struct line {
     struct tensor_row row;
     int64_t largest_part;
 };
-typedef LIST(struct line) line_list;
+typedef LIST(struct line) tensor_lines;
 
 static void add_amounts(struct tensor_row *sum, const struct tensor_row *part) {
     sum->peak_bytes += part->peak_bytes;
@@ -28,7 +28,7 @@ static void add_amounts(struct tensor_row *sum, const struct tensor_row *part) {
     sum->count += part->count;
 }
 
-static void add_group(struct collector *collector, line_list *lines,
+static void add_group(struct collector *collector, tensor_lines *lines,
                       const struct group_copy *group) {
     const struct source *source = &group->original->source;
     const struct location *at = locate(collector, source->stack);
@@ -72,7 +72,7 @@ static void note_doubts(struct collector *collector) {
 
 /* Past the cap, a device's lines are one row without a place, so that the rows still add up. */
 void collect_tensors(struct collector *collector) {
-    line_list lines = {0};
+    tensor_lines lines = {0};
     LIST_EACH (group, collector->groups)
         if (group->original->traits & INSIDE_POOL &&
             has_tensors(collector, group->original->source.device))

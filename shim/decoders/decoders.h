@@ -13,6 +13,9 @@
 /* nvcc's own header for it is C++ only. Its first argument is a kernel's handle. */
 __typeof__(cudaLaunchKernel) __cudaLaunchKernel;
 
+/* For functions whose arguments do not matter. */
+int on_query(void);
+
 /* Untyped, so that building the shim needs no library's headers. */
 int on_handle_create(void **output);
 int on_handle_destroy(void *value);

@@ -15,9 +15,9 @@ ALWAYS_INLINE CUresult launch(CUfunction kernel, struct launch_shape shape, CUst
     struct call *call = current_call();
     uint64_t threads = (uint64_t)shape.grid[0] * shape.grid[1] * shape.grid[2] * shape.block[0] *
                        shape.block[1] * shape.block[2];
-    CUresult status =
-        event_launch(call, &(struct submission){WORK_KERNEL, kernel, threads,
-                                                call_stream(call, stream), 0, is_dependent});
+    CUresult status = event_launch(call, &(struct submission){WORK_KERNEL, kernel, threads,
+                                                              call_stream(call, stream), 0,
+                                                              .is_dependent = is_dependent});
     return UNLIKELY(status != CUDA_SUCCESS) ? call_explain(call, status, explain) : CUDA_SUCCESS;
 }
 

@@ -21,7 +21,7 @@ static CUresult load(void *const *output, const void *image, bool is_library) {
     module.address = (uintptr_t)*output;
     if (is_library)
         image_note_library(*output, image);
-    event_code_loaded(call, &module);
+    event_code_loaded(call, &module, image);
     return status;
 }
 

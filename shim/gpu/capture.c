@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "gpu/driver.h"
+#include "gpu/stream_query.h"
 
 #include <sched.h>
 
@@ -11,6 +12,7 @@ static PER_PROCESS atomic_int beginning, forbidding;
 void capture_beginning(void) {
     captures_under_way++;
     beginning++;
+    stream_query_await();
     /* Bounded: the other thread's event may be waiting for room in a full queue. */
     int64_t deadline = clock_ns() + 10 * MILLISECOND;
     while (forbidding > 0 && clock_ns() < deadline)

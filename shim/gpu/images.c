@@ -34,6 +34,8 @@ static void add_target(struct image_targets *targets, bool is_ptx, unsigned arch
     size_t used = strlen(targets->text);
     snprintf(targets->text + used, sizeof targets->text - used, "%s%s_%u", used ? ", " : "",
              is_ptx ? "compute" : "sm", architecture);
+    targets->has_ptx |= is_ptx;
+    targets->machine_majors |= is_ptx ? 0 : (uint64_t)1 << architecture / 10 % 64;
     if (targets->oldest == 0 || (int)architecture < targets->oldest)
         targets->oldest = (int)architecture;
 }
@@ -80,6 +82,11 @@ struct image_targets image_targets(const void *image) {
     else
         read_ptx(&targets, (const char *)at);
     return targets;
+}
+
+bool image_needs_compiling(const void *image, int major) {
+    struct image_targets targets = image_targets(image);
+    return targets.has_ptx && !(targets.machine_majors >> major % 64 & 1);
 }
 
 DETAIL_TABLE(library_images, "libraries of kernels", 1 * MIB);

@@ -1,15 +1,20 @@
 /* Which architectures an image of GPU code was built for: a fat binary, a cubin or PTX. */
 #pragma once
 
+#include "base/common.h"
 #include "gpu/cuda_api.h"
 
 struct image_targets {
     char text[160]; /* "sm_80, compute_90"; empty if it cannot be told */
     int oldest;     /* as 80; 0 if it cannot be told */
+    bool has_ptx;
+    uint64_t machine_majors; /* a bit for each that has machine code */
 };
 
 /* Reads nothing that is not mapped. `image` may be NULL. */
 struct image_targets image_targets(const void *image);
+
+bool image_needs_compiling(const void *image, int major);
 
 /* The driver looks at a library's image only when one of its kernels is first needed. */
 void image_note_library(CUlibrary library, const void *image);

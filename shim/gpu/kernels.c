@@ -76,6 +76,14 @@ void kernel_load(CUfunction handle) {
         DRIVER_CALL(cuFuncLoad, handle);
 }
 
+CUlibrary kernel_library(CUkernel handle) {
+    const struct known_handle *known = look_up((CUfunction)handle);
+    CUlibrary library = NULL;
+    if (known && known->is_library_kernel)
+        DRIVER_CALL(cuKernelGetLibrary, &library, handle);
+    return library;
+}
+
 void kernels_forget(void) {
     kernels_unloads++;
 }

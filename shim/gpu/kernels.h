@@ -15,6 +15,9 @@ const char *kernel_noted_name(CUfunction handle);
 /* Loads the kernel now, as its launch is about to: a timing must not include that. */
 void kernel_load(CUfunction handle);
 
+/* NULL unless the kernel is a library's. */
+CUlibrary kernel_library(CUkernel handle);
+
 /* Call when handles may be reused: a module was unloaded, or a context destroyed. */
 void kernels_forget(void);
 /* How often that has happened. */

@@ -5,6 +5,7 @@
 #include "gpu/capture.h"
 #include "gpu/driver.h"
 #include "gpu/polling.h"
+#include "gpu/stream_query.h"
 
 #include <sched.h>
 #include <sys/param.h>
@@ -219,6 +220,7 @@ static const void *suspender(void) {
 void timer_suspend(struct context *context) {
     int64_t deadline = clock_ns() + SECOND;
     polling_suspend(context);
+    stream_query_await();
     INTERN_EACH (struct lane, lane, lanes) {
         if (lane->key.context != context)
             continue;

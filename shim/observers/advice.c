@@ -1,29 +1,64 @@
 #include "observers/advice.h"
 
+#include "gpu/driver.h"
 #include "gpu/memory.h"
 
 #include <sys/param.h>
 
-enum { PAGEABLE_COPY, TINY_COPIES, COPY_WAITS, SYNC_PER_LAUNCH, ALLOCATION_IN_LOOP, POOL_RELEASES };
+enum {
+    PAGEABLE_COPY,
+    TINY_COPIES,
+    COPY_WAITS,
+    SYNC_PER_LAUNCH,
+    ALLOCATION_IN_LOOP,
+    POOL_RELEASES,
+    SLOW_QUERY,
+    COMPILATION,
+    LEGACY_STREAM
+};
 
 const struct advice_rule advice_rules[] = {
     [PAGEABLE_COPY] = {"pageable-copy",
                        "Copy through a pinned buffer that is reused (cudaMallocHost, "
-                       "pin_memory): pageable memory is slower, and holds the host up."},
+                       "pin_memory): pageable memory is slower, and holds the host up.",
+                       "Pin the host's tensor (pin_memory=True in a DataLoader) and copy it with "
+                       "non_blocking=True."},
     [TINY_COPIES] = {"tiny-copies",
-                     "Gather these into one copy: each small one costs a whole call."},
+                     "Gather these into one copy: each small one costs a whole call.",
+                     "Move one tensor instead of many small ones: stack them first, or use "
+                     "tolist() once in place of item() for each."},
     [COPY_WAITS] = {"copy-waits-for-kernel",
                     "The host waits here for earlier kernels. If it has other work, copy "
-                    "asynchronously with pinned memory and wait later."},
+                    "asynchronously with pinned memory and wait later.",
+                    "The host waits here for the GPU. Keep the result on the GPU for longer, or "
+                    "fetch it less often."},
     [SYNC_PER_LAUNCH] =
         {"sync-per-launch",
-         "Wait once, after the loop: a stream already keeps its launches in order."},
+         "Wait once, after the loop: a stream already keeps its launches in order.",
+         "Remove the synchronize() from the loop: the GPU already keeps its work in order."},
     [ALLOCATION_IN_LOOP] =
         {"allocation-in-loop",
-         "Allocate once and reuse the block, or use a pool or a cache that is not emptied."},
+         "Allocate once and reuse the block, or use a pool or a cache that is not emptied.",
+         "The cache is emptied and filled again and again: remove empty_cache() from the loop, or "
+         "leave more memory free."},
     [POOL_RELEASES] = {"pool-releases-memory",
                        "Raise cudaMemPoolAttrReleaseThreshold: the pool gives its memory "
                        "back at every synchronise."},
+    [SLOW_QUERY] =
+        {"slow-query",
+         "Ask once, before the loop, or less often: this question goes to the GPU each time.",
+         "Ask less often: this question goes to the GPU each time. memory_allocated() does not.",
+         .needs_most_calls = true},
+    [COMPILATION] =
+        {"jit-compilation",
+         "The driver compiles this PTX at the start. Build machine code for this GPU (nvcc "
+         "-arch=native, or a cubin from NVRTC), or keep the cache in CUDA_CACHE_PATH between runs.",
+         "This code was not built for this GPU, so the driver compiles it. Install a build that "
+         "was, or set TORCH_CUDA_ARCH_LIST for an extension.",
+         .needs_no_habit = true},
+    [LEGACY_STREAM] = {"legacy-stream",
+                       "This names no stream, so it makes the other streams take turns. Give it "
+                       "one of them, or create them with cudaStreamNonBlocking."},
 };
 const size_t advice_rule_count = LENGTH(advice_rules);
 
@@ -32,8 +67,9 @@ enum { LARGEST_TINY_COPY = 4096, SMALLEST_COPY_WORTH_PINNING = 256 * 1024 };
 static const int64_t COPY_START = 50 * MICROSECOND, COPY_BYTES_PER_NS = 2;
 /* A wait lasts as long as its kernel, but leaving it out saves only the GPU's idle gap. */
 static const int64_t IDLE_GAP = 10 * MICROSECOND;
+static const int64_t SLOW_ANSWER = 30 * MICROSECOND;
 
-DETAIL_TABLE(call_site_table, "sites of copies and waits", 1 * MIB);
+DETAIL_TABLE(call_site_table, "sites of copies, waits and questions", 2 * MIB);
 
 /* Inside a library's call, the host time is not this call's alone. */
 static bool may_claim(const struct advice_state *own, const struct call *call) {
@@ -41,15 +77,22 @@ static bool may_claim(const struct advice_state *own, const struct call *call) {
            !own->claim.stake;
 }
 
+static struct call_site *site_of(const struct call *call) {
+    struct call_site_key key = {call_capture(call, STACK_WHOLE | STACK_EXPENDABLE),
+                                function_symbol(call_outermost(call))};
+    return key.stack
+               ? intern(&call_site_table, &key, sizeof key,
+                        sizeof(struct call_site) + LENGTH(advice_rules) * sizeof(struct stake))
+               : NULL;
+}
+
 /* NULL for a site's first call too, which may include CUDA's start-up. */
 static struct call_site *count_at_site(struct advice_state *own, const struct call *call) {
-    struct call_site_key key = {.call = function_symbol(call_outermost(call))};
-    if (!may_claim(own, call) || !(key.stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE)))
+    struct call_site *site = may_claim(own, call) ? site_of(call) : NULL;
+    if (!site)
         return NULL;
     own->claim = (struct claim){&own->for_no_rule, true, NULL, 0, INT64_MAX};
-    struct call_site *site = intern(&call_site_table, &key, sizeof key,
-                                    sizeof *site + LENGTH(advice_rules) * sizeof *site->stakes);
-    return site && ADD(site->calls, 1) > 0 ? site : NULL;
+    return ADD(site->calls, 1) > 0 ? site : NULL;
 }
 
 void advice_note_launch(struct advice_state *own) {
@@ -69,13 +112,66 @@ void advice_note_copy(struct advice_state *own, const struct call *call, size_t 
         own->claim.if_slow = &site->stakes[COPY_WAITS];
         own->claim.slow_ns = COPY_START + (int64_t)bytes / COPY_BYTES_PER_NS;
     }
-    if (copy.may_wait)
+    if (copy.may_wait) {
         own->launches = 0;
+        own->last_turn = NULL;
+    }
     own->copied = true;
     own->last_was_tiny_copy = is_tiny;
 }
 
+void advice_note_query(struct advice_state *own, const struct call *call) {
+    struct call_site *site = call->enclosing ? NULL : count_at_site(own, call);
+    if (!site)
+        return;
+    own->claim.if_slow = &site->stakes[SLOW_QUERY];
+    own->claim.slow_ns = SLOW_ANSWER;
+}
+
+static void add_to_site(const struct call *call, size_t rule, int64_t stake_ns) {
+    struct call_site *site = call->recorded ? site_of(call) : NULL;
+    if (!site)
+        return;
+    ADD(site->stakes[rule].calls, 1);
+    ADD(site->stakes[rule].host_ns, stake_ns);
+}
+
+void advice_note_compilation(const struct call *call, int64_t host_ns) {
+    add_to_site(call, COMPILATION, host_ns);
+}
+
+COLD static void note_turn(const struct call *call, const struct turn *turn) {
+    unsigned flags;
+    /* The stream was used by this thread a moment ago, but another may have destroyed it since. */
+    lock_take(&turn->stream->lock);
+    bool blocks = turn->stream->context &&
+                  DRIVER_OK(cuStreamGetFlags, (CUstream)turn->stream->key.stream, &flags) &&
+                  !(flags & CU_STREAM_NON_BLOCKING);
+    lock_release(&turn->stream->lock);
+    if (blocks)
+        add_to_site(call, LEGACY_STREAM, turn->gpu_ns);
+}
+
+/* Streams take turns if, between one legacy call and the next, each time just one has work, and
+ * another than before. A barrier that is meant has work on several. */
+void advice_note_stream(struct advice_state *own, const struct call *call,
+                        struct stream_history *history, const struct tally *tally) {
+    struct turn *turn = &own->turn;
+    if (history->key.type == STREAM_CREATED) {
+        turn->is_shared |= turn->stream && turn->stream != history;
+        turn->stream = history;
+        turn->gpu_ns += LOAD(tally->work->recent_ns);
+    } else if (history->key.type == STREAM_DEFAULT && turn->stream) {
+        if (!turn->is_shared && own->last_turn && own->last_turn != turn->stream)
+            note_turn(call, turn);
+        own->last_turn = turn->is_shared ? NULL : turn->stream;
+        *turn = (struct turn){0};
+    }
+}
+
 void advice_note_wait(struct advice_state *own, const struct call *call) {
+    own->turn = (struct turn){0};
+    own->last_turn = NULL;
     struct call_site *site = count_at_site(own, call);
     /* After a copy, the host may well need the result. */
     if (site && own->launches == 1 && !own->copied) {

@@ -6,15 +6,20 @@
 #include "record/call.h"
 #include "record/events.h"
 #include "record/ledger.h"
+#include "record/streams.h"
+#include "record/tallies.h"
 #include "support/intern.h"
 
 struct advice_rule {
     const char *name, *remedy;
+    const char *for_pytorch; /* without one, PyTorch's users cannot act on it */
+    bool needs_no_habit;     /* once is enough */
+    bool needs_most_calls;   /* a few slow ones may only have lost the processor */
 };
 extern const struct advice_rule advice_rules[];
 extern const size_t advice_rule_count;
 
-/* A place that copies or waits. */
+/* A place that copies, waits, asks or loads. */
 struct call_site {
     struct call_site_key {
         const struct stack *stack;
@@ -34,6 +39,13 @@ struct advice_state {
     bool copied;       /* likewise */
     bool last_was_tiny_copy;
     bool freed_to_pool, waited_since_pool_free;
+    int64_t loading_ns; /* of its last call that may have loaded code */
+    struct turn {       /* since its last work on the legacy stream */
+        struct stream_history *stream;
+        bool is_shared;
+        int64_t gpu_ns;
+    } turn;
+    const struct stream_history *last_turn;
 
     /* Where the outermost call's host time goes when it ends. */
     struct claim {
@@ -49,6 +61,11 @@ void advice_note_launch(struct advice_state *own);
 void advice_note_copy(struct advice_state *own, const struct call *call, size_t bytes,
                       struct copy_traits copy);
 void advice_note_wait(struct advice_state *own, const struct call *call);
+void advice_note_query(struct advice_state *own, const struct call *call);
+void advice_note_compilation(const struct call *call, int64_t host_ns);
+/* For any work but a launch on the stream of the last. */
+void advice_note_stream(struct advice_state *own, const struct call *call,
+                        struct stream_history *history, const struct tally *tally);
 /* `pool` is NULL unless the program chose one. */
 void advice_note_allocation(struct advice_state *own, const struct call *call, struct group *group,
                             CUmemoryPool pool);

@@ -5,6 +5,7 @@
 
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 /* The program's first range loads the tool, which may call CUDA. NVTX must not be entered twice. */
 static THREAD_LOCAL bool is_in_programs_range_call;
@@ -33,8 +34,29 @@ static const uint32_t ERROR_COLOUR = 0xffd62728;
 
 bool ranges_are_on;
 
+#define TOOL_VARIABLE "NVTX_INJECTION64_PATH"
+#define PROFILER_VARIABLE "CUDATRACE_NVTX_PROFILER"
+
+bool nvtx_is_listened_to(void) {
+    const char *tool = process_variable(TOOL_VARIABLE);
+    return tool && starts_with(base_name(tool), "libcudatrace");
+}
+
+const char *nvtx_profiler(void) {
+    return process_variable(nvtx_is_listened_to() ? PROFILER_VARIABLE : TOOL_VARIABLE);
+}
+
+void nvtx_listen(void) {
+    const struct module *shim = module_at((uintptr_t)nvtx_listen);
+    if (!shim || nvtx_is_listened_to())
+        return;
+    if (nvtx_profiler())
+        setenv(PROFILER_VARIABLE, nvtx_profiler(), true);
+    setenv(TOOL_VARIABLE, shim->path, true);
+}
+
 void ranges_start(void) {
-    ranges_are_on = options.nvtx && process_variable("NVTX_INJECTION64_PATH");
+    ranges_are_on = options.nvtx && nvtx_profiler();
 }
 
 static nvtxDomainHandle_t domain(void) {

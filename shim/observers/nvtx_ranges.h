@@ -8,6 +8,12 @@ extern bool ranges_are_on;
 /* Looks for a tool that listens. The tool itself is loaded by the first range. */
 void ranges_start(void);
 
+/* Before main: makes the shim NVTX's tool, for this process and its children. */
+void nvtx_listen(void);
+bool nvtx_is_listened_to(void);
+/* The path of the other tool, or NULL. */
+const char *nvtx_profiler(void);
+
 /* A runtime call whose details only the driver call inside it shows opens its range there. */
 void range_open(struct label *label, const struct call *call);
 void range_close(struct label *label, const struct function *outermost);

@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
+#include "gpu/stream_query.h"
 #include "support/intern.h"
 
 static const size_t MARKS_SIZE = MOST_STREAMS * sizeof(uint32_t);
@@ -24,13 +25,12 @@ static bool is_of(const struct stream_history *history, struct stream_key key) {
 
 struct stream_history *progress_if_usual(struct stream_history *last, const struct call *call,
                                          CUstream stream) {
-    return is_of(last, key_of(call, stream)) && LOAD(last->context) && !last->is_marked ? last
-                                                                                        : NULL;
+    return is_of(last, key_of(call, stream)) && LOAD(last->context) && LOAD(last->is_usual) ? last
+                                                                                            : NULL;
 }
 
-void progress_add(struct stream_history *history, const struct call *call, struct tally *tally) {
-    enum { FRAMES = 6 }; /* enough to pass nvcc's stubs and a wrapper or two */
-    const struct stack *stack = call_capture(call, FRAMES | STACK_OF_PROGRAM | STACK_EXPENDABLE);
+void progress_add(struct stream_history *history, const struct call *call, struct tally *tally,
+                  const struct stack *stack) {
     lock_take(&history->lock);
     history_add(history, tally->name, stack, LOAD(call->thread->outermost.start_ns));
     STORE(history->newest_tally, tally);
@@ -83,10 +83,11 @@ static struct context *context_of_history(struct stream_history *history, CUstre
 }
 
 void progress_after_launch(struct stream_history *history, const struct call *call, CUstream stream,
-                           struct tally *tally) {
+                           struct tally *tally, const struct stack *line) {
     const struct context *context = tally ? context_of_history(history, stream) : NULL;
     if (context && history->is_marked) {
-        const struct stack *stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
+        const struct stack *stack =
+            line && line->python_count ? line : call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
         lock_take(&history->lock);
         uint64_t number =
             history_add(history, tally->name, stack, LOAD(call->thread->outermost.start_ns));
@@ -94,15 +95,25 @@ void progress_after_launch(struct stream_history *history, const struct call *ca
             history->marks_unreliable = true;
         lock_release(&history->lock);
     } else if (context) {
-        progress_add(history, call, tally);
+        progress_add(history, call, tally, line);
     }
     if (history->is_marked)
         history->launching--;
 }
 
-void progress_after_copy(struct stream_history *history, CUstream stream) {
-    if (history && context_of_history(history, stream) && !LOAD(history->may_be_copying))
+void progress_before_transfer(struct stream_history *history) {
+    if (history)
+        ADD(history->transfers_begun, 1);
+}
+
+void progress_after_transfer(struct stream_history *history, CUstream stream, bool succeeded,
+                             bool is_copy) {
+    if (!history)
+        return;
+    if (succeeded && context_of_history(history, stream) && is_copy &&
+        !LOAD(history->may_be_copying))
         STORE(history->may_be_copying, true);
+    ADD(history->transfers_returned, 1);
 }
 
 APART struct awaited progress_before_stream_wait(struct stream_history *last,
@@ -164,4 +175,5 @@ APART void progress_stream_destroyed(CUstream stream) {
     history->context = NULL;
     history->has_had_work = history->has_dependent_launches = history->may_be_copying = false;
     lock_release(&history->lock);
+    stream_query_await();
 }

@@ -10,19 +10,22 @@
 struct stream_history *progress_if_usual(struct stream_history *last, const struct call *call,
                                          CUstream stream);
 /* After that launch has succeeded. */
-void progress_add(struct stream_history *history, const struct call *call, struct tally *tally);
+void progress_add(struct stream_history *history, const struct call *call, struct tally *tally,
+                  const struct stack *line);
 
 /* Bracket any launch on a stream that is not capturing. The first may return NULL; `tally` is NULL
  * if the launch failed. */
 struct stream_history *progress_before_launch(struct stream_history **last, const struct call *call,
                                               CUstream stream);
 void progress_after_launch(struct stream_history *history, const struct call *call, CUstream stream,
-                           struct tally *tally);
+                           struct tally *tally, const struct stack *line);
 
-/* For other work than launches. NULL past the cap, which the second accepts. */
+/* For other work than launches. NULL past the cap, which the next two accept. */
 struct stream_history *progress_of_stream(struct stream_history **last, const struct call *call,
                                           CUstream stream);
-void progress_after_copy(struct stream_history *history, CUstream stream);
+void progress_before_transfer(struct stream_history *history);
+void progress_after_transfer(struct stream_history *history, CUstream stream, bool succeeded,
+                             bool is_copy);
 
 /* Bracket a call that waits for a stream or a context; call the last only if it succeeded. */
 struct awaited {

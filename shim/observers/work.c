@@ -5,17 +5,28 @@
 #include "gpu/polling.h"
 #include "observers/overlap.h"
 #include "record/graphs.h"
+#include "stack/doer.h"
 
 static struct work *work_of(const struct submission *work, uint32_t size_class) {
     const void *subject =
         work->type == WORK_KERNEL ? kernel_name((CUfunction)work->subject) : work->subject;
-    return work_at((struct work_key){subject, work->type, size_class});
+    return work_at((struct work_key){subject, work->type, size_class, work->line});
 }
 
 /* A kernel's handle can mean another kernel after an unload. */
 static uint64_t variety_of(const struct submission *work) {
-    return (uint64_t)LOAD(kernels_unloads) << 32 | (work->type + 1) << 16 |
-           size_class_of(work->size);
+    return ((uintptr_t)work->line << 16 | (work->type + 1) << 8 | size_class_of(work->size)) +
+           LOAD(kernels_unloads) * 0x9e3779b97f4a0000U;
+}
+
+/* Under Python, a framework's own thread has no line of the user's to find. */
+const struct stack *line_of_call(const struct call *call) {
+    enum { FRAMES = 32 }; /* enough to pass nvcc's stubs and Thrust's wrappers */
+    struct walker *walker = &call->thread->walker;
+    if (UNLIKELY(LOAD(modules_python) || walker->node_run))
+        return doer_apart(walker, call_return_point(),
+                          call_wishes(FRAMES | STACK_OF_WORK | STACK_OF_PROGRAM));
+    return call_capture(call, FRAMES | STACK_OF_WORK);
 }
 
 struct tally *work_known_tally(struct tallies *tallies, const struct submission *work) {
@@ -57,9 +68,9 @@ static void note_first_stack(struct work *total, const struct call *call) {
 
 void work_count_rarely(struct tallies *tallies, const struct call *call,
                        const struct submission *work, struct tally *tally, bool captured) {
-    note_first_stack(tally->work, call);
+    note_first_stack(whole_of(tally->work), call);
     if (captured)
-        ADD(tally->work->captured, 1 + work->extra_items);
+        ADD(whole_of(tally->work)->captured, 1 + work->extra_items);
     else
         tally_count_and_draw(tallies, tally);
 }
@@ -106,7 +117,7 @@ struct timing_under_way work_start_timing(struct lane **lane, const struct call 
                              : overlap_hazard(context, to.history, work, tally, to.is_new);
     if (!hazard)
         return (struct timing_under_way){.sample = timer_start(lane, &timed)};
-    STORE(tally->work->hazard, hazard);
+    STORE(whole_of(tally->work)->hazard, hazard);
     return (struct timing_under_way){.watch = polling_start(&timed)};
 }
 

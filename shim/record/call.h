@@ -40,10 +40,13 @@ static inline bool call_came_by_lookup(void) {
     return LOAD(here.hook->route) == ROUTE_DRIVER && hook_is_bound(here.hook);
 }
 
+static inline unsigned call_wishes(unsigned wishes) {
+    return wishes | (call_came_by_lookup() ? STACK_FROM_LOOKUP : 0);
+}
+
 /* The program's stack at the outermost call, as stack_capture() gives it. */
 ALWAYS_INLINE const struct stack *call_capture(const struct call *call, unsigned wishes) {
-    return stack_capture(&call->thread->walker, call_return_point(),
-                         wishes | (call_came_by_lookup() ? STACK_FROM_LOOKUP : 0));
+    return stack_capture(&call->thread->walker, call_return_point(), call_wishes(wishes));
 }
 
 ALWAYS_INLINE const struct stack *call_stack(const struct call *call) {

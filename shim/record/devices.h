@@ -37,6 +37,15 @@ struct device {
         int64_t made;
         struct series made_by_then;
     } tensors;
+    /* From samples. Times are those of the run. */
+    struct activity {
+        int64_t samples, first_ns, last_ns; /* of its work */
+        int64_t busy_ns, unknown_ns;
+        struct series busy_by_then;
+        /* What the sample under way has found. Only the sampling thread has these. */
+        bool is_busy, is_unknown, has_new_work;
+        int64_t pending_samples, pending_unknown_ns;
+    } activity;
 
     /* The driver's latest figure, and the ledger's at that moment. */
     bool use_known;

@@ -40,8 +40,9 @@ struct submission {
     const void *subject; /* a kernel's or a graph's handle, or a direction's name */
     uint64_t size;       /* a kernel's threads, or bytes */
     struct CUstream_st *stream;
-    int64_t extra_items; /* a batch is one call, but many copies */
-    bool is_dependent;   /* a launch that may start before the one ahead of it has ended */
+    int64_t extra_items;      /* a batch is one call, but many copies */
+    bool is_dependent;        /* a launch that may start before the one ahead of it has ended */
+    const struct stack *line; /* not a decoder's to say */
 };
 
 enum direction {

@@ -2,8 +2,8 @@
 
 #include "base/heap.h"
 
-DETAIL_TABLE(history_table, "streams with launches", 128 * KIB);
-_Static_assert(128 * KIB / sizeof(struct stream_history) < MOST_STREAMS,
+DETAIL_TABLE(history_table, "streams with launches", 256 * KIB);
+_Static_assert(256 * KIB / sizeof(struct stream_history) < MOST_STREAMS,
                "each needs a mark of its own");
 
 struct stream_history *history_find(struct stream_key key) {

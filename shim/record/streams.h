@@ -38,6 +38,12 @@ struct stream_history {
     unsigned index; /* below MOST_STREAMS */
     struct lock lock;
 
+    atomic_bool is_usual; /* no observer needs to hear of the next work */
+
+    /* For observers/idleness.c. */
+    atomic_uint transfers_begun, transfers_returned;
+    uint64_t work_when_sampled, work_when_idle, launched_when_sampled;
+
     /* For observers/overlap.c. */
     atomic_bool has_had_work, has_dependent_launches, may_be_copying;
     _Atomic(struct tally *) newest_tally;

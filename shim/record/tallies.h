@@ -19,7 +19,7 @@ struct tally {
     atomic_bool precedes_dependent_launch; /* at least once */
 };
 
-enum { TALLY_BITS = 9, TALLY_NEIGHBOURS = 4 };
+enum { TALLY_BITS = 11, TALLY_NEIGHBOURS = 4 };
 
 struct tallies {
     struct tally slots[(1 << TALLY_BITS) + TALLY_NEIGHBOURS - 1];

@@ -50,6 +50,9 @@ struct thread *thread_attach(size_t size) {
     STORE(thread->here_address, (uintptr_t)&here);
     thread->walker.stack_start = thread->walker.stack_end = 0;
     thread->walker.node_run = NULL;
+    thread->walker.running_forward = NULL;
+    thread->python_state = 0;
+    thread->gives_work = false;
     /* First: finding the stack calls malloc, which may be built on CUDA. */
     here = (struct here){.frame = THREAD_IS_IDLE,
                          .totals = thread->totals,

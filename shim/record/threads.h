@@ -32,6 +32,8 @@ struct thread {
     struct thread *older;
     _Atomic pid_t id;
     atomic_bool in_use;
+    atomic_bool gives_work;        /* to the GPU */
+    atomic_uintptr_t python_state; /* if it has done so from Python */
     atomic_uintptr_t here_address; /* of its `here`, for another thread to peek at */
     char log[MESSAGE_SIZE];        /* what the driver has said during this call */
 };

@@ -5,8 +5,9 @@
 #include <sys/param.h>
 
 INTERN_TABLE(work_table, "kernels", 4 * MIB);
+DETAIL_TABLE(share_table, "kernels by line", 8 * MIB);
 
-enum { WARM_UP_CALLS = 8, FIRST_CALLS = 16, SPARSEST = 1024 };
+enum { WARM_UP_CALLS = 8, FIRST_CALLS = 16, FIRST_CALLS_OF_LINE = 2, SPARSEST = 1024 };
 /* A reading costs the host 15 to 50 us, which is affordable around every call of this length. */
 static const int64_t LONG_WORK_NS = MILLISECOND;
 
@@ -17,11 +18,19 @@ const char *const direction_names[DIRECTION_COUNT] = {"host-to-host",   "host-to
 static PER_PROCESS atomic_int_least64_t all_calls;
 
 struct work *work_at(struct work_key key) {
-    return intern(&work_table, &key, sizeof key, sizeof(struct work));
+    struct work_key of_whole = {key.subject, key.type, key.size_class, NULL};
+    struct work *whole = intern(&work_table, &of_whole, sizeof key, sizeof *whole);
+    struct work *share = whole && key.line
+                             ? intern_add(&share_table, &(struct work){key, .whole = whole},
+                                          sizeof key, sizeof *share)
+                             : NULL;
+    return share ? share : whole;
 }
 
 void work_add_calls(struct work *work, int64_t calls) {
     ADD(work->calls, calls);
+    if (work->whole)
+        ADD(work->whole->calls, calls);
     ADD(all_calls, calls);
 }
 
@@ -34,7 +43,8 @@ static int64_t square_root(int64_t value) {
  * docs/timing.md states these rules. */
 uint32_t work_sparseness(const struct work *work) {
     int64_t calls = LOAD(work->calls), others = MAX(LOAD(all_calls) - calls, 0);
-    if (calls < FIRST_CALLS)
+    if (calls < FIRST_CALLS_OF_LINE ||
+        LOAD((work->whole ? work->whole : work)->calls) < FIRST_CALLS)
         return 1;
     int64_t alone = MIN(calls / 8, 2 * square_root(calls));
     /* A hundred kernels must not cost a hundred times the readings of one. */
@@ -53,6 +63,8 @@ void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in, bool b
         ADD(readings->warm_up_ns, gpu_ns);
     ADD(readings->represented_ns, gpu_ns * (one_in - 1));
     ADD(readings->represented, one_in - 1);
+    if (work->whole)
+        work_add_reading(work->whole, gpu_ns, one_in, beside_others);
 }
 
 static int64_t extrapolate(int64_t calls, const struct readings *a, const struct readings *b) {

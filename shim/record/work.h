@@ -1,7 +1,8 @@
 /* Work given to the GPU. Counts and bytes are exact; time is measured on a sample.
  *
  * Each kernel or copy direction is split by size into strata that are sampled and extrapolated
- * apart, so that a few huge launches neither hide among many small ones nor speak for them. */
+ * apart, so that a few huge launches neither hide among many small ones nor speak for them.
+ * Each line's share of a stratum is sampled by itself too: the same size can take another time. */
 #pragma once
 
 #include "record/events.h"
@@ -13,6 +14,7 @@ struct work_key {
     const void *subject;
     uint32_t type;
     uint32_t size_class;
+    const struct stack *line; /* NULL in a whole, which counts all lines' shares too */
 };
 
 /* For copies that share a batch with other directions, and cannot be timed apart. */
@@ -32,6 +34,7 @@ struct readings {
 
 struct work {
     struct work_key key;
+    struct work *whole; /* of a share. Only a whole has the stack, the amounts and the hazard. */
     _Atomic(const struct stack *) first_stack;
     atomic_int_least64_t calls;       /* exact after tallies_gather() */
     atomic_int_least64_t extra_items; /* a batch is one call, but many copies */
@@ -44,9 +47,14 @@ struct work {
     _Atomic(const char *) hazard; /* why a call of it last got no marker */
 };
 
-/* NULL once the table is full. Takes no lock for a known key. */
+/* The whole, if there is no room for the share; NULL if there is none for that either. Takes no
+ * lock for a known key. */
 struct work *work_at(struct work_key key);
-extern const struct intern_table work_table;
+extern const struct intern_table work_table, share_table;
+
+static inline struct work *whole_of(struct work *work) {
+    return work->whole ? work->whole : work;
+}
 
 void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in, bool beside_others);
 

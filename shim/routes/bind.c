@@ -27,7 +27,9 @@ void hook_describe(struct hook *hook, const struct function *function, enum rout
     STORE(hook->decoder, function_decoder(function));
     STORE(hook->total_offset, (size_t)(function - functions) * sizeof(struct call_total));
     STORE(hook->route, route);
-    bool always_decoded = function_decoder(function) && function->api != API_RUNTIME;
+    /* The runtime answers some questions without the driver. */
+    bool always_decoded = function_decoder(function) &&
+                          (function->api != API_RUNTIME || function_decoder(function) == on_query);
     STORE(hook->forwarding, always_decoded ? ALWAYS_DECODED : function->words);
     hook->function = function; /* last: it shows that the rest is there */
 }

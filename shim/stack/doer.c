@@ -37,6 +37,11 @@ struct doer doer_of_now(struct walker *walker, const struct arch_return_point *c
     return doer;
 }
 
+HOT APART const struct stack *doer_apart(struct walker *walker,
+                                         const struct arch_return_point *caller, unsigned wishes) {
+    return doer_of_now(walker, caller, wishes).stack;
+}
+
 /* The newest nodes. `check` is the name and the stack XORed: a reader that races sees a miss. */
 struct node {
     atomic_uint_least64_t check;
@@ -81,6 +86,7 @@ bool doer_enter_node(struct walker *walker, struct node_run *run, const struct n
     *run = (struct node_run){~(uintptr_t)run, walker->node_run, walker->last_forward,
                              stack_of_python(walker)};
     walker->node_run = run;
+    atomic_store_explicit(&walker->running_forward, run->forward, memory_order_release);
     return run->forward;
 }
 
@@ -88,4 +94,5 @@ void doer_leave_node(struct walker *walker, struct node_run *run) {
     run->seal = 0;
     walker->node_run = run->outer;
     walker->last_forward = run->forward;
+    STORE(walker->running_forward, NULL);
 }

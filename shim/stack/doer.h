@@ -12,6 +12,10 @@ struct doer {
 struct doer doer_of_now(struct walker *walker, const struct arch_return_point *caller,
                         unsigned wishes);
 
+/* The same stack, from outside the caller's own hot code. */
+const struct stack *doer_apart(struct walker *walker, const struct arch_return_point *caller,
+                               unsigned wishes);
+
 /* A node of an autograd graph: the framework's number for the thread that made it, and that
  * thread's number for the node. */
 struct node_name {

@@ -136,6 +136,21 @@ static bool is_called_from_c(const char *frame, const char *previous) {
     return python.layout->owner == ABSENT || !previous || is_internal(previous);
 }
 
+static const struct python_frame *keep_frame(struct python_frame fresh) {
+    const struct python_frame *known = intern_find(&known_frames, &fresh.key, sizeof fresh.key);
+    if (known || !fresh.key.file)
+        return known;
+    fresh.provenance = python_file_provenance(fresh.key.file);
+    return intern_add(&known_frames, &fresh, sizeof fresh.key, sizeof fresh);
+}
+
+const struct python_frame *python_keep_frame(const struct python_frame *frame) {
+    struct python_frame fresh = {.key = frame->key};
+    fresh.key.file = intern_text(frame->key.file);
+    fresh.key.function = intern_text(frame->key.function);
+    return keep_frame(fresh);
+}
+
 /* Names are copied: a code object can die, and another take its address. */
 static const struct python_frame *read_frame(const char *frame, const char *previous) {
     const char *code =
@@ -146,11 +161,7 @@ static const struct python_frame *read_frame(const char *frame, const char *prev
     fresh.key.file = text_of(pointer_at(code, python.layout->file_name));
     fresh.key.function = text_of(pointer_at(code, python.layout->function_name));
     fresh.key.called_from_c = is_called_from_c(frame, previous);
-    const struct python_frame *known = intern_find(&known_frames, &fresh.key, sizeof fresh.key);
-    if (known || !fresh.key.file)
-        return known;
-    fresh.provenance = python_file_provenance(fresh.key.file);
-    return intern_add(&known_frames, &fresh, sizeof fresh.key, sizeof fresh);
+    return keep_frame(fresh);
 }
 
 const struct python_layout *python_running_layout(void) {
@@ -172,6 +183,10 @@ static const char *top_frame(void) {
     if (frame && python.layout->through_c_frame != ABSENT)
         frame = pointer_at(frame, python.layout->through_c_frame);
     return frame;
+}
+
+uintptr_t python_thread_state(void) {
+    return top_frame() ? (uintptr_t)python.thread_state() : 0;
 }
 
 HOT APART uint64_t python_fingerprint(void) {

@@ -22,6 +22,12 @@ static inline const struct python_frame *stack_python_frame(const struct stack *
 /* Stores pointers to interned frames, innermost first. Returns how many. */
 unsigned python_walk(uint64_t *frames, unsigned most_frames);
 
+/* The interned copy of a frame that has its texts elsewhere, or NULL. */
+const struct python_frame *python_keep_frame(const struct python_frame *frame);
+
+/* The calling thread's, or 0 if it runs no Python. */
+uintptr_t python_thread_state(void);
+
 /* Equal for equal frames, and far cheaper than a walk. 0 if there are none. */
 uint64_t python_fingerprint(void);
 

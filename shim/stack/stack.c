@@ -10,6 +10,8 @@
 
 SITE_TABLE(stacks, "stacks", 8 * MIB);
 SITE_TABLE(expendable_stacks, "stacks of tensors, launches, copies and waits", 8 * MIB);
+DETAIL_TABLE(stacks_of_work, "native stacks of launches", 8 * MIB);
+DETAIL_TABLE(sampled_stacks, "stacks at which the GPU idled", 8 * MIB);
 
 /* Decoding DWARF costs a microsecond a frame, so each return address is decoded once. `check`
  * is the other words and the key XORed together: a reader that races a writer sees a miss. */
@@ -136,7 +138,8 @@ static const struct stack *complete(struct stack *stack, unsigned wishes) {
             (uint16_t)python_walk(stack->frames + stack->native_count, MOST_PYTHON_FRAMES);
     size_t size =
         sizeof *stack + (size_t)(stack->native_count + stack->python_count) * sizeof *stack->frames;
-    return intern(wishes & STACK_EXPENDABLE ? &expendable_stacks : &stacks, stack, size, size);
+    const struct intern_table *table = wishes & STACK_EXPENDABLE ? &expendable_stacks : &stacks;
+    return intern(wishes & STACK_OF_WORK ? &stacks_of_work : table, stack, size, size);
 }
 
 /* A fingerprint says nothing of Python's frames. */
@@ -189,10 +192,28 @@ const struct stack *stack_of_python(struct walker *walker) {
                        : NULL;
 }
 
+const struct stack *stack_of_frames(const struct python_frame *frames, size_t count) {
+    stack_storage storage;
+    struct stack *stack = (struct stack *)storage;
+    *stack = (struct stack){0};
+    for (size_t i = 0; i < count && i < MOST_PYTHON_FRAMES; i++) {
+        const struct provenance *whose = &frames[i].provenance;
+        bool is_first_package = stack->python_count == 0 && whose->origin == ORIGIN_FRAMEWORK &&
+                                !same_text(whose->name, "PyTorch");
+        const struct python_frame *kept = whose->origin == ORIGIN_PROGRAM || is_first_package
+                                              ? python_keep_frame(&frames[i])
+                                              : NULL;
+        if (kept)
+            stack->frames[stack->python_count++] = (uintptr_t)kept;
+    }
+    size_t size = sizeof *stack + stack->python_count * sizeof *stack->frames;
+    return stack->python_count ? intern(&sampled_stacks, stack, size, size) : NULL;
+}
+
 ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,
                                       const struct arch_return_point *caller, unsigned wishes) {
     uint32_t hash = (uint32_t)((uintptr_t)caller + caller->address) * 0x9e3779b9U;
-    return &walker->shapes[hash >> (32 - SHAPE_BITS) ^ (wishes & STACK_EXPENDABLE ? 1 : 0)];
+    return &walker->shapes[hash >> (32 - SHAPE_BITS) ^ wishes / STACK_EXPENDABLE % 4];
 }
 
 /* Only the thread's own stack is known to be readable wherever an earlier walk has read. */

@@ -39,6 +39,7 @@ struct walker {
     /* For doer.c. */
     struct node_run *node_run;
     const struct stack *last_forward;
+    _Atomic(const struct stack *) running_forward; /* for other threads to see */
 };
 
 /* For the calling thread. Calls malloc. */
@@ -54,7 +55,8 @@ enum stack_wish {
     STACK_WITH_PYTHON = 1 << 8,
     STACK_FROM_LOOKUP = 1 << 9,
     STACK_EXPENDABLE = 1 << 10, /* for advice and suspects: must not crowd out those of leaks */
-    STACK_OF_PROGRAM = 1 << 11, /* NULL will do if the caller is a library or a framework */
+    STACK_OF_WORK = 1 << 11,    /* a recursion can make these without end */
+    STACK_OF_PROGRAM = 1 << 12, /* NULL will do if the caller is a library or a framework */
     STACK_WHOLE = MOST_NATIVE_FRAMES | STACK_WITH_PYTHON,
     STACK_OF_DOER = MOST_NATIVE_FRAMES | STACK_EXPENDABLE,
 };
@@ -65,3 +67,7 @@ const struct stack *stack_capture(struct walker *walker, const struct arch_retur
 
 /* The calling thread's Python frames alone. NULL if it has none, and once the table is full. */
 const struct stack *stack_of_python(struct walker *walker);
+/* The same for frames that were read from another thread. A sample can land anywhere, so only those
+ * that a row shows are kept: the user's, and the innermost of a package other than PyTorch. */
+struct python_frame;
+const struct stack *stack_of_frames(const struct python_frame *frames, size_t count);

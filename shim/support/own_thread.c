@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static PER_PROCESS atomic_uint own_count;
@@ -45,6 +46,13 @@ bool own_threads_are_alone(void) {
            threads.st_nlink == LINKS_WITH_MAIN_THREAD_ALONE + count;
 }
 
+/* A program may replace nanosleep, to make its own time pass at once. */
+void own_thread_yield_for(int64_t ns) {
+    int saved_errno = errno;
+    syscall(SYS_nanosleep, &(struct timespec){ns / SECOND, ns % SECOND}, NULL);
+    errno = saved_errno;
+}
+
 static void *run_errand(void *argument) {
     struct errand *errand = argument;
     errand->task();
@@ -61,6 +69,6 @@ bool own_thread_run(struct errand *errand, void (*task)(void), int64_t patience_
             return errand->is_running = false;
     }
     while (errand->is_running && (errand->waited_ns += nap_ns) < patience_ns)
-        nanosleep(&(struct timespec){0, nap_ns}, NULL);
+        own_thread_yield_for(nap_ns);
     return !errand->is_running;
 }

@@ -9,6 +9,9 @@ bool own_thread_start(void *(*run)(void *));
  * so they must then stop. */
 bool own_threads_are_alone(void);
 
+/* Lets one of them get on, in real time. */
+void own_thread_yield_for(int64_t ns);
+
 /* Work that may wait for the loader or hang, or that would disturb the calling thread's dlerror. */
 struct errand {
     void (*task)(void);

@@ -34,7 +34,7 @@ def test_it_exports_only_hooks_and_its_api():
     twins = {name + suffix for name in rows for suffix in ("_ptsz", "_ptds")}
     pytorchs = set(re.findall(r"_ZN(?:3c10|2at|5torch)\w+", " ".join(exported)))
     assert len(pytorchs) == 4
-    ours = LIBC_HOOKS | CONTROL | {"cudatrace_shim_pool"}
+    ours = LIBC_HOOKS | CONTROL | {"cudatrace_shim_pool", "InitializeInjectionNvtx2"}
     assert exported - twins == (rows - twins) | ours | pytorchs
 
 
@@ -85,7 +85,7 @@ def test_registering_kernels_and_looking_up_functions_is_not_use(any_build):
 
 
 def test_a_cuda_program_keeps_its_descriptor_numbers_environment_and_threads():
-    build_main(
+    program = build_main(
         """
         OK(LAUNCH(step, 0));
         OK(cudaDeviceSynchronize());
@@ -95,7 +95,10 @@ def test_a_cuda_program_keeps_its_descriptor_numbers_environment_and_threads():
         system("env | grep -Ev '^(LD_PRE|CUDAT|PWD)'");
         """,
         before="#include <unistd.h>\nKERNEL(step)",
-    ).trace()
+    )
+    program.trace(options="timing=off")
+    expected = program.run().stdout.replace("\n1\nLD_", "\n2\nLD_")  # the thread that samples
+    assert program.trace(compare=False).stdout == expected
 
 
 def asan_runtime():

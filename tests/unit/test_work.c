@@ -12,7 +12,7 @@ typedef int64_t workload(int64_t call);
 
 static struct work *new_work(void) {
     static uint32_t made;
-    return work_at((struct work_key){"kernel", WORK_KERNEL, made++});
+    return work_at((struct work_key){"kernel", WORK_KERNEL, .size_class = made++});
 }
 
 /* Returns its duration. */
@@ -191,7 +191,8 @@ TEST(size_classes_rise_twice_per_doubling) {
 }
 
 static void launch_shared(size_t number) {
-    launch(work_at((struct work_key){"shared", WORK_KERNEL, 0}), steady, CALLS, number);
+    launch(work_at((struct work_key){"shared", WORK_KERNEL, .size_class = 0}), steady, CALLS,
+           number);
 }
 
 TEST(threads_lose_no_call) {

@@ -1,4 +1,4 @@
-/* Who held a device's peak: callers above, each box as wide as its bytes. A framework's hundreds of
+/* Memory or time by stack: callers above, each box as wide as its amount. A framework's hundreds of
  * frames would bury the user's, so they are one box, named after the holder. */
 #include "formats/html/markup.h"
 
@@ -51,24 +51,24 @@ static int by_bytes(const void *left, const void *right) {
 }
 
 static void add_boxes(const struct page *page, struct box *parent, double all_bytes, double left,
-                      int64_t depth) {
+                      int64_t depth, amount_format *format) {
     LIST_SORT(page->view.arena, parent->children, by_bytes);
     LIST_EACH (box, parent->children) {
         double width = percentage(box->bytes, all_bytes);
-        struct figure size = format_bytes(box->bytes < 0x1p63 ? (int64_t)box->bytes : INT64_MAX);
+        struct figure size = format(box->bytes < 0x1p63 ? (int64_t)box->bytes : INT64_MAX);
         MARKUP(page,
                "<div class=\"{}{}\" style=\"left:{}%;width:{}%;top:{}px\" title=\"{}, {}%: {}\">"
                "<b>{}</b> {}</div>\n",
                box->colour, width < NARROW_PERCENT ? " narrow" : "", as_decimal(page, left),
                as_decimal(page, width), as_integer(page, depth * ROW_HEIGHT), size.text,
                as_decimal(page, width), box->label, size.text, box->brief);
-        add_boxes(page, box, all_bytes, left, depth + 1);
+        add_boxes(page, box, all_bytes, left, depth + 1, format);
         left += width;
     }
 }
 
 void add_flame_graph(const struct page *page, const char *title, leak_list rows,
-                     int64_t omitted_bytes) {
+                     int64_t omitted_bytes, amount_format *format) {
     struct box root = {0};
     size_t deepest = 0;
     LIST_EACH (row, rows) {
@@ -83,6 +83,6 @@ void add_flame_graph(const struct page *page, const char *title, leak_list rows,
         root.bytes += child->bytes;
     MARKUP(page, "<h3>{}</h3><div class=\"flame\" style=\"height:{}px\">\n", title,
            as_integer(page, (int64_t)deepest * ROW_HEIGHT));
-    add_boxes(page, &root, root.bytes, 0, 0);
+    add_boxes(page, &root, root.bytes, 0, 0, format);
     MARKUP(page, "</div>\n");
 }

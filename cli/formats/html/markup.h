@@ -32,5 +32,10 @@ void add_omitted(const struct page *page, size_t count);
 
 void add_ranks(const struct page *page);
 void add_chart(const struct page *page, const struct device_row *device);
+/* The busy share over the run, and flame graphs of the lines' times. */
+void add_time_drawings(const struct page *page);
+
+/* Each row's `bytes` is its amount. */
+typedef struct figure amount_format(int64_t amount);
 void add_flame_graph(const struct page *page, const char *title, leak_list rows,
-                     int64_t omitted_bytes);
+                     int64_t omitted_bytes, amount_format *format);

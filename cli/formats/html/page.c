@@ -34,8 +34,11 @@ static void add_titled(const struct page *page, const struct section *section) {
            section->total ? ": " : "", section->total ? section->total : "");
     if (same_text(section->id, "tensors"))
         add_flame_graph(page, "By caller",
-                        tensors_as_blocks(page->view.arena, page->view.report, true), 0);
+                        tensors_as_blocks(page->view.arena, page->view.report, true), 0,
+                        format_bytes);
     add_rows(page, section);
+    if (same_text(section->id, "lines"))
+        add_time_drawings(page);
     if (section->kind == SECTION_PROCESSES)
         add_ranks(page);
     MARKUP(page, "</section>\n");

@@ -73,7 +73,7 @@ static void add_device(const struct page *page, const struct row *row, bool in_v
     MARKUP(page, "</summary>\n");
     add_chart(page, row->device);
     add_flame_graph(page, "Who held the peak", row->device->at_peak,
-                    row->device->at_peak_omitted_bytes);
+                    row->device->at_peak_omitted_bytes, format_bytes);
     LIST_EACH (detail, row->details)
         if (!detail->is_charted && (in_view || detail->form != FORM_LIST))
             add_row(page, detail);

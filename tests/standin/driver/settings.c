@@ -78,9 +78,11 @@ static bool parse_rule(char *text, struct rule *rule) {
     char *effects = strsep(&text, "@");
     if (text) {
         rule->effect.first = strtol(text, &text, 10);
-        if (rule->effect.first < 1 || (*text && strcmp(text, "-") != 0))
-            return false;
         rule->effect.last = *text ? LONG_MAX : rule->effect.first;
+        if (*text == '-' && *++text)
+            rule->effect.last = strtol(text, &text, 10);
+        if (rule->effect.first < 1 || *text)
+            return false;
     }
     bool valid = effects != NULL;
     while (valid && effects)

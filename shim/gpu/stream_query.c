@@ -1,0 +1,50 @@
+#include "gpu/stream_query.h"
+
+#include "base/clock.h"
+#include "gpu/capture.h"
+#include "gpu/contexts.h"
+#include "gpu/driver.h"
+#include "record/session.h"
+#include "support/own_thread.h"
+
+static PER_PROCESS atomic_bool is_asking;
+
+static CUresult ask(CUstream stream) {
+    CUresult status = CUDA_ERROR_NOT_PERMITTED;
+    CUstreamCaptureMode mode = capture_relax();
+    if (capture_forbid(stream)) {
+        status = DRIVER_CALL(cuStreamQuery, stream);
+        capture_permit();
+    }
+    capture_restore(mode);
+    return status;
+}
+
+static CUresult ask_if_harmless(const struct stream_history *history) {
+    const struct context *context = history->context;
+    /* Another thread's default stream has no name here. */
+    if (session.exiting || captures_under_way || !context || context->suspensions > 0 ||
+        !context_is_alive(context) || history->key.type == STREAM_PER_THREAD ||
+        !context_enter(context))
+        return CUDA_ERROR_NOT_PERMITTED;
+    CUresult status =
+        ask(history->key.type == STREAM_DEFAULT ? CU_STREAM_LEGACY : (void *)history->key.stream);
+    context_leave();
+    return status;
+}
+
+enum stream_state stream_query(const struct stream_history *history) {
+    is_asking = true;
+    CUresult status = ask_if_harmless(history);
+    is_asking = false;
+    if (status == CUDA_SUCCESS)
+        return STREAM_IS_IDLE;
+    return status == CUDA_ERROR_NOT_READY ? STREAM_IS_BUSY : STREAM_IS_UNKNOWN;
+}
+
+/* Bounded: the question may be waiting for the driver's lock, behind a call that waits for us. */
+void stream_query_await(void) {
+    enum { NAP_NS = 20 * MICROSECOND, MOST_NAPS = 10000 };
+    for (int naps = 0; is_asking && naps < MOST_NAPS; naps++)
+        own_thread_yield_for(NAP_NS);
+}

@@ -1,0 +1,208 @@
+#include "observers/idleness.h"
+
+#include "base/options.h"
+#include "gpu/contexts.h"
+#include "gpu/stream_query.h"
+#include "record/ledger.h"
+#include "record/lines.h"
+#include "record/session.h"
+#include "stack/python_threads.h"
+#include "support/own_thread.h"
+
+#include <linux/futex.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Naps are drawn at random, so that they cannot fall into step with the program. */
+static const int64_t MEAN_NAP = 10 * MILLISECOND;
+/* Without work it dozes: it asks the driver nothing, looks ever more rarely, and then ends. */
+static const int64_t DOZES_AFTER = 500 * MILLISECOND, LONGEST_NAP = SECOND,
+                     ENDS_AFTER = 600 * SECOND;
+enum { NAPS_PER_SPELL = 16, SAMPLES_PER_LOOK_AROUND = 16, SAMPLES_PER_ARENA = 256 };
+
+enum { GONE, AWAKE, DOZING };
+static PER_PROCESS atomic_int state; /* the thread sleeps on this word */
+
+struct sampler {
+    int64_t sampled_ns, worked_ns; /* the last sample; the last that saw work */
+    int64_t unplaced_ns;           /* of this spell, at no known line */
+    uint64_t random;
+    bool has_ended;
+};
+
+struct sample {
+    int64_t now_ns, length_ns;
+    bool was_dozing;
+    bool any_busy, any_unknown, any_new_work;
+    const struct burst *first_launch; /* of the new work */
+};
+
+static const struct burst *burst_after(const struct stream_history *history, uint64_t number) {
+    const struct burst *burst;
+    for (size_t age = 0; (burst = history_burst(history, age)) && burst->last > number; age++)
+        if (burst->first <= number + 1)
+            return burst;
+    return NULL;
+}
+
+static void look_at_stream(struct stream_history *history, struct sample *sample) {
+    unsigned returned = history->transfers_returned, begun = history->transfers_begun;
+    uint64_t launched = history->launched, work = launched + begun;
+    if (work == history->work_when_idle)
+        return;
+    /* A stream's context is known once its first call has returned, and until its end. */
+    struct context *context = history->context;
+    struct device *device = context ? device_at(context_device(context)) : NULL;
+    if (!device)
+        return;
+    struct activity *activity = &device->activity;
+    activity->has_new_work |= work != history->work_when_sampled;
+    const struct burst *first = burst_after(history, history->launched_when_sampled);
+    if (first && (!sample->first_launch || first->time_ns < sample->first_launch->time_ns))
+        sample->first_launch = first;
+    history->work_when_sampled = work;
+    history->launched_when_sampled = launched;
+    if (activity->is_busy)
+        return;
+    bool was_awaited = begun == 0 && history_finished(history) >= launched;
+    enum stream_state found = was_awaited ? STREAM_IS_IDLE : stream_query(history);
+    activity->is_busy |= found == STREAM_IS_BUSY;
+    activity->is_unknown |= found == STREAM_IS_UNKNOWN;
+    if (found == STREAM_IS_IDLE && begun == returned)
+        history->work_when_idle = work;
+}
+
+/* The caller holds the ledger's lock. */
+static void count_for_device(struct activity *activity, struct sample *sample) {
+    bool is_busy = activity->is_busy && !sample->was_dozing;
+    bool is_unknown =
+        !activity->is_busy && (activity->is_unknown || session.state != SESSION_RECORDING);
+    bool has_worked = activity->is_busy || activity->has_new_work;
+    sample->any_busy |= is_busy;
+    sample->any_unknown |= is_unknown;
+    sample->any_new_work |= has_worked;
+    activity->is_busy = activity->is_unknown = activity->has_new_work = false;
+    if (activity->samples == 0 && !has_worked)
+        return;
+    if (activity->samples == 0)
+        activity->first_ns = sample->now_ns - sample->length_ns;
+    if (series_is_due(&activity->busy_by_then, sample->now_ns))
+        series_advance(&activity->busy_by_then, sample->now_ns, activity->busy_ns);
+    activity->busy_ns += is_busy ? sample->length_ns : 0;
+    activity->pending_unknown_ns += is_unknown ? sample->length_ns : 0;
+    activity->pending_samples++;
+    if (!has_worked)
+        return;
+    activity->last_ns = sample->now_ns;
+    activity->unknown_ns += activity->pending_unknown_ns;
+    activity->samples += activity->pending_samples;
+    activity->pending_unknown_ns = activity->pending_samples = 0;
+}
+
+/* A backward pass comes first, since the thread that began it only waits. Otherwise it is the
+ * Python thread that gave work and called CUDA last. */
+static const struct stack *line_of_host(struct arena *arena) {
+    const struct thread *latest = NULL;
+    int64_t latest_ns = -1;
+    THREAD_EACH (thread) {
+        const struct stack *forward = thread->in_use ? thread->walker.running_forward : NULL;
+        if (forward)
+            return forward;
+        int64_t called_ns = LOAD(thread->outermost.start_ns);
+        if (thread->in_use && thread->python_state && called_ns > latest_ns) {
+            latest = thread;
+            latest_ns = called_ns;
+        }
+    }
+    if (!latest)
+        return NULL;
+    python_frame_list frames = python_frames_of(arena, latest->python_state, MOST_PYTHON_FRAMES);
+    return stack_of_frames(frames.items, frames.count);
+}
+
+static void count_for_lines(struct arena *arena, struct sampler *sampler,
+                            const struct sample *sample) {
+    if (sample->any_new_work) {
+        sampler->worked_ns = sample->now_ns;
+        lines_end_idle_spell();
+    }
+    bool is_idle = !sample->any_busy && !sample->any_unknown;
+    /* Once woken, the host has left the line where it was. */
+    const struct stack *line =
+        is_idle && !(sample->was_dozing && sample->any_new_work) ? line_of_host(arena) : NULL;
+    if (line)
+        line_add_idle(line, sample->length_ns);
+    else if (is_idle)
+        sampler->unplaced_ns += sample->length_ns;
+    const struct stack *next = sample->first_launch ? sample->first_launch->stack : NULL;
+    if (next && sampler->unplaced_ns)
+        line_add_idle_before(next, sampler->unplaced_ns);
+    if (sample->any_new_work)
+        sampler->unplaced_ns = 0;
+}
+
+static void take_sample(struct arena *arena, struct sampler *sampler, bool was_dozing) {
+    int64_t now_ns = clock_ns() - session.start_ns;
+    struct sample sample = {now_ns, MAX(now_ns - sampler->sampled_ns, 0), .was_dozing = was_dozing};
+    sampler->sampled_ns = now_ns;
+    INTERN_EACH (struct stream_history, history, history_table)
+        look_at_stream(history, &sample);
+    ledger_lock();
+    INTERN_EACH (struct device, device, device_table)
+        count_for_device(&device->activity, &sample);
+    ledger_unlock();
+    count_for_lines(arena, sampler, &sample);
+}
+
+static void ask_to_be_woken(int new_state) {
+    state = new_state;
+    INTERN_EACH (struct stream_history, history, history_table)
+        history->is_usual = false;
+}
+
+static void take_samples(struct arena *arena, void *argument) {
+    struct sampler *sampler = argument;
+    for (int i = 0; i < SAMPLES_PER_ARENA && !sampler->has_ended; i++) {
+        int64_t quiet_ns = sampler->sampled_ns - sampler->worked_ns;
+        bool dozes = quiet_ns > DOZES_AFTER;
+        sampler->random = hash_mix(sampler->random, 1);
+        int64_t mean_ns = MIN(MAX(MEAN_NAP, quiet_ns / NAPS_PER_SPELL), LONGEST_NAP);
+        int64_t nap_ns = mean_ns / 2 + (int64_t)(sampler->random % (uint64_t)mean_ns);
+        if (dozes)
+            ask_to_be_woken(DOZING);
+        else
+            state = AWAKE;
+        syscall(SYS_futex, &state, FUTEX_WAIT_PRIVATE, dozes ? DOZING : AWAKE,
+                &(struct timespec){nap_ns / SECOND, nap_ns % SECOND}, NULL, 0);
+        sampler->has_ended =
+            session.exiting || quiet_ns > ENDS_AFTER ||
+            ((dozes || i % SAMPLES_PER_LOOK_AROUND == 0) && own_threads_are_alone());
+        if (!session.exiting)
+            take_sample(arena, sampler, dozes);
+    }
+}
+
+static void *run_thread(void *unused) {
+    int64_t now_ns = clock_ns() - session.start_ns;
+    struct sampler sampler = {now_ns, now_ns, .random = (uint64_t)now_ns};
+    prctl(PR_SET_NAME, "cudatrace-idle");
+    while (!sampler.has_ended && with_arena(take_samples, &sampler)) {
+    }
+    ask_to_be_woken(GONE);
+    return unused;
+}
+
+COLD void idleness_note_work(struct thread *thread, const struct submission *work) {
+    if (work->line && work->line->python_count && !thread->walker.node_run)
+        thread->python_state = python_thread_state();
+    STORE(thread->gives_work, true);
+    if (options.timing == TIMING_OFF || session.exiting)
+        return;
+    int was = state == AWAKE ? AWAKE : atomic_exchange(&state, AWAKE);
+    if (was == DOZING)
+        syscall(SYS_futex, &state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    else if (was == GONE)
+        own_thread_start(run_thread);
+}

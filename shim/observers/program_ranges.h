@@ -1,0 +1,29 @@
+/* The program's own NVTX ranges: how long each was open, and what work it gave the GPU. */
+#pragma once
+
+#include "record/work.h"
+
+/* One for each name. */
+struct range {
+    const char *name;
+    atomic_int_least64_t count, host_ns;
+};
+
+/* What was given to the GPU while a range was open, however deeply. */
+struct range_work {
+    struct range_work_key {
+        const struct range *range;
+        const struct work *work;
+    } key;
+    atomic_int_least64_t calls;
+};
+extern const struct intern_table range_table, range_work_table;
+
+/* A lasting copy, or NULL past the cap. */
+const char *range_name(const char *text);
+
+/* Each domain nests by itself. A range without a name is not counted. Both return the level. */
+int program_ranges_push(const void *domain, const char *lasting_name);
+int program_ranges_pop(const void *domain);
+
+void program_ranges_note_work(const struct work *work);
