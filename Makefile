@@ -1,4 +1,4 @@
-# `make` builds the product, `make demo` shows it, `make test` checks it. See docs/building.md.
+# `make` builds the product, `make demo` shows it, `make test` checks it. See docs/install.md.
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:

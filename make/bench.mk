@@ -1,4 +1,4 @@
-# `make bench`: see docs/building.md. TRACER=PATH measures a library that was built elsewhere.
+# `make bench`: see docs/install.md. TRACER=PATH measures a library that was built elsewhere.
 
 BENCH := $(BUILD)/bench
 WORKLOADS := scripts/bench/workloads

@@ -1,4 +1,4 @@
-# The tests (docs/testing.md), and the lint, the formatter and the hook table (docs/building.md).
+# The tests (docs/testing.md), and the lint, the formatter and the hook table (docs/install.md).
 
 .PHONY: test test-long test-units test-programs test-needs hook-table format
 .PHONY: lint lint-format lint-tidy lint-python lint-warnings lint-hook-table lint-layers

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Puts one missing dependency under .deps/, without root, or says what to install.
-# The Makefile calls this; see docs/building.md.
+# The Makefile calls this; see docs/install.md.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -239,7 +239,7 @@ portable)
     conda_packages portable gcc_impl_linux-64=12 sysroot_linux-64=2.17
     ;;
 *)
-    need "usage: $0 NAME, where NAME is one that docs/building.md lists"
+    need "usage: $0 NAME, where NAME is one that docs/install.md lists"
     ;;
 esac
 touch "$deps/$1.done"

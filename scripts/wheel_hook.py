@@ -45,7 +45,7 @@ def make_wheel_data(root: str, folder: Path) -> None:
     environment.pop("PYTHONPATH", None)  # pip's isolation, which is not meant for set-up's own pip
     command = ["make", "--silent", f"--jobs={len(os.sched_getaffinity(0))}", "wheel-data"]
     if subprocess.run(command, cwd=root, env=environment).returncode != 0:
-        sys.exit("cudatrace: make failed; docs/building.md says what it needs")
+        sys.exit("cudatrace: make failed; docs/install.md says what it needs")
 
 
 class MakeHook(BuildHookInterface[Any]):

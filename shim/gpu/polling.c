@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* How much longer a polled reading is than its work; see docs/timing.md. */
+/* How much longer a polled reading is than its work; see docs/performance.md. */
 static const int64_t BUSY_STREAM_BIAS = 1700, IDLE_STREAM_BIAS = 5500;
 /* The calling thread looks for about as long as it takes another to wake up. */
 static const int64_t CALLERS_PATIENCE = 40 * MICROSECOND;

@@ -25,6 +25,7 @@ static CUresult ask_if_harmless(const struct stream_history *history) {
     /* Another thread's default stream has no name here. */
     if (session.exiting || captures_under_way || !context || context->suspensions > 0 ||
         !context_is_alive(context) || history->key.type == STREAM_PER_THREAD ||
+        history->context != context /* it has ended, and another has begun */ ||
         !context_enter(context))
         return CUDA_ERROR_NOT_PERMITTED;
     CUresult status =

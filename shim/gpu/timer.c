@@ -10,7 +10,7 @@
 #include <sched.h>
 #include <sys/param.h>
 
-/* How much longer a pair of events reads than the work between them; see docs/timing.md. */
+/* How much longer a pair of events reads than the work between them; see docs/performance.md. */
 static const int64_t BUSY_STREAM_BIAS = 3000, IDLE_STREAM_BIAS = 1700;
 
 struct sample {

@@ -1,5 +1,5 @@
 /* Spots calls that have succeeded but are needlessly slow, and adds up their host time by site.
- * The rules are all in advice.c; docs/reading-a-report.md states them. */
+ * The rules are all in advice.c; docs/slow.md states them. */
 #pragma once
 
 #include "gpu/cuda_api.h"

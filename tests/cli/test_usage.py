@@ -38,7 +38,8 @@ def test_the_manual_and_the_man_page_have_each_commands_flags(command):
     flags = flags_in(cudatrace(command, "--help").stdout)
     man = (ROOT / "docs/cudatrace.1").read_text().replace("\\-", "-")
     assert flags_in(man.split(f".SS {command}\n")[1].split("\n.S")[0]) == flags
-    page = (ROOT / "docs" / ("html.md" if command == "html" else "command.md")).read_text()
+    page = (ROOT / "docs" / ("viewing.md" if command == "html" else "command.md")).read_text()
+    page = page.replace("\n## The page\n", "\n## html\n")
     assert flags_in(page.split(f"\n## {command}\n")[-1].split("\n## ")[0]) >= flags
 
 

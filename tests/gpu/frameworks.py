@@ -131,6 +131,9 @@ def check_clean(
     assert not owner or peaks.get(owner), f"nothing is attributed to {owner}: {peaks}"
     if reserved := re.search(r"max_memory_reserved=(\d+)", done.stderr):
         assert peaks[owner] == int(reserved[1]), f"{peaks}, but {reserved[0]}"
+    if allocated := re.search(r"max_memory_allocated=(\d+)", done.stderr):
+        in_rows = sum(row["peak_bytes"] for row in report["tensors"])
+        assert in_rows == int(allocated[1]), f"tensors of {in_rows} bytes, but {allocated[0]}"
 
 
 def marked_line(source, mark=" the leak"):
@@ -164,6 +167,13 @@ def check_jax_growth(cudatrace, folder):
     source, no_pool = JOBS / "jax_hoard.py", {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
     _, report = traced([sys.executable, source, "4"], cudatrace, folder, no_pool)
     found = {place_of(row) for row in report["growth"] if row["kind"] == "device"}
+    assert found == {marked_line(source)}, f"growth at {found}, not at {marked_line(source)}"
+
+
+def check_cupy_growth(cudatrace, folder):
+    source = JOBS / "cupy_hoard.py"
+    _, report = traced([sys.executable, source], cudatrace, folder, {})
+    found = {place_of(row) for row in report["growth"]}
     assert found == {marked_line(source)}, f"growth at {found}, not at {marked_line(source)}"
 
 
@@ -262,6 +272,7 @@ def all_checks():
     checks |= pair("jax", "jax_train.py", owner="XLA")
     checks |= {"jax-shortage": check_jax_shortage, "jax-growth": check_jax_growth}
     checks |= pair("cupy", "cupy_solve.py", owner="CuPy")
+    checks["cupy-growth"] = check_cupy_growth
     checks |= pair("numba", "numba_add.py", owner="Numba")
     checks |= pair("triton", "triton_add.py", owner="PyTorch")
     checks["torchrun"] = partial(check_ranks, launcher=TORCHRUN, count=2)

@@ -66,6 +66,21 @@ def test_nvtx_can_be_turned_off(tmp_path):
     assert json.loads((tmp_path / "report.json").read_text())["errors"]
 
 
+def test_with_ranges_on_both_tools_get_the_programs_ranges(tmp_path):
+    source = tmp_path / "ranges.c"
+    source.write_text(
+        "#include <cuda_runtime_api.h>\n#include <nvtx3/nvToolsExt.h>\n"
+        'int main(void) { nvtxRangePushA("epoch"); cudaSetDevice(0); nvtxRangePop(); return 0; }'
+    )
+    ours = profile(compile_c(source, tmp_path / "app"), tmp_path, "ranges=1")
+    assert [row["text"] for row in ours if row["eventType"] == RANGE] == ["cudaSetDevice"]
+    with closing(sqlite3.connect(tmp_path / "trace.sqlite")) as database:
+        query = "SELECT end > start FROM NVTX_EVENTS WHERE text = 'epoch'"
+        assert database.execute(query).fetchall() == [(1,)]
+    (row,) = json.loads((tmp_path / "report.json").read_text())["ranges"]
+    assert (row["name"], row["count"]) == ("epoch", 1)
+
+
 def test_run_with_nsys_gives_the_report_and_the_rows_that_the_manual_shows(tmp_path):
     program = harness.build(HERE / "working.c")
     flags = [f"--nsys={tool('nsys')}", "--nsys-arg=--output=trace", "--json=report.json"]
@@ -74,7 +89,7 @@ def test_run_with_nsys_gives_the_report_and_the_rows_that_the_manual_shows(tmp_p
     assert result.status == 0, result.stderr
     harness.one(harness.read_report(tmp_path / "report.json")["errors"], call="cudaFree")
 
-    manual = (harness.ROOT / "docs/nsight-systems.md").read_text()
+    manual = (harness.ROOT / "docs/viewing.md").read_text()
     shown = re.findall(r"^(range|mark) +(.*)$", manual, re.M)
     kinds = {RANGE: "range", MARK: "mark"}
     assert [(kinds[row["eventType"]], row["text"]) for row in our_rows(tmp_path)] == shown

@@ -70,6 +70,7 @@ def main(way):
     if profile:
         print(sum(event.device_type.name == "CUDA" for event in profile.events()) > STEPS)
     print(f"max_memory_reserved={torch.cuda.max_memory_reserved()}", file=sys.stderr)
+    print(f"max_memory_allocated={torch.cuda.max_memory_allocated()}", file=sys.stderr)
 
 
 if __name__ == "__main__":
