@@ -127,8 +127,8 @@ static item_list lines_of(struct arena *arena, const struct report *report) {
     LIST_EACH (line, lines) {
         line->at.stack.items = line->at.site;
         line->at.stack.count = line->at.site != NULL;
-        *LIST_ADD(arena, items) = (struct item){line, or_empty(line->inside), &line->at,
-                                                weight_of_line(line), .count = 1};
+        *LIST_ADD(arena, items) =
+            (struct item){line, "", &line->at, weight_of_line(line), .count = 1};
     }
     return items;
 }

@@ -9,40 +9,42 @@ static const struct table range_table = {
 
 /* Less is lost among the readings' and the samples' errors. */
 static const int64_t LIGHTEST_LINE = MILLISECOND;
-enum { SMALLEST_SHARE_SHOWN = 200 };
+enum { SMALLEST_SHARE_SHOWN = 200, SMALLEST_SHARE_OF_PART = 20 };
 
 const char *label_of_line(struct arena *arena, const struct line_row *line) {
     const struct frame *site = line->at.site;
     if (!site)
         return "elsewhere";
-    const char *place = frame_place(arena, site, site->file ? base_name(site->file) : NULL);
-    if (line->inside)
-        return arena_printf(arena, "%s, in %s", place, shown(arena, base_name(line->inside)));
     return arena_printf(arena, "%s  %s",
-                        site->function ? short_function_name(arena, site->function) : "?", place);
+                        site->function ? short_function_name(arena, site->function) : "?",
+                        frame_place(arena, site, site->file ? base_name(site->file) : NULL));
+}
+
+static const char *key_of(struct arena *arena, const struct line_row *line) {
+    return line->at.site ? frame_place(arena, line->at.site, line->at.site->file) : "";
+}
+
+static void add_under(struct arena *arena, line_list *lines, const char *key,
+                      const struct line_row *part) {
+    size_t known = lines->count;
+    struct line_row *line = LIST_AT(arena, *lines, key, strlen(key));
+    if (lines->count > known) {
+        *line = *part;
+        return;
+    }
+    line->at.stack.count = 0; /* its callers may differ */
+    add_bounded(&line->launches, part->launches);
+    add_bounded(&line->gpu_ns, part->gpu_ns);
+    add_bounded(&line->waits, part->waits);
+    add_bounded(&line->wait_ns, part->wait_ns);
+    add_bounded(&line->idle_ns, part->idle_ns);
+    add_bounded(&line->idle_before_ns, part->idle_before_ns);
 }
 
 line_list lines_by_site(struct arena *arena, const struct report *report) {
     line_list lines = {0};
-    LIST_EACH (part, report->lines) {
-        const struct frame *site = part->at.site;
-        const char *key =
-            arena_printf(arena, "%s\n%s", site ? frame_place(arena, site, site->file) : "",
-                         part->inside ? part->inside : "");
-        size_t known = lines.count;
-        struct line_row *line = LIST_AT(arena, lines, key, strlen(key));
-        if (lines.count > known) {
-            *line = *part;
-            continue;
-        }
-        line->at.stack.count = 0; /* its callers differ */
-        add_bounded(&line->launches, part->launches);
-        add_bounded(&line->gpu_ns, part->gpu_ns);
-        add_bounded(&line->waits, part->waits);
-        add_bounded(&line->wait_ns, part->wait_ns);
-        add_bounded(&line->idle_ns, part->idle_ns);
-        add_bounded(&line->idle_before_ns, part->idle_before_ns);
-    }
+    LIST_EACH (part, report->lines)
+        add_under(arena, &lines, key_of(arena, part), part);
     LIST_SORT(arena, lines, by_weight_of_line);
     return lines;
 }
@@ -51,26 +53,62 @@ static const char *cell(struct arena *arena, const char *mark, int64_t ns) {
     return ns > 0 ? arena_printf(arena, "%s%s", mark, format_duration(ns).text) : "-";
 }
 
+static bool is_idle_before(const struct line_row *line) {
+    return line->idle_before_ns > or_zero(line->idle_ns);
+}
+
+static struct row row_of_line(struct arena *arena, const char *label, const struct line_row *line) {
+    const char *idle = is_idle_before(line) ? cell(arena, "* ~", line->idle_before_ns)
+                                            : cell(arena, "~", line->idle_ns);
+    return (struct row){
+        FORM_FIGURES, label, .bar = weight_of_line(line),
+        .cells = {cell(arena, "~", line->gpu_ns), cell(arena, "", line->wait_ns), idle}};
+}
+
+/* One line of the user's, such as trainer.train(), can be the whole job. */
+static void add_package_lines(struct view *view, struct section *section,
+                              const struct line_row *line, int64_t lightest) {
+    enum { MOST_PARTS = 4 };
+    struct arena *arena = view->arena;
+    const char *key = key_of(arena, line);
+    line_list parts = {0};
+    LIST_EACH (part, view->report->lines)
+        if (part->inside && same_text(key_of(arena, part), key))
+            add_under(arena, &parts, part->inside, part);
+    LIST_SORT(arena, parts, by_weight_of_line);
+    for (size_t i = 0; i < parts.count && i < MOST_PARTS; i++) {
+        const char *path = parts.items[i].inside;
+        const char *label =
+            arena_printf(arena, "  in %.*s: %s", (int)strcspn(path, "/.:"), path, base_name(path));
+        if (weight_of_line(&parts.items[i]) >= lightest)
+            *LIST_ADD(arena, section->rows) = row_of_line(arena, label, &parts.items[i]);
+    }
+}
+
 static void add_line_rows(struct view *view, struct section *section) {
     struct arena *arena = view->arena;
     line_list lines = lines_by_site(arena, view->report);
     bool has_before = false, has_place = false;
+    size_t shown_count = 0;
     LIST_EACH (line, lines)
         has_place |= line->at.site && weight_of_line(line) >= LIGHTEST_LINE;
-    for (const struct line_row *line = lines.items; has_place && line < lines.items + lines.count;
-         line++) {
-        int64_t weight = weight_of_line(line);
-        if (weight < LIGHTEST_LINE || weight < weight_of_line(lines.items) / SMALLEST_SHARE_SHOWN ||
-            !admit_row(view, section))
+    if (!has_place)
+        return;
+    int64_t heaviest = weight_of_line(lines.items);
+    LIST_EACH (line, lines) {
+        if (weight_of_line(line) < LIGHTEST_LINE ||
+            weight_of_line(line) < heaviest / SMALLEST_SHARE_SHOWN)
+            break;
+        if (shown_count++ >= view->most_rows) {
+            section->omitted++;
             continue;
-        bool is_before = line->idle_before_ns > or_zero(line->idle_ns);
-        int64_t idle_ns = is_before ? line->idle_before_ns : line->idle_ns;
-        has_before |= is_before;
-        *LIST_ADD(arena, section->rows) =
-            (struct row){FORM_FIGURES, label_of_line(arena, line),
-                         .at = line->at.site ? &line->at : NULL, .bar = weight,
-                         .cells = {cell(arena, "~", line->gpu_ns), cell(arena, "", line->wait_ns),
-                                   cell(arena, is_before ? "* ~" : "~", idle_ns)}};
+        }
+        struct row *row = LIST_ADD(arena, section->rows);
+        *row = row_of_line(arena, label_of_line(arena, line), line);
+        row->at = line->at.site ? &line->at : NULL;
+        has_before |= is_idle_before(line);
+        if (weight_of_line(line) >= heaviest / SMALLEST_SHARE_OF_PART)
+            add_package_lines(view, section, line, heaviest / SMALLEST_SHARE_OF_PART);
     }
     if (has_before)
         LIST_ADD(arena, section->remarks)->text = "* idle until this line gave it work";

@@ -197,6 +197,27 @@ def test_python_lines_are_charged_their_launches_waits_and_idle_time(version):
     assert f"next_batch  script.py:{made.line('loader')}" in run.text
 
 
+def test_a_line_has_its_total_and_then_the_lines_of_the_package_that_it_called(tmp_path):
+    made = script("""
+        import standin, sys
+        sys.path.insert(0, sys.argv[1])
+        import trainer.loop
+        cuda = standin.load()
+        trainer.loop.fit(cuda.cudaLaunchKernel, standin.kernel(cuda, "step"))  # mark fit
+        cuda.cudaDeviceSynchronize()
+    """)
+    package = tmp_path / "site-packages" / "trainer"
+    package.mkdir(parents=True)
+    (package / "loop.py").write_text("def fit(f, k):\n  f(*k)\n  for _ in 1, 2, 3: f(*k)\n")
+    run = made.trace(package.parent, env={"STANDIN_KERNELS": "step=10ms"} | FROZEN)
+    rows = [row.split("~")[:2] for row in run.text.split("Time by line")[1].split("\n")[1:4]]
+    assert [(label.strip(), time.split()[0]) for label, time in rows] == [
+        (f"<module>  script.py:{made.line('fit')}", "40.0"),
+        ("in trainer: loop.py:3", "30.0"),
+        ("in trainer: loop.py:2", "10.0"),
+    ]
+
+
 def test_a_faults_suspects_have_python_lines():
     made = script("""
         import standin

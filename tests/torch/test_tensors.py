@@ -229,7 +229,8 @@ def test_two_copies_of_pytorch_each_get_their_own_calls():
     made = script(f"""
         other = ctypes.CDLL({str(libraries("-other")[1].path)!r})
         for _ in range(3):
-            other.node_new(3, 0), other.tensor_new(512), torch.tensor_new(512), torch.tensor_new(512)
+            other.node_new(3, 0), other.tensor_new(512)
+            torch.tensor_new(512), torch.tensor_new(512)
         print(torch.mock_heard(), other.mock_heard())
     """)
     assert made.trace().stdout == "24 12\n"

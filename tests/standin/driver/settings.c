@@ -79,7 +79,8 @@ static bool parse_rule(char *text, struct rule *rule) {
     if (text) {
         rule->effect.first = strtol(text, &text, 10);
         rule->effect.last = *text ? LONG_MAX : rule->effect.first;
-        if (*text == '-' && *++text)
+        text += *text == '-';
+        if (*text && text[-1] == '-')
             rule->effect.last = strtol(text, &text, 10);
         if (rule->effect.first < 1 || *text)
             return false;
