@@ -1,4 +1,4 @@
-/* The events, which are all that a decoder may say. events.c says who hears each one.
+/* The events, which are all that a decoder may say. The files beside this say who hears each.
  *
  * Those that return a status forward the call, so that observers hear of it before and after. */
 #pragma once

@@ -5,6 +5,7 @@
 #include "stack/modules.h"
 #include "stack/python_fingerprint.h"
 #include "stack/python_lines.h"
+#include "stack/python_words.h"
 #include "support/dynamic.h"
 #include "support/intern.h"
 
@@ -68,9 +69,7 @@ const char *python_unsupported_version(void) {
 }
 
 static const char *pointer_at(const char *object, int offset) {
-    const char *pointer;
-    memcpy(&pointer, object + offset, sizeof pointer);
-    return pointer;
+    return (const char *)word_in(object, offset);
 }
 
 size_t python_encode(uint32_t c, char *out) {

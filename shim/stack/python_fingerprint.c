@@ -2,57 +2,47 @@
 
 #include "base/hash.h"
 #include "python_layouts.h"
+#include "stack/python_words.h"
 #include "stack/stack.h"
-
-static uint64_t word_at(const char *object, ptrdiff_t offset) {
-    uint64_t word;
-    memcpy(&word, object + offset, sizeof word);
-    return word;
-}
-
-static uint32_t number_at(const char *object, int offset) {
-    uint32_t number;
-    memcpy(&number, object + offset, sizeof number);
-    return number;
-}
 
 /* Reads back into the object's header if the data are short. */
 static uint64_t end_of(const struct python_layout *layout, const char *object, int data) {
-    ptrdiff_t length = (ptrdiff_t)word_at(object, layout->text_length);
-    return hash_mix(hash_mix((uint64_t)length, word_at(object, data + length - 16)),
-                    word_at(object, data + length - 8));
+    ptrdiff_t length = (ptrdiff_t)word_in(object, layout->text_length);
+    return hash_mix(hash_mix((uint64_t)length, word_in(object, data + length - 16)),
+                    word_in(object, data + length - 8));
 }
 
 /* A code object can die, and another take its address. From 3.12 on, each has a serial number. */
 static uint64_t identity_of(const struct python_layout *layout, const char *code) {
     enum { COMPACT_BIT = 3 };
     if (layout->minor >= 12)
-        return number_at(code, layout->first_line + FROM_FIRST_LINE_TO_SERIAL);
-    const char *file = (const char *)word_at(code, layout->file_name);
-    const char *lines = (const char *)word_at(code, layout->line_table);
+        return (unsigned)int_in(code, layout->first_line + FROM_FIRST_LINE_TO_SERIAL);
+    const char *file = (const char *)word_in(code, layout->file_name);
+    const char *lines = (const char *)word_in(code, layout->line_table);
     bool is_compact =
-        number_at(file, layout->text_state) >> (layout->state_kind_bit + COMPACT_BIT) & 1;
-    uint64_t start_of_lines = word_at(lines, layout->text_length) >= sizeof(uint64_t)
-                                  ? word_at(lines, layout->text_state)
+        (unsigned)int_in(file, layout->text_state) >> (layout->state_kind_bit + COMPACT_BIT) & 1;
+    uint64_t start_of_lines = word_in(lines, layout->text_length) >= sizeof(uint64_t)
+                                  ? word_in(lines, layout->text_state)
                                   : 0;
     return (is_compact ? end_of(layout, file, layout->ascii_data) : 0) +
            hash_mix(start_of_lines, end_of(layout, lines, layout->text_state)) +
-           hash_mix(word_at(code, layout->function_name), number_at(code, layout->first_line));
+           hash_mix(word_in(code, layout->function_name),
+                    (unsigned)int_in(code, layout->first_line));
 }
 
 uint64_t python_fingerprint_from(const struct python_layout *layout, const char *top_frame) {
     uint64_t fingerprint = 0;
     const char *frame = top_frame;
     for (unsigned count = 0; frame && count < MOST_PYTHON_FRAMES;
-         frame = (const char *)word_at(frame, layout->previous)) {
+         frame = (const char *)word_in(frame, layout->previous)) {
         if (layout->owner != ABSENT && frame[layout->owner] >= FIRST_INTERNAL_OWNER) {
             fingerprint = ~fingerprint; /* the frame before it was called from C */
             continue;
         }
-        uint64_t code = word_at(frame, layout->code) & ~(uint64_t)TAG_BITS;
+        uint64_t code = word_in(frame, layout->code) & ~(uint64_t)TAG_BITS;
         uint64_t position = layout->instruction_scale
-                                ? code << 16 ^ number_at(frame, layout->instruction)
-                                : word_at(frame, PYTHON_INSTRUCTION_POINTER);
+                                ? code << 16 ^ (unsigned)int_in(frame, layout->instruction)
+                                : word_in(frame, PYTHON_INSTRUCTION_POINTER);
         position += layout->is_entry != ABSENT && frame[layout->is_entry];
         fingerprint =
             hash_mix(fingerprint, hash_mix(position, 0) + identity_of(layout, (const char *)code));

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "python_layouts.h"
 #include "stack/python_lines.h"
+#include "stack/python_words.h"
 #include "support/dynamic.h"
 #include "support/peek.h"
 
@@ -30,18 +31,6 @@ static bool start_reading(struct reader *reader, struct arena *arena) {
         }
     }
     return false;
-}
-
-static uintptr_t word_in(const char *copy, int offset) {
-    uintptr_t word;
-    memcpy(&word, copy + offset, sizeof word);
-    return word;
-}
-
-static int int_in(const char *copy, int offset) {
-    int value;
-    memcpy(&value, copy + offset, sizeof value);
-    return value;
 }
 
 /* Before 3.11 Python knows only the pthread_t. The calling thread shows if the offset is right. */

@@ -236,6 +236,20 @@ def test_two_copies_of_pytorch_each_get_their_own_calls():
     assert made.trace().stdout == "24 12\n"
 
 
+def test_a_forked_worker_goes_on_calling_pytorch():
+    made = script("""
+        import os
+        node, tensor = torch.node_new(3, 0), torch.tensor_new(MIB)
+        if os.fork() == 0:
+            torch.tensor_delete(tensor, MIB)
+            torch.node_run_here(torch.node_new(3, 0))
+            print(torch.mock_heard(), flush=True)
+            os._exit(0)
+        print(os.wait()[1])
+    """)
+    assert made.trace().report["devices"][0]["tensors"]["live_bytes"] == MIB
+
+
 def test_a_snapshot_shows_what_is_live():
     made = program(
         """
