@@ -169,6 +169,8 @@ int event_wait(struct call *call, struct host_wait wait) {
                                  ? progress_before_stream_wait(own->history, call, wait.stream)
                                  : progress_before_context_wait(wait.context);
     bool is_timed = !wait.only_asks && call->recorded;
+    if (is_timed)
+        advice_before_wait(&own->advice);
     int64_t start_ns = is_timed ? quick_clock_ns(&call->thread->clock) : 0;
     int status = call_forward(call);
     if (is_timed) {

@@ -4,6 +4,7 @@
 #include "gpu/memory.h"
 
 #include <sys/param.h>
+#include <sys/resource.h>
 
 enum {
     PAGEABLE_COPY,
@@ -14,7 +15,8 @@ enum {
     POOL_RELEASES,
     SLOW_QUERY,
     COMPILATION,
-    LEGACY_STREAM
+    LEGACY_STREAM,
+    MIGRATION
 };
 
 const struct advice_rule advice_rules[] = {
@@ -59,6 +61,12 @@ const struct advice_rule advice_rules[] = {
     [LEGACY_STREAM] = {"legacy-stream",
                        "This names no stream, so it makes the other streams take turns. Give it "
                        "one of them, or create them with cudaStreamNonBlocking."},
+    [MIGRATION] =
+        {"managed-migration",
+         "After this wait the host touches managed memory that is on the GPU, and its pages "
+         "come back fault by fault. Do that work on the GPU, or move the pages in one go "
+         "with cudaMemPrefetchAsync.",
+         .needs_most_calls = true},
 };
 const size_t advice_rule_count = LENGTH(advice_rules);
 
@@ -70,6 +78,8 @@ static const int64_t IDLE_GAP = 10 * MICROSECOND;
 static const int64_t SLOW_ANSWER = 30 * MICROSECOND;
 
 DETAIL_TABLE(call_site_table, "sites of copies, waits and questions", 2 * MIB);
+
+static PER_PROCESS atomic_bool has_managed_memory;
 
 /* Inside a library's call, the host time is not this call's alone. */
 static bool may_claim(const struct advice_state *own, const struct call *call) {
@@ -169,10 +179,35 @@ void advice_note_stream(struct advice_state *own, const struct call *call,
     }
 }
 
+static struct paging paging_of_thread(void) {
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return (struct paging){usage.ru_majflt, usage.ru_inblock,
+                           usage.ru_stime.tv_sec * SECOND + usage.ru_stime.tv_usec * MICROSECOND};
+}
+
+/* The driver counts a fault that fetched a page from the GPU as a major one. So does a file's,
+ * which also reads blocks. */
+void advice_before_wait(struct advice_state *own) {
+    struct call_site *site = own->last_wait;
+    own->last_wait = NULL;
+    if (!site || own->launches == 0)
+        return;
+    struct paging now = paging_of_thread();
+    if (now.major_faults == own->paging.major_faults || now.blocks_read != own->paging.blocks_read)
+        return;
+    ADD(site->stakes[MIGRATION].calls, 1);
+    ADD(site->stakes[MIGRATION].host_ns, now.system_ns - own->paging.system_ns);
+}
+
 void advice_note_wait(struct advice_state *own, const struct call *call) {
     own->turn = (struct turn){0};
     own->last_turn = NULL;
     struct call_site *site = count_at_site(own, call);
+    if (site && UNLIKELY(LOAD(has_managed_memory))) {
+        own->last_wait = site;
+        own->paging = paging_of_thread();
+    }
     /* After a copy, the host may well need the result. */
     if (site && own->launches == 1 && !own->copied) {
         own->claim.stake = &site->stakes[SYNC_PER_LAUNCH];
@@ -197,6 +232,8 @@ static void claim_for(struct advice_state *own, const struct call *call, struct 
 
 void advice_note_allocation(struct advice_state *own, const struct call *call, struct group *group,
                             CUmemoryPool pool) {
+    if (UNLIKELY(group->source.kind == KIND_MANAGED))
+        STORE(has_managed_memory, true);
     if (group->traits & FREED_BY_POINTER) {
         claim_for(own, call, group);
     } else if (group->source.kind == KIND_POOL && own->waited_since_pool_free) {

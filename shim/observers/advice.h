@@ -46,6 +46,10 @@ struct advice_state {
         int64_t gpu_ns;
     } turn;
     const struct stream_history *last_turn;
+    struct call_site *last_wait; /* in a program with managed memory */
+    struct paging {
+        int64_t major_faults, blocks_read, system_ns;
+    } paging; /* when that wait ended */
 
     /* Where the outermost call's host time goes when it ends. */
     struct claim {
@@ -60,6 +64,7 @@ struct advice_state {
 void advice_note_launch(struct advice_state *own);
 void advice_note_copy(struct advice_state *own, const struct call *call, size_t bytes,
                       struct copy_traits copy);
+void advice_before_wait(struct advice_state *own);
 void advice_note_wait(struct advice_state *own, const struct call *call);
 void advice_note_query(struct advice_state *own, const struct call *call);
 void advice_note_compilation(const struct call *call, int64_t host_ns);

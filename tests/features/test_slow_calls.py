@@ -1,4 +1,4 @@
-"""Advice on questions, on compiling and on the legacy stream: when it speaks, and when not."""
+"""Advice on questions, compiling, the legacy stream and managed memory: when it speaks, and when not."""
 
 import harness
 import pytest
@@ -112,3 +112,44 @@ def test_the_legacy_stream_makes_others_take_turns():
 )
 def test_no_turns(flags, work):
     assert findings_on_streams(flags, work)[1] == []
+
+
+# The kernel's counters, as the driver of managed memory would leave them.
+PAGING = """
+    #include <sys/resource.h>
+    static struct rusage used;
+    int getrusage(__rusage_who_t who, struct rusage *usage) { *usage = used; return 0; }
+    static void touch(int faults, int blocks) {
+        used.ru_majflt += faults;
+        used.ru_inblock += blocks;
+        used.ru_stime.tv_usec += 2000;
+        pass_ms(2);
+    }
+"""
+
+
+@pytest.mark.parametrize(
+    ("allocation", "touch", "speaks"),
+    [
+        ("cudaMallocManaged(&a, MIB, 1)", "touch(30, 0)", True),
+        ("cudaMallocManaged(&a, MIB, 1)", "touch(0, 0)", False),
+        ("cudaMallocManaged(&a, MIB, 1)", "touch(30, 240)", False),
+        ("cudaMallocManaged(&a, MIB, 1)", "touch(i % 5 == 0, 0)", False),
+        ("cudaMalloc(&a, MIB)", "touch(30, 0)", False),
+    ],
+    ids=["each step", "prefetched", "a mapped file", "now and then", "nothing is managed"],
+)
+def test_managed_memory_that_comes_back_after_each_step(allocation, touch, speaks):
+    body = f"""
+        OK({allocation});
+        TIMES(100) {{
+            TIMES(2) OK(LAUNCH(step, 0));
+            OK(cudaDeviceSynchronize()); // mark wait
+            {touch};
+        }}
+    """
+    made = program(body, before=PAGING)
+    findings = made.trace().report["findings"]
+    assert len(findings) == speaks
+    if speaks:
+        one(findings, rule="managed-migration", line=made.line("wait"), host_ns=98 * 2 * MS)
