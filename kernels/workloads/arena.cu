@@ -1,27 +1,27 @@
-// Two stages carve their buffers out of one block, and tell the tracer. A span checks each stage.
+// Each stage takes the largest buffer that it can from one block, and tells the tracer.
 // compares: yes
 // expect tensors pool=arena peak_bytes=8192
 // expect probes cause=out-of-memory
 #include "compare.cuh"
 
-constexpr unsigned count = 1024, room = 2 * count;
+constexpr unsigned room = 2048, stages = 40;
 
-__global__ void fill(unsigned *values, unsigned stage) {
+__global__ void fill(unsigned *values, unsigned count, unsigned stage) {
     uint64_t i = cudatrace_thread_index();
     if (i < count)
         values[i] = stage * count + static_cast<unsigned>(i);
 }
 
-static unsigned *arena, used;
+static unsigned *arena;
 
-static unsigned *take() {
-    constexpr size_t bytes = count * sizeof *arena, reserved = room * sizeof *arena;
-    if (used == room) {
-        cudatrace_pool_ran_out("arena", 0, bytes, reserved);
+static unsigned *take(unsigned count) {
+    constexpr size_t reserved = room * sizeof *arena;
+    if (count > room) {
+        cudatrace_pool_ran_out("arena", 0, count * sizeof *arena, reserved);
         return nullptr;
     }
-    cudatrace_pool_handed_out("arena", 0, arena + used, bytes, reserved);
-    return arena + (used += count) - count;
+    cudatrace_pool_handed_out("arena", 0, arena, count * sizeof *arena, reserved);
+    return arena;
 }
 
 /* Each figure is -1 without the tracer. */
@@ -45,15 +45,17 @@ int main() {
     cudatrace_span_resume(CUDATRACE_LEAKS);
 
     comparison compare;
-    std::vector<unsigned> expected(count);
-    for (unsigned stage = 0, *values; (values = take()); stage++) {
-        fill<<<cudatrace_grid_size(count), CUDATRACE_BLOCK_SIZE>>>(values, stage);
+    for (unsigned stage = 0, count = 4 * room; stage < stages; stage++) {
+        unsigned *values;
+        while (!(values = take(count)))
+            count /= 2;
+        fill<<<cudatrace_grid_size(count), CUDATRACE_BLOCK_SIZE>>>(values, count, stage);
+        std::vector<unsigned> expected(count);
         for (unsigned i = 0; i < count; i++)
             expected[i] = stage * count + i;
         compare.on_device("a stage's buffer", values, expected);
+        cudatrace_pool_took_back(values);
     }
-    for (; used > 0; used -= count)
-        cudatrace_pool_took_back(arena + used - count);
     bool is_tidy = span_is_tidy();
     cudatrace_free(arena);
     return is_tidy ? compare.exit_status() : 1;

@@ -93,7 +93,16 @@ static bool saw_all_but_a_good_end(const struct report *report) {
     return true;
 }
 
+static bool any_has_failed(const struct report *report) {
+    LIST_EACH (process, processes_of(report))
+        if (has_failed(process))
+            return true;
+    return false;
+}
+
 static void add_shortage(struct text *line, const struct report *report) {
+    if (!any_has_failed(report))
+        return;
     LIST_EACH (error, report->errors) {
         const struct frame *site = error->at.site;
         if (!error->reason || error->count <= error->retries_succeeded)
