@@ -43,7 +43,8 @@ def test_a_real_run_shows_the_verdict_first_and_stacks_that_open(tmp_path):
         overflow=OVERFLOW,
     )
     assert seen["first"] == "2 errors, 1.00 MiB leaked in 1 block, 1 handle leaked, peak 8.00 MiB"
-    assert seen["headings"] == ["Errors", "Leaks", "Memory", "GPU time", "Host time", "Notes"]
+    headings = [title for title in seen["headings"] if not title.startswith("Time by line")]
+    assert headings == ["Errors", "Leaks", "Memory", "GPU time", "Host time", "Notes"]
     assert f"program.c:{job().line('leak')}" in seen["folded"]
     assert seen["unfolded"].count("main ") == seen["folded"].count("main ") + 1
     assert [mark[:13] for mark in seen["marks"]] == ["out of memory", "peak 8.00 MiB"]
