@@ -12,6 +12,7 @@ static PER_PROCESS struct lock adding;
 
 atomic_uint module_count, modules_changes, modules_unloads;
 _Atomic(const struct dynamic *) modules_python;
+atomic_bool modules_python_has_gone;
 PER_PROCESS atomic_uint modules_closes_under_way;
 
 struct module *module_by_id(unsigned id) {
@@ -170,8 +171,11 @@ void modules_closed(void) {
     unsigned unloads = 0;
     dl_iterate_phdr(read_unload_count, &unloads);
     if (unloads != unloads_seen) {
+        const struct dynamic *python = modules_python;
         for (unsigned id = 1; id <= module_count; id++)
-            is_still_loaded(modules[id]);
+            if (!is_still_loaded(modules[id]) && python && modules[id]->base == python->base &&
+                modules[id]->provenance.origin == ORIGIN_PYTHON)
+                modules_python_has_gone = true;
         modules_unloads++;
         unloads_seen = unloads;
     }

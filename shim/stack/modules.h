@@ -32,6 +32,8 @@ extern atomic_uint module_count;
 
 /* The interpreter, once a stack has passed through it. */
 extern _Atomic(const struct dynamic *) modules_python;
+/* It was unloaded, so none of its functions may be called again. */
+extern atomic_bool modules_python_has_gone;
 
 /* Bracket a dlclose. Whatever was derived from addresses is valid only while
  * modules_generation() is unchanged; it is 0 while a dlclose is under way. */

@@ -164,6 +164,8 @@ static const struct python_frame *read_frame(const char *frame, const char *prev
 }
 
 const struct python_layout *python_running_layout(void) {
+    if (modules_closes_under_way || modules_python_has_gone)
+        return NULL;
     return attached && python.layout && python.is_initialised() && !python.is_finalising()
                ? python.layout
                : NULL;
@@ -171,7 +173,7 @@ const struct python_layout *python_running_layout(void) {
 
 static const char *top_frame(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!modules_python)
+    if (!modules_python || LOAD(modules_python_has_gone))
         return NULL;
     if (UNLIKELY(!attached))
         pthread_once(&once, attach);

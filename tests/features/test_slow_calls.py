@@ -1,4 +1,4 @@
-"""Advice on questions, compiling, the legacy stream and managed memory: when it speaks, and when not."""
+"""Advice on questions, compiling, the legacy stream and managed memory, and when there is none."""
 
 import harness
 import pytest

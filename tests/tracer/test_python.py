@@ -3,6 +3,7 @@
 import os
 from signal import SIGABRT, SIGINT, SIGSEGV, SIGTERM
 
+import harness
 import pytest
 from harness import KIB, MIB, USUAL_PYTHON, build_library, build_main, one, script
 from tiers import long_except
@@ -295,3 +296,39 @@ def test_multiprocessing_workers_report(version, method):
     sizes = [one(report["leaks"], line=program.line("grab"))["bytes"] for report in reports]
     assert sorted(sizes) == [1, 2, 3]
     assert len({report["run"] for report in reports}) == 1
+
+
+def test_a_program_goes_on_after_it_has_unloaded_its_interpreter():
+    """A stand-in for libpython: a real one stays loaded for the sake of its extensions."""
+    interpreter = harness.build_library(
+        """
+        const char *Py_GetVersion(void) { return "3.11.0 (main)"; }
+        int Py_IsInitialized(void) { return 1; }
+        int _Py_IsFinalizing(void) { return 0; }
+        void *PyGILState_GetThisThreadState(void) { return 0; }
+        int _PyEval_EvalFrameDefault(int (*work)(void)) { return work() + 1; }
+        """,
+        "none",
+        output="libpython3.11.so",
+    )
+    program = harness.build_main(
+        """
+        void *python = dlopen(argv[1], RTLD_NOW);
+        ((int (*)(int (*)(void)))dlsym(python, "_PyEval_EvalFrameDefault"))(work);
+        dlclose(python);
+        printf("%d", dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD) == NULL);
+        work();
+        """,
+        before="""
+        #include <dlfcn.h>
+        KERNEL(step)
+        static int work(void) {
+            void *block;
+            OK(cudaMalloc(&block, 1));
+            OK(LAUNCH(step, 0));
+            return cudaFree(block);
+        }
+        """,
+    )
+    run = program.trace(interpreter.path)
+    assert (run.stdout, run.report["verdict"]) == ("1", "clean")
