@@ -66,6 +66,17 @@ static int64_t ask_for_others(struct device *device, int64_t used_bytes, struct 
     return own_bytes >= 0 && is_believable ? MAX(used_bytes - own_bytes, 0) : -1;
 }
 
+/* The driver takes this for a stream at its first work, and keeps it for the next. The caller holds
+ * the ledger's lock. */
+static int64_t allowance_for_streams(const struct device *device) {
+    const int64_t each_bytes = 576 * KIB, free_of_charge = 32;
+    int64_t most = 0;
+    GROUP_EACH (group)
+        if (group->device == device && group->source.kind == KIND_STREAM)
+            most += group->most_live.count;
+    return MAX(most - free_of_charge, 0) * each_bytes;
+}
+
 static struct balance_row claims_on(struct device *device, int64_t used_bytes) {
     int index = (int)device->index;
     ledger_count_rounding(device);
@@ -73,6 +84,7 @@ static struct balance_row claims_on(struct device *device, int64_t used_bytes) {
     ledger_lock();
     known.allocated_bytes = device->live_bytes;
     known.rounding_bytes = device->rounding_bytes;
+    known.context_bytes = allowance_for_streams(device);
     ledger_unlock();
     struct balance_row alone = divide(used_bytes, with_contexts(index, known, -1));
     return with_contexts(index, known, ask_for_others(device, used_bytes, alone));

@@ -70,6 +70,11 @@ JOB = """
         if (argc == 2)
             OK(cudaFree(a));
     }
+    if (IS("streams")) {
+        cudaStream_t streams[600];
+        TIMES(600) OK(cudaStreamCreate(&streams[i]));
+        TIMES(600) OK(cudaStreamDestroy(streams[i]));
+    }
     if (IS("pinned")) {
         OK(cudaMallocHost(&a, 48 * MIB));
         OK(cudaFreeHost(a));
@@ -213,3 +218,9 @@ def test_managed_pages_on_the_device_are_not_unexplained():
     run, _ = trace("managed", "kept")
     assert "no call explains" not in notes(run.report)
     assert "managed memory and other processes 600 MiB" in words(run.text)
+
+
+def test_what_the_driver_keeps_for_hundreds_of_streams_is_no_alarm():
+    run, parts = trace("streams", calls="cuStreamCreate=319MiB@1")
+    assert run.report["verdict"] == "clean"
+    assert parts == {"context": CONTEXT + 319 * MIB}
