@@ -200,6 +200,16 @@ static void note_retries(struct collector *collector) {
             format_count(retries).text, plural(retries));
 }
 
+/* The program handles these itself, but each costs it an instantiation. */
+static void note_refused_updates(struct collector *collector) {
+    LIST_EACH (probe, collector->report->probes)
+        if (probe->at.site && !probe->via && probe->call && strstr(probe->call, "GraphExecUpdate"))
+            add_note(collector, "hint",
+                     "%s was refused %s at %s, and the program instantiated anew.", probe->call,
+                     counted(collector->arena, probe->count, "time"),
+                     describe_frame(collector->arena, probe->at.site));
+}
+
 static void note_files(struct collector *collector) {
     const char *timeline_problem = timeline_file_problem();
     if (suppressions.problem)
@@ -214,6 +224,7 @@ void collect_notes(struct collector *collector) {
     note_files(collector);
     note_faults(collector);
     note_retries(collector);
+    note_refused_updates(collector);
     note_segments(collector);
     note_hints(collector);
 }

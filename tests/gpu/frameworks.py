@@ -166,7 +166,7 @@ def check_jax_shortage(cudatrace, folder):
 def check_jax_growth(cudatrace, folder):
     source, no_pool = JOBS / "jax_hoard.py", {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
     _, report = traced([sys.executable, source, "4"], cudatrace, folder, no_pool)
-    found = {place_of(row) for row in report["growth"] if row["kind"] == "device"}
+    found = {place_of(row) for row in report["growth"]}
     assert found == {marked_line(source)}, f"growth at {found}, not at {marked_line(source)}"
 
 

@@ -79,5 +79,7 @@ def test_a_refused_update_is_a_probe_if_the_program_instantiates_anew(any_build,
     report = program.trace(
         *["answer"] * answers, env={"STANDIN_CALLS": "cuGraphExecUpdate=910"}
     ).report
+    if answers and report["probes"][-1]["site"]:
+        assert any("refused 3 times at" in note["text"] for note in report["notes"])
     one(report["probes" if answers else "errors"], code=910, count=3)
     assert len(report["errors"]) == (not answers)

@@ -5,6 +5,8 @@ from numba import cuda
 from numba.cuda.cudadrv import driver
 from planted import LEAKS, SIZE
 
+numpy.row_stack = numpy.vstack  # Numba's CUDA target still wants what NumPy 2.5 has dropped
+
 
 @cuda.jit
 def double(values):
