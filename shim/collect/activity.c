@@ -116,10 +116,9 @@ void collect_activity(struct collector *collector) {
             *LIST_ADD(collector->arena, report->stalls) = row_of_stall(collector, moment, stall);
     report->process->stalled = report->stalls.count > 0;
     if (wishes.with_threads && peek_is_forbidden())
-        *LIST_ADD(collector->arena, report->notes) = (struct note_row){
-            .kind = "limit",
-            .text = "A sandbox forbids process_vm_readv, so the threads' stacks could not be read. "
-                    "Only a thread inside CUDA is shown, with the caller of that call."};
+        add_note(collector, "limit",
+                 "A sandbox forbids process_vm_readv, so the threads' stacks could not be read. "
+                 "Only a thread inside CUDA is shown, with the caller of that call.");
     if (is_unfinished)
         collect_last_launches(collector);
 }

@@ -105,6 +105,8 @@ void copy_activity(struct collector *collector, struct device_row *row,
                    const struct activity *activity);
 /* Removes the rows that the suppressions match, and counts them. */
 void apply_suppressions(struct collector *collector);
+PRINTF_LIKE(3)
+void add_note(struct collector *collector, const char *kind, const char *format, ...);
 void collect_notes(struct collector *collector);
 /* The part of those notes that holds for any stretch of the run. */
 void collect_blind_spots(struct collector *collector);

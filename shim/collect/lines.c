@@ -201,11 +201,6 @@ static void raise_to_readings(struct report *report) {
     }
 }
 
-static void add_limit(struct collector *collector, const char *text) {
-    *LIST_ADD(collector->arena, collector->report->notes) =
-        (struct note_row){.kind = "limit", .text = text};
-}
-
 void collect_lines(struct collector *collector) {
     struct lines lines = {.collector = collector};
     bool knows_idleness = false;
@@ -217,6 +212,7 @@ void collect_lines(struct collector *collector) {
     raise_to_readings(collector->report);
     collect_ranges(&lines);
     if (knows_idleness && modules_python && peek_is_forbidden())
-        add_limit(collector, "This sandbox forbids process_vm_readv, so idle time is charged to "
-                             "the next launch, and not to the line where Python was.");
+        add_note(collector, "limit",
+                 "This sandbox forbids process_vm_readv, so idle time is charged to "
+                 "the next launch, and not to the line where Python was.");
 }

@@ -12,8 +12,7 @@
 #include "stack/modules.h"
 #include "stack/python.h"
 
-PRINTF_LIKE(3)
-static void add_note(struct collector *collector, const char *kind, const char *format, ...) {
+void add_note(struct collector *collector, const char *kind, const char *format, ...) {
     char text[1024];
     FORMAT_INTO(text, sizeof text, format);
     *LIST_ADD(collector->arena, collector->report->notes) =

@@ -96,10 +96,8 @@ void collect_times(struct collector *collector) {
     collect_calls(collector);
     collect_work(collector);
     if (collector->report->kernels.count && (options.timing == TIMING_ALL || options.blame))
-        *LIST_ADD(collector->arena, collector->report->notes) = (struct note_row){
-            .kind = "hint",
-            .text = arena_printf(collector->arena,
-                                 "%s puts a marker after every launch, which can change which work "
-                                 "overlaps, and so the program's speed.",
-                                 options.blame ? "blame=1" : "timing=all")};
+        add_note(collector, "hint",
+                 "%s puts a marker after every launch, which can change which work "
+                 "overlaps, and so the program's speed.",
+                 options.blame ? "blame=1" : "timing=all");
 }
