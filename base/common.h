@@ -10,6 +10,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 /* A HOT function becomes one piece of code with all that it calls, in any file, except what is COLD
@@ -23,6 +24,9 @@
 /* State that a forked child must not inherit. It starts as zeros, and process_forget() makes
  * it zeros again; a zeroed mutex is an unlocked one. */
 #define PER_PROCESS __attribute__((section("per_process")))
+
+/* Read by nearly every call, so kept on one page and not among the large tables. */
+#define HOT_STATE __attribute__((section(".data")))
 
 /* Counters order nothing else. */
 #define LOAD(variable) atomic_load_explicit(&(variable), memory_order_relaxed)

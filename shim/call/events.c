@@ -45,6 +45,10 @@ APART static void count_as_tensor(int device, uintptr_t address, size_t bytes) {
         call_return_point());
 }
 
+APART static void count_tensor_as_freed(uintptr_t address) {
+    event_tensor_freed(address);
+}
+
 void event_acquired(struct call *call, const struct object *object) {
     struct observers *own = observers_of(call);
     struct group *group = objects_add(&own->objects, call, object);
@@ -68,7 +72,7 @@ int event_release(struct call *call, enum kind space, uintptr_t address) {
     bool is_seen = address && (call->recorded || session.state != SESSION_IDLE);
     bool known = is_seen && objects_take(call, space, address, &block);
     if (known && UNLIKELY(block_is_tensor(block.group)))
-        event_tensor_freed(address);
+        count_tensor_as_freed(address);
     int status = call_forward(call);
     if (known && (status == 0 || release_counts(call, status)))
         advice_note_free(&observers_of(call)->advice, call, block.group);

@@ -304,12 +304,8 @@ APART int call_run(const struct hook *hook, const struct arch_frame *frame, cons
         errno = call.program_errno;
         return arch_forward(target, frame, call.words);
     }
-    if (!this_thread()) {
-        struct thread *thread = thread_attach(sizeof(struct observers));
-        if (!thread)
-            return run_without_record(&call);
-        event_thread_began(thread);
-    }
+    if (!this_thread() && !event_thread_arrives())
+        return run_without_record(&call);
     if (session.state != SESSION_IDLE)
         signal_stack_provide();
     return run_with_record(&call);

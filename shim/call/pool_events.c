@@ -5,72 +5,71 @@
 #include "failures/diagnosis.h"
 #include "observers/tensors.h"
 #include "record/announced.h"
+#include "record/tensor_log.h"
 
-static bool is_listening(void) {
-    return session.state != SESSION_IDLE && options.tensors && !locks_held;
+#include <errno.h>
+
+bool pools_are_heard(void) {
+    return LIKELY(session.state != SESSION_IDLE && options.tensors && !locks_held);
 }
 
 COLD static struct thread *attach(void) {
-    struct thread *thread = thread_attach(sizeof(struct observers));
-    if (thread)
-        event_thread_began(thread);
+    int saved_errno = errno;
+    struct thread *thread = event_thread_arrives();
+    errno = saved_errno;
     return thread;
 }
 
 /* NULL unless something new may be recorded. */
-static struct observers *recorder(void) {
-    if (!is_listening() || session.state != SESSION_RECORDING)
+static struct thread *recorder(void) {
+    if (UNLIKELY(!pools_are_heard() || session.state != SESSION_RECORDING))
         return NULL;
-    return (struct observers *)(this_thread() ? this_thread() : attach());
+    return LIKELY(this_thread()) ? this_thread() : attach();
 }
 
 static int64_t time_of(struct thread *thread) {
-    return (thread ? quick_clock_ns(&thread->clock) : clock_ns()) - session.start_ns;
+    return (LIKELY(thread) ? quick_clock_ns(&thread->clock) : clock_ns()) - session.start_ns;
 }
 
-HOT APART void event_tensor_made(const struct tensor *tensor,
-                                 const struct arch_return_point *caller) {
-    struct observers *own = recorder();
-    if (own)
-        tensors_add(&own->last_tensors, tensor,
-                    doer_of_now(&own->thread.walker, caller, STACK_OF_DOER), time_of(&own->thread));
+void event_tensor_made(const struct tensor *tensor, const struct arch_return_point *caller) {
+    struct thread *thread = recorder();
+    if (LIKELY(thread))
+        tensors_add(tensor, doer_of_now(&thread->walker, caller, STACK_OF_DOER), time_of(thread));
 }
 
-HOT APART void event_tensor_freed(uintptr_t address) {
-    if (is_listening())
-        ledger_remove_tensor(address, time_of(this_thread()));
+void event_tensor_freed(uintptr_t address) {
+    if (pools_are_heard())
+        tensor_log_freed(address, time_of(this_thread()));
 }
 
 void event_pool_ran_out(const struct tensor *wanted, const struct arch_return_point *caller) {
-    struct observers *own = recorder();
-    if (own)
-        shortage_record_of_pool(&own->failures, wanted,
-                                doer_of_now(&own->thread.walker, caller, STACK_OF_DOER).stack,
-                                time_of(&own->thread));
+    struct thread *thread = recorder();
+    int saved_errno = errno;
+    if (thread)
+        shortage_record_of_pool(&((struct observers *)thread)->failures, wanted,
+                                doer_of_now(&thread->walker, caller, STACK_OF_DOER).stack,
+                                time_of(thread));
+    errno = saved_errno;
 }
 
-bool nodes_are_wanted(void) {
-    return is_listening();
-}
-
-HOT APART void event_node_made(struct node_name name, const struct arch_return_point *caller) {
-    struct observers *own = recorder();
-    if (own)
-        doer_note_node(&own->thread.walker, caller, name);
+void event_node_made(struct node_name name, const struct arch_return_point *caller) {
+    struct thread *thread = recorder();
+    if (LIKELY(thread))
+        doer_note_node(&thread->walker, caller, name);
 }
 
 bool event_node_starts(struct node_run *run, const struct node_name *name) {
-    struct observers *own = recorder();
-    if (!own)
+    struct thread *thread = recorder();
+    if (UNLIKELY(!thread))
         return false;
-    bool is_known = doer_enter_node(&own->thread.walker, run, name);
+    bool is_known = doer_enter_node(&thread->walker, run, name);
     atomic_bool *outcome = is_known ? &announced.found_forward_line : &announced.lost_forward_line;
-    if (!LOAD(*outcome))
+    if (UNLIKELY(!LOAD(*outcome)))
         STORE(*outcome, true);
     return true;
 }
 
 void event_node_ended(struct node_run *run) {
-    if (this_thread())
+    if (LIKELY(this_thread()))
         doer_leave_node(&this_thread()->walker, run);
 }

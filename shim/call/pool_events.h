@@ -1,4 +1,5 @@
-/* What a pool or a framework says outside any CUDA call. pool_events.c says who hears it. */
+/* What a pool or a framework says outside any CUDA call. pool_events.c says who hears it.
+ * Each keeps errno. */
 #pragma once
 
 #include "record/events.h"
@@ -9,7 +10,7 @@ void event_tensor_freed(uintptr_t address);
 void event_pool_ran_out(const struct tensor *wanted, const struct arch_return_point *caller);
 
 /* False while nodes need not be named. */
-bool nodes_are_wanted(void);
+bool pools_are_heard(void);
 void event_node_made(struct node_name name, const struct arch_return_point *caller);
 /* Bracket the run of a node; call the second only if the first returned true. */
 bool event_node_starts(struct node_run *run, const struct node_name *name);

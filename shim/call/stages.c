@@ -25,13 +25,16 @@ void event_call_abandoned(struct thread *thread) {
 }
 
 /* The record's last thread may have ended inside a call. */
-void event_thread_began(struct thread *thread) {
-    struct observers *own = (struct observers *)thread;
+struct thread *event_thread_arrives(void) {
+    struct observers *own = (struct observers *)thread_attach(sizeof *own);
+    if (!own)
+        return NULL;
     own->advice = (struct advice_state){0};
     own->objects.making_handle = NULL;
     own->failures.refusal_count = 0;
     own->history = NULL; /* so that its first launch is heard of */
     clear_call(own);
+    return &own->thread;
 }
 
 void event_call_took(struct thread *thread, int64_t host_ns) {

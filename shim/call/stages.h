@@ -3,7 +3,8 @@
 
 #include "observers/observers.h"
 
-void event_thread_began(struct thread *thread);
+/* Gives the calling thread a record. NULL when memory has run out. */
+struct thread *event_thread_arrives(void);
 
 /* After each outermost call but a getter. */
 void event_call_took(struct thread *thread, int64_t host_ns);

@@ -98,6 +98,7 @@ int event_launch(struct call *call, const struct submission *given) {
                               work.is_dependent, work.line);
     if (work.is_dependent)
         overlap_note_dependent_launch(history);
+    tally_expect_successor(own->tallies, tally);
     int status = call_forward(call);
     if (UNLIKELY(status != 0))
         return status;

@@ -149,7 +149,7 @@ static void take_sample(struct arena *arena, struct sampler *sampler, bool was_d
     sampler->sampled_ns = now_ns;
     INTERN_EACH (struct stream_history, history, history_table)
         look_at_stream(history, &sample);
-    ledger_lock();
+    ledger_lock_unsettled();
     INTERN_EACH (struct device, device, device_table)
         count_for_device(&device->activity, &sample);
     ledger_unlock();

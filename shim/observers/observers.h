@@ -16,7 +16,6 @@ struct observers {
     struct lane *lane;                       /* the timer's, from the last timed call */
     struct stream_history *transfer_history; /* of the last copy or memset */
     struct objects_state objects;
-    struct group *last_tensors;
     struct failure_state failures;
     struct label label;
 };

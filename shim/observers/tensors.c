@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "record/announced.h"
+#include "record/tensor_log.h"
 
 /* A dying job still makes a few tensors as it unwinds, but does not repeat the request. */
 COLD static void note_life_after(const struct failure *shortage, const struct stack *stack) {
@@ -11,17 +12,9 @@ COLD static void note_life_after(const struct failure *shortage, const struct st
         atomic_compare_exchange_strong(&announced.open_shortage, &shortage, NULL);
 }
 
-void tensors_add(struct group **last, const struct tensor *tensor, struct doer doer,
-                 int64_t time_ns) {
-    struct allocation allocation = {
-        .space = KIND_TENSOR,
-        .address = tensor->address,
-        .bytes = tensor->bytes,
-        .source = {doer.stack, tensor->pool, tensor->device, KIND_TENSOR,
-                   doer.is_backward ? STANDING_BACKWARD : STANDING_ORDINARY},
-        .time_ns = time_ns,
-    };
-    *last = ledger_add_tensor(&allocation, tensor->reserved_bytes, *last);
+void tensors_add(const struct tensor *tensor, struct doer doer, int64_t time_ns) {
+    tensor_log_made(tensor, doer.stack, doer.is_backward ? STANDING_BACKWARD : STANDING_ORDINARY,
+                    time_ns);
     const struct failure *shortage = announced.open_shortage;
     if (UNLIKELY(shortage))
         note_life_after(shortage, doer.stack);

@@ -4,9 +4,7 @@
 #include "record/ledger.h"
 #include "stack/doer.h"
 
-/* `last` is where the thread keeps the group of its last tensor. */
-void tensors_add(struct group **last, const struct tensor *tensor, struct doer doer,
-                 int64_t time_ns);
+void tensors_add(const struct tensor *tensor, struct doer doer, int64_t time_ns);
 
 /* With backend:cudaMallocAsync, PyTorch announces nothing: each block is a tensor. */
 bool block_is_tensor(const struct group *group);

@@ -127,5 +127,5 @@ void snapshots_note_interrupt(const void *context) {
     snapshots.interrupt = INTERRUPT_READY;
     sem_post(&snapshots.wake_ups);
     for (int i = 0; i < MOST_NAPS && snapshots.interrupt == INTERRUPT_READY; i++)
-        nanosleep(&(struct timespec){0, MILLISECOND}, NULL);
+        own_thread_yield_for(MILLISECOND);
 }

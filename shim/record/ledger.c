@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/lock.h"
+#include "record/tensor_log.h"
 
 #include <sys/param.h>
 
@@ -27,12 +28,26 @@ static PER_PROCESS struct {
     struct group *last_group;
 } ledger;
 
-void ledger_lock(void) {
+void ledger_lock_unsettled(void) {
     lock_take(&ledger.lock);
 }
 
+void ledger_lock(void) {
+    lock_take(&ledger.lock);
+    tensor_log_settle();
+}
+
 bool ledger_lock_soon(void) {
-    return lock_within(&ledger.lock, 200 * MILLISECOND);
+    /* Settling takes later locks, and a signal may have interrupted their holder. */
+    bool may_settle = !locks_held;
+    if (!lock_within(&ledger.lock, 200 * MILLISECOND))
+        return false;
+    if (may_settle)
+        tensor_log_settle();
+    if (tensor_log_is_empty())
+        return true;
+    ledger_unlock();
+    return false;
 }
 
 void ledger_unlock(void) {
@@ -90,6 +105,11 @@ HOT APART static struct group *group_after(struct group *previous, struct source
     return group;
 }
 
+struct group *ledger_group_after(struct group *previous, const struct source *source) {
+    return previous && same_source(&previous->source, source) ? previous
+                                                              : group_after(previous, *source);
+}
+
 /* Adds to a level, and keeps its highest value. */
 static void change(int64_t *level, int64_t *most, int sign, int64_t amount) {
     *level += sign * amount;
@@ -98,33 +118,13 @@ static void change(int64_t *level, int64_t *most, int sign, int64_t amount) {
 }
 
 /* A group notes its share of the peak at its first change since: no copy at each peak. */
-static void catch_up_with_peak(struct group *group) {
+void group_change(struct group *group, int sign, int64_t bytes) {
     if (group->peak_number != *group->level_peaks) {
         group->at_peak = group->live;
         group->peak_number = *group->level_peaks;
     }
-}
-
-/* Tensors swing with every step, so their history holds the lowest level of each interval. */
-HOT APART static void account_tensor(const struct block *block, int sign, int64_t time_ns) {
-    struct group *group = block->group;
-    struct tensor_level *level = &group->device->tensors;
-    catch_up_with_peak(group);
-    if (UNLIKELY(series_is_due(&group->history, time_ns)))
-        series_advance_lows(&group->history, time_ns, group->live.bytes);
-    change(&group->live.bytes, &group->most_live.bytes, sign, block->bytes);
+    change(&group->live.bytes, &group->most_live.bytes, sign, bytes);
     change(&group->live.count, &group->most_live.count, sign, 1);
-    series_note_level(&group->history, group->live.bytes);
-    if (UNLIKELY(series_is_due(&level->made_by_then, time_ns)))
-        series_advance(&level->made_by_then, time_ns, level->made);
-    level->made += sign > 0;
-    level->live_bytes += sign * block->bytes;
-    level->span.top = MAX(level->span.top, level->live_bytes);
-    if (level->live_bytes > level->peak_bytes) {
-        level->peak_bytes = level->live_bytes;
-        level->peak_time_ns = time_ns;
-        level->peak_number++;
-    }
 }
 
 /* `sign` is 1 or -1. */
@@ -134,15 +134,9 @@ static void account(const struct block *block, int sign, int64_t time_ns) {
     enum kind kind = group->source.kind;
     int64_t bytes = block->bytes;
 
-    if (group->traits & INSIDE_POOL) {
-        account_tensor(block, sign, time_ns);
-        return;
-    }
-    catch_up_with_peak(group);
     if (UNLIKELY(series_is_due(&group->history, time_ns)))
         series_advance(&group->history, time_ns, group_level(group));
-    change(&group->live.bytes, &group->most_live.bytes, sign, bytes);
-    change(&group->live.count, &group->most_live.count, sign, 1);
+    group_change(group, sign, bytes);
     change(&device->live[kind], &device->peak[kind], sign, bytes);
     device->live_count += sign;
     if (!(group->traits & ON_DEVICE))
@@ -216,14 +210,13 @@ COLD static bool meet_existing(struct entry *existing, enum kind space, enum kin
     return is_reference;
 }
 
-static struct group *add(const struct allocation *allocation, struct group *previous) {
+struct group *ledger_add(const struct allocation *allocation, struct group *previous) {
     struct group *group = NULL;
+    ledger_lock_unsettled();
     struct entry *existing = find(allocation->space, allocation->address);
     if (!existing ||
         !meet_existing(existing, allocation->space, allocation->source.kind, allocation->time_ns))
-        group = previous && same_source(&previous->source, &allocation->source)
-                    ? previous
-                    : group_after(previous, allocation->source);
+        group = ledger_group_after(previous, &allocation->source);
     if (group) {
         group->allocations++;
         insert(allocation->space,
@@ -231,38 +224,13 @@ static struct group *add(const struct allocation *allocation, struct group *prev
                                .handle_number = allocation->handle_number},
                allocation->time_ns);
     }
-    return group;
-}
-
-struct group *ledger_add(const struct allocation *allocation, struct group *previous) {
-    ledger_lock();
-    struct group *group = add(allocation, previous);
     ledger_unlock();
     return group;
-}
-
-struct group *ledger_add_tensor(const struct allocation *allocation, int64_t reserved_bytes,
-                                struct group *previous) {
-    ledger_lock();
-    struct group *group = add(allocation, previous);
-    struct tensor_level *level = group ? &group->device->tensors : NULL;
-    if (level && level->live_bytes == level->peak_bytes)
-        level->reserved_at_peak = reserved_bytes;
-    ledger_unlock();
-    return group;
-}
-
-void ledger_remove_tensor(uintptr_t address, int64_t time_ns) {
-    ledger_lock();
-    struct entry *entry = find(KIND_TENSOR, address);
-    if (entry)
-        erase(KIND_TENSOR, entry, time_ns);
-    ledger_unlock();
 }
 
 bool ledger_take(enum kind space, uintptr_t address, const struct stack *stack, int64_t time_ns,
                  struct block *taken) {
-    ledger_lock();
+    ledger_lock_unsettled();
     struct entry *entry = find(space, address);
     bool found = entry != NULL;
     if (found) {

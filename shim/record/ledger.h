@@ -89,11 +89,6 @@ struct group *ledger_add(const struct allocation *allocation, struct group *prev
  * another thread can be given the address at once. False if there is no such block. */
 bool ledger_take(enum kind space, uintptr_t address, const struct stack *stack, int64_t time_ns,
                  struct block *taken);
-/* Tensors. `reserved_bytes` is all that their pool holds, or UNKNOWN. */
-struct group *ledger_add_tensor(const struct allocation *allocation, int64_t reserved_bytes,
-                                struct group *previous);
-void ledger_remove_tensor(uintptr_t address, int64_t time_ns);
-
 /* For when that free then failed. */
 void ledger_restore(enum kind space, const struct block *taken, int64_t time_ns);
 
@@ -134,6 +129,12 @@ bool ledger_find_freed(enum kind space, uintptr_t address, struct freed_block *f
 void ledger_lock(void);
 bool ledger_lock_soon(void);
 void ledger_unlock(void);
+/* Leaves the latest tensors in their log. */
+void ledger_lock_unsettled(void);
+
+/* For that log. The group is NULL if there was no room; `sign` is 1 or -1. */
+struct group *ledger_group_after(struct group *previous, const struct source *source);
+void group_change(struct group *group, int sign, int64_t bytes);
 
 extern const struct intern_table holder_table;
 extern _Atomic(struct group *) groups_first;

@@ -9,6 +9,7 @@ struct tallies *tallies_create(bool times_all, uint64_t seed) {
     if (!tallies)
         return NULL;
     tallies->times_all = times_all;
+    tallies->last_launch = tallies->slots;
     tallies->random = hash_mix(0, seed);
     tallies->older = newest;
     while (!atomic_compare_exchange_weak(&newest, &tallies->older, tallies)) {

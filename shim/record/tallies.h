@@ -17,12 +17,14 @@ struct tally {
     int64_t due;      /* the number of the next call to time, from 0 */
     uint16_t one_in, after_due;
     atomic_bool precedes_dependent_launch; /* at least once */
+    uint16_t successor;                    /* the slot of the last launch after one of these */
 };
 
 enum { TALLY_BITS = 11, TALLY_NEIGHBOURS = 4 };
 
 struct tallies {
     struct tally slots[(1 << TALLY_BITS) + TALLY_NEIGHBOURS - 1];
+    struct tally *last_launch;
     struct lock lock; /* for gathering, and for giving a slot to other work */
     bool times_all;
     uint64_t random;
@@ -36,6 +38,15 @@ struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t 
 /* May take the slot of another tally, whose count is not lost. */
 struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t variety,
                         struct work *work);
+
+/* A loop meets its kernels in turn, so the tally after this one is fetched in advance. */
+static inline void tally_expect_successor(struct tallies *tallies, struct tally *tally) {
+    if (tallies->last_launch == tally)
+        return;
+    tallies->last_launch->successor = (uint16_t)(tally - tallies->slots);
+    tallies->last_launch = tally;
+    __builtin_prefetch(&tallies->slots[tally->successor]);
+}
 
 static inline bool tally_is_due(const struct tally *tally) {
     return LOAD(tally->calls) >= tally->due;

@@ -36,14 +36,15 @@ struct binding {
     atomic_uint generation;
 };
 
+/* The last binding. `check` adds the rest to modules_changes: a reader that races sees a miss. */
 struct real {
-    const char *symbol;
-    _Atomic(const struct binding *) last;
+    _Alignas(64) const char *symbol;
+    atomic_uintptr_t start, size, target, check;
 };
 
 COLD static const void *bind_caller(struct real *real, uintptr_t caller) {
     int saved_errno = errno;
-    unsigned generation = modules_generation();
+    unsigned changes = modules_changes, generation = modules_generation();
     const struct module *module = locks_held ? NULL : module_at(caller);
     struct binding *binding = NULL;
     if (module && generation) {
@@ -56,18 +57,21 @@ COLD static const void *bind_caller(struct real *real, uintptr_t caller) {
     if (binding) {
         binding->target = target;
         binding->generation = generation;
-        real->last = binding;
+        STORE(real->start, binding->key.start);
+        STORE(real->size, binding->key.size);
+        STORE(real->target, (uintptr_t)target);
+        STORE(real->check, binding->key.start + binding->key.size + (uintptr_t)target + changes);
     }
     errno = saved_errno;
     return target;
 }
 
 static const void *target_of(struct real *real, const struct arch_return_point *caller) {
-    const struct binding *last = real->last;
-    return last && caller->address - last->key.start < last->key.size &&
-                   last->generation == modules_generation()
-               ? last->target
-               : bind_caller(real, caller->address);
+    uintptr_t start = LOAD(real->start), size = LOAD(real->size), target = LOAD(real->target);
+    if (UNLIKELY(caller->address - start >= size ||
+                 LOAD(real->check) != start + size + target + LOAD(modules_changes)))
+        return bind_caller(real, caller->address);
+    return (const void *)target;
 }
 
 enum { CUDA_TYPE = 1, MOST_DEVICES = 128, HOPELESS = 64 };
@@ -76,30 +80,40 @@ static int cuda_index(uint64_t device) {
     return (uint8_t)device == CUDA_TYPE ? (int8_t)(device >> 8) : NO_DEVICE;
 }
 
-static const char *pool_name(void) {
-    static PER_PROCESS _Atomic(const char *) name;
-    return name ? name : (name = intern_text(PYTORCH_POOL));
+COLD static const char *keep_pool_name(void) {
+    int saved_errno = errno;
+    const char *name = intern_text(PYTORCH_POOL);
+    errno = saved_errno;
+    return name;
 }
 
-/* PyTorch passes its own total, which must be the sum of all that it has announced. */
+static const char *pool_name(void) {
+    static PER_PROCESS _Atomic(const char *) name;
+    return LIKELY(name) ? name : (name = keep_pool_name());
+}
+
+/* PyTorch passes its own total, which must be the sum of all that it has announced. It holds
+ * the lock of that device's cache meanwhile. */
 static bool is_worth_hearing(int index, int64_t bytes, size_t allocated) {
-    static atomic_int_least64_t sums[MOST_DEVICES];
+    static HOT_STATE atomic_int_least64_t sums[MOST_DEVICES];
     int in_a_row = LOAD(announced.disagreements);
-    if (in_a_row >= HOPELESS)
+    if (UNLIKELY(in_a_row >= HOPELESS))
         return false;
-    bool agrees = ADD(sums[index], bytes) + bytes == (int64_t)allocated;
-    if (!agrees || in_a_row)
+    int64_t sum = LOAD(sums[index]) + bytes;
+    STORE(sums[index], sum);
+    bool agrees = sum == (int64_t)allocated;
+    if (UNLIKELY(!agrees || in_a_row))
         STORE(announced.disagreements, agrees ? 0 : in_a_row + 1);
     return true;
 }
 
-void on_memory_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
-                     uint64_t device) {
+HOT void on_memory_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
+                         uint64_t device) {
     static struct real real = {.symbol = MEMORY_USAGE};
     const struct arch_return_point *caller = ARCH_OWN_RETURN_POINT;
     __typeof__(on_memory_usage) *target = target_of(&real, caller);
-    int index = cuda_index(device), saved_errno = errno;
-    if (index >= 0 && !locks_held && is_worth_hearing(index, bytes, allocated)) {
+    int index = cuda_index(device);
+    if (LIKELY(index >= 0 && !locks_held && is_worth_hearing(index, bytes, allocated))) {
         if (bytes < 0)
             event_tensor_freed((uintptr_t)address);
         else
@@ -107,8 +121,7 @@ void on_memory_usage(void *address, int64_t bytes, size_t allocated, size_t rese
                 &(struct tensor){pool_name(), index, (uintptr_t)address, bytes, (int64_t)reserved},
                 caller);
     }
-    errno = saved_errno;
-    if (target)
+    if (LIKELY(target))
         target(address, bytes, allocated, reserved, device);
 }
 
@@ -116,26 +129,23 @@ void on_out_of_memory(int64_t bytes, size_t allocated, size_t reserved, uint64_t
     static struct real real = {.symbol = OUT_OF_MEMORY};
     const struct arch_return_point *caller = ARCH_OWN_RETURN_POINT;
     __typeof__(on_out_of_memory) *target = target_of(&real, caller);
-    int index = cuda_index(device), saved_errno = errno;
+    int index = cuda_index(device);
     if (index >= 0 && !locks_held && tensors_are_believed())
         event_pool_ran_out(&(struct tensor){pool_name(), index, 0, bytes, (int64_t)reserved},
                            caller);
-    errno = saved_errno;
-    if (target)
+    if (LIKELY(target))
         target(bytes, allocated, reserved, device);
 }
 
 /* The node's constructor asks for the thread's number next, so asking first changes nothing. */
-uint64_t on_next_number(void) {
+HOT uint64_t on_next_number(void) {
     static struct real real = {.symbol = NEXT_NUMBER}, of_thread = {.symbol = THREAD_NUMBER};
     const struct arch_return_point *caller = ARCH_OWN_RETURN_POINT;
     __typeof__(on_next_number) *target = target_of(&real, caller);
-    __typeof__(on_next_number) *thread = nodes_are_wanted() ? target_of(&of_thread, caller) : NULL;
-    uint64_t number = target ? target() : 0;
-    int saved_errno = errno;
-    if (thread)
+    __typeof__(on_next_number) *thread = pools_are_heard() ? target_of(&of_thread, caller) : NULL;
+    uint64_t number = LIKELY(target) ? target() : 0;
+    if (LIKELY(thread))
         event_node_made((struct node_name){thread(), number}, caller);
-    errno = saved_errno;
     return number;
 }
 
@@ -147,17 +157,15 @@ static struct node_name name_of(const uint64_t *node) {
     return (struct node_name){number[FROM_NUMBER_TO_THREAD], *number};
 }
 
-void on_evaluate(void *engine, void *task, const uint64_t *node, void *inputs, void *queue) {
+HOT void on_evaluate(void *engine, void *task, const uint64_t *node, void *inputs, void *queue) {
     static const uint64_t accumulates_gradient = UINT64_MAX;
     static struct real real = {.symbol = EVALUATE};
     __typeof__(on_evaluate) *target = target_of(&real, ARCH_OWN_RETURN_POINT);
-    int saved_errno = errno;
     struct node_run run;
     struct node_name name = name_of(node);
     bool is_followed = event_node_starts(&run, name.number == accumulates_gradient ? NULL : &name);
-    errno = saved_errno;
-    if (target)
+    if (LIKELY(target))
         target(engine, task, node, inputs, queue);
-    if (is_followed)
+    if (LIKELY(is_followed))
         event_node_ended(&run);
 }

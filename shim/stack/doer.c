@@ -3,6 +3,8 @@
 #include "base/hash.h"
 #include "stack/python.h"
 
+#include <errno.h>
+
 enum { NODE_BITS = 17 };
 
 static bool has_users_frame(const struct stack *stack) {
@@ -26,14 +28,24 @@ APART static struct doer doer_in_node(const struct node_run *run, const struct s
     return (struct doer){is_own || !run->forward ? python : run->forward, is_own || run->forward};
 }
 
+APART static const struct stack *
+native_stack(struct walker *walker, const struct arch_return_point *caller, unsigned wishes) {
+    int saved_errno = errno;
+    const struct stack *stack = stack_capture(walker, caller, wishes);
+    errno = saved_errno;
+    return stack;
+}
+
 struct doer doer_of_now(struct walker *walker, const struct arch_return_point *caller,
                         unsigned wishes) {
     struct doer doer = {stack_of_python(walker), false};
     const struct node_run *run = node_under_way(walker);
-    if (run)
+    if (run && UNLIKELY(doer.stack || !run->forward))
         doer = doer_in_node(run, doer.stack);
-    if (!doer.stack)
-        doer.stack = stack_capture(walker, caller, wishes);
+    else if (run)
+        doer = (struct doer){run->forward, true};
+    if (UNLIKELY(!doer.stack))
+        doer.stack = native_stack(walker, caller, wishes);
     return doer;
 }
 
@@ -57,27 +69,42 @@ static uint64_t check_of(struct node_name name, const struct stack *stack) {
     return hash_mix(hash_mix(0, name.thread), name.number) ^ (uintptr_t)stack;
 }
 
+/* Written at once: or else the first thousand steps of a job would each fault a page in. */
 COLD static bool make_nodes(void) {
+    int saved_errno = errno;
     struct node *none = NULL, *fresh = pages_alloc(sizeof *fresh << NODE_BITS);
+    if (fresh)
+        memset(fresh, 0, sizeof *fresh << NODE_BITS);
     if (fresh && !atomic_compare_exchange_strong(&nodes, &none, fresh))
         pages_free(fresh, sizeof *fresh << NODE_BITS);
+    errno = saved_errno;
     return nodes;
+}
+
+/* Nodes are made in the order of their numbers, and run in the reverse. */
+static void prefetch_node(const struct node *node, ptrdiff_t direction) {
+    enum { AHEAD = 4 * sizeof *node };
+    __builtin_prefetch((void *)((intptr_t)node + direction * AHEAD));
 }
 
 void doer_note_node(struct walker *walker, const struct arch_return_point *caller,
                     struct node_name name) {
-    if (!nodes && !make_nodes())
+    if (UNLIKELY(!nodes) && !make_nodes())
         return;
     const struct stack *stack = doer_of_now(walker, caller, STACK_OF_DOER).stack;
     struct node *node = slot_of(name);
-    node->stack = stack;
+    atomic_store_explicit(&node->stack, stack, memory_order_release);
     STORE(node->check, check_of(name, stack));
+    prefetch_node(node, 1);
 }
 
 static const struct stack *forward_of(struct node_name name) {
-    const struct node *node = nodes ? slot_of(name) : NULL;
-    const struct stack *stack = node ? node->stack : NULL;
-    return stack && LOAD(node->check) == check_of(name, stack) ? stack : NULL;
+    if (UNLIKELY(!nodes))
+        return NULL;
+    const struct node *node = slot_of(name);
+    const struct stack *stack = node->stack;
+    prefetch_node(node, -1);
+    return LOAD(node->check) == check_of(name, stack) ? stack : NULL;
 }
 
 bool doer_enter_node(struct walker *walker, struct node_run *run, const struct node_name *name) {

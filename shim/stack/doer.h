@@ -8,7 +8,8 @@ struct doer {
     bool is_backward;          /* the stack is that of the forward line which is differentiated */
 };
 
-/* Under Python, its frames alone. Otherwise the native frames that the wishes ask for. */
+/* Under Python, its frames alone. Otherwise the native frames that the wishes ask for. Keeps
+ * errno, as all here do. */
 struct doer doer_of_now(struct walker *walker, const struct arch_return_point *caller,
                         unsigned wishes);
 

@@ -10,9 +10,10 @@
 static _Atomic(struct module *) modules[MOST_MODULES];
 static PER_PROCESS struct lock adding;
 
-atomic_uint module_count, modules_changes, modules_unloads;
-_Atomic(const struct dynamic *) modules_python;
-atomic_bool modules_python_has_gone;
+atomic_uint module_count, modules_unloads;
+HOT_STATE atomic_uint modules_changes;
+HOT_STATE _Atomic(const struct dynamic *) modules_python;
+HOT_STATE atomic_bool modules_python_has_gone;
 PER_PROCESS atomic_uint modules_closes_under_way;
 
 struct module *module_by_id(unsigned id) {

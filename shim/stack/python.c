@@ -9,6 +9,7 @@
 #include "support/dynamic.h"
 #include "support/intern.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -16,7 +17,7 @@ SITE_TABLE(known_frames, "Python frames", 2 * MIB);
 
 enum { LONGEST_TEXT = 1024 };
 
-static struct {
+static HOT_STATE struct {
     const struct python_layout *layout;
     int (*is_initialised)(void);
     int (*is_finalising)(void);
@@ -25,7 +26,7 @@ static struct {
 } python;
 
 static char unsupported[64];
-static atomic_bool attached;
+static HOT_STATE atomic_bool attached;
 
 static const struct python_layout *layout_for(const char *version) {
     char *rest;
@@ -171,16 +172,23 @@ const struct python_layout *python_running_layout(void) {
                : NULL;
 }
 
-static const char *top_frame(void) {
+COLD static bool attach_once(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!modules_python || LOAD(modules_python_has_gone))
+    int saved_errno = errno;
+    pthread_once(&once, attach);
+    errno = saved_errno;
+    return python.layout;
+}
+
+static const char *top_frame(void) {
+    if (UNLIKELY(!modules_python || LOAD(modules_python_has_gone) ||
+                 (!(attached && python.layout) && !attach_once())))
         return NULL;
-    if (UNLIKELY(!attached))
-        pthread_once(&once, attach);
-    if (!python.layout || !python.is_initialised() || python.is_finalising())
-        return NULL;
+    /* There is none before the interpreter has started. */
     const char *state = python.thread_state();
-    const char *frame = state ? pointer_at(state, python.layout->top_frame) : NULL;
+    if (UNLIKELY(!state || python.is_finalising()))
+        return NULL;
+    const char *frame = pointer_at(state, python.layout->top_frame);
     if (frame && python.layout->through_c_frame != ABSENT)
         frame = pointer_at(frame, python.layout->through_c_frame);
     return frame;
@@ -190,7 +198,7 @@ uintptr_t python_thread_state(void) {
     return top_frame() ? (uintptr_t)python.thread_state() : 0;
 }
 
-HOT APART uint64_t python_fingerprint(void) {
+uint64_t python_fingerprint(void) {
     const char *frame = top_frame();
     return frame ? python_fingerprint_from(python.layout, frame) : 0;
 }

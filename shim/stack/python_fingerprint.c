@@ -12,11 +12,9 @@ static uint64_t end_of(const struct python_layout *layout, const char *object, i
                     word_in(object, data + length - 8));
 }
 
-/* A code object can die, and another take its address. From 3.12 on, each has a serial number. */
+/* A code object can die, and another take its address. Before 3.12 it has no serial number. */
 static uint64_t identity_of(const struct python_layout *layout, const char *code) {
     enum { COMPACT_BIT = 3 };
-    if (layout->minor >= 12)
-        return (unsigned)int_in(code, layout->first_line + FROM_FIRST_LINE_TO_SERIAL);
     const char *file = (const char *)word_in(code, layout->file_name);
     const char *lines = (const char *)word_in(code, layout->line_table);
     bool is_compact =
@@ -30,23 +28,39 @@ static uint64_t identity_of(const struct python_layout *layout, const char *code
                     (unsigned)int_in(code, layout->first_line));
 }
 
-uint64_t python_fingerprint_from(const struct python_layout *layout, const char *top_frame) {
+APART static uint64_t fingerprint_before_3_12(const struct python_layout *layout,
+                                              const char *frame) {
     uint64_t fingerprint = 0;
-    const char *frame = top_frame;
-    for (unsigned count = 0; frame && count < MOST_PYTHON_FRAMES;
-         frame = (const char *)word_in(frame, layout->previous)) {
-        if (layout->owner != ABSENT && frame[layout->owner] >= FIRST_INTERNAL_OWNER) {
-            fingerprint = ~fingerprint; /* the frame before it was called from C */
-            continue;
-        }
-        uint64_t code = word_in(frame, layout->code) & ~(uint64_t)TAG_BITS;
+    for (unsigned count = 0; frame && count < MOST_PYTHON_FRAMES; count++) {
+        uint64_t code = word_in(frame, layout->code);
         uint64_t position = layout->instruction_scale
                                 ? code << 16 ^ (unsigned)int_in(frame, layout->instruction)
                                 : word_in(frame, PYTHON_INSTRUCTION_POINTER);
         position += layout->is_entry != ABSENT && frame[layout->is_entry];
         fingerprint =
             hash_mix(fingerprint, hash_mix(position, 0) + identity_of(layout, (const char *)code));
-        count++;
+        frame = (const char *)word_in(frame, layout->previous);
     }
     return fingerprint | 1;
+}
+
+/* A frame of the interpreter's own marks a call from C: it has a fixed instruction, and may have no
+ * code. */
+uint64_t python_fingerprint_from(const struct python_layout *layout, const char *frame) {
+    static const char no_code[PYTHON_CODE_BYTES];
+    if (UNLIKELY(layout->minor < 12))
+        return fingerprint_before_3_12(layout, frame);
+    int owner = layout->owner, serial = layout->first_line + FROM_FIRST_LINE_TO_SERIAL;
+    uint64_t fingerprint = 0;
+    unsigned links_left = 2 * MOST_PYTHON_FRAMES;
+    do {
+        uintptr_t code = frame[owner] < FIRST_INTERNAL_OWNER
+                             ? word_in(frame, CODE_FROM_3_12) & ~(uintptr_t)TAG_BITS
+                             : (uintptr_t)no_code;
+        fingerprint = fingerprint * 0x9e3779b97f4a7c15U +
+                      (word_in(frame, PYTHON_INSTRUCTION_POINTER) +
+                       ((uint64_t)int_in((const char *)code, serial) << 32));
+        frame = (const char *)word_in(frame, PREVIOUS_FROM_3_12);
+    } while (frame && --links_left);
+    return hash_mix(fingerprint, 0) | 1;
 }

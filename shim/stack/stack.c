@@ -5,6 +5,7 @@
 #include "stack/python.h"
 #include "support/intern.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <unwind.h>
 
@@ -160,6 +161,7 @@ static struct python_memo *python_memos_for(const struct walker *walker, uint64_
 
 COLD static const struct stack *walk_python(struct walker *walker, const struct stack *known,
                                             unsigned wishes, uint64_t key) {
+    int saved_errno = errno;
     stack_storage storage;
     size_t size = sizeof *known + known->native_count * sizeof *known->frames;
     const struct stack *stack = complete(memcpy(storage, known, size), wishes);
@@ -170,26 +172,32 @@ COLD static const struct stack *walk_python(struct walker *walker, const struct 
         memmove(row + 1, row, (PYTHON_MEMO_ROW - 1) * sizeof *row);
         *row = (struct python_memo){key, stack};
     }
+    errno = saved_errno;
     return stack;
 }
 
 /* The native frames of `known`, and the Python frames that have that fingerprint. */
-HOT APART static const struct stack *with_python(struct walker *walker, const struct stack *known,
-                                                 unsigned wishes, uint64_t fingerprint) {
+static const struct stack *with_python(struct walker *walker, const struct stack *known,
+                                       unsigned wishes, uint64_t fingerprint) {
     uint64_t key = hash_mix(fingerprint, (uintptr_t)known) | 1;
     const struct python_memo *row = walker->python_memos ? python_memos_for(walker, key) : NULL;
-    for (size_t i = 0; row && i < PYTHON_MEMO_ROW; i++)
-        if (row[i].key == key)
+    for (size_t i = 0; LIKELY(row) && i < PYTHON_MEMO_ROW; i++)
+        if (LIKELY(row[i].key == key))
             return row[i].stack;
     return walk_python(walker, known, wishes, key);
 }
 
-const struct stack *stack_of_python(struct walker *walker) {
+HOT APART const struct stack *stack_of_python(struct walker *walker) {
     static const struct stack no_native_frames;
-    uint64_t fingerprint = LOAD(modules_python) ? python_fingerprint() : 0;
+    uint64_t fingerprint = python_fingerprint();
     return fingerprint ? with_python(walker, &no_native_frames,
                                      STACK_WITH_PYTHON | STACK_EXPENDABLE, fingerprint)
                        : NULL;
+}
+
+APART static const struct stack *with_own_python(struct walker *walker, const struct stack *known,
+                                                 unsigned wishes) {
+    return with_python(walker, known, wishes, python_fingerprint());
 }
 
 const struct stack *stack_of_frames(const struct python_frame *frames, size_t count) {
@@ -257,7 +265,7 @@ HOT APART static const struct stack *recall(struct walker *walker,
     if (!known)
         return capture_anew(walker, caller, shape->wishes);
     if (needs_python(shape->wishes))
-        return with_python(walker, known, shape->wishes, python_fingerprint());
+        return with_own_python(walker, known, shape->wishes);
     shape->last_fingerprint = fingerprint;
     return shape->last_stack = known;
 }

@@ -7,7 +7,8 @@
 enum { ABSENT = -1 };
 enum { FIRST_INTERNAL_OWNER = 3, TAG_BITS = 3 };
 enum { PYTHON_INSTRUCTION_POINTER = 56 };
-enum { FROM_FIRST_LINE_TO_SERIAL = 24 }; /* in a code object, from 3.12 */
+enum { CODE_FROM_3_12 = 0, PREVIOUS_FROM_3_12 = 8 }; /* in a frame */
+enum { FROM_FIRST_LINE_TO_SERIAL = 24 };             /* in a code object, from 3.12 */
 
 static const struct python_layout {
     int minor;
