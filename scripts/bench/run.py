@@ -25,7 +25,7 @@ from typing import Any, Callable, Optional
 import contenders
 from bench import Bench
 from contenders import BARE, TITLES, TRACED, Contender
-from rows import accuracy, instructions, per_call, scaling, startup, training
+from rows import accuracy, instructions, lines, per_call, scaling, startup, training
 from table import Line, markdown
 from workers import Failure
 
@@ -44,6 +44,8 @@ ROWS = {
     "gpt2": Row(GPU, training.measure),
     "accuracy": Row(GPU, accuracy.measure_kernels),
     "gpt2-accuracy": Row(GPU, accuracy.measure_step),
+    "lines": Row(GPU, lines.measure_steps),
+    "lines-streams": Row(GPU, lines.measure_streams),
     "startup-no-cuda": Row(NEITHER, startup.measure_without_cuda),
     "startup": Row(EITHER, startup.measure_small_program),
     "startup-pytorch": Row(GPU, startup.measure_pytorch),
@@ -126,8 +128,8 @@ def chosen_rows(names: Optional[list[str]], has_gpu: bool) -> dict[str, Row]:
 
 def first_line(*command: object) -> str:
     words = [str(word) for word in command]
-    lines = subprocess.run(words, capture_output=True, text=True).stdout.splitlines()
-    return lines[0] if lines else f"unknown {Path(words[0]).name}"
+    said = subprocess.run(words, capture_output=True, text=True).stdout.splitlines()
+    return said[0] if said else f"unknown {Path(words[0]).name}"
 
 
 def hardware(arguments: argparse.Namespace) -> str:
@@ -190,7 +192,7 @@ def main() -> int:
     os.environ["STANDIN_KERNELS"] = "*=0ns"  # the host never waits for the simulated GPU
 
     saved: dict[str, Any] = {"hardware": hardware(arguments), "command": sys.argv, "rows": {}}
-    lines: list[Line] = []
+    table: list[Line] = []
     notes, status = "", 0
     for name, row in chosen_rows(arguments.rows, bool(arguments.on_gpu)).items():
         start = time.monotonic()
@@ -198,7 +200,7 @@ def main() -> int:
         seconds = round(time.monotonic() - start, 1)
         print(f"bench: {name} {'failed after' if failed else 'took'} {seconds} s", file=sys.stderr)
         status |= failed
-        lines += bench.lines
+        table += bench.lines
         notes += "".join(f"- `{name}`: {note}\n" for note in bench.notes)
         saved["rows"][name] = {
             "seconds": seconds,
@@ -209,7 +211,7 @@ def main() -> int:
         }
         (arguments.output / "raw.json").write_text(json.dumps(saved, ensure_ascii=False))
         (arguments.output / "table.md").write_text(
-            f"{saved['hardware']}\n\n{markdown(lines)}\n{notes}"
+            f"{saved['hardware']}\n\n{markdown(table)}\n{notes}"
         )
     print((arguments.output / "table.md").read_text(), end="")
     return status

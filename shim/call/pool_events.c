@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "call/stages.h"
 #include "failures/diagnosis.h"
+#include "observers/program_ranges.h"
 #include "observers/tensors.h"
 #include "record/announced.h"
 #include "record/tensor_log.h"
@@ -54,8 +55,11 @@ void event_pool_ran_out(const struct tensor *wanted, const struct arch_return_po
 
 void event_node_made(struct node_name name, const struct arch_return_point *caller) {
     struct thread *thread = recorder();
-    if (LIKELY(thread))
-        doer_note_node(&thread->walker, caller, name);
+    if (UNLIKELY(!thread))
+        return;
+    doer_note_node(&thread->walker, caller, name);
+    if (UNLIKELY(options.ranges) && !doer_is_in_node(&thread->walker))
+        program_ranges_note_forward_pass();
 }
 
 bool event_node_starts(struct node_run *run, const struct node_name *name) {

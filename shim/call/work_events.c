@@ -11,6 +11,7 @@
 #include "observers/timeline.h"
 #include "record/graphs.h"
 #include "record/lines.h"
+#include "stack/doer.h"
 
 APART static int submit_and_time(struct call *call, struct submission work, struct tally *tally,
                                  struct destination to) {
@@ -47,7 +48,7 @@ static int submit(struct call *call, const struct submission *work, struct tally
     if (status == 0 && !is_rare)
         tally_count(tally);
     if (UNLIKELY(options.ranges) && status == 0 && !captured)
-        program_ranges_note_work(tally->work);
+        program_ranges_note_work(tally->work, doer_is_in_node(&call->thread->walker));
     return status;
 }
 

@@ -43,7 +43,7 @@ struct lines {
 };
 
 static struct division *division_of(struct lines *lines, const struct work *work) {
-    const struct work *whole = work->whole ? work->whole : work;
+    const struct work *whole = whole_of(work);
     struct arena *arena = lines->collector->arena;
     uintptr_t *known = arena_map_at(arena, &lines->divisions, &whole, sizeof(void *));
     if (!*known)
@@ -66,7 +66,7 @@ static double own_estimate(const struct division *division, const struct work *s
 static double mean_of(struct lines *lines, const struct work *work) {
     const struct division *division = division_of(lines, work);
     if (!work->whole || division->shares_ns <= 0)
-        return mean_of_whole(division, work->whole ? work->whole : work);
+        return mean_of_whole(division, whole_of(work));
     double all_shares_ns = mean_of_whole(division, work->whole) * (double)division->shared_calls;
     return own_estimate(division, work) * all_shares_ns / division->shares_ns /
            (double)MAX(LOAD(work->calls), 1);

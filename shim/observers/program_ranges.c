@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "record/session.h"
 
+#include <errno.h>
 #include <pthread.h>
 
 DETAIL_TABLE(range_names, "names of ranges", 1 * MIB);
@@ -27,9 +28,18 @@ static THREAD_LOCAL struct open_ranges *own;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-static void give_back(void *ranges) {
+/* Of the thread that runs forward passes. It waits in its ranges while another thread runs the
+ * backward pass. With two such threads, there is no telling whose pass that is. */
+static PER_PROCESS _Atomic(struct open_ranges *) of_trainer;
+static PER_PROCESS atomic_bool has_two_trainers;
+
+static void give_back(void *memory) {
+    struct open_ranges *ranges = memory;
     own = NULL;
-    pages_free(ranges, sizeof *own);
+    if (ranges == of_trainer)
+        ranges->count = 0;
+    else
+        pages_free(ranges, sizeof *ranges);
 }
 
 static void create_exit_key(void) {
@@ -91,13 +101,36 @@ int program_ranges_pop(const void *domain) {
     return level;
 }
 
-COLD void program_ranges_note_work(const struct work *work) {
-    for (size_t i = 0; own && i < own->count; i++) {
-        struct range_work_key key = {own->ranges[i].range, work};
-        struct range_work *share = key.range && !own->ranges[i].is_repeat
-                                       ? intern(&range_work_table, &key, sizeof key, sizeof *share)
-                                       : NULL;
+COLD void program_ranges_note_forward_pass(void) {
+    int saved_errno = errno;
+    struct open_ranges *known = NULL;
+    if (has_room() && !atomic_compare_exchange_strong(&of_trainer, &known, own) && known != own)
+        has_two_trainers = true;
+    errno = saved_errno;
+}
+
+static bool is_open(const struct open_ranges *ranges, const struct range *range) {
+    for (size_t i = 0; ranges && i < ranges->count; i++)
+        if (ranges->ranges[i].range == range)
+            return true;
+    return false;
+}
+
+static void charge(const struct open_ranges *ranges, const struct work *work,
+                   const struct open_ranges *charged) {
+    for (size_t i = 0; ranges && i < ranges->count; i++) {
+        struct range_work_key key = {ranges->ranges[i].range, work};
+        struct range_work *share =
+            key.range && !ranges->ranges[i].is_repeat && !is_open(charged, key.range)
+                ? intern(&range_work_table, &key, sizeof key, sizeof *share)
+                : NULL;
         if (share)
             ADD(share->calls, 1);
     }
+}
+
+COLD void program_ranges_note_work(const struct work *work, bool is_backward) {
+    charge(own, work, NULL);
+    if (is_backward && !has_two_trainers)
+        charge(of_trainer, work, own);
 }

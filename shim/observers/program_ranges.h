@@ -26,4 +26,5 @@ const char *range_name(const char *text);
 int program_ranges_push(const void *domain, const char *lasting_name);
 int program_ranges_pop(const void *domain);
 
-void program_ranges_note_work(const struct work *work);
+void program_ranges_note_forward_pass(void);
+void program_ranges_note_work(const struct work *work, bool is_backward);

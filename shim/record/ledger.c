@@ -38,8 +38,8 @@ void ledger_lock(void) {
 }
 
 bool ledger_lock_soon(void) {
-    /* Settling takes later locks, and a signal may have interrupted their holder. */
-    bool may_settle = !locks_held;
+    /* Settling takes later locks. One beyond the report's own is held below a signal handler. */
+    bool may_settle = locks_held <= 1;
     if (!lock_within(&ledger.lock, 200 * MILLISECOND))
         return false;
     if (may_settle)

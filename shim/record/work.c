@@ -43,8 +43,7 @@ static int64_t square_root(int64_t value) {
  * docs/performance.md states these rules. */
 uint32_t work_sparseness(const struct work *work) {
     int64_t calls = LOAD(work->calls), others = MAX(LOAD(all_calls) - calls, 0);
-    if (calls < FIRST_CALLS_OF_LINE ||
-        LOAD((work->whole ? work->whole : work)->calls) < FIRST_CALLS)
+    if (calls < FIRST_CALLS_OF_LINE || LOAD(whole_of(work)->calls) < FIRST_CALLS)
         return 1;
     int64_t alone = MIN(calls / 8, 2 * square_root(calls));
     /* A hundred kernels must not cost a hundred times the readings of one. */
@@ -63,24 +62,59 @@ void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in, bool b
         ADD(readings->warm_up_ns, gpu_ns);
     ADD(readings->represented_ns, gpu_ns * (one_in - 1));
     ADD(readings->represented, one_in - 1);
+    if (gpu_ns * (one_in - 1) > LOAD(readings->heaviest_ns)) {
+        STORE(readings->heaviest_ns, gpu_ns * (one_in - 1));
+        STORE(readings->heaviest, one_in - 1);
+    }
     if (work->whole)
         work_add_reading(work->whole, gpu_ns, one_in, beside_others);
 }
 
+/* What readings say of the calls that were not timed. */
+struct evidence {
+    int64_t timed, timed_ns, warm_ups, warm_up_ns, represented, represented_ns;
+};
+
+/* The first calls speak for the rest only if nothing else can, and the warm-up last of all. */
+static double mean_by(struct evidence by) {
+    if (by.represented > 0)
+        return (double)by.represented_ns / (double)by.represented;
+    if (by.timed > by.warm_ups)
+        return (double)(by.timed_ns - by.warm_up_ns) / (double)(by.timed - by.warm_ups);
+    return (double)by.timed_ns / (double)by.timed;
+}
+
+/* Another process's turn on the GPU, or a host that lost its processor, makes one reading far too
+ * long. Such a one would decide the estimate by itself, so it counts only once. */
+static double mean_without_freak(struct evidence all, const struct readings *suspect) {
+    enum { FREAK_FACTOR = 8 };
+    int64_t weight = LOAD(suspect->heaviest), weighted_ns = LOAD(suspect->heaviest_ns);
+    if (weight == 0 || all.timed < 2 || weighted_ns <= all.represented_ns / 2)
+        return mean_by(all);
+    int64_t reading_ns = weighted_ns / weight;
+    struct evidence rest = all;
+    rest.timed--;
+    rest.timed_ns -= reading_ns;
+    rest.represented -= weight;
+    rest.represented_ns -= weighted_ns;
+    return (double)reading_ns > FREAK_FACTOR * mean_by(rest) ? mean_by(rest) : mean_by(all);
+}
+
 static int64_t extrapolate(int64_t calls, const struct readings *a, const struct readings *b) {
 #define BOTH(member) (LOAD(a->member) + LOAD(b->member))
-    int64_t timed = BOTH(count), timed_ns = BOTH(total_ns), represented = BOTH(represented);
-    int64_t warm_ups = MIN(LOAD(a->count), WARM_UP_CALLS) + MIN(LOAD(b->count), WARM_UP_CALLS);
-    if (timed == 0)
-        return -1;
-    /* The first calls speak for the rest only if nothing else can, and the warm-up last of all. */
-    double mean = (double)timed_ns / (double)timed;
-    if (represented)
-        mean = (double)BOTH(represented_ns) / (double)represented;
-    else if (timed > warm_ups)
-        mean = (double)(timed_ns - BOTH(warm_up_ns)) / (double)(timed - warm_ups);
-    return timed_ns + (calls > timed ? (int64_t)(mean * (double)(calls - timed)) : 0);
+    struct evidence all = {
+        .timed = BOTH(count),
+        .timed_ns = BOTH(total_ns),
+        .warm_ups = MIN(LOAD(a->count), WARM_UP_CALLS) + MIN(LOAD(b->count), WARM_UP_CALLS),
+        .warm_up_ns = BOTH(warm_up_ns),
+        .represented = BOTH(represented),
+        .represented_ns = BOTH(represented_ns),
+    };
 #undef BOTH
+    if (all.timed == 0)
+        return -1;
+    double mean = mean_without_freak(all, LOAD(a->heaviest_ns) >= LOAD(b->heaviest_ns) ? a : b);
+    return all.timed_ns + (calls > all.timed ? (int64_t)(mean * (double)(calls - all.timed)) : 0);
 }
 
 /* Only readings taken alone can tell the work's own time from its wait for a turn. */

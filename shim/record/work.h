@@ -30,6 +30,7 @@ struct readings {
     atomic_int_least64_t count, total_ns, warm_up_ns, longest_ns;
     /* A reading taken one time in n stands for n - 1 calls that were not timed. */
     atomic_int_least64_t represented, represented_ns;
+    atomic_int_least64_t heaviest, heaviest_ns; /* the most that one reading has added to those */
 };
 
 struct work {
@@ -52,8 +53,8 @@ struct work {
 struct work *work_at(struct work_key key);
 extern const struct intern_table work_table, share_table;
 
-static inline struct work *whole_of(struct work *work) {
-    return work->whole ? work->whole : work;
+static inline struct work *whole_of(const struct work *work) {
+    return work->whole ? work->whole : (struct work *)work;
 }
 
 void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in, bool beside_others);

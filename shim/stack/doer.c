@@ -123,3 +123,7 @@ void doer_leave_node(struct walker *walker, struct node_run *run) {
     walker->last_forward = run->forward;
     STORE(walker->running_forward, NULL);
 }
+
+bool doer_is_in_node(const struct walker *walker) {
+    return node_under_way(walker);
+}

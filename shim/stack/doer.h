@@ -37,3 +37,4 @@ struct node_run {
  * forward line is known. */
 bool doer_enter_node(struct walker *walker, struct node_run *run, const struct node_name *name);
 void doer_leave_node(struct walker *walker, struct node_run *run);
+bool doer_is_in_node(const struct walker *walker);

@@ -59,3 +59,22 @@ def test_the_interval_is_students_over_pairs_of_processes(monkeypatch):
     margin = 4.303 * 0.01 / math.sqrt(3)
     expected = [math.exp(0.02 + side * margin) for side in (-1, 0, 1)]
     assert [ratio.low, ratio.mean, ratio.high] == pytest.approx(expected)
+
+
+def test_a_profile_charges_the_backward_pass_to_forward_lines_and_its_own_range(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    from rows.lines import profiled, worst_error
+
+    events = {
+        "marks": [[0, "range", "forward"], [1, "line", "a"], [10, "line", "b"]]
+        + [[20, "range", "backward"], [21, "line", "c"]],
+        "ops": [[2, 7], [3, 8], [11, 8]],
+        "nodes": [[30, 35, 8], [36, 39, -1], [40, 45, 7]],
+        "calls": [[1, 4], [2, 31], [3, 37], [4, 41], [5, 50]],
+        "work": [[100, 101, 1], [100, 110, 2], [200, 300, 3], [300, 1300, 4], [2000, 2005, 5]],
+    }
+    true = profiled(events, 2)
+    assert true.busy_ns == 2230
+    assert true.lines == {"a": 2002, "b": 220, "c": 10}
+    assert true.ranges == {"forward": 2, "backward": 2230}
+    assert worst_error({"a": 2002, "b": 11, "c": 12}, true.lines) == (pytest.approx(-0.95), False)

@@ -323,3 +323,39 @@ def test_any_pool_can_announce_its_blocks():
     assert f"from main  {made.source}:{made.line('scratch')}".split("/")[-1] in run.text
     one(run.report["errors"], call="arena <1>", reason="fragmented")
     assert run.report["leaks"] == []
+
+
+@pytest.mark.parametrize("rival, launches", [("", 2), ("in_another_thread();", 1)])
+def test_a_range_around_the_backward_pass_has_its_work_unless_two_threads_train(rival, launches):
+    made = program(
+        f"""
+        cache_reserve(8 * MIB);
+        struct node *node = node_new(3, 0);
+        node_set_hook(node, differentiate);
+        {rival}
+        nvtxRangePushA("backward");
+        nvtxRangePushA("both");
+        node_run(node, NULL);
+        node_run_here(node);
+        nvtxRangePop();
+        nvtxRangePop();
+        """,
+        """
+        #include <nvtx3/nvToolsExt.h>
+        #include <pthread.h>
+        KERNEL(gradient)
+        static void differentiate(void) {
+            nvtxRangePushA("both");
+            OK(LAUNCH(gradient, 0));
+            nvtxRangePop();
+        }
+        static void *train(void *unused) { return node_new(3, 0); }
+        void in_another_thread(void) {
+            pthread_t thread;
+            pthread_create(&thread, NULL, train, NULL);
+            pthread_join(thread, NULL);
+        }
+        """,
+    )
+    rows = made.trace(options="ranges=1").report["ranges"]
+    assert {row["name"]: row["launches"] for row in rows} == {"backward": launches, "both": 2}

@@ -142,6 +142,27 @@ TEST(a_warm_up_does_not_speak_for_calls_without_a_reading) {
     assert_int_equal(work_estimate(work).gpu_ns, total_ns + 100 * steady(0));
 }
 
+TEST(one_freak_reading_counts_once_however_many_calls_it_was_drawn_from) {
+    for (int later_readings = 0; later_readings < 4; later_readings++) {
+        struct work *work = new_work();
+        launch(work, steady, 16, 1);
+        work_add_reading(work, 5 * MILLISECOND, 1000, false);
+        for (int i = 0; i < later_readings; i++)
+            work_add_reading(work, steady(0), 1000, false);
+        work_add_calls(work, 4000);
+        assert_int_equal(work_estimate(work).gpu_ns, 4015 * steady(0) + 5 * MILLISECOND);
+    }
+}
+
+TEST(two_long_readings_are_believed) {
+    struct work *work = new_work();
+    launch(work, steady, 16, 1);
+    work_add_reading(work, 500 * MICROSECOND, 1000, false);
+    work_add_reading(work, 400 * MICROSECOND, 1000, false);
+    work_add_calls(work, 2000);
+    assert_int_equal(work_estimate(work).gpu_ns, 16 * steady(0) + 2000 * (450 * MICROSECOND));
+}
+
 TEST(phases_sampled_at_different_rates_are_weighted) {
     assert_estimates(two_phases, 0.2, 0.03);
 }

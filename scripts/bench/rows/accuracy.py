@@ -20,7 +20,8 @@ KERNELS = {
 } | {"timed_mixed_busy": "a 50 µs kernel whose every 64th launch is 100 times as large"}
 
 
-def nsys_means_ns(worker: Worker) -> dict[str, float]:
+def exported(worker: Worker) -> Path:
+    """The database of what Nsight Systems recorded."""
     nsys, folder = Path(worker.contender.prefix[0]).resolve(), worker.folder
 
     def run(*command: object) -> None:
@@ -36,7 +37,11 @@ def nsys_means_ns(worker: Worker) -> dict[str, float]:
     if not (folder / "trace.nsys-rep").exists():
         run(next(nsys.parent.parent.glob("*/QdstrmImporter")), "--input-file", "trace.qdstrm")
     run(nsys, "export", "--type=sqlite", "--output=trace.sqlite", "trace.nsys-rep")
-    with closing(sqlite3.connect(folder / "trace.sqlite")) as database:
+    return folder / "trace.sqlite"
+
+
+def nsys_means_ns(worker: Worker) -> dict[str, float]:
+    with closing(sqlite3.connect(exported(worker))) as database:
         return dict(
             database.execute(
                 """SELECT value, AVG(end - start) FROM CUPTI_ACTIVITY_KIND_KERNEL

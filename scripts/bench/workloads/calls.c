@@ -159,6 +159,7 @@ static const struct work {
     {"malloc-async", allocate_async},
     {"threads", launch_from_threads},
     {"timed", launch_timed},
+    {"pipeline", launch_pipeline},
     {"mix", mix},
     {"leak", leak},
     {"stacks", use_stacks},

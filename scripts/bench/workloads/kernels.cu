@@ -1,5 +1,8 @@
 #include "kernels.h"
 
+#include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
+
 // By the wall clock, so that a kernel is as long in one process as in another.
 __device__ void spin(unsigned microseconds) {
     unsigned long long start, now;
@@ -66,4 +69,35 @@ void launch_timed_kernels(cudaStream_t stream, long count) {
         bool large = i % 64 == 63;
         timed_mixed_busy<<<large ? 128 : 1, 32, 0, stream>>>(large ? 5000 : 50);
     }
+}
+
+TIMED(prepare_decode)
+TIMED(prepare_resize)
+TIMED(solve_predict)
+TIMED(solve_correct)
+TIMED(store_pack)
+
+void launch_pipeline(long rounds) {
+    cudaStream_t streams[3];
+    for (cudaStream_t &stream : streams)
+        cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    for (long round = 0; round < rounds; round++) {
+        nvtxRangePushA("prepare");
+        prepare_decode<<<16, 128, 0, streams[0]>>>(400 + round % 7 * 50);
+        prepare_resize<<<16, 128, 0, streams[0]>>>(120);
+        nvtxRangePop();
+        nvtxRangePushA("solve");
+        for (int i = 0; i < 10; i++) {
+            solve_predict<<<32, 256, 0, streams[1]>>>(90);
+            solve_correct<<<32, 256, 0, streams[1]>>>(25);
+        }
+        nvtxRangePop();
+        nvtxRangePushA("store");
+        store_pack<<<8, 64, 0, streams[2]>>>(40);
+        nvtxRangePop();
+        cudaDeviceSynchronize();
+        usleep(1000);
+    }
+    for (cudaStream_t stream : streams)
+        cudaStreamDestroy(stream);
 }
