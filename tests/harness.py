@@ -37,8 +37,8 @@ USUAL_PYTHON = "3.12"  # the only one that `make test` fetches
 KIB, MIB = 1 << 10, 1 << 20
 TIMEOUT = 120  # seconds; only a hang takes this long
 # What the stand-in adds to a reading by default, and what the tracer takes off, by stream state.
-STANDIN_BIAS_NS = {"busy": 3400, "idle": 1450}
-SUBTRACTED_NS = {"busy": 3000, "idle": 1700}
+STANDIN_BIAS_NS = {"busy": 3400, "idle": 600}
+SUBTRACTED_NS = {"busy": 3000, "idle": 850}
 
 
 def _scratch():

@@ -11,14 +11,16 @@
 #include <sys/param.h>
 
 /* How much longer a pair of events reads than the work between them; see docs/performance.md. */
-static const int64_t BUSY_STREAM_BIAS = 3000, IDLE_STREAM_BIAS = 1700;
+static const int64_t BUSY_STREAM_BIAS = 3000, IDLE_STREAM_BIAS = 850;
+static const int64_t LONGEST_RECORDING = 20 * MICROSECOND;
 
 struct sample {
     struct reading reading;
     struct lane *lane;
     bool stream_was_idle;
     int64_t started_ns, bias_ns;
-    int64_t fired_ns; /* when its first event did, once it is placed */
+    int64_t recording_ns; /* the host's time to record its first event */
+    int64_t fired_ns;     /* when its first event did, once it is placed */
 };
 
 /* Other threads touch a lane only when the context may end, and its owner then skips timing
@@ -116,8 +118,10 @@ static bool record_start(struct sample *sample, CUstream stream) {
     if (!reading_make_events(&sample->reading, CU_EVENT_DEFAULT) || !capture_forbid(stream))
         return false;
     sample->stream_was_idle = DRIVER_OK(cuStreamQuery, stream);
+    int64_t before_ns = clock_ns();
     bool recorded = DRIVER_OK(cuEventRecord, sample->reading.start, stream);
     sample->started_ns = clock_ns();
+    sample->recording_ns = MIN(sample->started_ns - before_ns, LONGEST_RECORDING);
     capture_permit();
     return recorded;
 }
@@ -142,11 +146,12 @@ struct sample *timer_start(struct lane **last, const struct timed_call *call) {
 }
 
 /* On an idle stream the first event fires at once, so the reading includes the host's time in
- * the call. Returns false if there is no telling how much of it. */
+ * the call, and the last part of the event's recording, which is slow when it is rare. Returns
+ * false if there is no telling how much of it. */
 static bool find_bias(struct sample *sample, int64_t host_ns) {
     bool worked_during_call = sample->reading.call.may_block && host_ns > QUICK_CALL;
     if (sample->stream_was_idle && !worked_during_call) {
-        sample->bias_ns = host_ns + IDLE_STREAM_BIAS;
+        sample->bias_ns = host_ns + sample->recording_ns * 2 / 5 + IDLE_STREAM_BIAS;
         return true;
     }
     sample->bias_ns = BUSY_STREAM_BIAS;

@@ -12,7 +12,8 @@ static const int64_t GRANULE = 2 * MIB;
 
 int64_t driver_memory_charge(const struct call *call, struct gauge gauge) {
     struct taken taken = gauge_read(gauge);
-    if (taken.local_bytes > 0 && call->recorded) {
+    /* The user cannot change a library's kernels. */
+    if (taken.local_bytes > 0 && call->recorded && !function_is_librarys(call_outermost(call))) {
         struct local_memory_key key = {call_stack(call), function_symbol(call_outermost(call))};
         struct local_memory_site *site =
             intern(&local_memory_table, &key, sizeof key, sizeof *site);

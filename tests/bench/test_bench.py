@@ -65,9 +65,9 @@ def test_a_profile_charges_the_backward_pass_to_forward_lines_and_its_own_range(
     monkeypatch.syspath_prepend(SCRIPTS)
     from rows.lines import profiled, worst_error
 
+    lines = [[1, "line", "a"], [10, "line", "b"], [21, "line", "c"]]
     events = {
-        "marks": [[0, "range", "forward"], [1, "line", "a"], [10, "line", "b"]]
-        + [[20, "range", "backward"], [21, "line", "c"]],
+        "marks": [[0, "range", "forward"], [20, "range", "backward"], *lines],
         "ops": [[2, 7], [3, 8], [11, 8]],
         "nodes": [[30, 35, 8], [36, 39, -1], [40, 45, 7]],
         "calls": [[1, 4], [2, 31], [3, 37], [4, 41], [5, 50]],

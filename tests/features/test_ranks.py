@@ -38,6 +38,15 @@ def test_a_correct_job_is_clean():
     assert "Stalls" not in text
 
 
+def test_the_local_memory_of_nccls_kernels_is_counted_but_gets_no_advice():
+    env = {"STANDIN_KERNELS": "ncclDevKernel_Generic=16KiB"}
+    with Job(training_job(), 2, "none", 0, env=env) as job:
+        job.end(None)
+    first, _ = saved(job.folder)
+    assert first["devices"][0]["balance"]["local_memory_bytes"] > 0
+    assert not select(first["findings"], rule="local-memory")
+
+
 def test_the_rank_that_skipped_a_collective_of_its_group_is_named_on_the_first_screen():
     report, text = hang("skips-group")
     stall = one(report["stalls"])

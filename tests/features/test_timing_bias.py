@@ -6,7 +6,7 @@ from harness import STANDIN_BIAS_NS, SUBTRACTED_NS, one
 
 LAUNCHES = 10
 TIMED_WORK = f"""
-    ns_per_clock_reading = 0;
+    ns_per_clock_reading = getenv("CLOCK_TICKS") != NULL;
     if (IS("busy"))
         OK(LAUNCH(after, 0));
     TIMES({LAUNCHES}) {{
@@ -20,10 +20,10 @@ TIMED_WORK = f"""
 each_stream = pytest.mark.parametrize("stream", ["busy", "idle"])
 
 
-def error_per_launch_ns(stream, kernel_ns, **settings):
+def error_per_launch_ns(stream, kernel_ns, calls="", **settings):
     # On an idle stream a reading holds the launch's host time too, which must all come off.
     env = {"STANDIN_KERNELS": f"after=100ms,step={kernel_ns}ns", **settings}
-    env["STANDIN_CALLS"] = "cuLaunchKernel=100us"
+    env["STANDIN_CALLS"] = "cuLaunchKernel=100us" + calls
     report = program(TIMED_WORK).trace(stream, env=env).report
     return one(report["kernels"], name="step", timed=LAUNCHES)["gpu_ns"] / LAUNCHES - kernel_ns
 
@@ -41,3 +41,12 @@ def test_the_error_does_not_grow_with_the_kernel(stream):
     difference = STANDIN_BIAS_NS[stream] - SUBTRACTED_NS[stream]
     assert [short, long] == pytest.approx([difference] * 2, abs=1)
     assert abs(short) / 2_000 > 0.1 and abs(long) / 1_000_000 < 0.001
+
+
+@pytest.mark.parametrize(("recording_us", "more_ns"), [(5, 2_000), (40, 8_000)])
+def test_a_slowly_recorded_marker_takes_more_off_a_reading_on_an_idle_stream(recording_us, more_ns):
+    quick, slow = (
+        error_per_launch_ns("idle", 100_000, calls, CLOCK_TICKS=1)
+        for calls in ("", f",cuEventRecord={recording_us}us")
+    )
+    assert quick - slow == pytest.approx(more_ns, abs=20)

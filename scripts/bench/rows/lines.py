@@ -28,7 +28,7 @@ KINDS = {
     "gpu-bound": ("A GPU-bound step", 30),
     "input-bound": ("An input-bound step", 100),
 }
-PROFILED_STEPS, ROUNDS, TOP = 3, 1000, 5
+PROFILED_STEPS, ROUNDS, TOP = 3, 5000, 5
 MOST_POINTS, MOST_ERROR = 5, 0.15
 
 

@@ -10,7 +10,7 @@
 
 enum { MOST_RULES = 64, USUAL_KERNEL_NS = 2000, TIME_TO_FAULT_NS = 50000000 };
 /* Near what the shim subtracts, but not the same: a test must not add and subtract one number. */
-enum { BUSY_BIAS_NS = 3400, IDLE_BIAS_NS = 1450, LARGEST_BIAS_NS = 1000000 };
+enum { BUSY_BIAS_NS = 3400, IDLE_BIAS_NS = 600, LARGEST_BIAS_NS = 1000000 };
 
 struct settings settings;
 
