@@ -195,8 +195,12 @@ static int interest_of(const struct thread_row *thread, const struct rank *rank,
 
 const struct thread_row *telling_thread(const struct rank *rank, int64_t issuer) {
     const struct thread_row *best = NULL;
-    LIST_EACH (thread, rank->threads)
+    LIST_EACH (thread, rank->threads) {
+        /* A framework's own clean-up says nothing of where the rank was. */
+        if (!(*thread)->at.site && same_text((*thread)->call, "ncclCommAbort"))
+            continue;
         if (!best || interest_of(*thread, rank, issuer) > interest_of(best, rank, issuer))
             best = *thread;
+    }
     return best;
 }

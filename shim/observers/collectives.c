@@ -3,14 +3,18 @@
 #include "base/options.h"
 #include "gpu/capture.h"
 #include "gpu/milestones.h"
+#include "stack/doer.h"
 
 static THREAD_LOCAL struct {
     unsigned depth;
     struct communicator *used;
 } group;
 
+/* DistributedDataParallel reduces in the backward pass, on a thread that runs no Python. */
 static struct operation operation_of(const struct call *call, struct payload payload) {
-    return (struct operation){call->function, call_capture(call, STACK_WHOLE | STACK_EXPENDABLE),
+    const struct stack *stack = doer_if_backward(&call->thread->walker);
+    return (struct operation){call->function,
+                              stack ? stack : call_capture(call, STACK_WHOLE | STACK_EXPENDABLE),
                               payload, call_time(call) + session.start_ns};
 }
 

@@ -54,6 +54,13 @@ HOT APART const struct stack *doer_apart(struct walker *walker,
     return doer_of_now(walker, caller, wishes).stack;
 }
 
+const struct stack *doer_if_backward(struct walker *walker) {
+    const struct node_run *run = node_under_way(walker);
+    return run && run->forward && doer_in_node(run, stack_of_python(walker)).stack == run->forward
+               ? stack_as_backward(run->forward)
+               : NULL;
+}
+
 /* The newest nodes. `check` is the name and the stack XORed: a reader that races sees a miss. */
 struct node {
     atomic_uint_least64_t check;

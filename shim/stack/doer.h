@@ -9,11 +9,15 @@ struct doer {
 };
 
 /* Under Python, its frames alone. Otherwise the native frames that the wishes ask for. Keeps
- * errno, as all here do. */
+ * errno. */
 struct doer doer_of_now(struct walker *walker, const struct arch_return_point *caller,
                         unsigned wishes);
 
-/* The same stack, from outside the caller's own hot code. */
+/* For a row that has no mark of its own for the backward pass. NULL outside one, and where
+ * the user's own code runs in it. */
+const struct stack *doer_if_backward(struct walker *walker);
+
+/* The stack of doer_of_now(), from outside the caller's own hot code. */
 const struct stack *doer_apart(struct walker *walker, const struct arch_return_point *caller,
                                unsigned wishes);
 

@@ -218,6 +218,24 @@ const struct stack *stack_of_frames(const struct python_frame *frames, size_t co
     return stack->python_count ? intern(&sampled_stacks, stack, size, size) : NULL;
 }
 
+COLD const struct stack *stack_as_backward(const struct stack *forward) {
+    stack_storage storage;
+    size_t size = sizeof *forward +
+                  (size_t)(forward->native_count + forward->python_count) * sizeof *forward->frames;
+    struct stack *stack = memcpy(storage, forward, size);
+    for (size_t i = 0; i < stack->python_count; i++) {
+        struct python_frame frame = *stack_python_frame(stack, i);
+        if (frame.provenance.origin != ORIGIN_PROGRAM)
+            continue;
+        char name[160];
+        snprintf(name, sizeof name, "backward pass of %s", frame.key.function);
+        frame.key.function = name;
+        stack->frames[stack->native_count + i] = (uintptr_t)python_keep_frame(&frame);
+        return stack_python_frame(stack, i) ? intern(&expendable_stacks, stack, size, size) : NULL;
+    }
+    return NULL;
+}
+
 ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,
                                       const struct arch_return_point *caller, unsigned wishes) {
     uint32_t hash = (uint32_t)((uintptr_t)caller + caller->address) * 0x9e3779b9U;

@@ -29,7 +29,7 @@ TRAINING = """
     for step in range(12):
         if step == 9 and os.environ["RANK"] == sys.argv[1]:
             raise ValueError("a bad batch")
-        model(torch.ones(4, 8, device="cuda")).sum().backward()
+        model(torch.ones(4, 8, device="cuda")).sum().backward()  # mark step
         torch.cuda.synchronize()
     distributed.destroy_process_group()
 """
@@ -51,5 +51,8 @@ def test_a_correct_job_with_distributed_data_parallel_is_clean():
 
 def test_the_rank_that_raised_an_exception_is_named():
     done, report = train(1)
-    one([one(report["stalls"])], cause="died", rank=1)
+    stall = one([one(report["stalls"])], cause="died", rank=1)
+    assert "ncclCommAbort" not in [party["call"] for party in stall["related"]]
+    called = one(stall["related"], role="called", line=harness.script(TRAINING).line("step"))
+    assert called["site"]["function"] == "backward pass of <module>"
     assert "rank 1 exited with status 1" in done.stderr
