@@ -26,8 +26,6 @@ GATE = 42
 LIMIT_S = 200
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 SETTINGS = {
-    # Left to itself, torch.compile picks among reductions by timing them, and they round apart.
-    "TORCHINDUCTOR_DETERMINISTIC": 1,
     "XLA_PYTHON_CLIENT_MEM_FRACTION": 0.02,
     "NCCL_SOCKET_IFNAME": "lo",
     "NCCL_IB_DISABLE": 1,

@@ -66,7 +66,9 @@ def main(way):
         recover_from_shortage()
     run = captured(step) if way == "graphs" else step
     with torch.profiler.profile() if way == "profiler" else contextlib.nullcontext() as profile:
-        print([run(images.cuda(), labels.cuda()).item() for images, labels in batches(way)])
+        losses = [run(images.cuda(), labels.cuda()).item() for images, labels in batches(way)]
+    # torch.compile picks among reductions by timing them, so even bare runs round apart.
+    print([round(loss, 3) for loss in losses] if way == "compile" else losses)
     if profile:
         print(sum(event.device_type.name == "CUDA" for event in profile.events()) > STEPS)
     print(f"max_memory_reserved={torch.cuda.max_memory_reserved()}", file=sys.stderr)
