@@ -209,13 +209,13 @@ def test_a_line_has_its_total_and_then_the_lines_of_the_package_that_it_called(t
     package = tmp_path / "site-packages" / "trainer"
     package.mkdir(parents=True)
     (package / "loop.py").write_text("def fit(f, k):\n  f(*k)\n  for _ in 1, 2, 3: f(*k)\n")
-    run = made.trace(package.parent, env={"STANDIN_KERNELS": "step=100ms"} | FROZEN)
+    run = made.trace(package.parent, env={"STANDIN_KERNELS": "step=11000ms"} | FROZEN)
     rows = [row.split("~")[:2] for row in run.text.split("Time by line")[1].split("\n")[1:4]]
-    # A host that is held up inside a launch makes that reading too short.
-    assert [(label.strip(), round(float(time.split()[0]), -2)) for label, time in rows] == [
-        (f"<module>  script.py:{made.line('fit')}", 400),
-        ("in trainer: loop.py:3", 300),
-        ("in trainer: loop.py:2", 100),
+    # The kernel is so long that a host which is held up in a launch changes no digit.
+    assert [(label.strip(), time.split()[0]) for label, time in rows] == [
+        (f"<module>  script.py:{made.line('fit')}", "44.0"),
+        ("in trainer: loop.py:3", "33.0"),
+        ("in trainer: loop.py:2", "11.0"),
     ]
 
 
