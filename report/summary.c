@@ -96,9 +96,22 @@ int busy_percent(const struct report *report) {
     return all_ns > 0 ? (int)(100 * busy_ns / all_ns + 0.5) : -1;
 }
 
+void add_to_line(struct line_row *sum, const struct line_row *part) {
+    add_bounded(&sum->launches, part->launches);
+    add_bounded(&sum->gpu_ns, part->gpu_ns);
+    add_bounded(&sum->waits, part->waits);
+    add_bounded(&sum->wait_ns, part->wait_ns);
+    add_bounded(&sum->idle_ns, part->idle_ns);
+    add_bounded(&sum->idle_before_ns, part->idle_before_ns);
+}
+
+int64_t idle_of_line(const struct line_row *line) {
+    return bounded_sum(or_zero(line->idle_ns), or_zero(line->idle_before_ns));
+}
+
 int64_t weight_of_line(const struct line_row *line) {
-    int64_t idle_ns = bounded_sum(or_zero(line->idle_ns), or_zero(line->idle_before_ns));
-    return bounded_sum(bounded_sum(or_zero(line->gpu_ns), or_zero(line->wait_ns)), idle_ns);
+    return bounded_sum(bounded_sum(or_zero(line->gpu_ns), or_zero(line->wait_ns)),
+                       idle_of_line(line));
 }
 
 int by_weight_of_line(const void *a, const void *b) {

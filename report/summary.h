@@ -40,6 +40,9 @@ void sort_distinct(struct arena *arena, integer_list *list);
 /* Of all devices together; -1 if it is not known. */
 int busy_percent(const struct report *report);
 
+void add_to_line(struct line_row *sum, const struct line_row *part);
+/* At the line, and before its launches. */
+int64_t idle_of_line(const struct line_row *line);
 /* All its times together. The heavier line comes first. */
 int64_t weight_of_line(const struct line_row *line);
 int by_weight_of_line(const void *a, const void *b);

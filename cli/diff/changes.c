@@ -144,9 +144,7 @@ static void compare_lines(struct arena *arena, struct changes *changes) {
         const struct figure_change parts[] = {
             {"GPU", old->gpu_ns, new->gpu_ns, true, true, format_duration},
             {"waits", old->wait_ns, new->wait_ns, false, false, format_duration},
-            {"idle", bounded_sum(or_zero(old->idle_ns), or_zero(old->idle_before_ns)),
-             bounded_sum(or_zero(new->idle_ns), or_zero(new->idle_before_ns)), true, true,
-             format_duration}};
+            {"idle", idle_of_line(old), idle_of_line(new), true, true, format_duration}};
         for (size_t i = 0; i < LENGTH(parts); i++) {
             struct figure_change *change = LIST_ADD(arena, changes->lines);
             *change = parts[i];

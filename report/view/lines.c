@@ -33,12 +33,7 @@ static void add_under(struct arena *arena, line_list *lines, const char *key,
         return;
     }
     line->at.stack.count = 0; /* its callers may differ */
-    add_bounded(&line->launches, part->launches);
-    add_bounded(&line->gpu_ns, part->gpu_ns);
-    add_bounded(&line->waits, part->waits);
-    add_bounded(&line->wait_ns, part->wait_ns);
-    add_bounded(&line->idle_ns, part->idle_ns);
-    add_bounded(&line->idle_before_ns, part->idle_before_ns);
+    add_to_line(line, part);
 }
 
 line_list lines_by_site(struct arena *arena, const struct report *report) {

@@ -9,7 +9,7 @@ void event_tensor_made(const struct tensor *tensor, const struct arch_return_poi
 void event_tensor_freed(uintptr_t address);
 void event_pool_ran_out(const struct tensor *wanted, const struct arch_return_point *caller);
 
-/* False while nodes need not be named. */
+/* False while these events would be dropped. */
 bool pools_are_heard(void);
 void event_node_made(struct node_name name, const struct arch_return_point *caller);
 /* Bracket the run of a node; call the second only if the first returned true. */

@@ -110,15 +110,6 @@ static void gather_parts(struct lines *lines, bool knows_idleness) {
     }
 }
 
-static void add_line(struct line_row *sum, const struct line_row *part) {
-    sum->launches += part->launches;
-    sum->gpu_ns += part->gpu_ns;
-    sum->waits += part->waits;
-    sum->wait_ns += part->wait_ns;
-    sum->idle_ns += part->idle_ns;
-    sum->idle_before_ns += part->idle_before_ns;
-}
-
 /* The user's own frames alone: they are all that a row's parts have in common. */
 static struct location users_frames(struct arena *arena, const struct location *at) {
     struct location own = {0};
@@ -148,7 +139,7 @@ static void place_parts(struct lines *lines) {
         struct line_row *row = LIST_AT(arena, *rows, key, sizeof key);
         if (rows->count > known)
             *row = (struct line_row){inside, .at = users_frames(arena, at)};
-        add_line(row, &part->row);
+        add_to_line(row, &part->row);
     }
 }
 
@@ -161,7 +152,7 @@ static void fold_lightest(struct arena *arena, line_list *rows) {
         if (row->at.site && kept < MOST_ROWS)
             rows->items[kept++] = *row;
         else
-            add_line(&rest, row);
+            add_to_line(&rest, row);
     }
     if (kept < rows->count)
         rows->items[kept++] = rest;

@@ -30,7 +30,7 @@ void timeline_start(void) {
 
 static void add_memory_counters(int64_t time_ns) {
     INTERN_EACH (struct device, device, device_table) {
-        ledger_lock();
+        ledger_lock_unsettled();
         int64_t bytes = device->live_bytes;
         bool changed = bytes != device->bytes_on_timeline;
         device->bytes_on_timeline = bytes;

@@ -8,10 +8,7 @@
 enum { NODE_BITS = 17 };
 
 static bool has_users_frame(const struct stack *stack) {
-    for (size_t i = 0; i < stack->python_count; i++)
-        if (stack_python_frame(stack, i)->provenance.origin == ORIGIN_PROGRAM)
-            return true;
-    return false;
+    return stack_users_python_index(stack) < stack->python_count;
 }
 
 __attribute__((no_sanitize("address", "thread"))) static const struct node_run *

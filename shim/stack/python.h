@@ -19,6 +19,15 @@ static inline const struct python_frame *stack_python_frame(const struct stack *
     return (const struct python_frame *)stack->frames[stack->native_count + index];
 }
 
+/* Of the innermost frame that is the user's; `python_count` if none is. */
+static inline size_t stack_users_python_index(const struct stack *stack) {
+    size_t i = 0;
+    while (i < stack->python_count &&
+           stack_python_frame(stack, i)->provenance.origin != ORIGIN_PROGRAM)
+        i++;
+    return i;
+}
+
 /* Stores pointers to interned frames, innermost first. Returns how many. */
 unsigned python_walk(uint64_t *frames, unsigned most_frames);
 

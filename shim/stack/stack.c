@@ -132,13 +132,17 @@ static bool is_foreign(struct walker *walker, uintptr_t return_address, unsigned
 
 typedef uint64_t stack_storage[1 + MOST_NATIVE_FRAMES + MOST_PYTHON_FRAMES];
 
+static size_t size_of(const struct stack *stack) {
+    return sizeof *stack +
+           (size_t)(stack->native_count + stack->python_count) * sizeof *stack->frames;
+}
+
 /* `stack` has its native frames, and room for more. */
 static const struct stack *complete(struct stack *stack, unsigned wishes) {
     if (wishes & STACK_WITH_PYTHON)
         stack->python_count =
             (uint16_t)python_walk(stack->frames + stack->native_count, MOST_PYTHON_FRAMES);
-    size_t size =
-        sizeof *stack + (size_t)(stack->native_count + stack->python_count) * sizeof *stack->frames;
+    size_t size = size_of(stack);
     const struct intern_table *table = wishes & STACK_EXPENDABLE ? &expendable_stacks : &stacks;
     return intern(wishes & STACK_OF_WORK ? &stacks_of_work : table, stack, size, size);
 }
@@ -214,26 +218,22 @@ const struct stack *stack_of_frames(const struct python_frame *frames, size_t co
         if (kept)
             stack->frames[stack->python_count++] = (uintptr_t)kept;
     }
-    size_t size = sizeof *stack + stack->python_count * sizeof *stack->frames;
+    size_t size = size_of(stack);
     return stack->python_count ? intern(&sampled_stacks, stack, size, size) : NULL;
 }
 
 COLD const struct stack *stack_as_backward(const struct stack *forward) {
+    size_t index = stack_users_python_index(forward), size = size_of(forward);
+    if (index == forward->python_count)
+        return NULL;
+    char name[160];
+    struct python_frame frame = *stack_python_frame(forward, index);
+    snprintf(name, sizeof name, "backward pass of %s", frame.key.function);
+    frame.key.function = name;
     stack_storage storage;
-    size_t size = sizeof *forward +
-                  (size_t)(forward->native_count + forward->python_count) * sizeof *forward->frames;
     struct stack *stack = memcpy(storage, forward, size);
-    for (size_t i = 0; i < stack->python_count; i++) {
-        struct python_frame frame = *stack_python_frame(stack, i);
-        if (frame.provenance.origin != ORIGIN_PROGRAM)
-            continue;
-        char name[160];
-        snprintf(name, sizeof name, "backward pass of %s", frame.key.function);
-        frame.key.function = name;
-        stack->frames[stack->native_count + i] = (uintptr_t)python_keep_frame(&frame);
-        return stack_python_frame(stack, i) ? intern(&expendable_stacks, stack, size, size) : NULL;
-    }
-    return NULL;
+    stack->frames[stack->native_count + index] = (uintptr_t)python_keep_frame(&frame);
+    return stack_python_frame(stack, index) ? intern(&expendable_stacks, stack, size, size) : NULL;
 }
 
 ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,

@@ -39,10 +39,8 @@ static void add_flame_of(const struct page *page, const char *title, enum part p
     static const char *const names[] = {[GPU] = "GPU", [WAITING] = "waiting", [IDLE] = "idle"};
     leak_list boxes = {0};
     LIST_EACH (line, page->view.report->lines) {
-        int64_t times[] = {[GPU] = line->gpu_ns,
-                           [WAITING] = line->wait_ns,
-                           [IDLE] =
-                               bounded_sum(or_zero(line->idle_ns), or_zero(line->idle_before_ns))};
+        int64_t times[] = {
+            [GPU] = line->gpu_ns, [WAITING] = line->wait_ns, [IDLE] = idle_of_line(line)};
         *LIST_ADD(page->view.arena, boxes) =
             (struct leak_row){.call = line->inside ? line->inside : names[part],
                               .holder = names[part],
