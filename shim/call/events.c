@@ -40,13 +40,13 @@ int event_request(struct call *call, struct request request) {
 }
 
 APART static void count_as_tensor(int device, uintptr_t address, size_t bytes) {
-    event_tensor_made(
-        &(struct tensor){intern_text(PYTORCH_POOL), device, address, (int64_t)bytes, UNKNOWN},
-        call_return_point());
+    event_tensor_made(&(struct tensor){intern_text(PYTORCH_POOL), device, address, (int64_t)bytes,
+                                       .reserved_bytes = UNKNOWN},
+                      call_return_point());
 }
 
 APART static void count_tensor_as_freed(uintptr_t address) {
-    event_tensor_freed(address);
+    event_tensor_freed(&(struct tensor){.address = address});
 }
 
 void event_acquired(struct call *call, const struct object *object) {

@@ -29,7 +29,7 @@ static struct thread *recorder(void) {
 }
 
 static int64_t time_of(struct thread *thread) {
-    return (LIKELY(thread) ? quick_clock_ns(&thread->clock) : clock_ns()) - session.start_ns;
+    return (LIKELY(thread) ? quick_clock_roughly(&thread->clock) : clock_ns()) - session.start_ns;
 }
 
 void event_tensor_made(const struct tensor *tensor, const struct arch_return_point *caller) {
@@ -38,9 +38,9 @@ void event_tensor_made(const struct tensor *tensor, const struct arch_return_poi
         tensors_add(tensor, doer_of_now(&thread->walker, caller, STACK_OF_DOER), time_of(thread));
 }
 
-void event_tensor_freed(uintptr_t address) {
-    if (pools_are_heard())
-        tensor_log_freed(address, time_of(this_thread()));
+void event_tensor_freed(const struct tensor *tensor) {
+    if (LIKELY(pools_are_heard()))
+        tensor_log_freed(tensor, time_of(this_thread()));
 }
 
 void event_pool_ran_out(const struct tensor *wanted, const struct arch_return_point *caller) {

@@ -6,7 +6,7 @@
 #include "stack/doer.h"
 
 void event_tensor_made(const struct tensor *tensor, const struct arch_return_point *caller);
-void event_tensor_freed(uintptr_t address);
+void event_tensor_freed(const struct tensor *tensor); /* its size does not matter */
 void event_pool_ran_out(const struct tensor *wanted, const struct arch_return_point *caller);
 
 /* False while these events would be dropped. */

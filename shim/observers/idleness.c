@@ -149,7 +149,7 @@ static void take_sample(struct arena *arena, struct sampler *sampler, bool was_d
     sampler->sampled_ns = now_ns;
     INTERN_EACH (struct stream_history, history, history_table)
         look_at_stream(history, &sample);
-    ledger_lock_unsettled();
+    ledger_lock(); /* which also enters the tensors that the program has noted */
     INTERN_EACH (struct device, device, device_table)
         count_for_device(&device->activity, &sample);
     ledger_unlock();
@@ -174,8 +174,10 @@ static void take_samples(struct arena *arena, void *argument) {
             ask_to_be_woken(DOZING);
         else
             state = AWAKE;
+        quick_clock_announce(dozes ? 0 : clock_ns());
         syscall(SYS_futex, &state, FUTEX_WAIT_PRIVATE, dozes ? DOZING : AWAKE,
                 &(struct timespec){nap_ns / SECOND, nap_ns % SECOND}, NULL, 0);
+        quick_clock_announce(0);
         sampler->has_ended =
             session.exiting || quiet_ns > ENDS_AFTER ||
             ((dozes || i % SAMPLES_PER_LOOK_AROUND == 0) && own_threads_are_alone());

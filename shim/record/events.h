@@ -26,12 +26,15 @@ struct object {
 
 /* What a pool hands out, or was asked for in vain. */
 struct tensor {
-    const char *pool; /* its interned name */
+    const char *pool; /* its name: interned, unless it is ordered */
     int device;
     uintptr_t address;
     int64_t bytes;
     int64_t reserved_bytes; /* all that the pool holds; UNKNOWN if it does not say */
+    /* By a lock of the pool's for that device. Only one pool of a process may say so. */
+    bool is_ordered;
 };
+enum { MOST_ORDERED_DEVICES = 128 };
 
 enum work_type { WORK_KERNEL, WORK_COPY, WORK_MEMSET, WORK_GRAPH };
 

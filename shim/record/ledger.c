@@ -44,7 +44,7 @@ bool ledger_lock_soon(void) {
         return false;
     if (may_settle)
         tensor_log_settle();
-    if (tensor_log_is_empty())
+    if (may_settle || tensor_log_is_empty())
         return true;
     ledger_unlock();
     return false;

@@ -5,22 +5,35 @@
 #include <errno.h>
 #include <sys/param.h>
 
-enum { LOG_LENGTH = 256, FREED = -1 };
+enum { LOG_LENGTH = 4096, FREED = -1, IN_BACKWARD = 1 };
 
 struct note {
     uintptr_t address;
     int64_t time_ns, bytes; /* FREED, and no more, for a free */
     int64_t reserved_bytes;
-    struct source source;
+    uintptr_t stack; /* plus IN_BACKWARD */
 };
 
 /* Guarded by the ledger's lock. */
-static PER_PROCESS struct {
-    struct note *next, *end; /* equal while there is no room */
-    struct note *notes;
+struct book {
     struct tensor_table live;
     struct group *last_group;
-} tensors;
+};
+
+/* Of one device. It has a book of its own, since the order between two logs is lost. */
+struct log {
+    atomic_uint_least64_t written;
+    uint64_t room_until; /* the writer's own, so that it need not read the reader's line */
+    _Alignas(64) uint64_t settled;
+    const char *pool;
+    int device;
+    struct book book;
+    struct log *older;
+    _Alignas(64) struct note notes[LOG_LENGTH];
+};
+
+static PER_PROCESS _Atomic(struct log *) logs[MOST_ORDERED_DEVICES], newest_log;
+static PER_PROCESS struct book unordered;
 
 /* Tensors swing with every step, so their history holds the lowest level of each interval. */
 static void account(const struct live_tensor *tensor, int sign, const struct note *note) {
@@ -47,78 +60,117 @@ static void account(const struct live_tensor *tensor, int sign, const struct not
         level->reserved_at_peak = note->reserved_bytes;
 }
 
-static void enter(const struct note *note, bool has_room) {
-    struct live_tensor *slot = tensor_table_find(&tensors.live, note->address);
+static void enter(struct book *book, const struct note *note, const char *pool, int device) {
+    struct live_tensor *slot = tensor_table_find(&book->live, note->address);
     if (slot->address)
         account(slot, -1, note);
-    struct group *group = note->bytes != FREED && has_room
-                              ? ledger_group_after(tensors.last_group, &note->source)
-                              : NULL;
+    struct group *group = NULL;
+    if (note->bytes != FREED && tensor_table_has_room(&book->live)) {
+        struct source source = {(const struct stack *)(note->stack & ~(uintptr_t)IN_BACKWARD), pool,
+                                device, KIND_TENSOR,
+                                note->stack & IN_BACKWARD ? STANDING_BACKWARD : STANDING_ORDINARY};
+        group = ledger_group_after(book->last_group, &source);
+    }
     if (group && note->address) {
-        tensor_table_fill(&tensors.live, slot,
+        tensor_table_fill(&book->live, slot,
                           (struct live_tensor){note->address, note->bytes, group});
         account(slot, 1, note);
-        tensors.last_group = group;
+        book->last_group = group;
     } else if (slot->address) {
-        tensor_table_remove(&tensors.live, slot);
+        tensor_table_remove(&book->live, slot);
     }
 }
 
 bool tensor_log_is_empty(void) {
-    return tensors.next == tensors.notes;
+    for (const struct log *log = newest_log; log; log = log->older)
+        if (log->settled != log->written)
+            return false;
+    return true;
 }
 
-HOT APART void tensor_log_settle(void) {
+__attribute__((flatten)) APART static void settle(struct log *log) {
     enum { AHEAD = 12 };
-    if (tensor_log_is_empty())
+    int saved_errno = errno;
+    /* Bounded, should two copies of a framework write at once. Its own total then disagrees. */
+    uint64_t end = log->written, count = MIN(end - log->settled, LOG_LENGTH);
+    for (uint64_t at = end - count; at != end && tensor_table_make_room(&log->book.live); at++) {
+        if (end - at > AHEAD)
+            tensor_table_prefetch(&log->book.live, log->notes[(at + AHEAD) % LOG_LENGTH].address);
+        enter(&log->book, &log->notes[at % LOG_LENGTH], log->pool, log->device);
+    }
+    log->settled = end;
+    errno = saved_errno;
+}
+
+void tensor_log_settle(void) {
+    for (struct log *log = newest_log; log; log = log->older)
+        if (log->settled != log->written)
+            settle(log);
+}
+
+static struct log *start_log(const char *pool, int device) {
+    struct log *log = heap_alloc(sizeof *log);
+    if (log) {
+        log->pool = intern_text(pool);
+        log->device = device;
+        log->older = newest_log;
+        logs[device] = newest_log = log;
+    }
+    return log;
+}
+
+/* Settles only if nobody else has. NULL when memory has run out. */
+COLD static struct log *make_room(const char *pool, int device) {
+    int saved_errno = errno;
+    ledger_lock_unsettled();
+    struct log *log = logs[device] ? logs[device] : start_log(pool, device);
+    if (log && log->written - log->settled > LOG_LENGTH * 3 / 4)
+        settle(log);
+    if (log)
+        log->room_until = log->settled + LOG_LENGTH;
+    ledger_unlock();
+    errno = saved_errno;
+    return log;
+}
+
+APART static void enter_now(struct note note, const char *pool, int device) {
+    int saved_errno = errno;
+    ledger_lock();
+    if (tensor_table_make_room(&unordered.live))
+        enter(&unordered, &note, pool, device);
+    ledger_unlock();
+    errno = saved_errno;
+}
+
+ALWAYS_INLINE void add(const struct tensor *tensor, struct note note) {
+    enum { AHEAD = 4 };
+    if (!tensor->is_ordered) {
+        enter_now(note, tensor->pool, tensor->device);
         return;
-    int saved_errno = errno;
-    const struct note *end = tensors.next;
-    bool has_room = tensor_table_reserve(&tensors.live, (size_t)(end - tensors.notes));
-    for (const struct note *note = tensors.notes; tensors.live.slots && note < end; note++) {
-        if (end - note > AHEAD)
-            tensor_table_prefetch(&tensors.live, note[AHEAD].address);
-        enter(note, has_room);
     }
-    tensors.next = tensors.notes;
-    errno = saved_errno;
-}
-
-COLD static bool make_room(void) {
-    int saved_errno = errno;
-    if (!tensors.notes && (tensors.notes = heap_alloc(LOG_LENGTH * sizeof *tensors.notes))) {
-        tensors.next = tensors.notes;
-        tensors.end = tensors.notes + LOG_LENGTH;
+    struct log *log = LOAD(logs[tensor->device]);
+    if (UNLIKELY(!log || LOAD(log->written) >= log->room_until) &&
+        !(log = make_room(tensor->pool, tensor->device)))
+        return;
+    uint64_t at = LOAD(log->written);
+    struct note *slot = &log->notes[at % LOG_LENGTH];
+    slot->address = note.address;
+    slot->time_ns = note.time_ns;
+    slot->bytes = note.bytes;
+    if (note.bytes != FREED) {
+        slot->reserved_bytes = note.reserved_bytes;
+        slot->stack = note.stack;
     }
-    errno = saved_errno;
-    tensor_log_settle();
-    return tensors.notes;
-}
-
-/* NULL when memory has run out. */
-static struct note *add_note(uintptr_t address, int64_t time_ns, int64_t bytes) {
-    if (UNLIKELY(tensors.next == tensors.end) && !make_room())
-        return NULL;
-    struct note *note = tensors.next++;
-    note->address = address;
-    note->time_ns = time_ns;
-    note->bytes = bytes;
-    return note;
+    atomic_store_explicit(&log->written, at + 1, memory_order_release);
+    arch_prefetch_to_write((void *)((uintptr_t)slot + AHEAD * sizeof *slot));
 }
 
 void tensor_log_made(const struct tensor *tensor, const struct stack *stack, enum standing standing,
                      int64_t time_ns) {
-    ledger_lock_unsettled();
-    struct note *note = add_note(tensor->address, time_ns, tensor->bytes);
-    if (note) {
-        note->reserved_bytes = tensor->reserved_bytes;
-        note->source = (struct source){stack, tensor->pool, tensor->device, KIND_TENSOR, standing};
-    }
-    ledger_unlock();
+    add(tensor, (struct note){tensor->address, time_ns, tensor->bytes, tensor->reserved_bytes,
+                              (uintptr_t)stack + (standing == STANDING_BACKWARD)});
 }
 
-void tensor_log_freed(uintptr_t address, int64_t time_ns) {
-    ledger_lock_unsettled();
-    add_note(address, time_ns, FREED);
-    ledger_unlock();
+void tensor_log_freed(const struct tensor *tensor, int64_t time_ns) {
+    add(tensor, (struct note){tensor->address, time_ns, .bytes = FREED});
 }

@@ -1,5 +1,6 @@
-/* Tensors come and go too often to be entered in the ledger one by one, each time with cold caches.
- * They are noted in their order, and entered together before anyone reads. */
+/* A framework's tensors come and go too often for its own threads to enter them in the ledger. They
+ * are noted in their order, with no lock, and entered by whoever takes the ledger's lock next:
+ * usually the thread that samples the GPU. */
 #pragma once
 
 #include "record/ledger.h"
@@ -7,7 +8,7 @@
 /* `stack` may be NULL. Replaces any tensor at that address. */
 void tensor_log_made(const struct tensor *tensor, const struct stack *stack, enum standing standing,
                      int64_t time_ns);
-void tensor_log_freed(uintptr_t address, int64_t time_ns);
+void tensor_log_freed(const struct tensor *tensor, int64_t time_ns);
 
 /* For the ledger, which holds its lock. */
 bool tensor_log_is_empty(void);

@@ -36,23 +36,26 @@ void tensor_table_remove(struct tensor_table *table, struct live_tensor *slot) {
     table->count--;
 }
 
-COLD static bool grow(struct tensor_table *table, size_t least_slots) {
-    size_t slot_count = table->mask + 1;
-    while (slot_count < least_slots)
-        slot_count *= 2;
+COLD static void grow(struct tensor_table *table) {
+    enum { FEWEST_SLOTS = 1024 };
+    size_t slot_count = table->slots ? 2 * (table->mask + 1) : FEWEST_SLOTS;
     struct tensor_table larger = {heap_alloc(slot_count * sizeof *table->slots), table->count,
                                   slot_count - 1};
     if (!larger.slots)
-        return false;
+        return;
     for (size_t i = 0; table->slots && i <= table->mask; i++)
         if (table->slots[i].address)
             *tensor_table_find(&larger, table->slots[i].address) = table->slots[i];
     heap_free(table->slots, (table->mask + 1) * sizeof *table->slots);
     *table = larger;
-    return true;
 }
 
-bool tensor_table_reserve(struct tensor_table *table, size_t more) {
-    size_t least_slots = 2 * (table->count + more);
-    return least_slots <= table->mask || grow(table, least_slots + 1);
+bool tensor_table_has_room(const struct tensor_table *table) {
+    return 2 * table->count < table->mask;
+}
+
+bool tensor_table_make_room(struct tensor_table *table) {
+    if (UNLIKELY(!tensor_table_has_room(table)))
+        grow(table);
+    return table->slots;
 }

@@ -16,10 +16,11 @@ struct tensor_table {
     size_t count, mask;
 };
 
-/* Makes room for so many more. False when memory has run out. */
-bool tensor_table_reserve(struct tensor_table *table, size_t more);
+/* Makes room for one more, unless memory has run out. False if the table has no slots at all. */
+bool tensor_table_make_room(struct tensor_table *table);
+bool tensor_table_has_room(const struct tensor_table *table);
 
-/* The rest need a table that has had room made. A slot is good until the next change. */
+/* The rest need a table with slots. A slot is good until the next change. */
 
 /* The slot that holds the address, or else the empty one where it would go. */
 struct live_tensor *tensor_table_find(const struct tensor_table *table, uintptr_t address);

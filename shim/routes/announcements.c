@@ -23,9 +23,9 @@ void cudatrace_shim_pool(int what, const char *pool, int device, const void *blo
     int saved_errno = errno;
     struct tensor tensor = {what == TOOK_BACK ? NULL : intern_text(pool ? pool : "a pool"), device,
                             (uintptr_t)block, bounded(bytes),
-                            reserved_bytes ? bounded(reserved_bytes) : UNKNOWN};
+                            .reserved_bytes = reserved_bytes ? bounded(reserved_bytes) : UNKNOWN};
     if (what == TOOK_BACK)
-        event_tensor_freed(tensor.address);
+        event_tensor_freed(&tensor);
     else if (what == HANDED_OUT && tensor.pool && device >= 0 && block)
         event_tensor_made(&tensor, ARCH_OWN_RETURN_POINT);
     else if (what == RAN_OUT && tensor.pool && device >= 0)

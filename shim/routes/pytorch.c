@@ -74,28 +74,23 @@ static const void *target_of(struct real *real, const struct arch_return_point *
     return (const void *)target;
 }
 
-enum { CUDA_TYPE = 1, MOST_DEVICES = 128, HOPELESS = 64 };
+enum { CUDA_TYPE = 1, HOPELESS = 64 };
 
 static int cuda_index(uint64_t device) {
     return (uint8_t)device == CUDA_TYPE ? (int8_t)(device >> 8) : NO_DEVICE;
 }
 
-COLD static const char *keep_pool_name(void) {
+COLD static const char *pool_name(void) {
     int saved_errno = errno;
     const char *name = intern_text(PYTORCH_POOL);
     errno = saved_errno;
     return name;
 }
 
-static const char *pool_name(void) {
-    static PER_PROCESS _Atomic(const char *) name;
-    return LIKELY(name) ? name : (name = keep_pool_name());
-}
-
 /* PyTorch passes its own total, which must be the sum of all that it has announced. It holds
  * the lock of that device's cache meanwhile. */
 static bool is_worth_hearing(int index, int64_t bytes, size_t allocated) {
-    static HOT_STATE atomic_int_least64_t sums[MOST_DEVICES];
+    static HOT_STATE atomic_int_least64_t sums[MOST_ORDERED_DEVICES];
     int in_a_row = LOAD(announced.disagreements);
     if (UNLIKELY(in_a_row >= HOPELESS))
         return false;
@@ -114,12 +109,12 @@ HOT void on_memory_usage(void *address, int64_t bytes, size_t allocated, size_t 
     __typeof__(on_memory_usage) *target = target_of(&real, caller);
     int index = cuda_index(device);
     if (LIKELY(index >= 0 && !locks_held && is_worth_hearing(index, bytes, allocated))) {
+        struct tensor tensor = {
+            PYTORCH_POOL, index, (uintptr_t)address, bytes, (int64_t)reserved, .is_ordered = true};
         if (bytes < 0)
-            event_tensor_freed((uintptr_t)address);
+            event_tensor_freed(&tensor);
         else
-            event_tensor_made(
-                &(struct tensor){pool_name(), index, (uintptr_t)address, bytes, (int64_t)reserved},
-                caller);
+            event_tensor_made(&tensor, caller);
     }
     if (LIKELY(target))
         target(address, bytes, allocated, reserved, device);
@@ -131,8 +126,9 @@ void on_out_of_memory(int64_t bytes, size_t allocated, size_t reserved, uint64_t
     __typeof__(on_out_of_memory) *target = target_of(&real, caller);
     int index = cuda_index(device);
     if (index >= 0 && !locks_held && tensors_are_believed())
-        event_pool_ran_out(&(struct tensor){pool_name(), index, 0, bytes, (int64_t)reserved},
-                           caller);
+        event_pool_ran_out(
+            &(struct tensor){pool_name(), index, 0, bytes, .reserved_bytes = (int64_t)reserved},
+            caller);
     if (LIKELY(target))
         target(bytes, allocated, reserved, device);
 }

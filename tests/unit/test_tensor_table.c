@@ -9,7 +9,7 @@ TEST(it_holds_what_a_plain_array_holds_while_it_grows_and_empties) {
     for (int64_t change = 1; change <= CHANGES; change++) {
         size_t index = random_below(ADDRESSES);
         uintptr_t address = (index + 1) * ALIGNMENT;
-        assert_true(tensor_table_reserve(&table, 1));
+        assert_true(tensor_table_make_room(&table) && tensor_table_has_room(&table));
         struct live_tensor *slot = tensor_table_find(&table, address);
         assert_int_equal(slot->address ? slot->bytes : 0, expected[index]);
         count -= expected[index] != 0;
