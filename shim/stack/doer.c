@@ -1,7 +1,6 @@
 #include "stack/doer.h"
 
 #include "base/hash.h"
-#include "stack/python.h"
 
 #include <errno.h>
 
@@ -14,8 +13,9 @@ static bool has_users_frame(const struct stack *stack) {
 __attribute__((no_sanitize("address", "thread"))) static const struct node_run *
 node_under_way(const struct walker *walker) {
     const struct node_run *run = walker->node_run;
-    bool is_open = run && (uintptr_t)run > (uintptr_t)__builtin_frame_address(0) &&
-                   walker_covers(walker, (uintptr_t)run) && run->seal == ~(uintptr_t)run;
+    bool is_open = run && LIKELY((uintptr_t)run > (uintptr_t)__builtin_frame_address(0)) &&
+                   LIKELY(walker_covers(walker, (uintptr_t)run)) &&
+                   LIKELY(run->seal == ~(uintptr_t)run);
     return is_open ? run : NULL;
 }
 
@@ -35,8 +35,10 @@ native_stack(struct walker *walker, const struct arch_return_point *caller, unsi
 
 struct doer doer_of_now(struct walker *walker, const struct arch_return_point *caller,
                         unsigned wishes) {
-    struct doer doer = {stack_of_python(walker), false};
     const struct node_run *run = node_under_way(walker);
+    if (run && LIKELY(run->forward) && LIKELY(python_is_at(&run->start)))
+        return (struct doer){run->forward, true};
+    struct doer doer = {stack_of_python(walker), false};
     if (run && UNLIKELY(doer.stack || !run->forward))
         doer = doer_in_node(run, doer.stack);
     else if (run)
@@ -112,10 +114,13 @@ static const struct stack *forward_of(struct node_name name) {
 }
 
 bool doer_enter_node(struct walker *walker, struct node_run *run, const struct node_name *name) {
+    run->start = python_mark();
+    run->python_at_start = UNLIKELY(run->start.has_frames) ? stack_of_python(walker) : NULL;
     if (name)
         walker->last_forward = forward_of(*name);
-    *run = (struct node_run){~(uintptr_t)run, walker->node_run, walker->last_forward,
-                             stack_of_python(walker)};
+    run->seal = ~(uintptr_t)run;
+    run->outer = walker->node_run;
+    run->forward = walker->last_forward;
     walker->node_run = run;
     atomic_store_explicit(&walker->running_forward, run->forward, memory_order_release);
     return run->forward;

@@ -1,7 +1,7 @@
 /* The line that something frequent is charged to: a tensor, a launch, a wait. */
 #pragma once
 
-#include "stack/stack.h"
+#include "stack/python.h"
 
 struct doer {
     const struct stack *stack; /* NULL once the table is full */
@@ -35,6 +35,7 @@ struct node_run {
     uintptr_t seal; /* an exception can end the run unseen */
     struct node_run *outer;
     const struct stack *forward, *python_at_start;
+    struct python_mark start;
 };
 
 /* With no name, the node only stores the gradient of the one before it. Returns whether the

@@ -180,18 +180,37 @@ COLD static bool attach_once(void) {
     return python.layout;
 }
 
-static const char *top_frame(void) {
+/* There is none before the interpreter has started, and its end frees those of other threads. */
+static const char *thread_state(void) {
     if (UNLIKELY(!modules_python || LOAD(modules_python_has_gone) ||
                  (!(attached && python.layout) && !attach_once())))
         return NULL;
-    /* There is none before the interpreter has started. */
     const char *state = python.thread_state();
-    if (UNLIKELY(!state || python.is_finalising()))
-        return NULL;
-    const char *frame = pointer_at(state, python.layout->top_frame);
+    return LIKELY(state && !python.is_finalising()) ? state : NULL;
+}
+
+static const char *top_frame_of(const char *state) {
+    const char *frame = LIKELY(state) ? pointer_at(state, python.layout->top_frame) : NULL;
     if (frame && python.layout->through_c_frame != ABSENT)
         frame = pointer_at(frame, python.layout->through_c_frame);
     return frame;
+}
+
+static const char *top_frame(void) {
+    return top_frame_of(thread_state());
+}
+
+struct python_mark python_mark(void) {
+    const char *state = thread_state();
+    if (UNLIKELY(!state))
+        return (struct python_mark){0};
+    const uintptr_t *word = (const uintptr_t *)(state + python.layout->top_frame);
+    return (struct python_mark){word, *word, top_frame_of(state)};
+}
+
+bool python_is_at(const struct python_mark *mark) {
+    return LIKELY(mark->word) && LIKELY(!LOAD(modules_python_has_gone)) &&
+           LIKELY(!python.is_finalising()) && LIKELY(*mark->word == mark->value);
 }
 
 uintptr_t python_thread_state(void) {

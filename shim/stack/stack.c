@@ -155,8 +155,9 @@ static bool needs_python(unsigned wishes) {
 enum { PYTHON_MEMO_BITS = 12, PYTHON_MEMO_ROW = 4 };
 
 struct python_memo {
-    uint64_t key;
+    _Alignas(32) uint64_t key;
     const struct stack *stack;
+    struct python_memo *successor; /* the last other one that was met after it */
 };
 
 static struct python_memo *python_memos_for(const struct walker *walker, uint64_t key) {
@@ -174,21 +175,35 @@ COLD static const struct stack *walk_python(struct walker *walker, const struct 
     if (walker->python_memos) {
         struct python_memo *row = python_memos_for(walker, key);
         memmove(row + 1, row, (PYTHON_MEMO_ROW - 1) * sizeof *row);
-        *row = (struct python_memo){key, stack};
+        *row = (struct python_memo){key, stack, row};
+        walker->last_python_memo = row;
     }
     errno = saved_errno;
     return stack;
 }
 
-/* The native frames of `known`, and the Python frames that have that fingerprint. */
+static struct python_memo *find_python_memo(const struct walker *walker, uint64_t key) {
+    struct python_memo *row = python_memos_for(walker, key);
+    for (size_t i = 0; i < PYTHON_MEMO_ROW; i++)
+        if (row[i].key == key)
+            return &row[i];
+    return NULL;
+}
+
+/* The native frames of `known`, and the Python frames that have that fingerprint. An operator asks
+ * several times for one stack, and a loop meets its stacks in turn. */
 static const struct stack *with_python(struct walker *walker, const struct stack *known,
                                        unsigned wishes, uint64_t fingerprint) {
     uint64_t key = hash_mix(fingerprint, (uintptr_t)known) | 1;
-    const struct python_memo *row = walker->python_memos ? python_memos_for(walker, key) : NULL;
-    for (size_t i = 0; LIKELY(row) && i < PYTHON_MEMO_ROW; i++)
-        if (LIKELY(row[i].key == key))
-            return row[i].stack;
-    return walk_python(walker, known, wishes, key);
+    struct python_memo *last = walker->last_python_memo;
+    if (LIKELY(last && last->key == key))
+        return last->stack;
+    struct python_memo *memo = LIKELY(last) ? find_python_memo(walker, key) : NULL;
+    if (UNLIKELY(!memo))
+        return walk_python(walker, known, wishes, key);
+    walker->last_python_memo = last->successor = memo;
+    __builtin_prefetch(memo->successor);
+    return memo->stack;
 }
 
 HOT APART const struct stack *stack_of_python(struct walker *walker) {

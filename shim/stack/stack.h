@@ -32,21 +32,21 @@ struct stack {
 struct walker {
     uintptr_t stack_start, stack_end;
     struct shape *shapes;
-    /* The library or framework that was last found to have made a call. */
-    uintptr_t foreign_start, foreign_size;
-    unsigned modules_changes;
-    struct python_memo *python_memos;
     /* For doer.c. */
     struct node_run *node_run;
     const struct stack *last_forward;
     _Atomic(const struct stack *) running_forward; /* for other threads to see */
+    struct python_memo *python_memos, *last_python_memo;
+    /* The library or framework that was last found to have made a call. */
+    uintptr_t foreign_start, foreign_size;
+    unsigned modules_changes;
 };
 
 /* For the calling thread. Calls malloc. */
 void walker_find_stack(struct walker *walker);
 
 static inline bool walker_covers(const struct walker *walker, uintptr_t address) {
-    return address >= walker->stack_start && address < walker->stack_end;
+    return address - walker->stack_start < walker->stack_end - walker->stack_start;
 }
 
 /* A wish is a number of native frames, and any of these. */
