@@ -117,7 +117,7 @@ static void explain_failure(struct call *call, int status) {
     call->status = status;
     thread_mark_call_unusual();
     const void *decoder = call->frame ? LOAD(call->hook->decoder) : NULL; /* a getter has neither */
-    if (status != 0 && decoder && LOAD(call->hook->forwarding) != ALWAYS_DECODED)
+    if (status != 0 && decoder && !hook_is_always_decoded(call->hook))
         decode(call, decoder);
 }
 
@@ -138,46 +138,69 @@ COLD static int fail_inner(struct call *call, int status) {
     return status;
 }
 
-HOT APART static int decode_outermost(const struct hook *hook, const struct arch_frame *frame) {
-    struct call call;
-    const void *decoder = LOAD(hook->decoder);
-    describe(&call, hook, LOAD(hook->function), frame, NULL);
-    return decode(&call, decoder);
-}
-
-HOT int call_enter_outermost(const struct hook *hook, const struct arch_frame *frame) {
-    if (UNLIKELY(locks_held))
-        return call_run(hook, frame, LOAD(hook->target));
+static void start_outermost(const struct hook *hook, const struct arch_frame *frame) {
     struct thread *thread = here.thread;
     occupy_thread(hook, frame);
-    struct call_total *total = total_of(hook);
-    arch_add(&total->count, 1);
+    arch_add(&total_of(hook)->count, 1);
     STORE(thread->outermost.start_ns, quick_clock_ns(&thread->clock));
     begin_outermost(&thread->outermost, LOAD(hook->function), frame->caller.address);
-    unsigned words = LOAD(hook->forwarding);
-    int status = words == ALWAYS_DECODED ? decode_outermost(hook, frame)
-                                         : arch_forward(LOAD(hook->target), frame, words);
-    stop_clock(thread, total);
+}
+
+HOT int call_begin_outermost(const struct hook *hook, const struct arch_frame *frame) {
+    int words = LOAD(hook->forwarding);
+    if (UNLIKELY(locks_held) || UNLIKELY(words >= DECODED_AS_LAUNCH))
+        return ARCH_DECLINED;
+    start_outermost(hook, frame);
+    return words;
+}
+
+HOT int call_end_outermost(const struct hook *hook, int status) {
+    struct thread *thread = here.thread;
+    stop_clock(thread, total_of(hook));
     if (UNLIKELY(status != here.usual_status))
         return leave_unusually(status);
     leave_thread(thread);
     return status;
 }
 
+HOT int call_enter_outermost(const struct hook *hook, const struct arch_frame *frame) {
+    if (UNLIKELY(locks_held))
+        return call_run(hook, frame, LOAD(hook->target));
+    start_outermost(hook, frame);
+    struct call call;
+    describe(&call, hook, LOAD(hook->function), frame, NULL);
+    return call_end_outermost(hook, decode(&call, LOAD(hook->decoder)));
+}
+
 /* In either place, the outermost call's frame is sure to be readable. */
 static bool is_below_outermost(const struct arch_frame *frame) {
     uintptr_t own = (uintptr_t)(frame + 1);
-    return here.frame - own < ARCH_PAGE_SIZE ||
+    return LIKELY(here.frame - own < ARCH_PAGE_SIZE) ||
            (here.frame > own && walker_covers(&here.thread->walker, here.frame));
+}
+
+bool call_is_usual_inner(const struct function *function, const struct arch_frame *frame) {
+    const struct thread *thread = here.thread;
+    return LIKELY(is_below_outermost(frame)) && LIKELY(!(locks_held | here.usual_status)) &&
+           LIKELY(outermost_can_return(thread)) && LIKELY(thread->outermost.innermost != function);
+}
+
+int call_inner_failed(const struct hook *hook, const struct arch_frame *frame, int status) {
+    struct call call;
+    describe(&call, hook, LOAD(hook->function), frame, here.thread->outermost.innermost);
+    call.target = NULL;
+    call.status = status;
+    thread_mark_call_unusual();
+    decode(&call, LOAD(hook->decoder));
+    return fail_inner(&call, status);
 }
 
 HOT int call_enter_inner(const struct hook *hook, const struct arch_frame *frame) {
     const struct function *function = LOAD(hook->function);
     const void *decoder = LOAD(hook->decoder);
-    bool is_decoded = LOAD(hook->forwarding) == ALWAYS_DECODED;
+    bool is_decoded = hook_is_always_decoded(hook);
     struct thread *thread = here.thread;
-    if (UNLIKELY(!is_below_outermost(frame) || (locks_held | here.usual_status) ||
-                 !outermost_can_return(thread) || thread->outermost.innermost == function))
+    if (UNLIKELY(!call_is_usual_inner(function, frame)))
         return call_run(hook, frame, LOAD(hook->target));
     struct call call;
     describe(&call, hook, function, frame, thread->outermost.innermost);

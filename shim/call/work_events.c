@@ -52,20 +52,24 @@ static int submit(struct call *call, const struct submission *work, struct tally
     return status;
 }
 
-APART static int launch_in_full(struct call *call, enum work_type type, const void *subject,
-                                uint64_t size, CUstream stream, bool is_dependent,
-                                const struct stack *line) {
-    struct submission work = {type, subject, size, stream, 0, is_dependent, line};
+static struct submission with_line(const struct call *call, struct submission work) {
+    work.line = call->recorded ? line_of_call(call) : NULL;
+    return work;
+}
+
+APART static int launch_in_full(struct call *call, struct submission work) {
+    work = with_line(call, work);
     struct observers *own = observers_of(call);
     bool is_known = own->tallies && work_known_tally(own->tallies, &work);
     struct tally *tally = work_tally(&own->tallies, call, &work);
     if (!tally)
         return call_forward(call);
     /* A first launch can make the driver load code, and reserve local memory. */
-    bool may_allocate = type == WORK_GRAPH && graph_any_allocation(); /* for the ledger to count */
+    bool may_allocate =
+        work.type == WORK_GRAPH && graph_any_allocation(); /* for the ledger to count */
     struct context *context = is_known || may_allocate ? NULL : context_current();
-    struct gauge gauge =
-        gauge_start(context && gauge_is_first_use(context, subject, USE_LAUNCH) ? context : NULL);
+    struct gauge gauge = gauge_start(
+        context && gauge_is_first_use(context, work.subject, USE_LAUNCH) ? context : NULL);
     if (labels_are_wanted)
         label_with_kernel(&own->label, call, work.type == WORK_GRAPH ? "graph" : tally->name);
     bool captured = capture_takes(work.stream);
@@ -75,37 +79,89 @@ APART static int launch_in_full(struct call *call, enum work_type type, const vo
         overlap_note_dependent_launch(history);
     int64_t start_ns = gauge.context ? clock_ns() : 0;
     int status = submit(call, &work, tally, history, captured);
-    if (status == 0 && gauge.context && type == WORK_KERNEL)
-        compilation_note_library(call, clock_ns() - start_ns, NULL, (CUkernel)subject);
+    if (status == 0 && gauge.context && work.type == WORK_KERNEL)
+        compilation_note_library(call, clock_ns() - start_ns, NULL, (CUkernel)work.subject);
     if (history)
-        progress_after_launch(history, call, work.stream, status == 0 ? tally : NULL, line);
+        progress_after_launch(history, call, work.stream, status == 0 ? tally : NULL, work.line);
     if (status == 0 && !captured)
         advice_note_launch(&own->advice);
     if (status == 0 && gauge.context)
-        driver_memory_add_to_library(call, NULL, type == WORK_KERNEL ? (CUkernel)subject : NULL,
+        driver_memory_add_to_library(call, NULL,
+                                     work.type == WORK_KERNEL ? (CUkernel)work.subject : NULL,
                                      driver_memory_charge(call, gauge));
     return status;
 }
 
 /* Nearly every launch is of a known kernel, on the stream of the last, and is not timed. */
-int event_launch(struct call *call, const struct submission *given) {
+struct usual_launch {
+    struct stream_history *history;
+    struct tally *tally;
+    const struct stack *line;
+};
+
+static bool begin_usual_launch(const struct call *call, struct submission work,
+                               struct usual_launch *usual) {
     struct observers *own = observers_of(call);
-    struct submission work = *given;
-    work.line = call->recorded ? line_of_call(call) : NULL;
-    struct stream_history *history = progress_if_usual(own->history, call, work.stream);
-    struct tally *tally = history ? work_known_tally(own->tallies, &work) : NULL;
-    if (UNLIKELY(!tally || tally_is_due(tally) || LOAD(captures_under_way) || here.usual_status))
-        return launch_in_full(call, work.type, work.subject, work.size, work.stream,
-                              work.is_dependent, work.line);
-    if (work.is_dependent)
+    struct stream_history *history = progress_if_usual(own->history, work.stream);
+    if (UNLIKELY(!history) || UNLIKELY(LOAD(captures_under_way)))
+        return false;
+    work.line = line_of_call(call);
+    struct tally *tally = work_next_tally(own->tallies, &work);
+    if (UNLIKELY(!tally) || UNLIKELY(tally_is_due(tally)))
+        return false;
+    if (UNLIKELY(work.is_dependent))
         overlap_note_dependent_launch(history);
-    tally_expect_successor(own->tallies, tally);
+    *usual = (struct usual_launch){history, tally, work.line};
+    return true;
+}
+
+static void count_usual_launch(const struct call *call, const struct usual_launch *usual) {
+    tally_count(usual->tally);
+    advice_note_launch(&observers_of(call)->advice);
+    progress_add(usual->history, call, usual->tally, usual->line);
+}
+
+int event_launch(struct call *call, const struct submission *work) {
+    struct usual_launch usual;
+    if (UNLIKELY(here.usual_status || !call->recorded || !begin_usual_launch(call, *work, &usual)))
+        return launch_in_full(call, *work);
     int status = call_forward(call);
+    if (LIKELY(status == 0))
+        count_usual_launch(call, &usual);
+    return status;
+}
+
+struct inner_launch {
+    struct usual_launch usual;
+    const struct hook *hook;
+    const struct function *enclosing;
+};
+_Static_assert(sizeof(struct inner_launch) <= NOTE_SIZE, "it lies in the stub's frame");
+
+int event_inner_launch(const struct hook *hook, const struct arch_frame *frame,
+                       const struct submission *work, struct inner_launch *note) {
+    const struct function *function = LOAD(hook->function);
+    if (UNLIKELY(!call_is_usual_inner(function, frame)))
+        return ARCH_DECLINED;
+    struct call call = {.thread = here.thread}; /* all that a usual launch reads */
+    int program_errno = *here.errno_address;
+    bool is_usual = begin_usual_launch(&call, *work, &note->usual);
+    *here.errno_address = program_errno;
+    if (UNLIKELY(!is_usual))
+        return ARCH_DECLINED;
+    note->hook = hook;
+    note->enclosing = call.thread->outermost.innermost;
+    call.thread->outermost.innermost = function;
+    return function->words;
+}
+
+HOT int launch_end_inner(const struct inner_launch *note, const struct arch_frame *frame,
+                         int status) {
+    struct call call = {.thread = here.thread};
+    call.thread->outermost.innermost = note->enclosing;
     if (UNLIKELY(status != 0))
-        return status;
-    tally_count(tally);
-    advice_note_launch(&own->advice);
-    progress_add(history, call, tally, work.line);
+        return call_inner_failed(note->hook, frame, status);
+    count_usual_launch(&call, &note->usual);
     return 0;
 }
 
@@ -132,11 +188,6 @@ static int transfer(struct call *call, const struct submission *work) {
     if (status == 0 && !captured)
         work_add_amounts(whole_of(tally->work), work);
     return status;
-}
-
-static struct submission with_line(const struct call *call, struct submission work) {
-    work.line = call->recorded ? line_of_call(call) : NULL;
-    return work;
 }
 
 int event_transfer(struct call *call, const struct submission *given) {

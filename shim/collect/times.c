@@ -10,11 +10,11 @@
 
 static void collect_calls(struct collector *collector) {
     THREAD_EACH (thread) {
-        for (size_t i = 0; i < FUNCTION_COUNT; i++) {
+        for (size_t i = 1; function_of_total(i); i++) {
             const struct call_total *total = &thread->totals[i];
             if (LOAD(total->count) == 0)
                 continue;
-            const char *name = call_name(collector, function_symbol(&functions[i]));
+            const char *name = call_name(collector, function_symbol(function_of_total(i)));
             struct call_row *row =
                 LIST_AT(collector->arena, collector->report->calls, name, strlen(name));
             row->name = name;

@@ -9,15 +9,20 @@ static void say_refused(CUfunction kernel, struct launch_shape shape, CUstream s
                                      .handles = {call_stream(call, stream), NULL, kernel}});
 }
 
+static struct submission work_of(const struct function *function, CUfunction kernel,
+                                 struct launch_shape shape, CUstream stream, bool is_dependent) {
+    uint64_t threads = (uint64_t)shape.grid[0] * shape.grid[1] * shape.grid[2] * shape.block[0] *
+                       shape.block[1] * shape.block[2];
+    return (struct submission){WORK_KERNEL, kernel, threads, function_stream(function, stream),
+                               .is_dependent = is_dependent};
+}
+
 /* After a failure, `explain` gets the arguments again, so that a success need not keep them. */
 ALWAYS_INLINE CUresult launch(CUfunction kernel, struct launch_shape shape, CUstream stream,
                               bool is_dependent, const void *explain) {
     struct call *call = current_call();
-    uint64_t threads = (uint64_t)shape.grid[0] * shape.grid[1] * shape.grid[2] * shape.block[0] *
-                       shape.block[1] * shape.block[2];
-    CUresult status = event_launch(call, &(struct submission){WORK_KERNEL, kernel, threads,
-                                                              call_stream(call, stream), 0,
-                                                              .is_dependent = is_dependent});
+    struct submission work = work_of(call->function, kernel, shape, stream, is_dependent);
+    CUresult status = event_launch(call, &work);
     return UNLIKELY(status != CUDA_SUCCESS) ? call_explain(call, status, explain) : CUDA_SUCCESS;
 }
 
@@ -62,6 +67,30 @@ HOT CUresult on_launch_ex(const CUlaunchConfig *config, CUfunction kernel, void 
         return call_forward(current_call());
     return launch(kernel, shape_of(config), config->hStream, may_start_early(config),
                   explain_launch_ex);
+}
+
+/* Reads the arguments of either decoder above where they lie, and saves the call its frames. */
+HOT int launch_begin_inner(const struct hook *hook, const struct arch_frame *frame,
+                           struct inner_launch *note) {
+    enum { KERNEL, GRID, BLOCK = GRID + 3, STREAM = BLOCK + 4 };
+    const struct function *function = LOAD(hook->function);
+    struct submission work;
+    if (LIKELY(function->words > STREAM)) {
+#define TRIPLE(at)                                                                 \
+    {(unsigned)arch_argument(frame, at), (unsigned)arch_argument(frame, (at) + 1), \
+     (unsigned)arch_argument(frame, (at) + 2)}
+        work = work_of(function, (CUfunction)arch_argument(frame, KERNEL),
+                       (struct launch_shape){.grid = TRIPLE(GRID), .block = TRIPLE(BLOCK)},
+                       (CUstream)arch_argument(frame, STREAM), false);
+#undef TRIPLE
+    } else {
+        const CUlaunchConfig *config = (const CUlaunchConfig *)arch_argument(frame, 0);
+        if (!config)
+            return ARCH_DECLINED;
+        work = work_of(function, (CUfunction)arch_argument(frame, 1), shape_of(config),
+                       config->hStream, may_start_early(config));
+    }
+    return event_inner_launch(hook, frame, &work, note);
 }
 
 /* An earlier call has set the block's shape, so these go by their grid alone. */

@@ -114,12 +114,13 @@ static PER_PROCESS atomic_int_least64_t latest_ns;
 
 static int64_t count_instantiations(void) {
     int64_t count = 0;
-    for (size_t row = 0; row < FUNCTION_COUNT; row++) {
-        if (functions[row].family != FAMILY_GRAPH ||
-            !HAS_ANY(function_symbol(&functions[row]), "GraphInstantiate"))
+    const struct function *function;
+    for (size_t place = 1; (function = function_of_total(place)); place++) {
+        if (function->family != FAMILY_GRAPH ||
+            !HAS_ANY(function_symbol(function), "GraphInstantiate"))
             continue;
         THREAD_EACH (thread)
-            count += thread->totals ? LOAD(thread->totals[row].count) : 0;
+            count += thread->totals ? LOAD(thread->totals[place].count) : 0;
     }
     return count;
 }

@@ -61,9 +61,14 @@ struct context *context_current(void) {
     return DRIVER_OK(cuCtxGetCurrent, &handle) ? context_of(handle) : NULL;
 }
 
+bool contexts_are_several(void) {
+    return LOAD(has_second);
+}
+
 struct context *context_needed(void) {
     struct context *context = LOAD(first);
-    bool is_sole = context && !LOAD(has_second) && LOAD(context->type) != CONTEXT_UNKNOWN;
+    bool is_sole = LIKELY(context) && LIKELY(!LOAD(has_second)) &&
+                   LIKELY(LOAD(context->type) != CONTEXT_UNKNOWN);
     return is_sole ? context : context_current();
 }
 

@@ -39,6 +39,7 @@ struct context *context_current(void);
 /* The same for a call that fails without one, which spares a program with one context a question.
  */
 struct context *context_needed(void);
+bool contexts_are_several(void);
 struct context *context_of_stream(CUstream stream);
 struct context *context_primary(int device);
 struct context *context_any_on(int device); /* that is alive */

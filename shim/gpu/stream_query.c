@@ -28,8 +28,7 @@ static CUresult ask_if_harmless(const struct stream_history *history) {
         history->context != context /* it has ended, and another has begun */ ||
         !context_enter(context))
         return CUDA_ERROR_NOT_PERMITTED;
-    CUresult status =
-        ask(history->key.type == STREAM_DEFAULT ? CU_STREAM_LEGACY : (void *)history->key.stream);
+    CUresult status = ask((CUstream)history_handle(history));
     context_leave();
     return status;
 }

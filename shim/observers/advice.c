@@ -257,7 +257,7 @@ void advice_note_free(struct advice_state *own, const struct call *call, struct 
 void advice_charge(struct advice_state *own, int64_t host_ns) {
     struct claim *claim = &own->claim;
     struct stake *stake = claim->stake;
-    if (!stake)
+    if (LIKELY(!stake))
         return;
     if (claim->has_terms) {
         bool is_slow = claim->if_slow && host_ns > claim->slow_ns;

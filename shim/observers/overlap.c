@@ -92,8 +92,7 @@ static bool is_blocking(CUstream stream) {
 
 /* The caller holds the other's lock, which keeps its stream from being destroyed. */
 static bool runs_beside(struct stream_history *other, CUstream own) {
-    CUstream stream =
-        other->key.type == STREAM_DEFAULT ? CU_STREAM_LEGACY : (void *)other->key.stream;
+    CUstream stream = (CUstream)history_handle(other);
     uint64_t launched = other->launched;
     if (!capture_forbid(stream))
         return false;

@@ -23,10 +23,18 @@ static bool is_of(const struct stream_history *history, struct stream_key key) {
     return history && history->key.stream == key.stream && history->key.context == key.context;
 }
 
-struct stream_history *progress_if_usual(struct stream_history *last, const struct call *call,
-                                         CUstream stream) {
-    return is_of(last, key_of(call, stream)) && LOAD(last->context) && LOAD(last->is_usual) ? last
-                                                                                            : NULL;
+APART static bool is_in_current_context(const struct stream_history *history) {
+    return history->key.context == (uintptr_t)context_current();
+}
+
+struct stream_history *progress_if_usual(struct stream_history *last, CUstream stream) {
+    if (UNLIKELY(!last) || UNLIKELY(history_handle(last) != (uintptr_t)stream) ||
+        UNLIKELY(!LOAD(last->context)) || UNLIKELY(!LOAD(last->is_usual)))
+        return NULL;
+    if (UNLIKELY(contexts_are_several()) && last->key.type != STREAM_CREATED &&
+        !is_in_current_context(last))
+        return NULL;
+    return last;
 }
 
 void progress_add(struct stream_history *history, const struct call *call, struct tally *tally,

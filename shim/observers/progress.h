@@ -7,8 +7,7 @@
 
 /* `last` is where the thread keeps the history of its last launch. NULL unless this launch is on
  * the same stream, and needs no more than progress_add(). */
-struct stream_history *progress_if_usual(struct stream_history *last, const struct call *call,
-                                         CUstream stream);
+struct stream_history *progress_if_usual(struct stream_history *last, CUstream stream);
 /* After that launch has succeeded. */
 void progress_add(struct stream_history *history, const struct call *call, struct tally *tally,
                   const struct stack *line);

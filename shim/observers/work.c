@@ -33,6 +33,10 @@ struct tally *work_known_tally(struct tallies *tallies, const struct submission 
     return tally_find(tallies, work->subject, variety_of(work));
 }
 
+struct tally *work_next_tally(struct tallies *tallies, const struct submission *work) {
+    return tally_find_next(tallies, work->subject, variety_of(work));
+}
+
 COLD static struct tally *add_tally(struct tallies **tallies, struct submission work) {
     if (!*tallies && !(*tallies = tallies_create(options.timing == TIMING_ALL, clock_ns())))
         return NULL;

@@ -10,6 +10,8 @@ const struct stack *line_of_call(const struct call *call);
 
 /* NULL if this thread has not counted such work lately. */
 struct tally *work_known_tally(struct tallies *tallies, const struct submission *work);
+/* The same, for one launch after another. */
+struct tally *work_next_tally(struct tallies *tallies, const struct submission *work);
 /* NULL if this work is not being recorded. */
 struct tally *work_tally(struct tallies **tallies, const struct call *call,
                          const struct submission *work);

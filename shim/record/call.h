@@ -37,7 +37,7 @@ static inline const struct arch_return_point *call_return_point(void) {
 }
 
 static inline bool call_came_by_lookup(void) {
-    return LOAD(here.hook->route) == ROUTE_DRIVER && hook_is_bound(here.hook);
+    return UNLIKELY(LOAD(here.hook->route) == ROUTE_DRIVER) && hook_is_bound(here.hook);
 }
 
 static inline unsigned call_wishes(unsigned wishes) {

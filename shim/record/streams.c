@@ -44,7 +44,7 @@ HOT APART struct burst *history_start_burst(struct stream_history *history, cons
     uint64_t launched = LOAD(history->launched), count = LOAD(history->burst_count);
     uint64_t epoch = epochs->current;
     struct burst *burst = history->newest;
-    bool all_finished = count > 0 && LOAD(burst->epoch) < LOAD(epochs->first_unfinished);
+    bool all_finished = UNLIKELY(LOAD(burst->epoch) < LOAD(epochs->first_unfinished)) && count > 0;
     if (all_finished)
         advance_to(&history->finished, launched);
     if (!all_finished || LOAD(burst->kernel) != kernel || LOAD(burst->stack) != stack) {

@@ -17,10 +17,10 @@ struct tallies *tallies_create(bool times_all, uint64_t seed) {
     return tallies;
 }
 
-/* The first of the slots where that tally may be. */
-static struct tally *tally_slot(struct tallies *tallies, const void *subject, uint64_t variety) {
-    return &tallies
-                ->slots[((uintptr_t)subject + variety) * 0x9e3779b97f4a7c15U >> (64 - TALLY_BITS)];
+/* The first of the places in the index where that tally may be. */
+static uint16_t *places_for(struct tallies *tallies, const void *subject, uint64_t variety) {
+    return &tallies->index[((uintptr_t)subject + variety) * 0x9e3779b97f4a7c15U >>
+                           (64 - TALLY_INDEX_BITS)];
 }
 
 static uint32_t random_below(struct tallies *tallies, uint32_t limit) {
@@ -43,20 +43,49 @@ static void draw(struct tallies *tallies, struct tally *tally) {
     tally->after_due = (uint16_t)(tally->one_in - 1 - position);
 }
 
+static bool is_for(const struct tally *tally, const void *subject, uint64_t variety) {
+    return LIKELY(tally->subject == subject) && LIKELY(tally->variety == variety);
+}
+
 struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety) {
-    struct tally *first = tally_slot(tallies, subject, variety);
-    for (struct tally *tally = first; tally < first + TALLY_NEIGHBOURS; tally++)
-        if (tally->subject == subject && tally->variety == variety)
-            return tally;
+    const uint16_t *places = places_for(tallies, subject, variety);
+    for (size_t i = 0; i < TALLY_NEIGHBOURS && places[i]; i++)
+        if (is_for(&tallies->slots[places[i] - 1], subject, variety))
+            return &tallies->slots[places[i] - 1];
     return NULL;
+}
+
+HOT APART static struct tally *find_successor(struct tallies *tallies, const void *subject,
+                                              uint64_t variety) {
+    struct tally *tally = tally_find(tallies, subject, variety);
+    if (tally)
+        tallies->last_launch->successor = (uint16_t)(tally - tallies->slots);
+    return tally;
+}
+
+struct tally *tally_find_next(struct tallies *tallies, const void *subject, uint64_t variety) {
+    struct tally *tally = &tallies->slots[tallies->last_launch->successor];
+    if (UNLIKELY(!is_for(tally, subject, variety)) &&
+        !(tally = find_successor(tallies, subject, variety)))
+        return NULL;
+    __builtin_prefetch(&tallies->slots[tally->successor]);
+    return tallies->last_launch = tally;
+}
+
+/* When all slots are out, or all its places taken, one is drawn: any order could suit a loop. */
+static struct tally *slot_for(struct tallies *tallies, const void *subject, uint64_t variety) {
+    uint16_t *places = places_for(tallies, subject, variety);
+    uint16_t *place = places + random_below(tallies, TALLY_NEIGHBOURS);
+    for (size_t i = TALLY_NEIGHBOURS; i-- > 0;)
+        place = places[i] ? place : &places[i];
+    bool is_full = tallies->used == TALLY_COUNT;
+    *place = (uint16_t)(1 + (is_full ? random_below(tallies, TALLY_COUNT) : tallies->used++));
+    return &tallies->slots[*place - 1];
 }
 
 struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t variety,
                         struct work *work) {
-    struct tally *first = tally_slot(tallies, subject, variety);
-    struct tally *tally = first + random_below(tallies, TALLY_NEIGHBOURS);
-    for (size_t i = TALLY_NEIGHBOURS; i-- > 0;)
-        tally = first[i].variety == 0 ? &first[i] : tally;
+    struct tally *tally = slot_for(tallies, subject, variety);
     lock_take(&tallies->lock);
     gather(tally);
     tally->subject = subject;

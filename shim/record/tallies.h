@@ -20,33 +20,30 @@ struct tally {
     uint16_t successor;                    /* the slot of the last launch after one of these */
 };
 
-enum { TALLY_BITS = 11, TALLY_NEIGHBOURS = 4 };
+enum { TALLY_COUNT = 2048, TALLY_INDEX_BITS = 13, TALLY_NEIGHBOURS = 4 };
 
+/* Slots are given out in order, and a loop meets them in much that order: it touches few pages. */
 struct tallies {
-    struct tally slots[(1 << TALLY_BITS) + TALLY_NEIGHBOURS - 1];
     struct tally *last_launch;
+    unsigned used;
     struct lock lock; /* for gathering, and for giving a slot to other work */
     bool times_all;
     uint64_t random;
     struct tallies *older;
+    struct tally slots[TALLY_COUNT];
+    uint16_t index[(1 << TALLY_INDEX_BITS) + TALLY_NEIGHBOURS - 1]; /* a slot plus 1, by hash */
 };
 
 /* NULL when memory has run out. */
 struct tallies *tallies_create(bool times_all, uint64_t seed);
 
-struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety);
 /* May take the slot of another tally, whose count is not lost. */
 struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t variety,
                         struct work *work);
 
-/* A loop meets its kernels in turn, so the tally after this one is fetched in advance. */
-static inline void tally_expect_successor(struct tallies *tallies, struct tally *tally) {
-    if (tallies->last_launch == tally)
-        return;
-    tallies->last_launch->successor = (uint16_t)(tally - tallies->slots);
-    tallies->last_launch = tally;
-    __builtin_prefetch(&tallies->slots[tally->successor]);
-}
+struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety);
+/* The same for a launch, which usually follows the same one as last time. */
+struct tally *tally_find_next(struct tallies *tallies, const void *subject, uint64_t variety);
 
 static inline bool tally_is_due(const struct tally *tally) {
     return LOAD(tally->calls) >= tally->due;

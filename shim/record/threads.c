@@ -13,6 +13,21 @@ PER_PROCESS _Atomic(struct thread *) threads_newest;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
+static _Atomic(const struct function *) called[FUNCTION_COUNT + 2];
+
+size_t place_for_total(const struct function *function) {
+    for (size_t place = 1;; place++) {
+        const struct function *owner = LOAD(called[place]);
+        if ((!owner && atomic_compare_exchange_strong(&called[place], &owner, function)) ||
+            owner == function)
+            return place;
+    }
+}
+
+const struct function *function_of_total(size_t place) {
+    return called[place];
+}
+
 /* A later destructor that calls CUDA attaches again, and this runs again. */
 static void detach(void *record) {
     struct thread *thread = record;
@@ -30,7 +45,7 @@ static struct thread *take_record(size_t size) {
         if (!thread->in_use && !atomic_exchange(&thread->in_use, true))
             return thread;
 
-    struct thread *thread = heap_alloc(size + FUNCTION_COUNT * sizeof *thread->totals);
+    struct thread *thread = heap_alloc(size + (FUNCTION_COUNT + 1) * sizeof *thread->totals);
     if (!thread)
         return NULL;
     thread->totals = (struct call_total *)((char *)thread + size);

@@ -15,6 +15,12 @@ struct call_total {
     atomic_int_least64_t count, host_ns;
 };
 
+/* Where a function's total is among a thread's. Places are given out at first calls, so that those
+ * of one program share a page. None is 0. */
+size_t place_for_total(const struct function *function);
+/* NULL past the last place that has been given out. */
+const struct function *function_of_total(size_t place);
+
 /* The call that the program made. It is kept here and not in that call's frame, which a jump
  * or a cancellation can take away. */
 struct outermost {
@@ -28,7 +34,7 @@ struct thread {
     struct outermost outermost;
     struct quick_clock clock;
     struct walker walker;
-    struct call_total *totals; /* by the function's row; NULL if memory ran out */
+    struct call_total *totals; /* by place_for_total(); NULL if memory ran out */
     struct thread *older;
     _Atomic pid_t id;
     atomic_bool in_use;

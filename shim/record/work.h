@@ -22,8 +22,10 @@ enum { NEVER_TIMED_CLASS = 1000 };
 
 /* Two classes for each doubling. */
 static inline uint32_t size_class_of(uint64_t size) {
-    unsigned bits = size < 2 ? 0 : 63 - (unsigned)__builtin_clzll(size);
-    return bits ? 2 * bits + (uint32_t)(size >> (bits - 1) & 1) : 0;
+    if (UNLIKELY(size < 2))
+        return 0;
+    unsigned lower_bits = (63 ^ (unsigned)__builtin_clzll(size)) - 1;
+    return 2 * lower_bits + (uint32_t)(size >> lower_bits);
 }
 
 struct readings {

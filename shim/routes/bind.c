@@ -25,12 +25,15 @@ const void *function_decoder(const struct function *function) {
 
 void hook_describe(struct hook *hook, const struct function *function, enum route route) {
     STORE(hook->decoder, function_decoder(function));
-    STORE(hook->total_offset, (size_t)(function - functions) * sizeof(struct call_total));
     STORE(hook->route, route);
     /* The runtime answers some questions without the driver. */
     bool always_decoded = function_decoder(function) &&
                           (function->api != API_RUNTIME || function_decoder(function) == on_query);
-    STORE(hook->forwarding, always_decoded ? ALWAYS_DECODED : function->words);
+    bool is_launch =
+        function_decoder(function) == on_launch || function_decoder(function) == on_launch_ex;
+    STORE(hook->forwarding, is_launch        ? DECODED_AS_LAUNCH
+                            : always_decoded ? ALWAYS_DECODED
+                                             : function->words);
     hook->function = function; /* last: it shows that the rest is there */
 }
 

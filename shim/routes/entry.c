@@ -48,6 +48,9 @@ int route_enter(struct hook *hook, const struct arch_frame *frame) {
     errno = program_errno;
     if (!target)
         return CUDA_ERROR_NOT_SUPPORTED;
+    if (!LOAD(hook->total_offset))
+        STORE(hook->total_offset,
+              place_for_total(LOAD(hook->function)) * sizeof(struct call_total));
     int status = call_run(hook, frame, target);
     open_if_ready(hook);
     return status;

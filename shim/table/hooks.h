@@ -23,19 +23,23 @@ struct hook {
     atomic_uint total_offset; /* of the function's total among a thread's, in bytes */
     _Atomic uint8_t state, route;
     atomic_bool is_settled; /* `target` is right for every caller */
-    /* The function's words; or ALWAYS_DECODED. If not, an open hook decodes only a failure. */
+    /* The function's words, if an open hook decodes only a failure; or see layout.h. */
     _Atomic uint8_t forwarding;
     /* If it is not settled: the modules for whose calls `target` is right. */
     struct callers {
         atomic_uintptr_t start, size;
     } callers[2];
 };
-enum { ALWAYS_DECODED = UINT8_MAX };
 _Static_assert(sizeof(struct hook) == HOOK_SIZE && offsetof(struct hook, target) == HOOK_TARGET &&
                    offsetof(struct hook, total_offset) == HOOK_TOTAL_OFFSET &&
                    offsetof(struct hook, state) == HOOK_STATE &&
+                   offsetof(struct hook, forwarding) == HOOK_FORWARDING &&
                    offsetof(struct hook, callers) == HOOK_CALLERS,
                "the stubs read these");
+
+static inline bool hook_is_always_decoded(const struct hook *hook) {
+    return LOAD(hook->forwarding) >= DECODED_AS_LAUNCH;
+}
 
 /* Behind the exported symbols: one for each row and version. */
 extern struct hook export_hooks[];

@@ -188,7 +188,7 @@ TEST(many_kernels_share_their_readings) {
 }
 
 TEST(counts_stay_exact_when_tallies_run_out) {
-    enum { KERNELS = 4 << TALLY_BITS, STEPS = 50 };
+    enum { KERNELS = 4 * TALLY_COUNT, STEPS = 50 };
     struct tallies *tallies = tallies_create(false, 1);
     struct work **works = arena_alloc(&scratch, KERNELS * sizeof *works);
     for (size_t i = 0; i < KERNELS; i++)

@@ -13,7 +13,7 @@
 
 /* More than any public function takes; scripts/hook_table.py checks that. */
 #define ARCH_STACK_WORDS 24
-#define ARCH_REGISTER_WORDS 6
+#define ARCH_REGISTER_WORDS ARGUMENT_REGISTERS
 #define ARCH_PAGE_SIZE 4096
 #define ARCH_ADDRESS_BITS 48
 #define ARCH_OLDEST_GLIBC "GLIBC_2.2.5"
@@ -42,6 +42,11 @@ static inline const struct arch_frame *arch_frame_at(uintptr_t address_slot) {
     return (const void *)(address_slot - offsetof(struct arch_frame, caller.address));
 }
 
+static inline uint64_t arch_argument(const struct arch_frame *frame, size_t position) {
+    return position < ARCH_REGISTER_WORDS ? frame->integers[position]
+                                          : frame->stack[position - ARCH_REGISTER_WORDS];
+}
+
 /* The stubs' entries. They take a hook in a register, so C can only pass them on. */
 extern const char arch_enter_call[], arch_enter_getter[];
 
@@ -50,6 +55,15 @@ struct hook;
 int route_enter(struct hook *hook, const struct arch_frame *frame);
 int call_enter_outermost(const struct hook *hook, const struct arch_frame *frame);
 int call_enter_inner(const struct hook *hook, const struct arch_frame *frame);
+/* Those that begin a call return how many words the stub is to forward before it ends the call; or
+ * ARCH_DECLINED, with nothing done, for one of the two above to take it. */
+enum { ARCH_DECLINED = -1 };
+struct inner_launch;
+int call_begin_outermost(const struct hook *hook, const struct arch_frame *frame);
+int call_end_outermost(const struct hook *hook, int status);
+int launch_begin_inner(const struct hook *hook, const struct arch_frame *frame,
+                       struct inner_launch *note);
+int launch_end_inner(const struct inner_launch *note, const struct arch_frame *frame, int status);
 int call_leave_getter(int status);
 int call_inner_getter_failed(const struct hook *hook, int status);
 

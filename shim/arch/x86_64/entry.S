@@ -36,24 +36,101 @@
     .cfi_personality 0x1b, call_unwound /* a 32-bit distance */
 .endm
 
+/* The processor predicts only so many returns, and in a framework each frame that lies above the
+ * driver costs one of the program's, some 20 ns. So an open hook runs its C before the real
+ * function and after it, and calls that from here. */
+
+/* As save_integers, with a frame pointer. Below the frame lie the hook, and a note for C. */
+.set HOOK_SLOT, -56
+.set NOTE_SLOT, HOOK_SLOT - 8 - NOTE_SIZE
+.macro open_call_frame
+    open_frame
+.irp register, r9, r8, rcx, rdx, rsi, rdi
+    push %\register
+.endr
+    mov %rsp, %rsi
+    mov %r11, %rdi
+    push %r11
+    sub $8 + NOTE_SIZE, %rsp
+.endm
+
+/* Calls the hook's target with as many words as eax says. An odd one has padding beside it. */
+.macro forward_words
+    sub $ARGUMENT_REGISTERS - 1, %eax
+    and $-2, %eax
+    jle 2f
+1:  push 8(%rbp, %rax, 8)
+    push (%rbp, %rax, 8)
+    sub $2, %eax
+    jnz 1b
+2:  mov HOOK_SLOT(%rbp), %r11
+    mov -48(%rbp), %rdi
+    mov -40(%rbp), %rsi
+    mov -32(%rbp), %rdx
+    mov -24(%rbp), %rcx
+    mov -16(%rbp), %r8
+    mov -8(%rbp), %r9
+    call *HOOK_TARGET(%r11)
+.endm
+
+.macro hook_and_frame
+    mov HOOK_SLOT(%rbp), %rdi
+    lea -48(%rbp), %rsi
+.endm
+
+.macro close_call_frame
+    .cfi_remember_state
+    close_frame
+    ret
+    .cfi_restore_state
+.endm
+
 private_function arch_enter_call, 64
     ends_call_if_unwound
     cmpb $HOOK_OPEN_CALL, HOOK_STATE(%r11)
     jne arch_enter_getter
 .Lopen_call:
-    save_integers
     mov here@gottpoff(%rip), %r10
     cmpq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
     jne arch_enter_inner
+    open_call_frame
+    call call_begin_outermost
+    test %eax, %eax
+    js 3f
+    forward_words
+    mov HOOK_SLOT(%rbp), %rdi
+    mov %eax, %esi
+    call call_end_outermost
+    close_call_frame
+3:  hook_and_frame
     call call_enter_outermost
-    return_past 56
+    close_call_frame
 end arch_enter_call
 
 private_function arch_enter_inner, 1
-    .cfi_adjust_cfa_offset 56
+    cmpb $DECODED_AS_LAUNCH, HOOK_FORWARDING(%r11)
+    jne arch_enter_other_inner
+    open_call_frame
+    mov %rsp, %rdx
+    call launch_begin_inner
+    test %eax, %eax
+    js 3f
+    forward_words
+    lea NOTE_SLOT(%rbp), %rdi
+    lea -48(%rbp), %rsi
+    mov %eax, %edx
+    call launch_end_inner
+    close_call_frame
+3:  hook_and_frame
+    call call_enter_inner
+    close_call_frame
+end arch_enter_inner
+
+private_function arch_enter_other_inner, 1
+    save_integers
     call call_enter_inner
     return_past 56
-end arch_enter_inner
+end arch_enter_other_inner
 
 /* Leaves by .Lmay_enter if the return address is within that one of the hook's callers. */
 .macro check_caller index

@@ -5,6 +5,7 @@
 #define HOOK_TARGET 0
 #define HOOK_TOTAL_OFFSET 24
 #define HOOK_STATE 28
+#define HOOK_FORWARDING 31
 #define HOOK_CALLERS 32
 
 #define HERE_FRAME 0
@@ -17,6 +18,13 @@
 #define HOOK_OPEN_GETTER 1
 #define HOOK_OPEN_CALL 2
 #define HOOK_GUARDED 4 /* with either: open only to the callers that the hook lists */
+
+/* A hook's forwarding, if it is not a count of words. */
+#define DECODED_AS_LAUNCH 254
+#define ALWAYS_DECODED 255
+
+#define ARGUMENT_REGISTERS 6
+#define NOTE_SIZE 48 /* what a launch may keep in the stub's frame while the driver runs */
 
 /* `here.frame` outside any call. One comparison finds a getter's hook open and its thread idle. */
 #define THREAD_IS_IDLE HOOK_OPEN_GETTER
