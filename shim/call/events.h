@@ -47,7 +47,7 @@ void event_graph_ending(CUgraphExec executable);
 /* Work, and waiting for it. */
 int event_launch(struct call *call, const struct submission *work);
 /* Forwards nothing: it is for launch_begin_inner(), and returns what that does. */
-int event_inner_launch(const struct hook *hook, const struct arch_frame *frame,
+int event_inner_launch(const struct function *function, const struct arch_frame *frame,
                        const struct submission *work, struct inner_launch *note);
 int event_launch_graph(struct call *call, const struct submission *work);
 /* A memset or a batch of copies. */

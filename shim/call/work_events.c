@@ -133,14 +133,12 @@ int event_launch(struct call *call, const struct submission *work) {
 
 struct inner_launch {
     struct usual_launch usual;
-    const struct hook *hook;
     const struct function *enclosing;
 };
 _Static_assert(sizeof(struct inner_launch) <= NOTE_SIZE, "it lies in the stub's frame");
 
-int event_inner_launch(const struct hook *hook, const struct arch_frame *frame,
+int event_inner_launch(const struct function *function, const struct arch_frame *frame,
                        const struct submission *work, struct inner_launch *note) {
-    const struct function *function = LOAD(hook->function);
     if (UNLIKELY(!call_is_usual_inner(function, frame)))
         return ARCH_DECLINED;
     struct call call = {.thread = here.thread}; /* all that a usual launch reads */
@@ -149,18 +147,17 @@ int event_inner_launch(const struct hook *hook, const struct arch_frame *frame,
     *here.errno_address = program_errno;
     if (UNLIKELY(!is_usual))
         return ARCH_DECLINED;
-    note->hook = hook;
     note->enclosing = call.thread->outermost.innermost;
     call.thread->outermost.innermost = function;
     return function->words;
 }
 
-HOT int launch_end_inner(const struct inner_launch *note, const struct arch_frame *frame,
-                         int status) {
+HOT int launch_end_inner(const struct hook *hook, const struct arch_frame *frame,
+                         const struct inner_launch *note, int status) {
     struct call call = {.thread = here.thread};
     call.thread->outermost.innermost = note->enclosing;
     if (UNLIKELY(status != 0))
-        return call_inner_failed(note->hook, frame, status);
+        return call_inner_failed(hook, frame, status);
     count_usual_launch(&call, &note->usual);
     return 0;
 }
@@ -190,7 +187,7 @@ static int transfer(struct call *call, const struct submission *work) {
     return status;
 }
 
-int event_transfer(struct call *call, const struct submission *given) {
+HOT APART int event_transfer(struct call *call, const struct submission *given) {
     struct submission work = with_line(call, *given);
     return transfer(call, &work);
 }

@@ -90,7 +90,7 @@ HOT int launch_begin_inner(const struct hook *hook, const struct arch_frame *fra
         work = work_of(function, (CUfunction)arch_argument(frame, 1), shape_of(config),
                        config->hStream, may_start_early(config));
     }
-    return event_inner_launch(hook, frame, &work, note);
+    return event_inner_launch(function, frame, &work, note);
 }
 
 /* An earlier call has set the block's shape, so these go by their grid alone. */

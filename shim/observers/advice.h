@@ -39,6 +39,16 @@ struct advice_state {
     bool copied;       /* likewise */
     bool last_was_tiny_copy;
     bool freed_to_pool, waited_since_pool_free;
+
+    /* Where the outermost call's host time goes when it ends. */
+    struct claim {
+        struct stake *stake;   /* NULL until a claim is made */
+        bool has_terms;        /* the rest applies */
+        struct stake *if_slow; /* gets the time beyond `slow_ns`, instead */
+        int64_t slow_ns, most_ns;
+    } claim;
+
+    /* The rest is rarely read. */
     int64_t loading_ns; /* of its last call that may have loaded code */
     struct turn {       /* since its last work on the legacy stream */
         struct stream_history *stream;
@@ -50,14 +60,6 @@ struct advice_state {
     struct paging {
         int64_t major_faults, blocks_read, system_ns;
     } paging; /* when that wait ended */
-
-    /* Where the outermost call's host time goes when it ends. */
-    struct claim {
-        struct stake *stake;   /* NULL until a claim is made */
-        bool has_terms;        /* the rest applies */
-        struct stake *if_slow; /* gets the time beyond `slow_ns`, instead */
-        int64_t slow_ns, most_ns;
-    } claim;
     struct stake for_no_rule;
 };
 

@@ -36,7 +36,8 @@ struct stream_history {
     _Atomic(struct burst *) bursts; /* a ring */
     struct burst *newest;
     size_t ring_length;
-    unsigned index; /* below MOST_STREAMS */
+    _Atomic(struct tally *) newest_tally; /* for observers/overlap.c */
+    unsigned index;                       /* below MOST_STREAMS */
     struct lock lock;
 
     atomic_bool is_usual; /* no observer needs to hear of the next work */
@@ -47,7 +48,6 @@ struct stream_history {
 
     /* For observers/overlap.c. */
     atomic_bool has_had_work, has_dependent_launches, may_be_copying;
-    _Atomic(struct tally *) newest_tally;
 
     /* For blame=1: where the device writes the number of each launch that has finished. */
     bool is_marked;

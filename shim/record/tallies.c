@@ -68,8 +68,11 @@ struct tally *tally_find_next(struct tallies *tallies, const void *subject, uint
     if (UNLIKELY(!is_for(tally, subject, variety)) &&
         !(tally = find_successor(tallies, subject, variety)))
         return NULL;
-    __builtin_prefetch(&tallies->slots[tally->successor]);
-    return tallies->last_launch = tally;
+    if (tally != tallies->last_launch) {
+        __builtin_prefetch(&tallies->slots[tally->successor]);
+        tallies->last_launch = tally;
+    }
+    return tally;
 }
 
 /* When all slots are out, or all its places taken, one is drawn: any order could suit a loop. */

@@ -25,8 +25,8 @@ ALWAYS_INLINE int64_t quick_clock_ns(struct quick_clock *clock) {
     return clock->ns + (int64_t)(passed * clock->ns_per_tick >> 32);
 }
 
-/* Even the counter costs 30 ns in a virtual machine. While a thread of the shim's naps for a few
- * milliseconds, the time at which it began will do for some. It gives 0 when it wakes. */
+/* Even the counter costs 30 ns in a virtual machine. While a thread of the shim's naps for
+ * under 50 ms, the time at which it began will do for some. It gives 0 when it wakes. */
 void quick_clock_announce(int64_t now_ns);
 extern atomic_int_least64_t quick_clock_announced_ns;
 

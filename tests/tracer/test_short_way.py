@@ -70,6 +70,25 @@ def test_both_ways_give_the_same_report(any_build):
     one(short["kernels"], name="step", launches=120)
 
 
+def test_a_known_launch_that_fails_is_explained_and_not_counted(any_build):
+    program = build_main(
+        """
+        int failures = 0;
+        for (int i = 0; i < 2000; i++)
+            failures += LAUNCH(step, 0) != 0;
+        printf("%d", failures);
+        """,
+        any_build,
+        "KERNEL(step)",
+    )
+    env = {"STANDIN_CALLS": "cuLaunchKernel=701@1500-1509"}
+    short, long = (program.trace(options=options, env=env) for options in ("", LONG_WAY))
+    assert facts(short.report) == facts(long.report)
+    assert short.stdout == "10"
+    one(short.report["kernels"], name="step", launches=1990)
+    assert "grid (1, 1, 1)" in one(short.report["errors"], code=701, count=10)["explanation"]
+
+
 def test_a_pause_closes_the_short_way_and_counts_stay_exact(build_with_lines):
     program = build_main(
         """

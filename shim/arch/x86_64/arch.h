@@ -63,7 +63,8 @@ int call_begin_outermost(const struct hook *hook, const struct arch_frame *frame
 int call_end_outermost(const struct hook *hook, int status);
 int launch_begin_inner(const struct hook *hook, const struct arch_frame *frame,
                        struct inner_launch *note);
-int launch_end_inner(const struct inner_launch *note, const struct arch_frame *frame, int status);
+int launch_end_inner(const struct hook *hook, const struct arch_frame *frame,
+                     const struct inner_launch *note, int status);
 int call_leave_getter(int status);
 int call_inner_getter_failed(const struct hook *hook, int status);
 

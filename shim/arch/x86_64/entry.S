@@ -116,9 +116,9 @@ private_function arch_enter_inner, 1
     test %eax, %eax
     js 3f
     forward_words
-    lea NOTE_SLOT(%rbp), %rdi
-    lea -48(%rbp), %rsi
-    mov %eax, %edx
+    hook_and_frame
+    lea NOTE_SLOT(%rbp), %rdx
+    mov %eax, %ecx
     call launch_end_inner
     close_call_frame
 3:  hook_and_frame

@@ -24,7 +24,7 @@
 #define ALWAYS_DECODED 255
 
 #define ARGUMENT_REGISTERS 6
-#define NOTE_SIZE 48 /* what a launch may keep in the stub's frame while the driver runs */
+#define NOTE_SIZE 32 /* what a launch may keep in the stub's frame while the driver runs */
 
 /* `here.frame` outside any call. One comparison finds a getter's hook open and its thread idle. */
 #define THREAD_IS_IDLE HOOK_OPEN_GETTER
