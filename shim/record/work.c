@@ -10,6 +10,9 @@ DETAIL_TABLE(share_table, "kernels by line", 8 * MIB);
 enum { WARM_UP_CALLS = 8, FIRST_CALLS = 16, FIRST_CALLS_OF_LINE = 2, SPARSEST = 1024 };
 /* A reading costs the host 15 to 50 us, which is affordable around every call of this length. */
 static const int64_t LONG_WORK_NS = MILLISECOND;
+/* Below this, a reading costs more than the work. */
+static const int64_t SHORT_WORK_NS = 15 * MICROSECOND;
+enum { SHORT_WORK_FACTOR = 4 };
 
 const char *const direction_names[DIRECTION_COUNT] = {"host-to-host",   "host-to-device",
                                                       "device-to-host", "device-to-device",
@@ -47,9 +50,13 @@ uint32_t work_sparseness(const struct work *work) {
         return 1;
     int64_t alone = MIN(calls / 8, 2 * square_root(calls));
     /* A hundred kernels must not cost a hundred times the readings of one. */
-    int64_t among_others = MIN(4 * calls, others / 16);
-    int64_t one_in = MIN(MAX(alone, among_others), SPARSEST);
+    int64_t among_others = MIN(MIN(4 * calls, others / 16), SPARSEST);
     int64_t length_ns = MIN(MAX(LOAD(work->recent_ns), 1), SECOND);
+    /* A line's first readings may still be under way. */
+    int64_t usual_ns = MAX(length_ns, LOAD(whole_of(work)->recent_ns));
+    if (usual_ns > 1 && usual_ns < SHORT_WORK_NS)
+        among_others *= SHORT_WORK_FACTOR;
+    int64_t one_in = MAX(MIN(alone, SPARSEST), among_others);
     return (uint32_t)MAX(MIN(one_in, 2 * LONG_WORK_NS * LONG_WORK_NS / (length_ns * length_ns)), 1);
 }
 

@@ -171,20 +171,31 @@ TEST(a_wide_mix_is_estimated_without_bias) {
     assert_estimates(mixed, 0.33, 0.05);
 }
 
-TEST(many_kernels_share_their_readings) {
+/* The readings beyond their first calls, which would be about 35 for each kernel alone. */
+static int64_t later_readings_among_many(int64_t gpu_ns) {
     enum { KERNELS = 100, STEPS = 1000, FIRST_CALLS = 16 };
     struct tallies *tallies = tallies_create(false, 1);
     struct work *works[KERNELS];
     for (size_t i = 0; i < KERNELS; i++)
         works[i] = new_work();
     for (int call = 0; call < KERNELS * STEPS; call++)
-        launch_once(tallies, works[call % KERNELS], steady(call));
+        launch_once(tallies, works[call % KERNELS], gpu_ns);
     tallies_gather();
+    int64_t readings = 0;
     for (size_t i = 0; i < KERNELS; i++) {
-        /* Alone, each would get about 35 beyond its first calls. */
-        assert_in_range(works[i]->alone.count - FIRST_CALLS, 2, 6);
-        assert_int_equal(work_estimate(works[i]).gpu_ns, STEPS * steady(0));
+        assert_in_range(works[i]->alone.count - FIRST_CALLS, 1, 6);
+        assert_int_equal(work_estimate(works[i]).gpu_ns, STEPS * gpu_ns);
+        readings += works[i]->alone.count - FIRST_CALLS;
     }
+    return readings;
+}
+
+TEST(many_kernels_share_their_readings) {
+    assert_in_range(later_readings_among_many(20 * MICROSECOND), 250, 450);
+}
+
+TEST(many_short_kernels_get_fewer_still) {
+    assert_in_range(later_readings_among_many(5 * MICROSECOND), 100, 200);
 }
 
 TEST(counts_stay_exact_when_tallies_run_out) {
@@ -198,6 +209,20 @@ TEST(counts_stay_exact_when_tallies_run_out) {
     tallies_gather();
     for (size_t i = 0; i < KERNELS; i++)
         assert_int_equal(works[i]->calls, STEPS);
+}
+
+TEST(a_launch_gets_its_own_tally_whichever_went_before) {
+    enum { KERNELS = 5, LAUNCHES = 10000 };
+    static const char subjects[KERNELS];
+    struct tallies *tallies = tallies_create(false, 1);
+    struct tally *own[KERNELS];
+    for (size_t i = 0; i < KERNELS; i++)
+        own[i] = tally_add(tallies, &subjects[i / 2], 1 + i % 2, new_work());
+    for (size_t launches = 0, i = 0; launches < LAUNCHES; launches++) {
+        i = random_below(4) ? (i + 1) % KERNELS : random_below(KERNELS);
+        assert_ptr_equal(tally_find_next(tallies, &subjects[i / 2], 1 + i % 2), own[i]);
+        assert_null(tally_find_next(tallies, &subjects[i / 2], 3));
+    }
 }
 
 TEST(size_classes_rise_twice_per_doubling) {
