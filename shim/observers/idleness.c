@@ -28,6 +28,8 @@ static PER_PROCESS atomic_int state; /* the thread sleeps on this word */
 struct sampler {
     int64_t sampled_ns, worked_ns; /* the last sample; the last that saw work */
     int64_t unplaced_ns;           /* of this spell, at no known line */
+    const struct stack *line;      /* where the host was last seen while the GPU idled */
+    int64_t idle_samples;
     uint64_t random;
     bool has_ended;
 };
@@ -122,6 +124,17 @@ static const struct stack *line_of_host(struct arena *arena) {
     return stack_of_frames(frames.items, frames.count);
 }
 
+/* Reading Python's frames takes some 300 us, which a job with one processor loses. A long job has
+ * samples enough, so one reading comes to stand for several. */
+static const struct stack *sample_line(struct arena *arena, struct sampler *sampler,
+                                       bool was_dozing) {
+    enum { SAMPLES_PER_STEP = 1000, MOST_PER_READING = 8 };
+    int64_t per_reading = MIN(1 + sampler->idle_samples / SAMPLES_PER_STEP, MOST_PER_READING);
+    if (++sampler->idle_samples % per_reading == 0 || was_dozing)
+        sampler->line = line_of_host(arena);
+    return sampler->line;
+}
+
 static void count_for_lines(struct arena *arena, struct sampler *sampler,
                             const struct sample *sample) {
     if (sample->any_new_work) {
@@ -130,8 +143,9 @@ static void count_for_lines(struct arena *arena, struct sampler *sampler,
     }
     bool is_idle = !sample->any_busy && !sample->any_unknown;
     /* Once woken, the host has left the line where it was. */
-    const struct stack *line =
-        is_idle && !(sample->was_dozing && sample->any_new_work) ? line_of_host(arena) : NULL;
+    const struct stack *line = is_idle && !(sample->was_dozing && sample->any_new_work)
+                                   ? sample_line(arena, sampler, sample->was_dozing)
+                                   : NULL;
     if (line)
         line_add_idle(line, sample->length_ns);
     else if (is_idle)

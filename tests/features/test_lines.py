@@ -197,6 +197,24 @@ def test_python_lines_are_charged_their_launches_waits_and_idle_time(version):
     assert f"next_batch  script.py:{made.line('loader')}" in run.text
 
 
+@pytest.mark.long
+def test_a_long_job_still_divides_its_idle_time_between_its_lines():
+    made = script("""
+        import standin, time
+        cuda = standin.load()
+        step = standin.kernel(cuda, "step")
+        for number in range(800):
+            cuda.cudaLaunchKernel(*step)
+            time.sleep(0.01)  # mark short
+            time.sleep(0.03)  # mark long
+        cuda.cudaLaunchKernel(*step)
+    """)
+    report = made.trace(compare=False).report
+    short, long = (total(report, "idle_ns", made.line(mark)) for mark in ("short", "long"))
+    assert short + long == pytest.approx(report["devices"][0]["idle_ns"], rel=0.05)
+    assert long / (short + long) == pytest.approx(0.75, abs=0.08)
+
+
 def test_a_line_has_its_total_and_then_the_lines_of_the_package_that_it_called(tmp_path):
     made = script("""
         import standin, sys
