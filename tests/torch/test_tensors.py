@@ -68,6 +68,47 @@ def test_each_device_has_its_own_peak():
     one(rows, device=1, peak_bytes=2 * MIB, line=made.line("second"))
 
 
+def test_two_devices_may_use_one_address():
+    made = program("""
+        void *address = (void *)0x1000;
+        TIMES(2)
+            cache_use_device(i), cache_reserve(8 * MIB);
+        memory_usage(address, 8 * MIB, 8 * MIB, 8 * MIB, 0x001);
+        memory_usage(address, -8 * MIB, 0, 8 * MIB, 0x001);
+        memory_usage(address, 2 * MIB, 2 * MIB, 2 * MIB, 0x101);
+        memory_usage(address, -2 * MIB, 0, 2 * MIB, 0x101);
+        memory_usage(address, 3 * MIB, 3 * MIB, 8 * MIB, 0x001);
+    """)
+    totals = [device["tensors"] for device in made.trace().report["devices"]]
+    assert [(t["peak_bytes"], t["live_bytes"]) for t in totals] == [
+        (8 * MIB, 3 * MIB),
+        (2 * MIB, 0),
+    ]
+
+
+@pytest.mark.parametrize("options", ["", "timing=off", "interval=0.001"])
+def test_no_tensor_is_lost_whoever_enters_the_notes(options):
+    made = program(
+        """
+        cache_reserve(1024 * MIB);
+        TIMES(300000) {
+            void *brief = tensor_new(MIB); // mark brief
+            if (i % 1000 == 0)
+                LAUNCH(step, 0);
+            if (i % 3 == 0)
+                tensor_new(512); // mark kept
+            tensor_delete(brief, MIB);
+        }
+        """,
+        "KERNEL(step)",
+    )
+    report = made.trace(options=options).reports[-1]
+    kept = 100000 * 512
+    one(report["tensors"], line=made.line("brief"), count=300000, live_bytes=0, peak_bytes=MIB)
+    one(report["tensors"], line=made.line("kept"), count=100000, live_bytes=kept)
+    assert report["devices"][0]["tensors"]["peak_bytes"] == kept + MIB
+
+
 def test_a_pause_leaves_out_new_tensors_and_still_settles_old_ones():
     made = program(
         """
