@@ -53,8 +53,7 @@ static bool is_idle_before(const struct line_row *line) {
 }
 
 static struct row row_of_line(struct arena *arena, const char *label, const struct line_row *line) {
-    const char *idle = is_idle_before(line) ? cell(arena, "* ~", line->idle_before_ns)
-                                            : cell(arena, "~", line->idle_ns);
+    const char *idle = cell(arena, is_idle_before(line) ? "* ~" : "~", idle_of_line(line));
     return (struct row){
         FORM_FIGURES, label, .bar = weight_of_line(line),
         .cells = {cell(arena, "~", line->gpu_ns), cell(arena, "", line->wait_ns), idle}};

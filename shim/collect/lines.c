@@ -175,21 +175,50 @@ static void collect_ranges(struct lines *lines) {
 
 /* A sampler that must share the host's processor looks only once a launch's short work is over. One
  * stream's readings cannot overlap, so they give a floor. */
-static void raise_to_readings(struct report *report) {
-    const struct stream_history *first = intern_first(&history_table);
-    struct device_row *device = report->devices.items;
-    if (!first || intern_next(first) || !device || device->busy_ns == UNKNOWN)
-        return;
-    int64_t missed_ns = MIN(report_totals(report).gpu_ns - device->busy_ns, device->idle_ns);
-    if (missed_ns <= 0)
+static void raise_to_readings(line_list *lines, struct device_row *device, int64_t missed_ns) {
+    missed_ns = MIN(missed_ns, device->idle_ns);
+    if (missed_ns == 0 || intern_next(intern_first(&history_table)))
         return;
     double kept = (double)(device->idle_ns - missed_ns) / (double)device->idle_ns;
     device->busy_ns += missed_ns;
     device->idle_ns -= missed_ns;
-    LIST_EACH (line, report->lines) {
+    LIST_EACH (line, *lines) {
         line->idle_ns = (int64_t)((double)line->idle_ns * kept);
         line->idle_before_ns = (int64_t)((double)line->idle_before_ns * kept);
     }
+}
+
+/* A stream looks busy from a launch on, but the kernel starts a little later. */
+static void lower_to_readings(line_list *lines, struct device_row *device, int64_t excess_ns) {
+    static const int64_t LONGEST_START_NS = 2 * MICROSECOND;
+    int64_t launches = 0;
+    LIST_EACH (line, *lines)
+        launches += line->gpu_ns ? line->launches : 0;
+    excess_ns = MIN(excess_ns, launches * LONGEST_START_NS);
+    if (excess_ns == 0)
+        return;
+    device->busy_ns -= excess_ns;
+    device->idle_ns += excess_ns;
+    double each_ns = (double)excess_ns / (double)launches;
+    LIST_EACH (line, *lines)
+        line->idle_before_ns += line->gpu_ns ? (int64_t)(each_ns * (double)line->launches) : 0;
+}
+
+/* Readings are not kept by device, so they help only where there is one. */
+static void correct_by_readings(struct report *report) {
+    struct device_row *sampled = NULL;
+    size_t count = 0;
+    LIST_EACH (device, report->devices) {
+        count += device->busy_ns != UNKNOWN;
+        sampled = device->busy_ns != UNKNOWN ? device : sampled;
+    }
+    if (count != 1)
+        return;
+    int64_t excess_ns = sampled->busy_ns - report_totals(report).gpu_ns;
+    if (excess_ns < 0)
+        raise_to_readings(&report->lines, sampled, -excess_ns);
+    else
+        lower_to_readings(&report->lines, sampled, excess_ns);
 }
 
 void collect_lines(struct collector *collector) {
@@ -200,7 +229,7 @@ void collect_lines(struct collector *collector) {
     gather_parts(&lines, knows_idleness);
     place_parts(&lines);
     fold_lightest(collector->arena, &collector->report->lines);
-    raise_to_readings(collector->report);
+    correct_by_readings(collector->report);
     collect_ranges(&lines);
     if (knows_idleness && modules_python && peek_is_forbidden())
         add_note(collector, "limit",

@@ -126,6 +126,33 @@ def test_streams_that_overlap_count_once_and_only_between_first_and_last_work(ph
     assert "* idle until this line gave it work" in run.text
 
 
+def test_the_start_of_each_kernel_is_idle_time():
+    """Here a reading is 1 us less than the time for which the stream looks busy."""
+    body = "for (int i = 0; i < 300000; i++) OK(LAUNCH(step, 0)); // mark launch\n"
+    made = build_main(body + "OK(cudaDeviceSynchronize());", before=TIMED)
+    report = made.trace(env={"STANDIN_KERNELS": "step=5us", "STANDIN_BUSY_BIAS_NS": 2000}).report
+    device = report["devices"][0]
+    assert device["busy_ns"] == one(report["kernels"])["gpu_ns"]
+    idle = total(report, "idle_before_ns", made.line("launch"))
+    assert idle == pytest.approx(device["idle_ns"], rel=0.25)
+
+
+def test_time_that_no_reading_explains_stays_busy():
+    body = """
+        OK(LAUNCH(step, 0));
+        OK(cudaDeviceSynchronize());
+        cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+        early.val.programmaticStreamSerializationAllowed = 1;
+        cudaLaunchConfig_t config = {{1, 1, 1}, {1, 1, 1}, 0, 0, &early, 1};
+        OK(cudaLaunchKernelExC(&config, endless, NULL));
+        usleep(800000);
+    """
+    made = build_main(body, before=TIMED + "KERNEL(endless)")
+    report = made.trace(env={"STANDIN_KERNELS": "endless=100s"}).report
+    assert not one(report["kernels"], name="endless")["gpu_ns"]
+    assert report["devices"][0]["busy_ns"] > 600 * MS
+
+
 def test_the_page_the_comparison_and_a_busy_job(phases):
     made, _, folder = phases
     brisk = harness.run([COMMAND, "report", folder / "brisk"]).stdout
