@@ -188,13 +188,13 @@ static void raise_to_readings(line_list *lines, struct device_row *device, int64
     }
 }
 
-/* A stream looks busy from a launch on, but the kernel starts a little later. */
+/* A stream looks busy from a launch until the host has heard of the kernel's end. */
 static void lower_to_readings(line_list *lines, struct device_row *device, int64_t excess_ns) {
-    static const int64_t LONGEST_START_NS = 2 * MICROSECOND;
+    static const int64_t LONGEST_LATENCY_NS = 4 * MICROSECOND;
     int64_t launches = 0;
     LIST_EACH (line, *lines)
         launches += line->gpu_ns ? line->launches : 0;
-    excess_ns = MIN(excess_ns, launches * LONGEST_START_NS);
+    excess_ns = MIN(excess_ns, launches * LONGEST_LATENCY_NS);
     if (excess_ns == 0)
         return;
     device->busy_ns -= excess_ns;
