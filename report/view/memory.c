@@ -73,7 +73,7 @@ static void add_part(struct text *parts, const char *name, const char *mark, int
     text_printf(parts, " %s%s", mark, format_bytes(bytes).text);
 }
 
-static bool has_managed_memory(const struct device_row *device) {
+bool has_managed_memory(const struct device_row *device) {
     LIST_EACH (kind, device->kinds)
         if (same_text(kind->kind, kinds[KIND_MANAGED].name) && kind->live_bytes > 0)
             return true;

@@ -43,6 +43,9 @@ const char *label_of_line(struct arena *arena, const struct line_row *line);
 /* The fullest device's peak, and any larger one of managed or host memory. */
 const char *describe_peak(struct arena *arena, const struct device_row *devices, size_t count);
 
+bool has_managed_memory(const struct device_row *device);
+void remark_on_sharing(const struct view *view, struct section *section);
+
 /* Whether the error is a lack of memory on this device. */
 bool ran_out_on(const struct error_row *error, const struct device_row *device);
 

@@ -146,6 +146,7 @@ def test_a_neighbours_memory_is_no_alarm(when, nvml):
     assert run.report["verdict"] == "clean"
     if nvml == "present":
         assert parts == {"context": CONTEXT, "other_processes": 4096 * MIB}
+        assert "may include waiting for their work" in words(run.text)
 
 
 @pytest.mark.parametrize("way", ["tidy", "reset"])
@@ -166,6 +167,7 @@ def test_a_process_that_is_alone_is_found_whatever_its_number():
 def test_a_little_unexplained_memory_is_clean():
     run, parts = trace("tidy", calls="cuMemsetD8=64MiB")
     assert (run.report["verdict"], parts["rest"]) == ("clean", 64 * MIB)
+    assert "other processes" not in words(run.text).replace("other processes or unexplained", "")
 
 
 @pytest.mark.parametrize("nvml", [False, True])
