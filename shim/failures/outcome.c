@@ -154,7 +154,7 @@ struct outcome outcome_record(struct failure_state *own, const struct call *call
     } else if (is_probe(call, status)) {
         record_probe(call, call->function, status, caller_of(call));
     } else {
-        const struct stack *stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
+        const struct stack *stack = call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE);
         stack = stack ? stack : caller_of(call);
         if (!may_be_handled(call->function, status, stack))
             return record_error(own, call, status);

@@ -3,7 +3,6 @@
 #include "base/options.h"
 #include "gpu/capture.h"
 #include "gpu/milestones.h"
-#include "stack/doer.h"
 
 static THREAD_LOCAL struct {
     unsigned depth;
@@ -12,9 +11,8 @@ static THREAD_LOCAL struct {
 
 /* DistributedDataParallel reduces in the backward pass, on a thread that runs no Python. */
 static struct operation operation_of(const struct call *call, struct payload payload) {
-    const struct stack *stack = doer_if_backward(&call->thread->walker);
     return (struct operation){call->function,
-                              stack ? stack : call_capture(call, STACK_WHOLE | STACK_EXPENDABLE),
+                              call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE),
                               payload, call_time(call) + session.start_ns};
 }
 

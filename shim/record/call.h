@@ -4,6 +4,7 @@
 
 #include "record/session.h"
 #include "record/threads.h"
+#include "stack/doer.h"
 
 struct call {
     const struct function *function;
@@ -49,6 +50,14 @@ ALWAYS_INLINE const struct stack *call_capture(const struct call *call, unsigned
     return stack_capture(&call->thread->walker, call_return_point(), call_wishes(wishes));
 }
 
+/* The same, with the forward line if the call is part of a backward pass. */
+ALWAYS_INLINE const struct stack *call_capture_with_forward(const struct call *call,
+                                                            unsigned wishes) {
+    struct walker *walker = &call->thread->walker;
+    const struct stack *own = call_capture(call, wishes);
+    return UNLIKELY(walker->node_run) ? doer_add_forward(walker, own, wishes) : own;
+}
+
 ALWAYS_INLINE const struct stack *call_stack(const struct call *call) {
-    return call_capture(call, STACK_WHOLE);
+    return call_capture_with_forward(call, STACK_WHOLE);
 }

@@ -53,11 +53,13 @@ HOT APART const struct stack *doer_apart(struct walker *walker,
     return doer_of_now(walker, caller, wishes).stack;
 }
 
-const struct stack *doer_if_backward(struct walker *walker) {
+COLD const struct stack *doer_add_forward(struct walker *walker, const struct stack *own,
+                                          unsigned wishes) {
     const struct node_run *run = node_under_way(walker);
-    return run && run->forward && doer_in_node(run, stack_of_python(walker)).stack == run->forward
-               ? stack_as_backward(run->forward)
-               : NULL;
+    const struct stack *whole = own && run && run->forward && !has_users_frame(own)
+                                    ? stack_with_forward(own, run->forward, wishes)
+                                    : NULL;
+    return whole ? whole : own;
 }
 
 /* The newest nodes. `check` is the name and the stack XORed: a reader that races sees a miss. */

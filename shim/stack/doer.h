@@ -13,9 +13,9 @@ struct doer {
 struct doer doer_of_now(struct walker *walker, const struct arch_return_point *caller,
                         unsigned wishes);
 
-/* For a row that has no mark of its own for the backward pass. NULL outside one, and where
- * the user's own code runs in it. */
-const struct stack *doer_if_backward(struct walker *walker);
+/* The backward pass runs on a thread with no line of the user's, so its forward line is added. */
+const struct stack *doer_add_forward(struct walker *walker, const struct stack *own,
+                                     unsigned wishes);
 
 /* The stack of doer_of_now(), from outside the caller's own hot code. */
 const struct stack *doer_apart(struct walker *walker, const struct arch_return_point *caller,

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/param.h>
 #include <unwind.h>
 
 SITE_TABLE(stacks, "stacks", 8 * MIB);
@@ -237,18 +238,23 @@ const struct stack *stack_of_frames(const struct python_frame *frames, size_t co
     return stack->python_count ? intern(&sampled_stacks, stack, size, size) : NULL;
 }
 
-COLD const struct stack *stack_as_backward(const struct stack *forward) {
-    size_t index = stack_users_python_index(forward), size = size_of(forward);
-    if (index == forward->python_count)
+COLD const struct stack *stack_with_forward(const struct stack *own, const struct stack *forward,
+                                            unsigned wishes) {
+    size_t index = stack_users_python_index(forward);
+    size_t count = MIN(forward->python_count, MOST_PYTHON_FRAMES - own->python_count);
+    if (index >= count)
         return NULL;
     char name[160];
     struct python_frame frame = *stack_python_frame(forward, index);
     snprintf(name, sizeof name, "backward pass of %s", frame.key.function);
     frame.key.function = name;
     stack_storage storage;
-    struct stack *stack = memcpy(storage, forward, size);
-    stack->frames[stack->native_count + index] = (uintptr_t)python_keep_frame(&frame);
-    return stack_python_frame(stack, index) ? intern(&expendable_stacks, stack, size, size) : NULL;
+    struct stack *stack = memcpy(storage, own, size_of(own));
+    uint64_t *added = stack->frames + own->native_count + own->python_count;
+    memcpy(added, forward->frames + forward->native_count, count * sizeof *added);
+    added[index] = (uintptr_t)python_keep_frame(&frame);
+    stack->python_count += count;
+    return added[index] ? complete(stack, wishes & ~STACK_WITH_PYTHON) : NULL;
 }
 
 ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,

@@ -71,6 +71,7 @@ const struct stack *stack_of_python(struct walker *walker);
  * that a row shows are kept: the user's, and the innermost of a package other than PyTorch. */
 struct python_frame;
 const struct stack *stack_of_frames(const struct python_frame *frames, size_t count);
-/* A copy whose innermost Python frame of the user's says that this is its backward pass. NULL if
- * there is no such frame, and once a table is full. */
-const struct stack *stack_as_backward(const struct stack *forward);
+/* `own`, continued by the Python frames of `forward`. The innermost of the user's says that this is
+ * its backward pass. NULL if there is no such frame, and once a table is full. */
+const struct stack *stack_with_forward(const struct stack *own, const struct stack *forward,
+                                       unsigned wishes);

@@ -192,6 +192,22 @@ def test_a_hook_in_the_backward_pass_has_its_own_line():
     assert peaks(made.trace().report) == {(made.line("hook"), True): MIB}
 
 
+def test_an_allocation_and_a_failure_in_the_backward_pass_have_the_forward_line():
+    made = script("""
+        def layer(size):
+            return torch.node_new(3, size)
+        large = layer(200 * MIB)  # mark large
+        failing = layer(0)  # mark failing
+        torch.node_set_hook(failing, ctypes.cast(torch.cudaDeviceSynchronize, pointer))
+        torch.node_run(large, failing)
+    """)
+    report = made.trace(env={"STANDIN_CALLS": "cuCtxSynchronize=999"}).report
+    segment = one(report["leaks"], bytes=200 * MIB, owner="framework")
+    for row, mark in ((segment, "large"), (one(report["errors"], code=999), "failing")):
+        assert row["site"]["function"] == "backward pass of layer"
+        assert row["stack"][-1]["line"] == made.line(mark)
+
+
 def test_nodes_of_an_unknown_layout_get_no_line_and_a_note():
     report = script("torch.node_run(torch.node_new(4, MIB), None)").trace().report
     assert peaks(report) == {(None, False): MIB}
