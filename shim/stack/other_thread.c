@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "support/peek.h"
 
+#include <link.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,8 +27,29 @@ static struct walk_start start_of_sleeper(pid_t thread) {
     return (struct walk_start){strtoull(pc, NULL, 16), strtoull(sp, NULL, 16), 0};
 }
 
-static bool step_out(struct walk_start *at) {
-    struct arch_unwind_rule rule = arch_rule_for(at->pc);
+struct rule_search {
+    uintptr_t pc;
+    struct arch_unwind_rule rule;
+};
+
+static int find_rule(struct dl_phdr_info *first, size_t size, void *data) {
+    (void)first, (void)size;
+    struct rule_search *search = data;
+    search->rule = arch_rule_for(search->pc);
+    return 1;
+}
+
+/* The thread may have returned and closed the module. None is unmapped while the list is walked. */
+static struct arch_unwind_rule rule_for(uintptr_t pc, bool may_lock) {
+    struct rule_search search = {pc, {.kind = ARCH_RULE_LAST}};
+    if (!may_lock)
+        return arch_rule_for(pc);
+    dl_iterate_phdr(find_rule, &search);
+    return search.rule;
+}
+
+static bool step_out(struct walk_start *at, bool may_lock) {
+    struct arch_unwind_rule rule = rule_for(at->pc, may_lock);
     uintptr_t end = (rule.from_frame_pointer ? at->frame_pointer : at->sp) + rule.frame_size;
     if (rule.kind != ARCH_RULE_STEP || !at->sp || end <= at->sp)
         return false;
@@ -46,7 +68,7 @@ unsigned other_thread_walk(struct walk_start at, bool may_lock,
         if (!module)
             break;
         frames[count++] = (code_place)module->id << PLACE_OFFSET_BITS | (at.pc - module->base);
-        if (!step_out(&at))
+        if (!step_out(&at, may_lock))
             break;
     }
     return count;

@@ -271,6 +271,34 @@ def test_threads_that_come_and_go_are_read_without_harm_or_invention(version):
     assert seen <= {(f"made{n}.py", f"f{n}", n + 1) for n in range(30)}
 
 
+def test_a_snapshot_survives_a_plugin_that_is_closed_while_its_frames_are_read():
+    """On one processor, the end of the call interrupts the snapshot's thread."""
+    plugin = harness.build_library("""
+        #include "standin.h"
+        int descend(int depth) { return depth ? descend(depth - 1) + 1 : cudaDeviceSynchronize(); }
+    """)
+    program = build_main(
+        """
+        unsigned long one_processor[16] = {0}, own = 0;
+        OK(syscall(SYS_getcpu, &own, NULL, NULL));
+        one_processor[own / 64] = 1UL << own % 64;
+        OK(syscall(SYS_sched_setaffinity, 0, sizeof one_processor, one_processor));
+        OK(cudaFree(NULL));
+        for (int i = 0; i < 3000; i++) {
+            void *plugin = dlopen(argv[1], RTLD_NOW);
+            EXPECT(100, ((int (*)(int))dlsym(plugin, "descend"))(100));
+            OK(dlclose(plugin));
+            usleep(50);
+        }
+        """,
+        "shared",
+        "#include <dlfcn.h>\n#include <sys/syscall.h>\n#include <unistd.h>",
+    )
+    env = {"STANDIN_CALLS": "cuCtxSynchronize=100us"}
+    run = program.trace(plugin.path, options="interval=0.001", env=env)
+    assert run.calls["cudaDeviceSynchronize"] == 3000
+
+
 def test_a_sandbox_that_forbids_reading_gets_a_note():
     program = build_main(
         """
