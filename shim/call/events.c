@@ -237,6 +237,7 @@ int event_end_context(struct call *call, struct context *context, bool is_releas
     if (!context_is_alive(context))
         return call_forward(call);
     struct context *parent = context->parent;
+    context->endings++;
     timer_suspend(context);
     if (parent)
         timer_suspend(parent);
@@ -247,5 +248,6 @@ int event_end_context(struct call *call, struct context *context, bool is_releas
     after_possible_end(call, context, status == 0, is_release);
     if (parent)
         after_possible_end(call, parent, status == 0, true);
+    context->endings--;
     return status;
 }

@@ -19,6 +19,7 @@ struct context {
     struct epochs epochs;
     atomic_uint age;        /* how many times it has been destroyed */
     atomic_int suspensions; /* calls under way that may destroy it */
+    atomic_int endings;     /* likewise, until all that follows from its end is recorded */
     atomic_int attachments; /* each takes one more cuCtxDetach */
     struct reading *spare_watches;
     /* Of a green context: the primary one, which owns the memory that is allocated in it. */

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import build, build_library, one, select
+from harness import build, build_library, build_main, one, select
 
 HERE = Path(__file__).parent
 PLUGIN = """
@@ -49,3 +49,34 @@ def test_traced_is_as_bare_and_the_report_is_exact(seed):
         assert total(report["leaks"], file=str(plugin.source), line=plugin.line("leak")) == count
     assert total(report["leaks"]) == leaks + sum(plugin_calls)
     assert select(report["notes"], kind="blind-spot") == []
+
+
+def test_a_context_may_get_the_handle_that_another_thread_has_just_destroyed():
+    program = build_main(
+        """
+        pthread_t threads[8];
+        OK(cuInit(0));
+        for (int i = 0; i < 8; i++)
+            OK(pthread_create(&threads[i], NULL, churn, NULL));
+        for (int i = 0; i < 8; i++)
+            OK(pthread_join(threads[i], NULL));
+        """,
+        before="""
+        #include <pthread.h>
+        static void *churn(void *unused) {
+            for (int i = 0; i < 5000; i++) {
+                CUcontext context;
+                CUdeviceptr block;
+                OK(cuCtxCreate(&context, NULL, 0, 0));
+                OK(cuMemAlloc(&block, 1));
+                OK(cuMemFree(block));
+                OK(cuCtxDestroy(context));
+            }
+            return unused;
+        }
+        """,
+        flags=("-lcuda",),
+    )
+    report = program.trace().report
+    assert (report["leaks"], report["errors"]) == ([], [])
+    assert report["devices"][0]["live_bytes"] == 0
