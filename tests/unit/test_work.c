@@ -172,7 +172,7 @@ TEST(a_wide_mix_is_estimated_without_bias) {
 }
 
 /* The readings beyond their first calls, which would be about 35 for each kernel alone. */
-static int64_t later_readings_among_many(int64_t gpu_ns) {
+static int64_t later_readings_among_many(int64_t gpu_ns, int64_t fewest_each) {
     enum { KERNELS = 100, STEPS = 1000, FIRST_CALLS = 16 };
     struct tallies *tallies = tallies_create(false, 1);
     struct work *works[KERNELS];
@@ -183,7 +183,7 @@ static int64_t later_readings_among_many(int64_t gpu_ns) {
     tallies_gather();
     int64_t readings = 0;
     for (size_t i = 0; i < KERNELS; i++) {
-        assert_in_range(works[i]->alone.count - FIRST_CALLS, 1, 6);
+        assert_in_range(works[i]->alone.count - FIRST_CALLS, fewest_each, 6);
         assert_int_equal(work_estimate(works[i]).gpu_ns, STEPS * gpu_ns);
         readings += works[i]->alone.count - FIRST_CALLS;
     }
@@ -191,11 +191,11 @@ static int64_t later_readings_among_many(int64_t gpu_ns) {
 }
 
 TEST(many_kernels_share_their_readings) {
-    assert_in_range(later_readings_among_many(20 * MICROSECOND), 250, 450);
+    assert_in_range(later_readings_among_many(20 * MICROSECOND, 2), 250, 450);
 }
 
 TEST(many_short_kernels_get_fewer_still) {
-    assert_in_range(later_readings_among_many(5 * MICROSECOND), 100, 200);
+    assert_in_range(later_readings_among_many(5 * MICROSECOND, 1), 100, 200);
 }
 
 TEST(counts_stay_exact_when_tallies_run_out) {
