@@ -120,8 +120,7 @@ static void add_devices(struct view *view, struct section *section) {
             (long long)or_zero(device->index), format_duration(device->busy_ns).text,
             format_duration(device->idle_ns).text);
     }
-    if (section->rows.count)
-        remark_on_sharing(view, section);
+    remark_on_sharing(view, section);
     if (view->report->processes.count > 1 && section->rows.count)
         LIST_ADD(view->arena, section->remarks)->text =
             "Each line's times are summed over the processes.";

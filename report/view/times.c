@@ -105,6 +105,8 @@ static void add_caveats(struct arena *arena, struct section *gpu, const struct w
 /* Processes take turns on a GPU, and a reading cannot tell another's turn from its own work. */
 void remark_on_sharing(const struct view *view, struct section *section) {
     static const int64_t SMALLEST_CONTEXT = 100 << 20;
+    if (section->rows.count == 0)
+        return;
     LIST_EACH (device, view->report->devices)
         if (device->balance && device->balance->other_processes_bytes >= SMALLEST_CONTEXT &&
             !has_managed_memory(device))
@@ -127,8 +129,7 @@ void add_times(struct view *view) {
         add_caveats(arena, gpu, work->row, row.label);
         add_bounded(&readings, work->row->estimated ? work->row->timed : 0);
     }
-    if (gpu->rows.count)
-        remark_on_sharing(view, gpu);
+    remark_on_sharing(view, gpu);
     if (readings)
         LIST_ADD(arena, gpu->remarks)->text =
             arena_printf(arena, "~ estimated from %s", counted(arena, readings, "timed call"));

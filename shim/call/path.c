@@ -111,11 +111,16 @@ outermost_can_return(const struct thread *thread) {
 
 /* The short way, for an open hook while nothing is unusual. */
 
-/* A decoder that was left out runs now, and gets that status when it forwards the call. */
-static void explain_failure(struct call *call, int status) {
+/* The real call is over, so a decoder gets that status when it forwards the call. */
+static void mark_as_answered(struct call *call, int status) {
     call->target = NULL;
     call->status = status;
     thread_mark_call_unusual();
+}
+
+/* A decoder that was left out runs now. */
+static void explain_failure(struct call *call, int status) {
+    mark_as_answered(call, status);
     const void *decoder = call->frame ? LOAD(call->hook->decoder) : NULL; /* a getter has neither */
     if (status != 0 && decoder && !hook_is_always_decoded(call->hook))
         decode(call, decoder);
@@ -188,9 +193,7 @@ bool call_is_usual_inner(const struct function *function, const struct arch_fram
 int call_inner_failed(const struct hook *hook, const struct arch_frame *frame, int status) {
     struct call call;
     describe(&call, hook, LOAD(hook->function), frame, here.thread->outermost.innermost);
-    call.target = NULL;
-    call.status = status;
-    thread_mark_call_unusual();
+    mark_as_answered(&call, status);
     decode(&call, LOAD(hook->decoder));
     return fail_inner(&call, status);
 }

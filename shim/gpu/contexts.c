@@ -26,23 +26,17 @@ APART static struct context *record_of(CUcontext handle) {
     return context;
 }
 
-/* The driver may give out a handle while the thread that destroyed it is still recording that. */
-static void await_earlier_end(const struct context *context) {
-    enum { NAP_NS = 100 * MICROSECOND, MOST_NAPS = 10000 };
-    for (int naps = 0; context->endings > 0 && naps < MOST_NAPS; naps++)
-        own_thread_yield_for(NAP_NS);
-}
-
 struct context *context_opened(CUcontext handle, int device, enum context_type type) {
     struct context *context = record_of(handle);
-    if (context && type == CONTEXT_CREATED)
-        await_earlier_end(context);
-    if (context) {
-        context->device = device;
-        context->type = type;
-        context->parent = NULL;
-        context->attachments = 0;
-    }
+    if (!context)
+        return NULL;
+    /* The driver may give out a handle while the thread that destroyed it still records that. */
+    if (type == CONTEXT_CREATED)
+        own_thread_await_zero(&context->endings, 100 * MICROSECOND);
+    context->device = device;
+    context->type = type;
+    context->parent = NULL;
+    context->attachments = 0;
     return context;
 }
 

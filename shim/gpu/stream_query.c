@@ -7,7 +7,7 @@
 #include "record/session.h"
 #include "support/own_thread.h"
 
-static PER_PROCESS atomic_bool is_asking;
+static PER_PROCESS atomic_int questions;
 
 static CUresult ask(CUstream stream) {
     CUresult status = CUDA_ERROR_NOT_PERMITTED;
@@ -34,9 +34,9 @@ static CUresult ask_if_harmless(const struct stream_history *history) {
 }
 
 enum stream_state stream_query(const struct stream_history *history) {
-    is_asking = true;
+    questions = 1;
     CUresult status = ask_if_harmless(history);
-    is_asking = false;
+    questions = 0;
     if (status == CUDA_SUCCESS)
         return STREAM_IS_IDLE;
     return status == CUDA_ERROR_NOT_READY ? STREAM_IS_BUSY : STREAM_IS_UNKNOWN;
@@ -44,7 +44,5 @@ enum stream_state stream_query(const struct stream_history *history) {
 
 /* Bounded: the question may be waiting for the driver's lock, behind a call that waits for us. */
 void stream_query_await(void) {
-    enum { NAP_NS = 20 * MICROSECOND, MOST_NAPS = 10000 };
-    for (int naps = 0; is_asking && naps < MOST_NAPS; naps++)
-        own_thread_yield_for(NAP_NS);
+    own_thread_await_zero(&questions, 20 * MICROSECOND);
 }

@@ -53,6 +53,12 @@ void own_thread_yield_for(int64_t ns) {
     errno = saved_errno;
 }
 
+void own_thread_await_zero(const atomic_int *count, int64_t nap_ns) {
+    enum { MOST_NAPS = 10000 };
+    for (int naps = 0; *count > 0 && naps < MOST_NAPS; naps++)
+        own_thread_yield_for(nap_ns);
+}
+
 static void *run_errand(void *argument) {
     struct errand *errand = argument;
     errand->task();

@@ -11,6 +11,8 @@ bool own_threads_are_alone(void);
 
 /* Lets one of them get on, in real time. */
 void own_thread_yield_for(int64_t ns);
+/* Gives up after 10,000 naps. */
+void own_thread_await_zero(const atomic_int *count, int64_t nap_ns);
 
 /* Work that may wait for the loader or hang, or that would disturb the calling thread's dlerror. */
 struct errand {

@@ -13,7 +13,6 @@
 
 /* More than any public function takes; scripts/hook_table.py checks that. */
 #define ARCH_STACK_WORDS 24
-#define ARCH_REGISTER_WORDS ARGUMENT_REGISTERS
 #define ARCH_PAGE_SIZE 4096
 #define ARCH_ADDRESS_BITS 48
 #define ARCH_OLDEST_GLIBC "GLIBC_2.2.5"

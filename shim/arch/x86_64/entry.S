@@ -56,7 +56,7 @@
 
 /* Calls the hook's target with as many words as eax says. An odd one has padding beside it. */
 .macro forward_words
-    sub $ARGUMENT_REGISTERS - 1, %eax
+    sub $ARCH_REGISTER_WORDS - 1, %eax
     and $-2, %eax
     jle 2f
 1:  push 8(%rbp, %rax, 8)

@@ -23,7 +23,7 @@
 #define DECODED_AS_LAUNCH 254
 #define ALWAYS_DECODED 255
 
-#define ARGUMENT_REGISTERS 6
+#define ARCH_REGISTER_WORDS 6
 #define NOTE_SIZE 32 /* what a launch may keep in the stub's frame while the driver runs */
 
 /* `here.frame` outside any call. One comparison finds a getter's hook open and its thread idle. */
