@@ -117,7 +117,8 @@ void collect_activity(struct collector *collector) {
     report->process->stalled = report->stalls.count > 0;
     if (wishes.with_threads && peek_is_forbidden())
         add_note(collector, "limit",
-                 "A sandbox forbids process_vm_readv, so the threads' stacks could not be read. "
+                 "A sandbox forbids the process to read its own memory, so the threads' stacks are "
+                 "unknown. "
                  "Only a thread inside CUDA is shown, with the caller of that call.");
     if (is_unfinished)
         collect_last_launches(collector);

@@ -233,6 +233,6 @@ void collect_lines(struct collector *collector) {
     collect_ranges(&lines);
     if (knows_idleness && modules_python && peek_is_forbidden())
         add_note(collector, "limit",
-                 "This sandbox forbids process_vm_readv, so idle time is charged to "
+                 "A sandbox forbids the process to read its own memory, so idle time is charged to "
                  "the next launch, and not to the line where Python was.");
 }

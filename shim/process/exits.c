@@ -2,6 +2,7 @@
 #include "failures/outcome.h"
 #include "gpu/timer.h"
 #include "process/endings.h"
+#include "support/peek.h"
 #include "support/process.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@ int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
 
 static void after_fork_in_child(void) {
     bool parent_used_cuda = session.state != SESSION_IDLE;
+    peek_forget();
     process_forget(parent_used_cuda);
     if (parent_used_cuda)
         hooks_close();

@@ -1,20 +1,73 @@
 #include "support/peek.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+enum { NOT_OPENED = 0, REFUSED = -1, LOWEST_DESCRIPTOR = 3 };
+
+/* Kept open, so that the program's own descriptors do not change their numbers at random. */
+static PER_PROCESS atomic_int memory_file;
+
+static bool read_at(int file, void *copy, uintptr_t address, size_t size) {
+    return syscall(SYS_pread64, file, copy, size, address) == (long)size;
+}
+
+/* The program may have closed it, and got its number again. */
+static bool shows_memory(int file) {
+    static const void *const itself = &itself;
+    const void *copy;
+    return file > 0 && read_at(file, &copy, (uintptr_t)&itself, sizeof copy) && copy == itself;
+}
+
+static int open_memory(void) {
+    int first = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
+    if (first < 0)
+        return REFUSED;
+    int file = fcntl(first, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+    syscall(SYS_close, first);
+    if (shows_memory(file))
+        return file;
+    syscall(SYS_close, file);
+    return REFUSED;
+}
+
+static bool read_through_file(void *copy, uintptr_t address, size_t size) {
+    int file = memory_file;
+    if (file != REFUSED && !shows_memory(file)) {
+        int fresh = open_memory();
+        if (atomic_compare_exchange_strong(&memory_file, &file, fresh))
+            file = fresh;
+        else
+            syscall(SYS_close, fresh);
+    }
+    return read_at(file, copy, address, size);
+}
+
 /* By the thread's id: the process's own stops working when its main thread has ended. */
+static bool read_directly(void *copy, uintptr_t address, size_t size) {
+    struct iovec to = {copy, size}, from = {(void *)address, size};
+    return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &to, 1, &from, 1, 0) == (long)size;
+}
+
+/* A filter may kill for process_vm_readv, and there is no asking whether it would. */
 bool peek(void *copy, uintptr_t address, size_t size) {
     int saved_errno = errno;
-    struct iovec to = {copy, size}, from = {(void *)address, size};
-    long copied = syscall(SYS_process_vm_readv, syscall(SYS_gettid), &to, 1, &from, 1, 0);
+    bool was_read = prctl(PR_GET_SECCOMP) == 0 ? read_directly(copy, address, size)
+                                               : read_through_file(copy, address, size);
     errno = saved_errno;
-    return copied == (long)size;
+    return was_read;
 }
 
 bool peek_is_forbidden(void) {
     char original = 0, copy;
-    return !peek(&copy, (uintptr_t)&original, sizeof copy);
+    return memory_file == REFUSED || !peek(&copy, (uintptr_t)&original, sizeof copy);
+}
+
+void peek_forget(void) {
+    if (shows_memory(memory_file))
+        syscall(SYS_close, LOAD(memory_file));
 }

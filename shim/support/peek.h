@@ -13,5 +13,8 @@ static inline uintptr_t peek_word(uintptr_t address) {
     return peek(&word, address, sizeof word) ? word : 0;
 }
 
-/* Whether a sandbox refuses the system call, so that every peek fails. */
+/* Whether a sandbox makes every peek fail. */
 bool peek_is_forbidden(void);
+
+/* In a forked child, which must not keep a way into its parent's memory. */
+void peek_forget(void);

@@ -2,8 +2,8 @@
 
 import harness
 import pytest
-from feature_parts import program
-from harness import COMMAND, build_main, one, script, select
+from feature_parts import program, sandbox
+from harness import COMMAND, build_library, build_main, one, script, select
 from tiers import long_except
 
 MS = 1_000_000
@@ -222,6 +222,37 @@ def test_python_lines_are_charged_their_launches_waits_and_idle_time(version):
     assert total(report, "idle_ns", made.line("loader")) == pytest.approx(int(run.stdout), rel=0.25)
     assert total(report, "idle_ns", made.line("end")) == 0
     assert f"next_batch  script.py:{made.line('loader')}" in run.text
+
+
+def test_a_sandbox_that_kills_for_reading_harms_neither_the_job_nor_its_lines():
+    made = script(
+        """
+        import ctypes, os, standin, sys, time
+        assert ctypes.CDLL(sys.argv[1]).enter_sandbox() == 0
+        cuda = standin.load()
+        step = standin.kernel(cuda, "step")
+        def memory_files():
+            links = [f"/proc/self/fd/{n}" for n in range(100)]
+            return [n for n, link in enumerate(links) if os.path.realpath(link).endswith("/mem")]
+        def pause():
+            cuda.cudaLaunchKernel(*step)
+            time.sleep(0.3)  # mark before
+            for number in memory_files():
+                os.dup2(1, number)
+            time.sleep(0.3)  # mark after
+            cuda.cudaLaunchKernel(*step)
+        pause()
+        time.sleep(0.3)
+        if os.fork() == 0:
+            os._exit(len(memory_files()))
+        print(os.wait()[1])
+        """
+    )
+    run = made.trace(build_library(sandbox(), "none").path)
+    assert run.stdout == "0\n"
+    for mark in ("before", "after"):
+        assert total(run.report, "idle_ns", made.line(mark)) > 0
+    assert "sandbox" not in run.text
 
 
 @pytest.mark.long

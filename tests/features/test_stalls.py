@@ -5,6 +5,7 @@ from signal import SIGTERM, SIGUSR2
 
 import harness
 import pytest
+from feature_parts import sandbox
 from harness import USUAL_PYTHON, build_main, one, script, select
 from job_parts import PATIENCE, await_that
 from tiers import long_except
@@ -299,27 +300,17 @@ def test_a_snapshot_survives_a_plugin_that_is_closed_while_its_frames_are_read()
     assert run.calls["cudaDeviceSynchronize"] == 3000
 
 
-def test_a_sandbox_that_forbids_reading_gets_a_note():
+@pytest.mark.parametrize("refuses", [False, True])
+def test_a_sandbox_gets_the_stacks_or_else_a_note(refuses):
     program = build_main(
-        """
-        struct sock_filter rules[] = {
-            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
-            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-        OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-        OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}));
-        """
-        + SPINNING,
-        before=SETTING
-        + "".join(
-            f"#include <{name}.h>\n"
-            for name in ("errno", "linux/filter", "linux/seccomp", "sys/prctl", "sys/syscall")
-        ),
+        "OK(enter_sandbox()); OK(LAUNCH(spin, 0)); ready(); synchronise(NULL);",
+        before=SETTING + sandbox(refuses_memory_file=refuses),
+        flags=("-O0",),
     )
     report, text = ended_in_its_hang(program)
-    assert "forbids process_vm_readv" in text
-    assert len(one(report["threads"], line=program.line("wait"))["stack"]) == 1
+    assert ("A sandbox forbids" in text) == refuses
+    stack = one(report["threads"], line=program.line("worker"))["stack"]
+    assert [frame["function"] for frame in stack] == ["synchronise"] + ["main"] * (not refuses)
 
 
 def test_stall_writes_one_snapshot_for_each_stall_and_the_job_goes_on():
