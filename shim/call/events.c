@@ -5,6 +5,7 @@
 #include "failures/diagnosis.h"
 #include "failures/outcome.h"
 #include "gpu/graph_walk.h"
+#include "gpu/kernels.h"
 #include "observers/compilation.h"
 #include "observers/driver_memory.h"
 #include "observers/observers.h"
@@ -238,6 +239,7 @@ int event_end_context(struct call *call, struct context *context, bool is_releas
         return call_forward(call);
     struct context *parent = context->parent;
     context->endings++;
+    kernels_unloads_under_way++;
     timer_suspend(context);
     if (parent)
         timer_suspend(parent);
@@ -248,6 +250,7 @@ int event_end_context(struct call *call, struct context *context, bool is_releas
     after_possible_end(call, context, status == 0, is_release);
     if (parent)
         after_possible_end(call, parent, status == 0, true);
+    kernels_unloads_under_way--;
     context->endings--;
     return status;
 }

@@ -46,8 +46,10 @@ CUresult on_library_load_file(CUlibrary *library, const char *path, CUjit_option
 }
 
 CUresult on_module_unload(CUmodule module) {
+    kernels_unloads_under_way++;
     CUresult status = event_driver_gives_back(current_call(), KIND_MODULE, (uintptr_t)module);
     kernels_forget();
+    kernels_unloads_under_way--;
     return status;
 }
 
@@ -56,7 +58,7 @@ CUresult on_library_get_kernel(CUkernel *kernel, CUlibrary library, const char *
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS) {
         kernel_is_from_library(*kernel);
-        kernel_note_name((CUfunction)*kernel, name);
+        kernel_was_looked_up((CUfunction)*kernel, name);
     } else {
         say_refused(call, status, image_of_library(library));
     }
@@ -75,13 +77,13 @@ CUresult on_library_get_global(CUdeviceptr *address, size_t *bytes, CUlibrary li
 CUresult on_kernel_get_function(CUfunction *function, CUkernel kernel) {
     CUresult status = event_code_needed(current_call(), NULL, kernel);
     if (status == CUDA_SUCCESS)
-        kernel_note_name(*function, kernel_noted_name((CUfunction)kernel));
+        kernel_was_looked_up(*function, kernel_noted_name((CUfunction)kernel));
     return status;
 }
 
 CUresult on_module_get_function(CUfunction *function, CUmodule module, const char *name) {
     CUresult status = call_forward(current_call());
     if (status == CUDA_SUCCESS)
-        kernel_note_name(*function, name);
+        kernel_was_looked_up(*function, name);
     return status;
 }

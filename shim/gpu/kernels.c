@@ -21,7 +21,11 @@ static bool driver_names_kernels(void) {
     return version >= FIRST_VERSION_THAT_DOES;
 }
 
-void kernel_note_name(CUfunction handle, const char *name) {
+PER_PROCESS atomic_int kernels_unloads_under_way;
+
+void kernel_was_looked_up(CUfunction handle, const char *name) {
+    if (kernels_unloads_under_way > 0)
+        kernels_forget();
     if (!name || driver_names_kernels())
         return;
     struct noted_name *noted = intern(&noted_names, &handle, sizeof handle, sizeof *noted);

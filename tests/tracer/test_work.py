@@ -6,7 +6,7 @@ known amount: the stand-in's bias less the tracer's.
 
 import harness
 import pytest
-from harness import MIB, STANDIN_BIAS_NS, SUBTRACTED_NS, build_main, one
+from harness import MIB, STANDIN_BIAS_NS, SUBTRACTED_NS, build_library, build_main, one
 
 TO_DEVICE, TO_HOST, WITHIN = "host-to-device", "device-to-host", "device-to-device"
 SETTING = """
@@ -279,3 +279,53 @@ def test_a_kernel_handle_that_is_reused_gets_its_new_name():
     )
     kernels = program.trace().report["kernels"]
     assert {row["name"]: row["launches"] for row in kernels} == {"first_": 2, "second": 4}
+
+
+def test_a_handle_may_be_reused_before_another_threads_unload_has_returned():
+    slow_to_return = build_library(
+        """
+        #include <dlfcn.h>
+        void (*after_unload)(void);
+        int cuModuleUnload(void *module) {
+            int (*next)(void *) = dlsym(RTLD_NEXT, "cuModuleUnload");
+            int status = next(module);
+            after_unload();
+            return status;
+        }
+        """,
+        "none",
+    )
+    program = build_main(
+        """
+        *(void **)dlsym(RTLD_DEFAULT, "after_unload") = run_on_another_thread;
+        OK(cuModuleUnload(run("first_")));
+        """,
+        before="""
+        #include <dlfcn.h>
+        #include <pthread.h>
+        static void *run(void *name) {
+            CUmodule module;
+            CUfunction function;
+            OK(cudaFree(NULL));
+            OK(cuModuleLoadData(&module, "image"));
+            OK(cuModuleGetFunction(&function, module, name));
+            printf("%p\\n", (void *)function);
+            OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, NULL, NULL));
+            return module;
+        }
+        static void run_on_another_thread(void) {
+            pthread_t thread;
+            OK(pthread_create(&thread, NULL, run, "second"));
+            OK(pthread_join(thread, NULL));
+        }
+        """,
+    )
+    one_heap = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"}
+    preload = f"{harness.SHIM} {slow_to_return.path}"
+    run = program.trace(env=one_heap, preload=preload, compare=False)
+    first, second = run.stdout.split()
+    assert first == second
+    assert {row["name"]: row["launches"] for row in run.report["kernels"]} == {
+        "first_": 1,
+        "second": 1,
+    }
