@@ -11,7 +11,7 @@ DETAIL_TABLE(range_names, "names of ranges", 1 * MIB);
 DETAIL_TABLE(range_table, "ranges", 1 * MIB);
 DETAIL_TABLE(range_work_table, "kernels by range", 8 * MIB);
 
-enum { DEEPEST = 128 };
+enum { DEEPEST = 128, MOST_STARTED = 1024 };
 
 struct open_ranges {
     size_t count, too_deep;
@@ -33,9 +33,22 @@ static bool has_exit_key;
 static PER_PROCESS _Atomic(struct open_ranges *) of_trainer;
 static PER_PROCESS atomic_bool has_two_trainers;
 
+/* Any thread may end one of these. It is charged the work of the thread that started it. */
+static PER_PROCESS struct started_range {
+    _Atomic(struct range *) range; /* NULL while the place is free */
+    _Atomic(const struct open_ranges *) starter;
+    uint64_t id;
+    int64_t start_ns;
+} started[MOST_STARTED];
+static PER_PROCESS atomic_size_t started_places; /* that have ever been used */
+static PER_PROCESS struct lock starting;
+
 static void give_back(void *memory) {
     struct open_ranges *ranges = memory;
     own = NULL;
+    for (size_t i = 0; i < started_places; i++)
+        atomic_compare_exchange_strong(&started[i].starter, &(const struct open_ranges *){ranges},
+                                       NULL);
     if (ranges == of_trainer)
         ranges->count = 0;
     else
@@ -63,14 +76,18 @@ const char *range_name(const char *text) {
     return locks_held ? NULL : intern(&range_names, name, size, size);
 }
 
+static struct range *range_to_count(const char *lasting_name) {
+    return lasting_name && session.state != SESSION_PAUSED && !locks_held
+               ? intern(&range_table, &lasting_name, sizeof lasting_name, sizeof(struct range))
+               : NULL;
+}
+
 int program_ranges_push(const void *domain, const char *lasting_name) {
     if (!has_room())
         return -1;
     if (own->count == DEEPEST)
         return (int)(DEEPEST + own->too_deep++);
-    struct open_range fresh = {domain, .start_ns = clock_ns()};
-    if (lasting_name && session.state != SESSION_PAUSED && !locks_held)
-        fresh.range = intern(&range_table, &lasting_name, sizeof lasting_name, sizeof *fresh.range);
+    struct open_range fresh = {domain, range_to_count(lasting_name), .start_ns = clock_ns()};
     int level = 0;
     for (size_t i = 0; i < own->count; i++) {
         fresh.is_repeat |= own->ranges[i].range == fresh.range;
@@ -101,6 +118,40 @@ int program_ranges_pop(const void *domain) {
     return level;
 }
 
+void program_ranges_start(uint64_t id, const char *lasting_name) {
+    struct range *range = range_to_count(lasting_name);
+    if (!range || !has_room())
+        return;
+    lock_take(&starting);
+    size_t place = 0;
+    while (place < started_places && started[place].range)
+        place++;
+    if (place < MOST_STARTED) {
+        started[place].id = id;
+        started[place].start_ns = clock_ns();
+        started[place].starter = own;
+        started[place].range = range;
+        started_places += place == started_places;
+        ADD(range->count, 1);
+    }
+    lock_release(&starting);
+}
+
+void program_ranges_end(uint64_t id) {
+    if (locks_held)
+        return;
+    lock_take(&starting);
+    for (struct started_range *open = started; open < started + started_places; open++) {
+        if (open->range && open->id == id) {
+            ADD(open->range->host_ns, clock_ns() - open->start_ns);
+            open->starter = NULL;
+            open->range = NULL;
+            break;
+        }
+    }
+    lock_release(&starting);
+}
+
 COLD void program_ranges_note_forward_pass(void) {
     int saved_errno = errno;
     struct open_ranges *known = NULL;
@@ -109,28 +160,37 @@ COLD void program_ranges_note_forward_pass(void) {
     errno = saved_errno;
 }
 
-static bool is_open(const struct open_ranges *ranges, const struct range *range) {
-    for (size_t i = 0; ranges && i < ranges->count; i++)
-        if (ranges->ranges[i].range == range)
-            return true;
-    return false;
+/* The ranges that work belongs to: its own thread's, and in a backward pass the trainer's. */
+struct owners {
+    const struct open_ranges *first, *second;
+};
+
+static size_t count_of(const struct open_ranges *ranges) {
+    return ranges ? ranges->count : 0;
 }
 
-static void charge(const struct open_ranges *ranges, const struct work *work,
-                   const struct open_ranges *charged) {
-    for (size_t i = 0; ranges && i < ranges->count; i++) {
-        struct range_work_key key = {ranges->ranges[i].range, work};
-        struct range_work *share =
-            key.range && !ranges->ranges[i].is_repeat && !is_open(charged, key.range)
-                ? intern(&range_work_table, &key, sizeof key, sizeof *share)
-                : NULL;
-        if (share)
-            ADD(share->calls, 1);
-    }
+/* Numbers the pushed ranges and then the started ones. NULL for one that is not theirs. */
+static const struct range *range_numbered(struct owners of, size_t number) {
+    if (number < count_of(of.first))
+        return of.first->ranges[number].range;
+    number -= count_of(of.first);
+    if (number < count_of(of.second))
+        return of.second->ranges[number].range;
+    number -= count_of(of.second);
+    const struct open_ranges *starter = number < MOST_STARTED ? started[number].starter : NULL;
+    return starter && (starter == of.first || starter == of.second) ? started[number].range : NULL;
 }
 
 COLD void program_ranges_note_work(const struct work *work, bool is_backward) {
-    charge(own, work, NULL);
-    if (is_backward && !has_two_trainers)
-        charge(of_trainer, work, own);
+    struct owners of = {own, is_backward && !has_two_trainers ? of_trainer : NULL};
+    size_t count = count_of(of.first) + count_of(of.second) + started_places;
+    for (size_t i = 0; i < count; i++) {
+        struct range_work_key key = {range_numbered(of, i), work};
+        for (size_t earlier = 0; key.range && earlier < i; earlier++)
+            key.range = range_numbered(of, earlier) == key.range ? NULL : key.range;
+        struct range_work *share =
+            key.range ? intern(&range_work_table, &key, sizeof key, sizeof *share) : NULL;
+        if (share)
+            ADD(share->calls, 1);
+    }
 }

@@ -26,5 +26,9 @@ const char *range_name(const char *text);
 int program_ranges_push(const void *domain, const char *lasting_name);
 int program_ranges_pop(const void *domain);
 
+/* These may overlap in any way. */
+void program_ranges_start(uint64_t id, const char *lasting_name);
+void program_ranges_end(uint64_t id);
+
 void program_ranges_note_forward_pass(void);
 void program_ranges_note_work(const struct work *work, bool is_backward);

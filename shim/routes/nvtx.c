@@ -17,6 +17,8 @@ EXPORTED initialiser InitializeInjectionNvtx2;
 /* The profiler's, or NULL. */
 static struct {
     _Atomic(NvtxFunctionPointer) push, push_wide, push_event, pop, push_in_domain, pop_in_domain;
+    _Atomic(NvtxFunctionPointer) start, start_wide, start_event, end;
+    _Atomic(NvtxFunctionPointer) start_in_domain, end_in_domain;
     _Atomic(NvtxFunctionPointer) create_domain, register_text, register_wide;
 } next;
 
@@ -66,12 +68,23 @@ static const char *name_of_event(const nvtxEventAttributes_t *event) {
 }
 
 /* Thrust and CUB are compiled into the program, but have a domain of their own. */
-static int open_range(nvtxDomainHandle_t domain, const char *name, const void *caller) {
+static const char *if_programs(nvtxDomainHandle_t domain, const char *name, const void *caller) {
     const char *domain_name = domain ? name_of_handle(domain) : NULL;
     const struct module *module = locks_held ? NULL : module_at((uintptr_t)caller);
     bool is_programs = !same_text(domain_name, "cudatrace") && !same_text(domain_name, "CCCL") &&
                        !(module && module->provenance.origin == ORIGIN_LIBRARY);
-    return program_ranges_push(domain, is_programs ? name : NULL);
+    return is_programs ? name : NULL;
+}
+
+/* For want of a profiler's. */
+static nvtxRangeId_t new_id(void) {
+    static atomic_uint_least64_t last;
+    return ++last;
+}
+
+static nvtxRangeId_t start_range(nvtxRangeId_t id, const char *name) {
+    program_ranges_start(id, name);
+    return id;
 }
 
 #define KEEPING_ERRNO(expression)           \
@@ -81,7 +94,9 @@ static int open_range(nvtxDomainHandle_t domain, const char *name, const void *c
         errno = saved_errno_;               \
         result_;                            \
     })
-#define OPEN(domain, name) KEEPING_ERRNO(open_range(domain, name, __builtin_return_address(0)))
+#define OWN_NAME(domain, name) if_programs(domain, name, __builtin_return_address(0))
+#define OPEN(domain, name) KEEPING_ERRNO(program_ranges_push(domain, OWN_NAME(domain, name)))
+#define START(id, domain, name) KEEPING_ERRNO(start_range(id, OWN_NAME(domain, name)))
 
 static int push(const char *text) {
     int level = OPEN(NULL, range_name(text));
@@ -113,6 +128,34 @@ static int pop_in_domain(nvtxDomainHandle_t domain) {
     return PASS_ON(pop_in_domain, pop_in_domain, level, domain);
 }
 
+static nvtxRangeId_t start(const char *text) {
+    return START(PASS_ON(start, start, new_id(), text), NULL, range_name(text));
+}
+
+static nvtxRangeId_t start_wide(const wchar_t *text) {
+    return START(PASS_ON(start_wide, start_wide, new_id(), text), NULL, wide_name(text));
+}
+
+static nvtxRangeId_t start_event(const nvtxEventAttributes_t *event) {
+    return START(PASS_ON(start_event, start_event, new_id(), event), NULL, name_of_event(event));
+}
+
+static nvtxRangeId_t start_in_domain(nvtxDomainHandle_t domain,
+                                     const nvtxEventAttributes_t *event) {
+    return START(PASS_ON(start_in_domain, start_in_domain, new_id(), domain, event), domain,
+                 name_of_event(event));
+}
+
+static void end(nvtxRangeId_t id) {
+    program_ranges_end(id);
+    PASS_ON(end, end, (void)0, id);
+}
+
+static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t id) {
+    program_ranges_end(id);
+    PASS_ON(end_in_domain, end_in_domain, (void)0, domain, id);
+}
+
 static const void *create_domain(const char *text) {
     const char *name = KEEPING_ERRNO(range_name(text));
     return remember(PASS_ON(create_domain, create_domain, name, text), name);
@@ -141,6 +184,12 @@ static const struct callback {
     CALLBACK(CORE, RangePushW, push_wide),
     CALLBACK(CORE, RangePushEx, push_event),
     CALLBACK(CORE, RangePop, pop),
+    CALLBACK(CORE, RangeStartA, start),
+    CALLBACK(CORE, RangeStartW, start_wide),
+    CALLBACK(CORE, RangeStartEx, start_event),
+    CALLBACK(CORE, RangeEnd, end),
+    CALLBACK(CORE2, DomainRangeStartEx, start_in_domain),
+    CALLBACK(CORE2, DomainRangeEnd, end_in_domain),
     CALLBACK(CORE2, DomainRangePushEx, push_in_domain),
     CALLBACK(CORE2, DomainRangePop, pop_in_domain),
     CALLBACK(CORE2, DomainCreateA, create_domain),

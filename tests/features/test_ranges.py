@@ -75,16 +75,70 @@ def test_every_way_to_name_a_range_and_domains_that_nest_apart():
     }
 
 
+def test_started_ranges_overlap_and_may_end_on_another_thread():
+    made = program(
+        """
+        nvtxDomainHandle_t own = nvtxDomainCreateA("solver");
+        nvtxEventAttributes_t event = {NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+        event.messageType = NVTX_MESSAGE_TYPE_ASCII;
+        event.message.ascii = "twice";
+        pthread_t thread;
+        nvtxRangeId_t request = nvtxRangeStartA("request");
+        OK(LAUNCH(step, 0));
+        nvtxRangeId_t wide = nvtxRangeStartW(L"wide"), one = nvtxRangeStartEx(&event);
+        nvtxRangeId_t other = nvtxDomainRangeStartEx(own, &event);
+        nvtxRangePushA("twice");
+        OK(LAUNCH(step, 0));
+        nvtxRangePop();
+        nvtxRangeEnd(one);
+        nvtxDomainRangeEnd(own, other);
+        pass_ms(100);
+        OK(pthread_create(&thread, NULL, answer, &request));
+        OK(pthread_join(thread, NULL));
+        TIMES(3) OK(LAUNCH(step, 0));
+        pass_ms(100);
+        nvtxRangeEnd(request);
+        nvtxRangeEnd(wide);
+        TIMES(2000) nvtxRangeEnd(nvtxRangeStartA("brief"));
+        TIMES(2000) nvtxRangeStartA("never ended");
+        """,
+        before=HEADER
+        + """
+        #include <pthread.h>
+        static void *answer(void *id) {
+            OK(LAUNCH(step, 0));
+            nvtxRangeEnd(*(nvtxRangeId_t *)id);
+            nvtxRangeStartA("orphan");
+            return NULL;
+        }
+        """,
+    )
+    rows = made.trace(options="ranges=1").report["ranges"]
+    assert {row["name"]: (row["count"], row["launches"]) for row in rows} == {
+        "request": (1, 2),
+        "wide": (1, 4),
+        "twice": (3, 1),
+        "orphan": (1, 0),
+        "brief": (2000, 0),
+        "never ended": (1023, 0),
+    }
+    assert one(rows, name="request")["host_ns"] == pytest.approx(100 * MS, rel=0.05)
+    assert one(rows, name="wide")["host_ns"] == pytest.approx(200 * MS, rel=0.05)
+
+
 def test_a_profiler_still_gets_the_programs_ranges_and_ours(tmp_path):
     tool = {"NVTX_INJECTION64_PATH": harness.STANDIN / "libnvtx_listener.so"}
-    made, heard = program(EPOCHS, before=HEADER), []
+    whole = f'nvtxRangeId_t id = nvtxRangeStartA("all"); {EPOCHS} nvtxRangeEnd(id);'
+    made, heard = program(whole, before=HEADER), []
     for options in ("ranges=0", "ranges=1"):
         log = tmp_path / options
         run = made.trace(options=options, env=ENV | tool | {"STANDIN_NVTX_LOG": log}, compare=False)
         heard.append([line.split("\t")[1:] for line in log.read_text().splitlines()])
     assert heard[0] == heard[1]
     assert {"default", "cudatrace"} == {event[1] for event in heard[1]}
-    assert len(run.report["ranges"]) == 3
+    assert ["end", "default", "0", "1001"] in heard[1]
+    assert len(run.report["ranges"]) == 4
+    assert one(run.report["ranges"], name="all", launches=48)["host_ns"] >= 400 * MS
 
 
 def test_a_comparison_and_a_merge(tmp_path):

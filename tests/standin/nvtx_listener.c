@@ -38,6 +38,16 @@ static void mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *what) {
     note("mark", domain, what);
 }
 
+static nvtxRangeId_t start(const char *text) {
+    static _Atomic nvtxRangeId_t last = 1000;
+    dprintf(log_file, "%d\tstart\tdefault\t0\t%s\n", gettid(), text);
+    return ++last;
+}
+
+static void end(nvtxRangeId_t id) {
+    dprintf(log_file, "%d\tend\tdefault\t0\t%lu\n", gettid(), id);
+}
+
 static int push_in_default_domain(const char *text) {
     return push((nvtxDomainHandle_t) "default",
                 &(nvtxEventAttributes_t){.version = NVTX_VERSION,
@@ -76,5 +86,7 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
         return 0;
     *table[NVTX_CBID_CORE_RangePushA] = (NvtxFunctionPointer)push_in_default_domain;
     *table[NVTX_CBID_CORE_RangePop] = (NvtxFunctionPointer)pop_in_default_domain;
+    *table[NVTX_CBID_CORE_RangeStartA] = (NvtxFunctionPointer)start;
+    *table[NVTX_CBID_CORE_RangeEnd] = (NvtxFunctionPointer)end;
     return 1;
 }
