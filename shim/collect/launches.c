@@ -1,5 +1,6 @@
 /* Kernel faults with their suspects, and the last launches. */
 #include "collect/collect.h"
+#include "gpu/cuda_api.h"
 #include "record/faults.h"
 #include "stack/symbols.h"
 #include "support/intern.h"
@@ -7,9 +8,10 @@
 enum { MOST_LAST_LAUNCHES = 16 };
 
 static const char *stream_name(struct arena *arena, const struct stream_history *history) {
-    if (history->key.type == STREAM_CREATED)
-        return arena_printf(arena, "stream %#lx", history->key.stream);
-    return history->key.type == STREAM_DEFAULT ? "the default stream" : "a thread's default stream";
+    if (!stream_is_default(history->key.stream))
+        return arena_printf(arena, "stream %#lx", (uintptr_t)history->key.stream);
+    return history->key.stream == CU_STREAM_LEGACY ? "the default stream"
+                                                   : "a thread's default stream";
 }
 
 static struct launch_row row_of_launch(struct collector *collector, const struct suspect *launch) {

@@ -155,7 +155,7 @@ COLD static void note_turn(const struct call *call, const struct turn *turn) {
     /* The stream was used by this thread a moment ago, but another may have destroyed it since. */
     lock_take(&turn->stream->lock);
     bool blocks = turn->stream->context &&
-                  DRIVER_OK(cuStreamGetFlags, (CUstream)turn->stream->key.stream, &flags) &&
+                  DRIVER_OK(cuStreamGetFlags, turn->stream->key.stream, &flags) &&
                   !(flags & CU_STREAM_NON_BLOCKING);
     lock_release(&turn->stream->lock);
     if (blocks)
@@ -167,11 +167,11 @@ COLD static void note_turn(const struct call *call, const struct turn *turn) {
 void advice_note_stream(struct advice_state *own, const struct call *call,
                         struct stream_history *history, const struct tally *tally) {
     struct turn *turn = &own->turn;
-    if (history->key.type == STREAM_CREATED) {
+    if (!stream_is_default(history->key.stream)) {
         turn->is_shared |= turn->stream && turn->stream != history;
         turn->stream = history;
         turn->gpu_ns += LOAD(tally->work->recent_ns);
-    } else if (history->key.type == STREAM_DEFAULT && turn->stream) {
+    } else if (history->key.stream == CU_STREAM_LEGACY && turn->stream) {
         if (!turn->is_shared && own->last_turn && own->last_turn != turn->stream)
             note_turn(call, turn);
         own->last_turn = turn->is_shared ? NULL : turn->stream;

@@ -92,7 +92,7 @@ static bool is_blocking(CUstream stream) {
 
 /* The caller holds the other's lock, which keeps its stream from being destroyed. */
 static bool runs_beside(struct stream_history *other, CUstream own) {
-    CUstream stream = (CUstream)history_handle(other);
+    CUstream stream = other->key.stream;
     uint64_t launched = other->launched;
     if (!capture_forbid(stream))
         return false;
@@ -114,13 +114,13 @@ static bool is_busy(struct stream_history *other, const struct context *context,
         (is_copy ? !LOAD(other->may_be_copying) : history_finished(other) >= other->launched))
         return false;
     /* Another thread's default stream cannot be asked. */
-    if (other->key.type == STREAM_PER_THREAD)
+    if (other->key.stream == CU_STREAM_PER_THREAD)
         return !is_copy && clock_ns() - history_burst(other, 0)->time_ns < RECENTLY;
     if (!lock_within(&other->lock, 0))
         return true;
     CUstreamCaptureMode mode = capture_relax();
     bool busy = LOAD(other->context) == context &&
-                (other->key.type != STREAM_DEFAULT || context_current() == context) &&
+                (other->key.stream != CU_STREAM_LEGACY || context_current() == context) &&
                 runs_beside(other, work->stream);
     capture_restore(mode);
     lock_release(&other->lock);

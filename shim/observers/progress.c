@@ -11,12 +11,8 @@
 static const size_t MARKS_SIZE = MOST_STREAMS * sizeof(uint32_t);
 
 static struct stream_key key_of(const struct call *call, CUstream stream) {
-    if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
-        return (struct stream_key){(uintptr_t)stream, 0, STREAM_CREATED};
-    const struct context *context = context_needed();
-    if (stream == CU_STREAM_LEGACY)
-        return (struct stream_key){0, (uintptr_t)context, STREAM_DEFAULT};
-    return (struct stream_key){(uintptr_t)call->thread, (uintptr_t)context, STREAM_PER_THREAD};
+    return (struct stream_key){stream, stream_is_default(stream) ? context_needed() : NULL,
+                               stream == CU_STREAM_PER_THREAD ? call->thread : NULL};
 }
 
 static bool is_of(const struct stream_history *history, struct stream_key key) {
@@ -24,14 +20,14 @@ static bool is_of(const struct stream_history *history, struct stream_key key) {
 }
 
 APART static bool is_in_current_context(const struct stream_history *history) {
-    return history->key.context == (uintptr_t)context_current();
+    return history->key.context == context_current();
 }
 
 struct stream_history *progress_if_usual(struct stream_history *last, CUstream stream) {
-    if (UNLIKELY(!last) || UNLIKELY(history_handle(last) != (uintptr_t)stream) ||
-        UNLIKELY(!LOAD(last->context)) || UNLIKELY(!LOAD(last->is_usual)))
+    if (UNLIKELY(!last) || UNLIKELY(last->key.stream != stream) || UNLIKELY(!LOAD(last->context)) ||
+        UNLIKELY(!LOAD(last->is_usual)))
         return NULL;
-    if (UNLIKELY(contexts_are_several()) && last->key.type != STREAM_CREATED &&
+    if (UNLIKELY(contexts_are_several()) && stream_is_default(stream) &&
         !is_in_current_context(last))
         return NULL;
     return last;
@@ -175,8 +171,7 @@ void progress_context_destroyed(struct context *context) {
 }
 
 APART void progress_stream_destroyed(CUstream stream) {
-    struct stream_history *history =
-        history_find((struct stream_key){(uintptr_t)stream, 0, STREAM_CREATED});
+    struct stream_history *history = history_find((struct stream_key){.stream = stream});
     if (!history)
         return;
     lock_take(&history->lock);

@@ -23,13 +23,9 @@ static void ask(void) {
 
 static bool is_stream_of(const struct stream_history *history, const struct timed_call *call) {
     struct stream_key key = history->key;
-    if (key.type == STREAM_CREATED)
-        return key.stream == (uintptr_t)call->stream;
-    if (key.context != (uintptr_t)call->context)
-        return false;
-    return key.type == STREAM_DEFAULT
-               ? call->stream == CU_STREAM_LEGACY
-               : call->stream == CU_STREAM_PER_THREAD && key.stream == (uintptr_t)call->thread;
+    return key.stream == call->stream &&
+           (!stream_is_default(key.stream) || key.context == call->context) &&
+           (!key.thread || key.thread == call->thread);
 }
 
 static bool is_running(const struct suspect *suspect) {

@@ -20,15 +20,13 @@ struct burst {
     atomic_int_least64_t time_ns; /* of the last */
 };
 
-/* A default stream's type is also CUDA's handle for it. */
-enum stream_type { STREAM_CREATED = 0, STREAM_DEFAULT = 1, STREAM_PER_THREAD = 2 };
 enum { MOST_STREAMS = 2048 };
 
 struct stream_history {
     struct stream_key {
-        uintptr_t stream;  /* or the thread, for its own default stream */
-        uintptr_t context; /* for default streams only */
-        uintptr_t type;
+        struct CUstream_st *stream;
+        const struct context *context; /* for default streams only */
+        const struct thread *thread;   /* for a thread's own default stream only */
     } key;
     _Atomic(struct epochs *) epochs;   /* its context's */
     _Atomic(struct context *) context; /* NULL after the stream's end: handles are reused */
@@ -55,10 +53,6 @@ struct stream_history {
     atomic_uint launching;
     atomic_bool marks_unreliable; /* one is missing, or threads launched at the same time */
 };
-
-static inline uintptr_t history_handle(const struct stream_history *history) {
-    return history->key.type == STREAM_CREATED ? history->key.stream : history->key.type;
-}
 
 /* NULL past the cap. Takes no lock for a known key. */
 struct stream_history *history_at(struct stream_key key, bool is_marked);
