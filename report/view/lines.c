@@ -59,6 +59,13 @@ static struct row row_of_line(struct arena *arena, const char *label, const stru
         .cells = {cell(arena, "~", line->gpu_ns), cell(arena, "", line->wait_ns), idle}};
 }
 
+/* With the file's folder, if that is not the package's own: one package has many a utils.py. */
+static const char *place_in_package(const char *path) {
+    const char *folder_end = strrchr(path, '/');
+    const char *before = folder_end ? memrchr(path, '/', (size_t)(folder_end - path)) : NULL;
+    return before ? before + 1 : base_name(path);
+}
+
 /* One line of the user's, such as trainer.train(), can be the whole job. */
 static void add_package_lines(struct view *view, struct section *section,
                               const struct line_row *line, int64_t lightest) {
@@ -72,8 +79,8 @@ static void add_package_lines(struct view *view, struct section *section,
     LIST_SORT(arena, parts, by_weight_of_line);
     for (size_t i = 0; i < parts.count && i < MOST_PARTS; i++) {
         const char *path = parts.items[i].inside;
-        const char *label =
-            arena_printf(arena, "  in %.*s: %s", (int)strcspn(path, "/.:"), path, base_name(path));
+        const char *label = arena_printf(arena, "  in %.*s: %s", (int)strcspn(path, "/.:"), path,
+                                         place_in_package(path));
         if (weight_of_line(&parts.items[i]) >= lightest)
             *LIST_ADD(arena, section->rows) = row_of_line(arena, label, &parts.items[i]);
     }

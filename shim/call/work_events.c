@@ -179,7 +179,7 @@ static int transfer(struct call *call, const struct submission *work) {
     bool captured = capture_takes(work->stream);
     struct stream_history *history =
         captured ? NULL : progress_of_stream(&own->transfer_history, call, work->stream);
-    progress_before_transfer(history);
+    progress_before_transfer(history, call, work->line);
     int status = submit(call, work, tally, history, captured);
     progress_after_transfer(history, work->stream, status == 0, work->type == WORK_COPY);
     if (status == 0 && !captured)

@@ -118,8 +118,7 @@ void collect_activity(struct collector *collector) {
     if (wishes.with_threads && peek_is_forbidden())
         add_note(collector, "limit",
                  "A sandbox forbids the process to read its own memory, so the threads' stacks are "
-                 "unknown. "
-                 "Only a thread inside CUDA is shown, with the caller of that call.");
+                 "unknown. Only a thread inside CUDA is shown, with the caller of that call.");
     if (is_unfinished)
         collect_last_launches(collector);
 }

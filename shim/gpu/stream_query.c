@@ -22,13 +22,14 @@ static CUresult ask(CUstream stream) {
 
 static CUresult ask_if_harmless(const struct stream_history *history) {
     const struct context *context = history->context;
-    /* Another thread's default stream has no name here. */
     if (session.exiting || captures_under_way || !context || context->suspensions > 0 ||
-        !context_is_alive(context) || history->key.stream == CU_STREAM_PER_THREAD ||
+        !context_is_alive(context) ||
         history->context != context /* it has ended, and another has begun */ ||
         !context_enter(context))
         return CUDA_ERROR_NOT_PERMITTED;
-    CUresult status = ask(history->key.stream);
+    /* Another thread's default stream has no name here, but the legacy stream answers for it. */
+    CUstream stream = history->key.stream;
+    CUresult status = ask(stream == CU_STREAM_PER_THREAD ? CU_STREAM_LEGACY : stream);
     context_leave();
     return status;
 }

@@ -8,6 +8,7 @@
 #include "record/session.h"
 #include "stack/python_threads.h"
 #include "support/own_thread.h"
+#include "support/process.h"
 
 #include <linux/futex.h>
 #include <sys/param.h>
@@ -38,7 +39,8 @@ struct sample {
     int64_t now_ns, length_ns;
     bool was_dozing;
     bool any_busy, any_unknown, any_new_work;
-    const struct burst *first_launch; /* of the new work */
+    const struct stack *first_line; /* of the new work */
+    int64_t first_ns;
 };
 
 static const struct burst *burst_after(const struct stream_history *history, uint64_t number) {
@@ -47,6 +49,20 @@ static const struct burst *burst_after(const struct stream_history *history, uin
         if (burst->first <= number + 1)
             return burst;
     return NULL;
+}
+
+static void note_first_work(struct stream_history *history, struct sample *sample) {
+    const struct stack *line = atomic_exchange(&history->first_transfer, NULL);
+    int64_t time_ns = history->first_transfer_ns;
+    const struct burst *burst = line ? NULL : burst_after(history, history->launched_when_sampled);
+    if (burst) {
+        line = burst->stack;
+        time_ns = burst->time_ns;
+    }
+    if (line && (!sample->first_line || time_ns < sample->first_ns)) {
+        sample->first_line = line;
+        sample->first_ns = time_ns;
+    }
 }
 
 static void look_at_stream(struct stream_history *history, struct sample *sample) {
@@ -61,9 +77,7 @@ static void look_at_stream(struct stream_history *history, struct sample *sample
         return;
     struct activity *activity = &device->activity;
     activity->has_new_work |= work != history->work_when_sampled;
-    const struct burst *first = burst_after(history, history->launched_when_sampled);
-    if (first && (!sample->first_launch || first->time_ns < sample->first_launch->time_ns))
-        sample->first_launch = first;
+    note_first_work(history, sample);
     history->work_when_sampled = work;
     history->launched_when_sampled = launched;
     if (activity->is_busy)
@@ -103,8 +117,22 @@ static void count_for_device(struct activity *activity, struct sample *sample) {
     activity->pending_unknown_ns = activity->pending_samples = 0;
 }
 
+static const struct stack *line_of_thread(struct arena *arena, uintptr_t python_state) {
+    python_frame_list frames = python_frames_of(arena, python_state, MOST_PYTHON_FRAMES);
+    return stack_of_frames(frames.items, frames.count);
+}
+
+static const struct stack *line_of_main_thread(struct arena *arena) {
+    python_thread_list threads = python_threads(arena);
+    LIST_EACH (thread, threads)
+        if (thread->id == process.pid)
+            return line_of_thread(arena, thread->state);
+    return NULL;
+}
+
 /* A backward pass comes first, since the thread that began it only waits. Otherwise it is the
- * Python thread that gave work and called CUDA last. */
+ * Python thread that gave work and called CUDA last. One that is at no line of the user's, such as
+ * a pool's worker between tasks, waits for the main thread. */
 static const struct stack *line_of_host(struct arena *arena) {
     const struct thread *latest = NULL;
     int64_t latest_ns = -1;
@@ -120,8 +148,11 @@ static const struct stack *line_of_host(struct arena *arena) {
     }
     if (!latest)
         return NULL;
-    python_frame_list frames = python_frames_of(arena, latest->python_state, MOST_PYTHON_FRAMES);
-    return stack_of_frames(frames.items, frames.count);
+    const struct stack *line = line_of_thread(arena, latest->python_state);
+    if (stack_has_users_python_frame(line) || LOAD(latest->id) == process.pid)
+        return line;
+    const struct stack *of_main = line_of_main_thread(arena);
+    return stack_has_users_python_frame(of_main) ? of_main : line;
 }
 
 /* Reading Python's frames takes some 300 us, which a job with one processor loses. A long job has
@@ -137,24 +168,25 @@ static const struct stack *sample_line(struct arena *arena, struct sampler *samp
 
 static void count_for_lines(struct arena *arena, struct sampler *sampler,
                             const struct sample *sample) {
+    bool is_idle = !sample->any_busy && !sample->any_unknown;
+    /* The new work has ended the doze, and the host has left the line where it was. */
+    bool was_woken = sample->was_dozing && sample->any_new_work;
+    if (is_idle && was_woken)
+        sampler->unplaced_ns += sample->length_ns;
+    if (sample->first_line && sampler->unplaced_ns)
+        line_add_idle_before(sample->first_line, sampler->unplaced_ns);
     if (sample->any_new_work) {
         sampler->worked_ns = sample->now_ns;
+        sampler->unplaced_ns = 0;
         lines_end_idle_spell();
     }
-    bool is_idle = !sample->any_busy && !sample->any_unknown;
-    /* Once woken, the host has left the line where it was. */
-    const struct stack *line = is_idle && !(sample->was_dozing && sample->any_new_work)
-                                   ? sample_line(arena, sampler, sample->was_dozing)
-                                   : NULL;
+    if (!is_idle || was_woken)
+        return;
+    const struct stack *line = sample_line(arena, sampler, sample->was_dozing);
     if (line)
         line_add_idle(line, sample->length_ns);
-    else if (is_idle)
+    else
         sampler->unplaced_ns += sample->length_ns;
-    const struct stack *next = sample->first_launch ? sample->first_launch->stack : NULL;
-    if (next && sampler->unplaced_ns)
-        line_add_idle_before(next, sampler->unplaced_ns);
-    if (sample->any_new_work)
-        sampler->unplaced_ns = 0;
 }
 
 static void take_sample(struct arena *arena, struct sampler *sampler, bool was_dozing) {

@@ -105,9 +105,16 @@ void progress_after_launch(struct stream_history *history, const struct call *ca
         history->launching--;
 }
 
-void progress_before_transfer(struct stream_history *history) {
-    if (history)
-        ADD(history->transfers_begun, 1);
+void progress_before_transfer(struct stream_history *history, const struct call *call,
+                              const struct stack *line) {
+    if (!history)
+        return;
+    if (!LOAD(history->first_transfer) &&
+        LOAD(history->launched) == LOAD(history->launched_when_sampled)) {
+        STORE(history->first_transfer_ns, LOAD(call->thread->outermost.start_ns));
+        STORE(history->first_transfer, line);
+    }
+    ADD(history->transfers_begun, 1);
 }
 
 void progress_after_transfer(struct stream_history *history, CUstream stream, bool succeeded,

@@ -22,7 +22,8 @@ void progress_after_launch(struct stream_history *history, const struct call *ca
 /* For other work than launches. NULL past the cap, which the next two accept. */
 struct stream_history *progress_of_stream(struct stream_history **last, const struct call *call,
                                           CUstream stream);
-void progress_before_transfer(struct stream_history *history);
+void progress_before_transfer(struct stream_history *history, const struct call *call,
+                              const struct stack *line);
 void progress_after_transfer(struct stream_history *history, CUstream stream, bool succeeded,
                              bool is_copy);
 

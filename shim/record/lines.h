@@ -15,7 +15,7 @@ struct line_times {
     const struct stack *stack; /* may be NULL */
     atomic_int_least64_t waits, wait_ns;
     struct idle_time idle;
-    atomic_int_least64_t idle_before_ns; /* until a launch from here */
+    atomic_int_least64_t idle_before_ns; /* until work from here */
 };
 extern const struct intern_table line_table;
 

@@ -42,7 +42,11 @@ struct stream_history {
 
     /* For observers/idleness.c. */
     atomic_uint transfers_begun, transfers_returned;
-    uint64_t work_when_sampled, work_when_idle, launched_when_sampled;
+    uint64_t work_when_sampled, work_when_idle;
+    atomic_uint_least64_t launched_when_sampled;
+    /* The line of the first work since that sample, if it was a transfer, and its time. */
+    _Atomic(const struct stack *) first_transfer;
+    atomic_int_least64_t first_transfer_ns;
 
     /* For observers/overlap.c. */
     atomic_bool has_had_work, has_dependent_launches, may_be_copying;

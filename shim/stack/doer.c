@@ -6,10 +6,6 @@
 
 enum { NODE_BITS = 17 };
 
-static bool has_users_frame(const struct stack *stack) {
-    return stack_users_python_index(stack) < stack->python_count;
-}
-
 __attribute__((no_sanitize("address", "thread"))) static const struct node_run *
 node_under_way(const struct walker *walker) {
     const struct node_run *run = walker->node_run;
@@ -21,7 +17,7 @@ node_under_way(const struct walker *walker) {
 
 /* A hook of the user's, or a forward line that a checkpoint repeats, speaks for itself. */
 APART static struct doer doer_in_node(const struct node_run *run, const struct stack *python) {
-    bool is_own = python && python != run->python_at_start && has_users_frame(python);
+    bool is_own = python != run->python_at_start && stack_has_users_python_frame(python);
     return (struct doer){is_own || !run->forward ? python : run->forward, is_own || run->forward};
 }
 
@@ -56,7 +52,7 @@ HOT APART const struct stack *doer_apart(struct walker *walker,
 COLD const struct stack *doer_add_forward(struct walker *walker, const struct stack *own,
                                           unsigned wishes) {
     const struct node_run *run = node_under_way(walker);
-    const struct stack *whole = own && run && run->forward && !has_users_frame(own)
+    const struct stack *whole = own && run && run->forward && !stack_has_users_python_frame(own)
                                     ? stack_with_forward(own, run->forward, wishes)
                                     : NULL;
     return whole ? whole : own;

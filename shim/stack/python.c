@@ -151,6 +151,14 @@ const struct python_frame *python_keep_frame(const struct python_frame *frame) {
     return keep_frame(fresh);
 }
 
+bool python_frame_is_users(const struct python_frame *frame, const struct python_frame *caller,
+                           const struct python_frame *outermost) {
+    bool is_packages_text = caller && caller->provenance.origin != ORIGIN_PROGRAM &&
+                            same_text(frame->key.file, "<string>") &&
+                            !same_text(outermost->key.file, "<string>");
+    return frame->provenance.origin == ORIGIN_PROGRAM && !is_packages_text;
+}
+
 /* Names are copied: a code object can die, and another take its address. */
 static const struct python_frame *read_frame(const char *frame, const char *previous) {
     const char *code =

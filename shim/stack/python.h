@@ -28,6 +28,15 @@ static inline size_t stack_users_python_index(const struct stack *stack) {
     return i;
 }
 
+static inline bool stack_has_users_python_frame(const struct stack *stack) {
+    return stack && stack_users_python_index(stack) < stack->python_count;
+}
+
+/* Text that a package runs with exec() has no folder to tell whose it is, and the same name as the
+ * program of `python -c`. `caller` is NULL for the outermost frame. */
+bool python_frame_is_users(const struct python_frame *frame, const struct python_frame *caller,
+                           const struct python_frame *outermost);
+
 /* Stores pointers to interned frames, innermost first. Returns how many. */
 unsigned python_walk(uint64_t *frames, unsigned most_frames);
 

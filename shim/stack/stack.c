@@ -228,9 +228,10 @@ const struct stack *stack_of_frames(const struct python_frame *frames, size_t co
         const struct provenance *whose = &frames[i].provenance;
         bool is_first_package = stack->python_count == 0 && whose->origin == ORIGIN_FRAMEWORK &&
                                 !same_text(whose->name, "PyTorch");
-        const struct python_frame *kept = whose->origin == ORIGIN_PROGRAM || is_first_package
-                                              ? python_keep_frame(&frames[i])
-                                              : NULL;
+        bool is_users = python_frame_is_users(&frames[i], i + 1 < count ? &frames[i + 1] : NULL,
+                                              &frames[count - 1]);
+        const struct python_frame *kept =
+            is_users || is_first_package ? python_keep_frame(&frames[i]) : NULL;
         if (kept)
             stack->frames[stack->python_count++] = (uintptr_t)kept;
     }

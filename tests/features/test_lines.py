@@ -126,6 +126,27 @@ def test_streams_that_overlap_count_once_and_only_between_first_and_last_work(ph
     assert "* idle until this line gave it work" in run.text
 
 
+@pytest.mark.parametrize("kind", ["static", "per-thread"])
+@pytest.mark.parametrize("first", ["copy", "launch"])
+def test_idle_time_goes_to_the_work_that_ends_it(kind, first):
+    work = {
+        "copy": "OK(cudaMemcpyAsync(block, &block, 8, cudaMemcpyHostToDevice, 0)); // mark copy\n",
+        "launch": "OK(LAUNCH(step, 0)); // mark launch\n",
+    }
+    in_order = work.pop(first) + work.popitem()[1]
+    made = build_main(
+        "void *block; OK(cudaMalloc(&block, 8)); for (int i = 0; i < 4; i++) {\n"
+        + f"usleep(300000);\n {in_order} OK(cudaStreamSynchronize(0)); }} OK(cudaFree(block));",
+        kind,
+        TIMED,
+    )
+    report = made.trace(env={"STANDIN_KERNELS": "step=150ms"}).report
+    device = report["devices"][0]
+    assert device["busy_ns"] == pytest.approx(600 * MS, rel=0.25)
+    before = total(report, "idle_before_ns", made.line(first))
+    assert before == pytest.approx(device["idle_ns"], rel=0.25)
+
+
 def test_the_start_of_each_kernel_is_idle_time():
     """Here a reading is 1 us less than the time for which the stream looks busy."""
     body = "for (int i = 0; i < 300000; i++) OK(LAUNCH(step, 0)); // mark launch\n"
@@ -177,13 +198,9 @@ def test_the_lines_of_ranks_are_summed():
     one(merged["lines"], line=made.line("launch"), launches=40, processes=[0, 1])
 
 
-@pytest.mark.parametrize(
-    ("kind", "options", "length"),
-    [("static", "", "20ms"), ("static", "timing=off", "500ms"), ("per-thread", "", "500ms")],
-    ids=["too short", "timing off", "a thread's own stream"],
-)
-def test_the_busy_share_is_unknown_rather_than_guessed(kind, options, length):
-    made = build_main("OK(LAUNCH(step, 0)); OK(cudaDeviceSynchronize());", kind, TIMED)
+@pytest.mark.parametrize(("options", "length"), [("", "20ms"), ("timing=off", "500ms")])
+def test_the_busy_share_is_unknown_rather_than_guessed(options, length):
+    made = build_main("OK(LAUNCH(step, 0)); OK(cudaDeviceSynchronize());", before=TIMED)
     run = made.trace(options=options, env={"STANDIN_KERNELS": f"step={length}"})
     assert (run.report["devices"][0]["busy_ns"], run.report["devices"][0]["idle_ns"]) == (
         None,
@@ -222,6 +239,45 @@ def test_python_lines_are_charged_their_launches_waits_and_idle_time(version):
     assert total(report, "idle_ns", made.line("loader")) == pytest.approx(int(run.stdout), rel=0.25)
     assert total(report, "idle_ns", made.line("end")) == 0
     assert f"next_batch  script.py:{made.line('loader')}" in run.text
+
+
+def test_a_pools_worker_between_tasks_waits_for_the_main_thread():
+    made = script("""
+        import concurrent.futures, standin, time
+        cuda = standin.load()
+        step = standin.kernel(cuda, "step")
+        def infer():
+            cuda.cudaLaunchKernel(*step)
+        with concurrent.futures.ThreadPoolExecutor(2) as pool:
+            for request in range(8):
+                pool.submit(infer).result()
+                time.sleep(0.1)  # mark prepare
+    """)
+    report = made.trace().report
+    idle_ns = total(report, "idle_ns", made.line("prepare"))
+    assert idle_ns == pytest.approx(report["devices"][0]["idle_ns"], rel=0.25)
+
+
+@pytest.mark.parametrize("whose", ["package", "program"])
+def test_text_that_is_run_belongs_to_whoever_ran_it(tmp_path, whose):
+    made = script("""
+        import standin, sys, time
+        sys.path.insert(0, sys.argv[1])
+        import lazy
+        cuda = standin.load()
+        step = standin.kernel(cuda, "step")
+        run = lazy.run if sys.argv[2] == "package" else exec
+        for _ in range(6):
+            run("cuda.cudaLaunchKernel(*step); time.sleep(0.1)", globals())  # mark run
+    """)
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages" / "lazy.py").write_text("def run(text, names): exec(text, names)\n")
+    report = made.trace(tmp_path / "site-packages", whose).report
+    line = made.line("run") if whose == "package" else 1
+    assert total(report, "launches", line) == 6
+    assert total(report, "idle_ns", line) == pytest.approx(
+        report["devices"][0]["idle_ns"], rel=0.25
+    )
 
 
 def test_a_sandbox_that_kills_for_reading_harms_neither_the_job_nor_its_lines():
@@ -277,20 +333,23 @@ def test_a_line_has_its_total_and_then_the_lines_of_the_package_that_it_called(t
     made = script("""
         import standin, sys
         sys.path.insert(0, sys.argv[1])
-        import trainer.loop
+        import trainer.loop, trainer.text.loop
         cuda = standin.load()
-        trainer.loop.fit(cuda.cudaLaunchKernel, standin.kernel(cuda, "step"))  # mark fit
+        for fit in trainer.loop.fit, trainer.text.loop.fit:
+            fit(cuda.cudaLaunchKernel, standin.kernel(cuda, "step"))  # mark fit
         cuda.cudaDeviceSynchronize()
     """)
     package = tmp_path / "site-packages" / "trainer"
-    package.mkdir(parents=True)
+    (package / "text").mkdir(parents=True)
+    (package / "text" / "loop.py").write_text("def fit(f, k):\n  for _ in 1, 2: f(*k)\n")
     (package / "loop.py").write_text("def fit(f, k):\n  f(*k)\n  for _ in 1, 2, 3: f(*k)\n")
     run = made.trace(package.parent, env={"STANDIN_KERNELS": "step=11000ms"} | FROZEN)
-    rows = [row.split("~")[:2] for row in run.text.split("Time by line")[1].split("\n")[1:4]]
+    rows = [row.split("~")[:2] for row in run.text.split("Time by line")[1].split("\n")[1:5]]
     # The kernel is so long that a host which is held up in a launch changes no digit.
     assert [(label.strip(), time.split()[0]) for label, time in rows] == [
-        (f"<module>  script.py:{made.line('fit')}", "44.0"),
+        (f"<module>  script.py:{made.line('fit')}", "66.0"),
         ("in trainer: loop.py:3", "33.0"),
+        ("in trainer: text/loop.py:2", "22.0"),
         ("in trainer: loop.py:2", "11.0"),
     ]
 
