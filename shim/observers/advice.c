@@ -88,7 +88,7 @@ static bool may_claim(const struct advice_state *own, const struct call *call) {
 }
 
 static struct call_site *site_of(const struct call *call) {
-    struct call_site_key key = {call_capture(call, STACK_WHOLE | STACK_EXPENDABLE),
+    struct call_site_key key = {call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE),
                                 function_symbol(call_outermost(call))};
     return key.stack
                ? intern(&call_site_table, &key, sizeof key,

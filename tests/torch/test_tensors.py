@@ -208,6 +208,20 @@ def test_an_allocation_and_a_failure_in_the_backward_pass_have_the_forward_line(
         assert row["stack"][-1]["line"] == made.line(mark)
 
 
+def test_advice_from_the_backward_pass_has_the_forward_line():
+    made = script("""
+        import functools
+        size = ctypes.pointer(ctypes.c_size_t())
+        ask = ctypes.CFUNCTYPE(None)(functools.partial(torch.cudaMemGetInfo, size, size))
+        node = torch.node_new(3, 0)  # mark forward
+        torch.node_set_hook(node, ctypes.cast(ask, pointer))
+        for _ in range(20):
+            torch.node_run(node, None)
+    """)
+    report = made.trace(env={"STANDIN_CALLS": "cuMemGetInfo=10ms"}).report
+    one(report["findings"], rule="slow-query", line=made.line("forward"))
+
+
 def test_nodes_of_an_unknown_layout_get_no_line_and_a_note():
     report = script("torch.node_run(torch.node_new(4, MIB), None)").trace().report
     assert peaks(report) == {(None, False): MIB}
