@@ -73,14 +73,26 @@ const struct process_measure process_measures[PROCESS_MEASURE_COUNT] = {
     {"Run time", "slowest", MEASURE(duration_ns), format_duration, false},
 };
 
+static struct spread spread_among(struct arena *arena, const struct process_measure *measure,
+                                  integer_list values) {
+    size_t count = values.count, last = count - 1;
+    if (count == 0)
+        return (struct spread){.measure = measure};
+    sort_items(arena, values.items, count, sizeof *values.items, 0, ascending);
+    return (struct spread){measure, values.items[last], values.items[last - count / 2],
+                           values.items[last - count * 3 / 4], values.items[0]};
+}
+
 struct spread spread_of(const struct view *view, const struct process_measure *measure) {
-    size_t count = view->report->processes.count, last = count - 1;
-    int64_t *values = arena_alloc(view->arena, count * sizeof *values);
-    for (size_t i = 0; i < count; i++)
-        values[i] = measure_of(&view->report->processes.items[i], measure);
-    sort_items(view->arena, values, count, sizeof *values, 0, ascending);
-    return (struct spread){measure, values[last], values[last - count / 2],
-                           values[last - count * 3 / 4], values[0]};
+    integer_list values = {0};
+    LIST_EACH (process, view->report->processes)
+        *LIST_ADD(view->arena, values) = measure_of(process, measure);
+    return spread_among(view->arena, measure, values);
+}
+
+/* A launcher, or a compiler's worker, asks CUDA some questions and never uses a GPU. */
+static bool is_compared(const struct process_row *process, const struct process_measure *measure) {
+    return measure->is_problem || process->totals.peak_bytes > 0 || process->totals.gpu_ns > 0;
 }
 
 static const char *whereabouts(const struct view *view, const struct process_row *process) {
@@ -96,12 +108,19 @@ static void add(const struct view *view, struct section *section, const char *la
 static void add_highest(const struct view *view, struct section *section,
                         const struct process_measure *measure) {
     struct arena *arena = view->arena;
-    struct spread spread = spread_of(view, measure);
+    integer_list values = {0};
+    LIST_EACH (process, view->report->processes)
+        if (is_compared(process, measure))
+            *LIST_ADD(arena, values) = measure_of(process, measure);
+    if (values.count < 2)
+        return;
+    struct spread spread = spread_among(arena, measure, values);
     struct figure highest = measure->format(spread.highest);
     const struct process_row *first = NULL;
     int64_t ties = -1;
     LIST_EACH (process, view->report->processes)
-        if (measure_of(process, measure) == spread.highest && ++ties == 0)
+        if (is_compared(process, measure) && measure_of(process, measure) == spread.highest &&
+            ++ties == 0)
             first = process;
     if (!first || spread.highest <= 0 || !measure->superlative)
         return;
@@ -111,7 +130,7 @@ static void add_highest(const struct view *view, struct section *section,
         add(view, section, measure->superlative,
             arena_printf(arena, "%s in %s%s; %s is %s", highest.text, whereabouts(view, first),
                          ties ? arena_printf(arena, " and %s more", format_count(ties).text) : "",
-                         view->report->processes.count == 2 ? "the other's" : "the median",
+                         values.count == 2 ? "the other's" : "the median",
                          measure->format(spread.median).text));
 }
 

@@ -171,3 +171,10 @@ def test_no_process_is_counted_twice(tmp_path):
 def test_two_processes_have_no_median(tmp_path):
     text = text_of(tmp_path, [report(0), report(1, leaks=[leak()])])
     assert section(text, "Processes")[0].endswith("in rank 1 on node0; the other's is 0 B")
+
+
+def test_a_launcher_is_not_compared_with_its_workers(tmp_path):
+    launcher = report(None, {"duration_ns": 9 * SECOND, "pid": 7}, devices=[])
+    workers = [report(0), report(1, {"duration_ns": 3 * SECOND})]
+    rows = section(text_of(tmp_path, [launcher, *workers]), "Processes")
+    assert "  slowest        3.00 s in rank 1 on node0; the other's is 2.00 s" in rows
