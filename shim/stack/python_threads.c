@@ -183,26 +183,35 @@ static bool is_called_from_c(const struct reader *reader, link_list chain, size_
            chain.items[index + 1].is_internal;
 }
 
-python_frame_list python_frames_of(struct arena *arena, uintptr_t state, size_t most_frames) {
+static python_frame_list read_frames(const struct reader *reader, uintptr_t state,
+                                     size_t most_frames) {
+    struct arena *arena = reader->arena;
     python_frame_list frames = {0};
-    struct reader reader;
-    if (!start_reading(&reader, arena))
-        return frames;
     size_t most_links = 2 * most_frames; /* each may have an internal one beside it */
-    link_list chain = read_chain(&reader, state, most_links);
+    link_list chain = read_chain(reader, state, most_links);
     struct python_frame *read = arena_alloc(arena, (chain.count + 1) * sizeof *read);
     for (size_t i = 0; i < chain.count; i++)
-        if (!describe(&reader, &chain.items[i], &read[i]))
+        if (!describe(reader, &chain.items[i], &read[i]))
             read[i].key.file = NULL;
     /* A frame that is still there has kept its code alive, so its names were good. */
-    link_list later = read_chain(&reader, state, 2 * most_links);
+    link_list later = read_chain(reader, state, 2 * most_links);
     size_t first = chain.count;
     while (first > 0 && is_in(later, &chain.items[first - 1]))
         first--;
     for (size_t i = first; i < chain.count && frames.count < most_frames; i++) {
-        read[i].key.called_from_c = is_called_from_c(&reader, chain, i);
+        read[i].key.called_from_c = is_called_from_c(reader, chain, i);
         if (read[i].key.file)
             *LIST_ADD(arena, frames) = read[i];
     }
+    return frames;
+}
+
+/* A generator that yields meanwhile breaks the chain, and none of it is then confirmed. */
+python_frame_list python_frames_of(struct arena *arena, uintptr_t state, size_t most_frames) {
+    enum { MOST_TRIES = 8 };
+    python_frame_list frames = {0};
+    struct reader reader;
+    for (int i = 0; frames.count == 0 && i < MOST_TRIES && start_reading(&reader, arena); i++)
+        frames = read_frames(&reader, state, most_frames);
     return frames;
 }

@@ -258,6 +258,20 @@ def test_a_pools_worker_between_tasks_waits_for_the_main_thread():
     assert idle_ns == pytest.approx(report["devices"][0]["idle_ns"], rel=0.25)
 
 
+def test_a_thread_that_keeps_entering_a_generator_is_still_found():
+    made = script("""
+        import standin
+        cuda = standin.load()
+        step = standin.kernel(cuda, "step")
+        for _ in range(10):
+            cuda.cudaLaunchKernel(*step)
+            sum(hash(str(i)) for i in range(1000000))  # mark count
+    """)
+    report = made.trace().report
+    idle_ns = total(report, "idle_ns", made.line("count"))
+    assert idle_ns == pytest.approx(report["devices"][0]["idle_ns"], rel=0.1)
+
+
 @pytest.mark.parametrize("whose", ["package", "program"])
 def test_text_that_is_run_belongs_to_whoever_ran_it(tmp_path, whose):
     made = script("""
