@@ -1,6 +1,7 @@
 """Reports of each format version, which every later release must open whole.
 
-Never rewrite a sample: add one for a new version. v1-single.json is from an NVIDIA H200,
+Never rewrite a sample: add one for a new version, or for new fields.
+v1-single.json is from an NVIDIA H200,
 v1-merged.json from three ranks on the stand-in, and the others are made up.
 """
 
