@@ -17,7 +17,7 @@ bool run_folder_pattern(const char *folder, char pattern[PATH_SIZE]) {
     return !*folder;
 }
 
-bool make_mark(const char *path) {
+bool make_stamp(const char *path) {
     if (mknod(path, S_IFREG | 0666, 0) == 0 || errno == EEXIST)
         return true;
     int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666); /* some file systems lack mknod */

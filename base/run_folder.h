@@ -1,4 +1,4 @@
-/* The folder in which `cudatrace run` collects reports. Empty files in it, the marks, tell what a
+/* The folder in which `cudatrace run` collects reports. Empty files in it, the stamps, tell what a
  * report cannot: making one takes no descriptor and no room on the disk. */
 #pragma once
 
@@ -8,12 +8,12 @@
 #define RUN_FOLDER_VARIABLE "CUDATRACE_FOLDER"
 
 /* PID.START.RANK.PROGRAM@HOST.started: that process has used CUDA, and has saved no report yet. */
-#define STARTED_MARK ".started"
-/* FIRST-END.ranks: these ranks, without END, owe no report unless they have such a mark. */
-#define RANKS_MARK ".ranks"
+#define STARTED_STAMP ".started"
+/* FIRST-END.ranks: these ranks, without END, owe no report unless they have such a stamp. */
+#define RANKS_STAMP ".ranks"
 
 /* The value for `json=` that puts each process's report in the folder. False if it is too long. */
 bool run_folder_pattern(const char *folder, char pattern[PATH_SIZE]);
 
-/* Sets errno on failure. A mark that is there already is no failure. */
-bool make_mark(const char *path);
+/* Sets errno on failure. A stamp that is there already is no failure. */
+bool make_stamp(const char *path);

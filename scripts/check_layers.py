@@ -10,8 +10,8 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # Lowest first. A layer may include itself and any layer before it.
 SHARED = ["base", "report"]
-SHIM = ["arch", "support", "table", "stack", "record", "gpu", "failures", "observers", "collect"]
-SHIM += ["process", "call", "decoders", "start", "routes"]
+SHIM = ["arch", "support", "table", "stack", "record", "gpu", "failures", "observers", "hangs"]
+SHIM += ["collect", "process", "call", "decoders", "start", "routes"]
 COMMAND = ["terminal", "merge", "load", "formats", "diff", "run", "commands"]
 STACKS = {
     "base": SHARED,
@@ -23,7 +23,7 @@ STACKS = {
 # A decoder knows no feature: it may ask the driver, and speak through the events.
 DECODERS_MAY_INCLUDE = ("base/", "shim/table/", "shim/gpu/", "shim/decoders/", "shim/call/events.h")
 # An observer knows no ABI.
-FEATURES = ("shim/observers", "shim/failures")
+FEATURES = ("shim/observers", "shim/hangs", "shim/failures")
 ARGUMENTS = re.compile(r"\barch_(frame|forward)|->frame\b")
 # Names that only one processor has.
 PROCESSOR = re.compile(r"__asm__\s*(volatile\s*)?\(\s*\"[a-z]+ |__builtin_ia32|__x86_64__|\bREG_R")

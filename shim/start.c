@@ -6,8 +6,8 @@
 #include "observers/nvtx_ranges.h"
 #include "observers/timeline.h"
 #include "process/endings.h"
-#include "process/marks.h"
 #include "process/signals.h"
+#include "process/stamps.h"
 #include "support/console.h"
 #include "support/run.h"
 
@@ -23,7 +23,7 @@ static void start_process(void) {
     process_start();
     console_identify();
     run_join();
-    mark_rank();
+    stamp_rank();
     const char *source = process_variable("CUDATRACE_OPTIONS");
     snprintf(initial_options, sizeof initial_options, "%s", source ? source : "");
 }
@@ -42,7 +42,7 @@ static void prepare_session(void) {
     static bool options_were_read; /* a forked child keeps its parent's */
     static const char no_memory[] = "cudatrace: out of memory, so the options were not read.\n";
     start_process();
-    mark_started();
+    stamp_started();
     if (!options_were_read && !with_arena(read_options, NULL))
         console_write(no_memory, strlen(no_memory));
     options_were_read = true;

@@ -1,7 +1,7 @@
 /* What no process can judge alone. Summarise the report after these. */
 #pragma once
 
-#include "load/marks.h"
+#include "load/stamps.h"
 
 /* Notes the ranks that should have reported and did not, in place of any earlier such note. */
 void note_missing_ranks(struct arena *arena, struct report *report, rank_ranges excused);

@@ -12,21 +12,21 @@
 #include <sys/stat.h>
 
 /* The shim's unfinished files are hidden ones. */
-static int is_report_or_mark(const struct dirent *entry) {
+static int is_report_or_stamp(const struct dirent *entry) {
     const char *name = entry->d_name;
-    return name[0] != '.' && (ends_with(name, ".json") || ends_with(name, RANKS_MARK) ||
-                              (ends_with(name, STARTED_MARK) && strchr(name, '@')));
+    return name[0] != '.' && (ends_with(name, ".json") || ends_with(name, RANKS_STAMP) ||
+                              (ends_with(name, STARTED_STAMP) && strchr(name, '@')));
 }
 
 bool list_reports(struct arena *arena, const char *folder, text_list *paths, rank_ranges *excused) {
     struct dirent **entries;
-    int count = scandir(folder, &entries, is_report_or_mark, versionsort);
+    int count = scandir(folder, &entries, is_report_or_stamp, versionsort);
     if (count < 0)
         return false;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        if (ends_with(name, RANKS_MARK))
-            ranks_from_mark(arena, name, excused);
+        if (ends_with(name, RANKS_STAMP))
+            ranks_from_stamp(arena, name, excused);
         else
             *LIST_ADD(arena, *paths) =
                 arena_printf(arena, "%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);

@@ -1,10 +1,10 @@
 /* From files and folders to one report. */
 #pragma once
 
-#include "load/marks.h"
+#include "load/stamps.h"
 
-/* Adds the folder's *.json files in order, with the marks that stand in for reports. Returns false,
- * with errno set, if it cannot be read. */
+/* Adds the folder's *.json files in order, with the stamps that stand in for reports. Returns
+ * false, with errno set, if it cannot be read. */
 bool list_reports(struct arena *arena, const char *folder, text_list *paths, rank_ranges *excused);
 
 struct loading {

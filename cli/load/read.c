@@ -1,6 +1,6 @@
 #include "load/read.h"
 
-#include "load/marks.h"
+#include "load/stamps.h"
 #include "report/schema.h"
 #include "report/summary.h"
 
@@ -164,7 +164,7 @@ const char *report_read(struct arena *arena, const char *path, struct report *re
     struct text source = {.arena = arena};
     json_error_t error;
     *report = (struct report){0};
-    if (report_from_mark(arena, path, report))
+    if (report_from_stamp(arena, path, report))
         return NULL;
     const char *problem = read_source(path, &source);
     if (problem)

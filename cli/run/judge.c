@@ -28,8 +28,8 @@ static bool report_may_yet_come(const char *folder) {
     gethostname(host, sizeof host - 1);
     list_reports(&arena, folder, &paths, &(rank_ranges){0});
     LIST_EACH (path, paths)
-        may_come |= report_from_mark(&arena, *path, &owed) && same_text(owed.process->host, host) &&
-                    is_alive(owed.process->pid);
+        may_come |= report_from_stamp(&arena, *path, &owed) &&
+                    same_text(owed.process->host, host) && is_alive(owed.process->pid);
     arena_release(&arena);
     return may_come;
 }

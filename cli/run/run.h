@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "load/marks.h"
+#include "load/stamps.h"
 
 struct settings {
     const char *source; /* CUDATRACE_OPTIONS, then each --options */

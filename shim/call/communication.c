@@ -1,8 +1,8 @@
 /* Who hears the events of NCCL's calls, and of host functions. */
 #include "call/events.h"
+#include "hangs/moment.h"
 #include "observers/callbacks.h"
 #include "observers/collectives.h"
-#include "observers/moment.h"
 #include "process/endings.h"
 
 /* NCCL makes some of its functions out of others. */

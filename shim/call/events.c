@@ -130,12 +130,12 @@ int event_code_needed(struct call *call, CUlibrary library, CUkernel kernel) {
     return status;
 }
 
-int event_once(struct call *call, struct deed deed) {
+int event_once(struct call *call, struct one_time_action action) {
     int status = call_forward(call);
     if (status == 0)
-        diagnosis_note_deed(call, deed);
+        diagnosis_note_action(call, action);
     else
-        event_refused(call, status, &(struct operands){OPERANDS_DEED, .deed = deed});
+        event_refused(call, status, &(struct operands){OPERANDS_ONE_TIME_ACTION, .action = action});
     return status;
 }
 

@@ -23,7 +23,7 @@ void event_code_loaded(struct call *call, const struct object *module, const voi
 int event_code_needed(struct call *call, CUlibrary library, CUkernel kernel);
 
 /* A call that fails if an earlier one has done the same. */
-int event_once(struct call *call, struct deed deed);
+int event_once(struct call *call, struct one_time_action action);
 
 /* A library's handle. `value` is 0 if it could not be made. */
 void event_making_handle(struct call *call);

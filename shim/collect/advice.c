@@ -7,18 +7,18 @@
 #include <sys/param.h>
 
 enum { FEWEST_CALLS = 10, SMALLEST_SHARE_OF_RUN = 100, REUSES_OF_A_LOOP = 4 };
-static const int64_t SMALLEST_STAKE = 10 * MILLISECOND, SMALLEST_MEMORY_STAKE = 128 * MIB;
+static const int64_t SMALLEST_COST = 10 * MILLISECOND, SMALLEST_MEMORY_COST = 128 * MIB;
 
 struct candidate {
     struct finding_row row;
     const struct advice_rule *rule;
-    int64_t calls_at_stake, most_live;
+    int64_t costly_calls, most_live;
 };
 typedef LIST(struct candidate) candidate_list;
 
 /* One for each rule and line, however that line was reached. */
 static struct candidate *candidate_at(struct collector *collector, candidate_list *candidates,
-                                      const struct advice_rule *rule, struct call_site_key site) {
+                                      const struct advice_rule *rule, struct advice_site_key site) {
     struct arena *arena = collector->arena;
     const struct location *at = locate(collector, site.stack);
     const char *call = call_name(collector, site.call);
@@ -37,14 +37,14 @@ static struct candidate *candidate_at(struct collector *collector, candidate_lis
     return candidate;
 }
 
-static void add_stake(struct candidate *candidate, const struct stake *stake, int64_t calls) {
+static void add_cost(struct candidate *candidate, const struct cost *cost, int64_t calls) {
     candidate->row.count += calls;
-    candidate->row.host_ns += LOAD(stake->host_ns);
-    candidate->calls_at_stake += LOAD(stake->calls);
+    candidate->row.host_ns += LOAD(cost->host_ns);
+    candidate->costly_calls += LOAD(cost->calls);
 }
 
 static bool is_worth_saying(const struct collector *collector, int64_t host_ns) {
-    return host_ns >= SMALLEST_STAKE && host_ns >= collector->now_ns / SMALLEST_SHARE_OF_RUN;
+    return host_ns >= SMALLEST_COST && host_ns >= collector->now_ns / SMALLEST_SHARE_OF_RUN;
 }
 
 /* The user cannot change what a library does inside. */
@@ -55,15 +55,15 @@ static bool is_users_to_change(const struct stack *stack) {
 /* The total comes first, since reading symbols for every site would be slow. */
 static void gather_sites(struct collector *collector, candidate_list *candidates, size_t rule) {
     int64_t total_ns = 0;
-    INTERN_EACH (const struct call_site, site, call_site_table)
-        total_ns += LOAD(site->stakes[rule].host_ns);
+    INTERN_EACH (const struct advice_site, site, call_site_table)
+        total_ns += LOAD(site->costs[rule].host_ns);
     if (!is_worth_saying(collector, total_ns))
         return;
-    INTERN_EACH (const struct call_site, site, call_site_table)
-        if ((LOAD(site->calls) || LOAD(site->stakes[rule].calls)) &&
+    INTERN_EACH (const struct advice_site, site, call_site_table)
+        if ((LOAD(site->calls) || LOAD(site->costs[rule].calls)) &&
             is_users_to_change(site->key.stack))
-            add_stake(candidate_at(collector, candidates, &advice_rules[rule], site->key),
-                      &site->stakes[rule], MAX(LOAD(site->calls), LOAD(site->stakes[rule].calls)));
+            add_cost(candidate_at(collector, candidates, &advice_rules[rule], site->key),
+                     &site->costs[rule], MAX(LOAD(site->calls), LOAD(site->costs[rule].calls)));
 }
 
 static void gather_groups(struct collector *collector, candidate_list *candidates) {
@@ -74,8 +74,8 @@ static void gather_groups(struct collector *collector, candidate_list *candidate
             !is_users_to_change(source->stack))
             continue;
         struct candidate *candidate = candidate_at(
-            collector, candidates, rule, (struct call_site_key){source->stack, source->call});
-        add_stake(candidate, &group->original->stake, group->allocations);
+            collector, candidates, rule, (struct advice_site_key){source->stack, source->call});
+        add_cost(candidate, &group->original->cost, group->allocations);
         /* Blocks that are live together are not one block, allocated over and over. */
         if (group->most_live.count > candidate->most_live)
             candidate->most_live = group->most_live.count;
@@ -95,19 +95,19 @@ static void gather_local_memory(struct collector *collector, candidate_list *can
             continue;
         struct finding_row *row =
             &candidate_at(collector, candidates, &rule,
-                          (struct call_site_key){site->key.stack, site->key.call})
+                          (struct advice_site_key){site->key.stack, site->key.call})
                  ->row;
         row->count += LOAD(site->count);
         row->driver_bytes = or_zero(row->driver_bytes) + LOAD(site->bytes);
     }
 }
 
-static bool is_habit(const struct candidate *candidate) {
-    if (candidate->rule->needs_no_habit)
+static bool is_repeated_enough(const struct candidate *candidate) {
+    if (candidate->rule->report_after_one_call)
         return true;
-    if (candidate->rule->needs_most_calls && 2 * candidate->calls_at_stake < candidate->row.count)
+    if (candidate->rule->needs_most_calls && 2 * candidate->costly_calls < candidate->row.count)
         return false;
-    return candidate->calls_at_stake >= FEWEST_CALLS && candidate->row.count >= FEWEST_CALLS &&
+    return candidate->costly_calls >= FEWEST_CALLS && candidate->row.count >= FEWEST_CALLS &&
            candidate->row.count >= REUSES_OF_A_LOOP * candidate->most_live;
 }
 
@@ -118,8 +118,8 @@ void collect_advice(struct collector *collector) {
     gather_groups(collector, &candidates);
     gather_local_memory(collector, &candidates);
     LIST_EACH (candidate, candidates)
-        if (candidate->row.remedy &&
-            ((is_habit(candidate) && is_worth_saying(collector, candidate->row.host_ns)) ||
-             candidate->row.driver_bytes >= SMALLEST_MEMORY_STAKE))
+        if (candidate->row.remedy && ((is_repeated_enough(candidate) &&
+                                       is_worth_saying(collector, candidate->row.host_ns)) ||
+                                      candidate->row.driver_bytes >= SMALLEST_MEMORY_COST))
             *LIST_ADD(collector->arena, collector->report->findings) = candidate->row;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/span.h"
-#include "observers/whereabouts.h"
+#include "hangs/whereabouts.h"
 #include "record/ledger.h"
 #include "report/report.h"
 

@@ -1,6 +1,6 @@
 /* Each communicator's latest calls, for a merge to line up. */
 #include "collect/collect.h"
-#include "observers/moment.h"
+#include "hangs/moment.h"
 
 #include <sys/param.h>
 

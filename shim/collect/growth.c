@@ -87,7 +87,7 @@ struct candidate {
 static bool has_risen(const struct group_copy *group, size_t length) {
     for (size_t i = 0; i < length; i++)
         if (group->history[i] > 0)
-            return group->original->source.standing != STANDING_KEPT;
+            return group->original->source.status != STATUS_KEPT;
     return false;
 }
 

@@ -96,8 +96,8 @@ static const char *owner_of(const struct group *group) {
         return "unknown";
     if (group->attribution.framework)
         return "framework";
-    return group->attribution.library && group->source.standing != STANDING_OF_HANDLE ? "library"
-                                                                                      : "program";
+    return group->attribution.library && group->source.status != STATUS_OF_HANDLE ? "library"
+                                                                                  : "program";
 }
 
 struct leak_row row_of_group(struct collector *collector, const struct group *group) {
@@ -152,11 +152,11 @@ static void collect_leaks(struct collector *collector, const char *until) {
     struct report *report = collector->report;
     LIST_EACH (group, collector->groups) {
         const struct source *source = &group->original->source;
-        leak_list *rows = source->standing == STANDING_KEPT ? &report->kept : &report->leaks;
+        leak_list *rows = source->status == STATUS_KEPT ? &report->kept : &report->leaks;
         if (kind_is(source->kind, INSIDE_POOL))
             continue;
         /* The row of the handle itself speaks for them. */
-        if (source->standing == STANDING_OF_HANDLE && kind_is(source->kind, HIDDEN_IN_HANDLE))
+        if (source->status == STATUS_OF_HANDLE && kind_is(source->kind, HIDDEN_IN_HANDLE))
             continue;
         add_to_rows(collector, rows, group->original, group->live, until);
         add_to_rows(collector, rows, group->original, group->swept, "reset");
@@ -218,7 +218,7 @@ static void note_unexplained(struct collector *collector, const struct device_ro
 static void copy_if_programs(void *argument, const struct group *group, struct amount amount,
                              bool was_swept) {
     struct collector *collector = argument;
-    if (group->source.standing == STANDING_KEPT || !same_text(owner_of(group), "program"))
+    if (group->source.status == STATUS_KEPT || !same_text(owner_of(group), "program"))
         return;
     struct group_copy *copy = LIST_AT(collector->arena, collector->groups, &group, sizeof(void *));
     struct amount *sum = was_swept ? &copy->swept : &copy->live;

@@ -34,12 +34,12 @@ static void add_group(struct collector *collector, tensor_lines *lines,
     const struct location *at = locate(collector, source->stack);
     const char *inside = package_line_of(collector, at);
     uint64_t key[] = {line_key_of(at), inside ? hash_bytes(inside, strlen(inside)) : 0,
-                      (uintptr_t)source->call, (uint64_t)source->device, source->standing};
+                      (uintptr_t)source->call, (uint64_t)source->device, source->status};
     struct line *line = LIST_AT(collector->arena, *lines, key, sizeof key);
     int64_t part = MAX(group->at_peak.bytes, group->live.bytes);
     if (!line->row.pool)
         line->row = (struct tensor_row){source->call, inside, source->device,
-                                        .backward = source->standing == STANDING_BACKWARD};
+                                        .backward = source->status == STATUS_BACKWARD};
     if (part > line->largest_part) {
         line->largest_part = part;
         line->row.at = *at;

@@ -123,5 +123,5 @@ CUresult on_set_limit(CUlimit limit, size_t value) {
 }
 
 CUresult on_enable_peer(CUcontext peer, unsigned flags) {
-    return event_once(current_call(), (struct deed){context_current(), peer});
+    return event_once(current_call(), (struct one_time_action){context_current(), peer});
 }

@@ -14,9 +14,9 @@ enum direction direction_of(struct pointer_facts to, struct pointer_facts from) 
 }
 
 /* The driver goes by where a "host" pointer really lies, whatever the call's name says. */
-static struct pointer_facts facts_of(struct span span) {
-    return span.side == SIDE_HOST || span.side == SIDE_UNSTATED ? pointer_facts(span.address)
-                                                                : DEVICE_POINTER;
+static struct pointer_facts facts_of(struct byte_range range) {
+    return range.side == SIDE_HOST || range.side == SIDE_UNSTATED ? pointer_facts(range.address)
+                                                                  : DEVICE_POINTER;
 }
 
 HOT APART static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,
@@ -40,24 +40,24 @@ HOT APART static CUresult submit_copy(struct transfer transfer, struct pointer_f
     return status;
 }
 
-static CUresult copy(struct span to, struct span from, size_t bytes, CUstream stream) {
+static CUresult copy(struct byte_range to, struct byte_range from, size_t bytes, CUstream stream) {
     to.bytes = from.bytes = bytes;
     return submit_copy((struct transfer){to, from}, facts_of(to), facts_of(from), bytes, stream);
 }
 
-static struct span anywhere(CUdeviceptr address) {
-    return (struct span){address, 0, SIDE_UNSTATED};
+static struct byte_range anywhere(CUdeviceptr address) {
+    return (struct byte_range){address, 0, SIDE_UNSTATED};
 }
 
-static struct span on_device(CUdeviceptr address) {
-    return (struct span){address, 0, SIDE_DEVICE};
+static struct byte_range on_device(CUdeviceptr address) {
+    return (struct byte_range){address, 0, SIDE_DEVICE};
 }
 
-static struct span on_host(const void *address) {
-    return (struct span){(uintptr_t)address, 0, SIDE_HOST};
+static struct byte_range on_host(const void *address) {
+    return (struct byte_range){(uintptr_t)address, 0, SIDE_HOST};
 }
 
-static const struct span ARRAY = {0, 0, SIDE_NO_POINTER};
+static const struct byte_range ARRAY = {0, 0, SIDE_NO_POINTER};
 
 CUresult on_copy_async(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
     return copy(anywhere(to), anywhere(from), bytes, stream);
@@ -145,19 +145,20 @@ struct box {
     size_t width, height, depth;
 };
 
-static struct span span_of(struct rectangle end, struct box box) {
+static struct byte_range range_of(struct rectangle end, struct box box) {
     if (end.type == CU_MEMORYTYPE_ARRAY)
-        return (struct span){0, box.width, SIDE_NO_POINTER};
-    struct span span = end.type == CU_MEMORYTYPE_HOST ? on_host(end.host) : anywhere(end.device);
-    span.address += (end.z * end.layer_rows + end.y) * end.pitch + end.x;
+        return (struct byte_range){0, box.width, SIDE_NO_POINTER};
+    struct byte_range range =
+        end.type == CU_MEMORYTYPE_HOST ? on_host(end.host) : anywhere(end.device);
+    range.address += (end.z * end.layer_rows + end.y) * end.pitch + end.x;
     if (box.width && box.height && box.depth)
-        span.bytes = ((box.depth - 1) * end.layer_rows + box.height - 1) * end.pitch + box.width;
-    return span;
+        range.bytes = ((box.depth - 1) * end.layer_rows + box.height - 1) * end.pitch + box.width;
+    return range;
 }
 
 static CUresult copy_box(struct rectangle to, struct rectangle from, struct box box,
                          CUstream stream) {
-    struct transfer transfer = {span_of(to, box), span_of(from, box)};
+    struct transfer transfer = {range_of(to, box), range_of(from, box)};
     struct pointer_facts to_facts = facts_of(transfer.to), from_facts = facts_of(transfer.from);
     transfer.to.side = to.type == CU_MEMORYTYPE_DEVICE ? SIDE_DEVICE : transfer.to.side;
     transfer.from.side = from.type == CU_MEMORYTYPE_DEVICE ? SIDE_DEVICE : transfer.from.side;

@@ -77,5 +77,6 @@ CUresult on_external_map(CUdeviceptr *address, CUexternalMemory memory,
 }
 
 CUresult on_graphics_map(unsigned count, CUgraphicsResource *resources, CUstream stream) {
-    return event_once(current_call(), (struct deed){count && resources ? *resources : NULL, NULL});
+    return event_once(current_call(),
+                      (struct one_time_action){count && resources ? *resources : NULL, NULL});
 }

@@ -99,22 +99,22 @@ bool diagnose_architecture(struct failure *failure, int status, const void *imag
     return true;
 }
 
-DETAIL_TABLE(deeds, "mappings and peers", 1 * MIB);
+DETAIL_TABLE(done_actions, "mappings and peers", 1 * MIB);
 
-struct done_deed {
-    struct deed deed;
+struct done_action {
+    struct one_time_action action;
     _Atomic(const struct stack *) stack;
 };
 
-void diagnosis_note_deed(const struct call *call, struct deed deed) {
-    struct done_deed *done =
-        call->recorded ? intern(&deeds, &deed, sizeof deed, sizeof *done) : NULL;
+void diagnosis_note_action(const struct call *call, struct one_time_action action) {
+    struct done_action *done =
+        call->recorded ? intern(&done_actions, &action, sizeof action, sizeof *done) : NULL;
     if (done)
         done->stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
 }
 
-bool diagnose_repeat(struct failure *failure, int status, struct deed deed) {
-    const struct done_deed *done = intern_find(&deeds, &deed, sizeof deed);
+bool diagnose_repeat(struct failure *failure, int status, struct one_time_action action) {
+    const struct done_action *done = intern_find(&done_actions, &action, sizeof action);
     const char *role = status == CUDA_ERROR_ALREADY_MAPPED ? "mapped" : "enabled";
     if (!done ||
         (status != CUDA_ERROR_ALREADY_MAPPED && status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED))
@@ -124,7 +124,7 @@ bool diagnose_repeat(struct failure *failure, int status, struct deed deed) {
     return true;
 }
 
-bool diagnose_overlap(struct failure *failure, int status, struct span range) {
+bool diagnose_overlap(struct failure *failure, int status, struct byte_range range) {
     struct block block;
     const struct stack *mapped_at;
     if (status == CUDA_ERROR_INVALID_VALUE && range.side == SIDE_DEVICE &&

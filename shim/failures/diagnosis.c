@@ -47,7 +47,7 @@ void diagnose(const struct failure_state *own, struct failure *failure, int stat
         diagnose_architecture(failure, status, type == OPERANDS_IMAGE ? operands->image : NULL) ||
         (type != OPERANDS_NONE && operands->handles.stream &&
          diagnose_context(failure, status, operands->handles)) ||
-        (type == OPERANDS_DEED && diagnose_repeat(failure, status, operands->deed)) ||
+        (type == OPERANDS_ONE_TIME_ACTION && diagnose_repeat(failure, status, operands->action)) ||
         (type == OPERANDS_RANGE && diagnose_overlap(failure, status, operands->range)))
         return;
     if (status == CUDA_ERROR_OUT_OF_MEMORY)

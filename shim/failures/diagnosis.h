@@ -10,7 +10,7 @@ void diagnosis_keep_operands(struct failure_state *own, const struct call *call,
                              const struct operands *operands);
 
 /* After it has succeeded. */
-void diagnosis_note_deed(const struct call *call, struct deed deed);
+void diagnosis_note_action(const struct call *call, struct one_time_action action);
 
 /* `status` is the driver's or the runtime's, even when a library call failed because of it. */
 void diagnose(const struct failure_state *own, struct failure *failure, int status);
@@ -37,8 +37,8 @@ void diagnose_transfer(struct failure *failure, const struct transfer *transfer)
 bool diagnose_fork(struct failure *failure, int status);
 bool diagnose_context(struct failure *failure, int status, struct handles handles);
 bool diagnose_architecture(struct failure *failure, int status, const void *image);
-bool diagnose_repeat(struct failure *failure, int status, struct deed deed);
-bool diagnose_overlap(struct failure *failure, int status, struct span range);
+bool diagnose_repeat(struct failure *failure, int status, struct one_time_action action);
+bool diagnose_overlap(struct failure *failure, int status, struct byte_range range);
 void diagnosis_note_image(const void *image, int status);
 /* `request` is NULL for a call that asked for no block. */
 void diagnose_shortage(struct failure *failure, const struct request *request);

@@ -113,12 +113,12 @@ void diagnose_free(struct failure *failure, const char *call, uintptr_t address)
 
 struct end {
     const char *name;
-    struct span span;
+    struct byte_range range;
     struct whereabouts where;
 };
 
 static bool is_on_device(const struct end *end) {
-    return end->span.side == SIDE_NO_POINTER || end->where.facts.on_device;
+    return end->range.side == SIDE_NO_POINTER || end->where.facts.on_device;
 }
 
 static bool is_on_host(const struct end *end) {
@@ -140,21 +140,21 @@ static bool check_freed(struct diagnosis *diagnosis, const struct end *end) {
 static bool check_bounds(struct diagnosis *diagnosis, const struct end *end) {
     struct block block = end->where.live;
     bool is_just_past = !end->where.is_live && !end->where.facts.known && !end->where.is_pageable &&
-                        ledger_find_containing(KIND_DEVICE, end->span.address - 1, &block);
+                        ledger_find_containing(KIND_DEVICE, end->range.address - 1, &block);
     if ((!end->where.is_live && !is_just_past) || block.bytes == 0)
         return false;
-    size_t offset = end->span.address - block.address, room = (size_t)block.bytes - offset;
-    if (end->span.bytes <= room)
+    size_t offset = end->range.address - block.address, room = (size_t)block.bytes - offset;
+    if (end->range.bytes <= room)
         return false;
     diagnosis->cause = "out-of-bounds";
-    if (end->span.bytes > INT64_MAX)
+    if (end->range.bytes > INT64_MAX)
         explain(diagnosis, "The size is negative as a signed number, %lld, and far exceeds ",
-                (long long)end->span.bytes);
+                (long long)end->range.bytes);
     else
         explain(diagnosis, "Out of bounds by %s byte%s: the %s spans %s from offset %s of ",
-                format_count((int64_t)(end->span.bytes - room)).text,
-                plural((int64_t)(end->span.bytes - room)), end->name,
-                format_count((int64_t)end->span.bytes).text, format_count((int64_t)offset).text);
+                format_count((int64_t)(end->range.bytes - room)).text,
+                plural((int64_t)(end->range.bytes - room)), end->name,
+                format_count((int64_t)end->range.bytes).text, format_count((int64_t)offset).text);
     name_block(diagnosis, &block);
     explain(diagnosis, ".");
     return true;
@@ -162,13 +162,13 @@ static bool check_bounds(struct diagnosis *diagnosis, const struct end *end) {
 
 static bool check_direction(struct diagnosis *diagnosis, const struct end *end,
                             const struct end *other) {
-    if (end->span.side != SIDE_DEVICE || !end->where.is_pageable || !other->name ||
+    if (end->range.side != SIDE_DEVICE || !end->where.is_pageable || !other->name ||
         !is_on_device(other))
         return false;
     diagnosis->cause = "wrong-direction";
     explain(diagnosis, "The %s is host memory and the %s is on the device, but the call says %s.",
             end->name, other->name,
-            other->span.side == SIDE_HOST ? "the opposite" : "that both are on the device");
+            other->range.side == SIDE_HOST ? "the opposite" : "that both are on the device");
     if (other->where.is_live)
         diagnosis->block = other->where.live;
     return true;
@@ -176,14 +176,14 @@ static bool check_direction(struct diagnosis *diagnosis, const struct end *end,
 
 static bool check_known(struct diagnosis *diagnosis, const struct end *end) {
     if (end->where.facts.known || end->where.is_live ||
-        (is_on_host(end) && end->span.side != SIDE_DEVICE))
+        (is_on_host(end) && end->range.side != SIDE_DEVICE))
         return false;
     say_unknown(diagnosis, end->name, &end->where);
     return true;
 }
 
 static bool has_pointer(const struct end *end) {
-    return end->name && end->span.side != SIDE_NO_POINTER;
+    return end->name && end->range.side != SIDE_NO_POINTER;
 }
 
 static void judge_transfer(struct diagnosis *diagnosis, const struct end ends[2]) {

@@ -32,7 +32,7 @@ static int64_t ask(void *nvml, const char *uuid) {
 }
 
 static PER_PROCESS struct {
-    struct errand errand;
+    struct helper_task task;
     atomic_bool is_taken; /* for good, by a question that got no answer in time */
     const char *uuid;
     int64_t bytes;
@@ -54,7 +54,7 @@ int64_t nvml_own_bytes(const char *uuid) {
         return -1;
     question.uuid = uuid;
     question.bytes = -1;
-    if (!own_thread_run(&question.errand, load_and_ask, 2 * SECOND))
+    if (!own_thread_run(&question.task, load_and_ask, 2 * SECOND))
         return -1;
     int64_t bytes = question.bytes;
     question.is_taken = false;

@@ -57,7 +57,7 @@ const struct advice_rule advice_rules[] = {
          "-arch=native, or a cubin from NVRTC), or keep the cache in CUDA_CACHE_PATH between runs.",
          "This code was not built for this GPU, so the driver compiles it. Install a build that "
          "was, or set TORCH_CUDA_ARCH_LIST for an extension.",
-         .needs_no_habit = true},
+         .report_after_one_call = true},
     [LEGACY_STREAM] = {"legacy-stream",
                        "This names no stream, so it makes the other streams take turns. Give it "
                        "one of them, or create them with cudaStreamNonBlocking."},
@@ -84,21 +84,21 @@ static PER_PROCESS atomic_bool has_managed_memory;
 /* Inside a library's call, the host time is not this call's alone. */
 static bool may_claim(const struct advice_state *own, const struct call *call) {
     return call->recorded && call_outermost(call)->family == call->function->family &&
-           !own->claim.stake;
+           !own->claim.cost;
 }
 
-static struct call_site *site_of(const struct call *call) {
-    struct call_site_key key = {call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE),
-                                function_symbol(call_outermost(call))};
+static struct advice_site *site_of(const struct call *call) {
+    struct advice_site_key key = {call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE),
+                                  function_symbol(call_outermost(call))};
     return key.stack
                ? intern(&call_site_table, &key, sizeof key,
-                        sizeof(struct call_site) + LENGTH(advice_rules) * sizeof(struct stake))
+                        sizeof(struct advice_site) + LENGTH(advice_rules) * sizeof(struct cost))
                : NULL;
 }
 
 /* NULL for a site's first call too, which may include CUDA's start-up. */
-static struct call_site *count_at_site(struct advice_state *own, const struct call *call) {
-    struct call_site *site = may_claim(own, call) ? site_of(call) : NULL;
+static struct advice_site *count_at_site(struct advice_state *own, const struct call *call) {
+    struct advice_site *site = may_claim(own, call) ? site_of(call) : NULL;
     if (!site)
         return NULL;
     own->claim = (struct claim){&own->for_no_rule, true, NULL, 0, INT64_MAX};
@@ -113,13 +113,13 @@ void advice_note_launch(struct advice_state *own) {
 void advice_note_copy(struct advice_state *own, const struct call *call, size_t bytes,
                       struct copy_traits copy) {
     bool is_tiny = bytes <= LARGEST_TINY_COPY;
-    struct call_site *site = is_tiny || !copy.stays_on_device ? count_at_site(own, call) : NULL;
+    struct advice_site *site = is_tiny || !copy.stays_on_device ? count_at_site(own, call) : NULL;
     if (site && is_tiny && own->last_was_tiny_copy)
-        own->claim.stake = &site->stakes[TINY_COPIES];
+        own->claim.cost = &site->costs[TINY_COPIES];
     else if (site && copy.is_pageable && bytes >= SMALLEST_COPY_WORTH_PINNING)
-        own->claim.stake = &site->stakes[PAGEABLE_COPY];
+        own->claim.cost = &site->costs[PAGEABLE_COPY];
     if (site && copy.may_wait && own->launches > 0) {
-        own->claim.if_slow = &site->stakes[COPY_WAITS];
+        own->claim.if_slow = &site->costs[COPY_WAITS];
         own->claim.slow_ns = COPY_START + (int64_t)bytes / COPY_BYTES_PER_NS;
     }
     if (copy.may_wait) {
@@ -131,19 +131,19 @@ void advice_note_copy(struct advice_state *own, const struct call *call, size_t 
 }
 
 void advice_note_query(struct advice_state *own, const struct call *call) {
-    struct call_site *site = call->enclosing ? NULL : count_at_site(own, call);
+    struct advice_site *site = call->enclosing ? NULL : count_at_site(own, call);
     if (!site)
         return;
-    own->claim.if_slow = &site->stakes[SLOW_QUERY];
+    own->claim.if_slow = &site->costs[SLOW_QUERY];
     own->claim.slow_ns = SLOW_ANSWER;
 }
 
-static void add_to_site(const struct call *call, size_t rule, int64_t stake_ns) {
-    struct call_site *site = call->recorded ? site_of(call) : NULL;
+static void add_to_site(const struct call *call, size_t rule, int64_t cost_ns) {
+    struct advice_site *site = call->recorded ? site_of(call) : NULL;
     if (!site)
         return;
-    ADD(site->stakes[rule].calls, 1);
-    ADD(site->stakes[rule].host_ns, stake_ns);
+    ADD(site->costs[rule].calls, 1);
+    ADD(site->costs[rule].host_ns, cost_ns);
 }
 
 void advice_note_compilation(const struct call *call, int64_t host_ns) {
@@ -189,28 +189,28 @@ static struct paging paging_of_thread(void) {
 /* The driver counts a fault that fetched a page from the GPU as a major one. So does a file's,
  * which also reads blocks. */
 void advice_before_wait(struct advice_state *own) {
-    struct call_site *site = own->last_wait;
+    struct advice_site *site = own->last_wait;
     own->last_wait = NULL;
     if (!site || own->launches == 0)
         return;
     struct paging now = paging_of_thread();
     if (now.major_faults == own->paging.major_faults || now.blocks_read != own->paging.blocks_read)
         return;
-    ADD(site->stakes[MIGRATION].calls, 1);
-    ADD(site->stakes[MIGRATION].host_ns, now.system_ns - own->paging.system_ns);
+    ADD(site->costs[MIGRATION].calls, 1);
+    ADD(site->costs[MIGRATION].host_ns, now.system_ns - own->paging.system_ns);
 }
 
 void advice_note_wait(struct advice_state *own, const struct call *call) {
     own->turn = (struct turn){0};
     own->last_turn = NULL;
-    struct call_site *site = count_at_site(own, call);
+    struct advice_site *site = count_at_site(own, call);
     if (site && UNLIKELY(LOAD(has_managed_memory))) {
         own->last_wait = site;
         own->paging = paging_of_thread();
     }
     /* After a copy, the host may well need the result. */
     if (site && own->launches == 1 && !own->copied) {
-        own->claim.stake = &site->stakes[SYNC_PER_LAUNCH];
+        own->claim.cost = &site->costs[SYNC_PER_LAUNCH];
         own->claim.most_ns = IDLE_GAP;
     }
     own->launches = 0;
@@ -227,7 +227,7 @@ const struct advice_rule *advice_rule_of(const struct group *group) {
 /* The first block of a group may include CUDA's start-up, and is needed anyway. */
 static void claim_for(struct advice_state *own, const struct call *call, struct group *group) {
     if (LOAD(group->has_released) && may_claim(own, call))
-        own->claim.stake = &group->stake;
+        own->claim.cost = &group->cost;
 }
 
 void advice_note_allocation(struct advice_state *own, const struct call *call, struct group *group,
@@ -249,23 +249,23 @@ void advice_note_free(struct advice_state *own, const struct call *call, struct 
     if (!LOAD(group->has_released))
         STORE(group->has_released, true);
     else if (group->traits & FREED_BY_POINTER && may_claim(own, call))
-        own->claim.stake = &group->stake;
+        own->claim.cost = &group->cost;
 }
 
 /* Threads that settle at one site in the same instant may lose one call's time. That is not worth
- * two locked instructions in every call: a stake is an estimate, and no count comes from it. */
+ * two locked instructions in every call: a cost is an estimate, and no count comes from it. */
 void advice_charge(struct advice_state *own, int64_t host_ns) {
     struct claim *claim = &own->claim;
-    struct stake *stake = claim->stake;
-    if (LIKELY(!stake))
+    struct cost *cost = claim->cost;
+    if (LIKELY(!cost))
         return;
     if (claim->has_terms) {
         bool is_slow = claim->if_slow && host_ns > claim->slow_ns;
-        stake = is_slow ? claim->if_slow : stake;
+        cost = is_slow ? claim->if_slow : cost;
         host_ns = is_slow ? host_ns - claim->slow_ns : MIN(host_ns, claim->most_ns);
         claim->has_terms = false;
     }
-    arch_add(&stake->calls, 1);
-    arch_add(&stake->host_ns, host_ns);
-    claim->stake = NULL;
+    arch_add(&cost->calls, 1);
+    arch_add(&cost->host_ns, host_ns);
+    claim->cost = NULL;
 }

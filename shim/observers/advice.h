@@ -12,25 +12,25 @@
 
 struct advice_rule {
     const char *name, *remedy;
-    const char *for_pytorch; /* without one, PyTorch's users cannot act on it */
-    bool needs_no_habit;     /* once is enough */
-    bool needs_most_calls;   /* a few slow ones may only have lost the processor */
+    const char *for_pytorch;    /* without one, PyTorch's users cannot act on it */
+    bool report_after_one_call; /* once is enough */
+    bool needs_most_calls;      /* a few slow ones may only have lost the processor */
 };
 extern const struct advice_rule advice_rules[];
 extern const size_t advice_rule_count;
 
 /* A place that copies, waits, asks or loads. */
-struct call_site {
-    struct call_site_key {
+struct advice_site {
+    struct advice_site_key {
         const struct stack *stack;
         const char *call; /* its symbol */
     } key;
     atomic_int_least64_t calls;
-    struct stake stakes[]; /* one for each rule */
+    struct cost costs[]; /* one for each rule */
 };
 extern const struct intern_table call_site_table;
 
-/* The rule that a group's own stake is for, or NULL. */
+/* The rule that a group's own cost is for, or NULL. */
 const struct advice_rule *advice_rule_of(const struct group *group);
 
 struct advice_state {
@@ -42,9 +42,9 @@ struct advice_state {
 
     /* Where the outermost call's host time goes when it ends. */
     struct claim {
-        struct stake *stake;   /* NULL until a claim is made */
-        bool has_terms;        /* the rest applies */
-        struct stake *if_slow; /* gets the time beyond `slow_ns`, instead */
+        struct cost *cost;    /* NULL until a claim is made */
+        bool has_terms;       /* the rest applies */
+        struct cost *if_slow; /* gets the time beyond `slow_ns`, instead */
         int64_t slow_ns, most_ns;
     } claim;
 
@@ -56,11 +56,11 @@ struct advice_state {
         int64_t gpu_ns;
     } turn;
     const struct stream_history *last_turn;
-    struct call_site *last_wait; /* in a program with managed memory */
+    struct advice_site *last_wait; /* in a program with managed memory */
     struct paging {
         int64_t major_faults, blocks_read, system_ns;
     } paging; /* when that wait ended */
-    struct stake for_no_rule;
+    struct cost for_no_rule;
 };
 
 void advice_note_launch(struct advice_state *own);

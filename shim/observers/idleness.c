@@ -21,14 +21,14 @@ static const int64_t MEAN_NAP = 10 * MILLISECOND;
 /* Without work it dozes: it asks the driver nothing, looks ever more rarely, and then ends. */
 static const int64_t DOZES_AFTER = 500 * MILLISECOND, LONGEST_NAP = SECOND,
                      ENDS_AFTER = 600 * SECOND;
-enum { NAPS_PER_SPELL = 16, SAMPLES_PER_LOOK_AROUND = 16, SAMPLES_PER_ARENA = 256 };
+enum { NAPS_PER_IDLE_PERIOD = 16, SAMPLES_PER_LOOK_AROUND = 16, SAMPLES_PER_ARENA = 256 };
 
 enum { GONE, AWAKE, DOZING };
 static PER_PROCESS atomic_int state; /* the thread sleeps on this word */
 
 struct sampler {
     int64_t sampled_ns, worked_ns; /* the last sample; the last that saw work */
-    int64_t unplaced_ns;           /* of this spell, at no known line */
+    int64_t unplaced_ns;           /* of this period, at no known line */
     const struct stack *line;      /* where the host was last seen while the GPU idled */
     int64_t idle_samples;
     uint64_t random;
@@ -178,7 +178,7 @@ static void count_for_lines(struct arena *arena, struct sampler *sampler,
     if (sample->any_new_work) {
         sampler->worked_ns = sample->now_ns;
         sampler->unplaced_ns = 0;
-        lines_end_idle_spell();
+        lines_end_idle_period();
     }
     if (!is_idle || was_woken)
         return;
@@ -214,7 +214,7 @@ static void take_samples(struct arena *arena, void *argument) {
         int64_t quiet_ns = sampler->sampled_ns - sampler->worked_ns;
         bool dozes = quiet_ns > DOZES_AFTER;
         sampler->random = hash_mix(sampler->random, 1);
-        int64_t mean_ns = MIN(MAX(MEAN_NAP, quiet_ns / NAPS_PER_SPELL), LONGEST_NAP);
+        int64_t mean_ns = MIN(MAX(MEAN_NAP, quiet_ns / NAPS_PER_IDLE_PERIOD), LONGEST_NAP);
         int64_t nap_ns = mean_ns / 2 + (int64_t)(sampler->random % (uint64_t)mean_ns);
         if (dozes)
             ask_to_be_woken(DOZING);

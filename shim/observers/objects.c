@@ -4,7 +4,7 @@
 
 struct source objects_source(const struct call *call, enum kind kind, int device) {
     return (struct source){call_stack(call), function_symbol(call_outermost(call)), device,
-                           (uint16_t)kind, STANDING_ORDINARY};
+                           (uint16_t)kind, STATUS_ORDINARY};
 }
 
 /* Streams and events end with a green context, and all else stays. */
@@ -36,7 +36,7 @@ struct group *objects_add(struct objects_state *own, const struct call *call,
     if (UNLIKELY(own->making_handle) &&
         (allocation.handle_number =
              library_handle_adopt(own->making_handle, allocation.space, object->address)))
-        allocation.source.standing = STANDING_OF_HANDLE;
+        allocation.source.status = STATUS_OF_HANDLE;
     return own->last_group = ledger_add(&allocation, own->last_group);
 }
 

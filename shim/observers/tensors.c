@@ -13,7 +13,7 @@ COLD static void note_life_after(const struct failure *shortage, const struct st
 }
 
 void tensors_add(const struct tensor *tensor, struct doer doer, int64_t time_ns) {
-    tensor_log_made(tensor, doer.stack, doer.is_backward ? STANDING_BACKWARD : STANDING_ORDINARY,
+    tensor_log_made(tensor, doer.stack, doer.is_backward ? STATUS_BACKWARD : STATUS_ORDINARY,
                     time_ns);
     const struct failure *shortage = announced.open_shortage;
     if (UNLIKELY(shortage))

@@ -133,17 +133,17 @@ void timeline_file_add(const struct trace_event *event) {
 
 /* Returns what went wrong, or NULL. */
 static const char *create_file(void) {
-    char mark[64], start[256];
-    snprintf(mark, sizeof mark, "\"%s\"", process_run_id().text);
+    char tag[64], start[256];
+    snprintf(tag, sizeof tag, "\"%s\"", process_run_id().text);
     int length = snprintf(
         start, sizeof start,
         "{\"otherData\":{\"run\":%s},\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
         "{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_sort_index\",\"args\":{\"sort_index\":%d}}%s",
-        mark, process.pid, process_rank(), ENDING);
+        tag, process.pid, process_rank(), ENDING);
     char path[PATH_SIZE];
     if (!expand_path(options.timeline, path) && path_is_stream(path))
         return "it must be an ordinary file";
-    if (!output_file_write(&timeline.file, options.timeline, mark, start, (size_t)length))
+    if (!output_file_write(&timeline.file, options.timeline, tag, start, (size_t)length))
         return error_text(errno);
     timeline.written = (size_t)length - strlen(ENDING);
     return NULL;

@@ -14,7 +14,7 @@ static struct work *work_of(const struct submission *work, uint32_t size_class) 
 }
 
 /* A kernel's handle can mean another kernel after an unload. */
-static uint64_t variety_of(const struct submission *work) {
+static uint64_t key_of(const struct submission *work) {
     return ((uintptr_t)work->line << 16 | (work->type + 1) << 8 | size_class_of(work->size)) +
            LOAD(kernels_unloads) * 0x9e3779b97f4a0000U;
 }
@@ -30,19 +30,19 @@ const struct stack *line_of_call(const struct call *call) {
 }
 
 struct tally *work_known_tally(struct tallies *tallies, const struct submission *work) {
-    return tally_find(tallies, work->subject, variety_of(work));
+    return tally_find(tallies, work->subject, key_of(work));
 }
 
 struct tally *work_next_tally(struct tallies *tallies, const struct submission *work) {
-    return tally_find_next(tallies, work->subject, variety_of(work));
+    return tally_find_next(tallies, work->subject, key_of(work));
 }
 
 COLD static struct tally *add_tally(struct tallies **tallies, struct submission work) {
     if (!*tallies && !(*tallies = tallies_create(options.timing == TIMING_ALL, clock_ns())))
         return NULL;
-    uint64_t variety = variety_of(&work);
+    uint64_t key = key_of(&work);
     struct work *total = work_of(&work, size_class_of(work.size));
-    struct tally *tally = total ? tally_add(*tallies, work.subject, variety, total) : NULL;
+    struct tally *tally = total ? tally_add(*tallies, work.subject, key, total) : NULL;
     if (tally)
         tally->name = work.type == WORK_GRAPH ? "a graph" : total->key.subject;
     return tally;

@@ -37,7 +37,7 @@ int cudatrace_shim_keep(const void *block) {
     int64_t time_ns = clock_ns() - session.start_ns;
     bool found = library_handle_keep((uintptr_t)block, time_ns);
     for (enum kind space = 0; space < KIND_COUNT && !found; space++)
-        found = ledger_set_standing(space, (uintptr_t)block, ANY_HANDLE, STANDING_KEPT, time_ns);
+        found = ledger_set_status(space, (uintptr_t)block, ANY_HANDLE, STATUS_KEPT, time_ns);
     errno = saved_errno;
     return found;
 }

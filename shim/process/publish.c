@@ -1,12 +1,12 @@
 /* Writes this process's report wherever the options say. Makes no CUDA call and calls no malloc,
- * so it also works during exit and inside a signal handler. observers/running.h is the exception.
+ * so it also works during exit and inside a signal handler. hangs/running.h is the exception.
  */
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/run_folder.h"
 #include "observers/timeline_file.h"
 #include "process/endings.h"
-#include "process/marks.h"
+#include "process/stamps.h"
 #include "report/gate.h"
 #include "report/json.h"
 #include "report/metrics.h"
@@ -31,23 +31,23 @@ struct job {
     enum publication result;
 };
 
-static bool save(struct output_file *file, const char *pattern, const char *mark,
+static bool save(struct output_file *file, const char *pattern, const char *tag,
                  const struct text *text) {
-    if (output_file_write(file, pattern, mark, text->data, text->length))
+    if (output_file_write(file, pattern, tag, text->data, text->length))
         return true;
     console_warn("cannot write %s: %s. The report goes to standard error instead.",
                  file->path[0] ? file->path : pattern, error_text(errno));
     return false;
 }
 
-static void show(const struct text *text, const char *mark) {
+static void show(const struct text *text, const char *tag) {
     if (!console_write(text->data, text->length) && !json_file.claimed && !log_file.claimed)
-        output_file_write(&last_resort_file, "cudatrace.%p.log", mark, text->data, text->length);
+        output_file_write(&last_resort_file, "cudatrace.%p.log", tag, text->data, text->length);
 }
 
 /* `cudatrace run` gets its copy even from a process that was given other options. */
 static void write_json(struct arena *arena, const struct report *report) {
-    const char *mark = arena_printf(arena, "\"%s\"", report->run);
+    const char *tag = arena_printf(arena, "\"%s\"", report->run);
     struct text json = {.arena = arena};
     char for_run[PATH_SIZE];
     bool is_for_run = run_folder() && run_folder_pattern(run_folder(), for_run);
@@ -55,22 +55,22 @@ static void write_json(struct arena *arena, const struct report *report) {
     if (!options.json[0] && !is_for_run)
         return;
     report_write_json(&json, report);
-    bool saved = options.json[0] && save(&json_file, options.json, mark, &json);
+    bool saved = options.json[0] && save(&json_file, options.json, tag, &json);
     if (options.json[0] && !saved)
-        show(&json, mark);
+        show(&json, tag);
     if (is_for_run && !is_only_for_run)
-        saved = output_file_write(&file_for_run, for_run, mark, json.data, json.length);
+        saved = output_file_write(&file_for_run, for_run, tag, json.data, json.length);
     if (saved)
-        unmark_started();
+        stamp_remove_started();
 }
 
 static void write_metrics(struct arena *arena, const struct report *report) {
     static PER_PROCESS bool has_warned;
-    const char *mark = arena_printf(arena, "# Run %s.\n", report->run);
+    const char *tag = arena_printf(arena, "# Run %s.\n", report->run);
     struct text text = {.arena = arena};
-    text_add(&text, mark);
+    text_add(&text, tag);
     report_write_metrics(&text, report);
-    if (output_file_write(&metrics_file, options.metrics, mark, text.data, text.length) ||
+    if (output_file_write(&metrics_file, options.metrics, tag, text.data, text.length) ||
         has_warned)
         return;
     has_warned = true;
@@ -92,15 +92,15 @@ static void write_all_forms(struct arena *arena, void *argument) {
     write_json(arena, report);
     if (options.metrics[0])
         write_metrics(arena, report);
-    const char *mark = arena_printf(arena, "  - Run %s.\n", report->run);
+    const char *tag = arena_printf(arena, "  - Run %s.\n", report->run);
     if (options.log[0])
-        text_add(&text, mark);
+        text_add(&text, tag);
     /* Routine snapshots go to the terminal only if they have nowhere else to go. */
     bool kept_elsewhere = options.log[0]
-                              ? save(&log_file, options.log, mark, &text)
+                              ? save(&log_file, options.log, tag, &text)
                               : job->ending->routine && (options.json[0] || options.metrics[0]);
     if (!kept_elsewhere && !job->ending->files_only)
-        show(&text, mark);
+        show(&text, tag);
     if (meets_the_gate(job->ending))
         explain_gate(&reason, report);
     console_write(reason.data, reason.length);
@@ -147,7 +147,7 @@ enum publication report_publish(const struct ending *ending) {
 
 void report_withdraw(bool was_shown) {
     int saved_errno = errno;
-    mark_started();
+    stamp_started();
     output_file_withdraw(&json_file);
     output_file_withdraw(&file_for_run);
     output_file_withdraw(&log_file);

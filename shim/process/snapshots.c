@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/options.h"
-#include "observers/moment.h"
+#include "hangs/moment.h"
 #include "process/endings.h"
 #include "process/signals.h"
 #include "support/console.h"

@@ -103,14 +103,14 @@ enum group_step { GROUP_START, GROUP_END, GROUP_SIMULATE };
 enum side { SIDE_UNSTATED, SIDE_HOST, SIDE_DEVICE, SIDE_NO_POINTER };
 
 /* One end of a copy or memset. */
-struct span {
+struct byte_range {
     uintptr_t address;
     size_t bytes; /* from the first byte touched to the last */
     enum side side;
 };
 
 /* Something that can be done only once, such as mapping a resource or enabling a peer. */
-struct deed {
+struct one_time_action {
     const void *subject, *object;
 };
 
@@ -132,14 +132,14 @@ struct operands {
         OPERANDS_LAUNCH,
         OPERANDS_HANDLES,
         OPERANDS_IMAGE,
-        OPERANDS_DEED,
+        OPERANDS_ONE_TIME_ACTION,
         OPERANDS_RANGE,
     } type;
     union {
         struct request request;
         uintptr_t freed_address;
         struct transfer {
-            struct span to, from;
+            struct byte_range to, from;
         } transfer;
         int copy_kind;
         struct launch_shape {
@@ -148,8 +148,8 @@ struct operands {
             size_t shared_bytes;
         } launch;
         const void *image; /* of GPU code; may be NULL */
-        struct deed deed;
-        struct span range; /* to register or to map */
+        struct one_time_action action;
+        struct byte_range range; /* to register or to map */
     };
     struct handles handles; /* also of a launch that reached the driver */
 };

@@ -84,7 +84,7 @@ COLD static struct group *set_up(struct group *group, struct source source) {
 
 static bool same_source(const struct source *a, const struct source *b) {
     return a->device == b->device && a->stack == b->stack && a->kind == b->kind &&
-           a->call == b->call && a->standing == b->standing;
+           a->call == b->call && a->status == b->status;
 }
 
 static struct group *group_of(struct source source) {
@@ -278,9 +278,9 @@ void ledger_sweep(const void *context, const struct stack *stack, int64_t time_n
     ledger_unlock();
 }
 
-static void regroup(struct block *block, enum standing standing, int64_t time_ns) {
+static void regroup(struct block *block, enum block_status status, int64_t time_ns) {
     struct source source = block->group->source;
-    source.standing = (uint16_t)standing;
+    source.status = (uint16_t)status;
     struct group *group = group_of(source);
     if (!group)
         return;
@@ -289,14 +289,14 @@ static void regroup(struct block *block, enum standing standing, int64_t time_ns
     account(block, 1, time_ns);
 }
 
-bool ledger_set_standing(enum kind space, uintptr_t address, uint32_t handle_number,
-                         enum standing standing, int64_t time_ns) {
+bool ledger_set_status(enum kind space, uintptr_t address, uint32_t handle_number,
+                       enum block_status status, int64_t time_ns) {
     ledger_lock();
     struct entry *entry = find(space, address);
     bool found =
         entry && (handle_number == ANY_HANDLE || handle_number == entry->block.handle_number);
     if (found)
-        regroup(&entry->block, standing, time_ns);
+        regroup(&entry->block, status, time_ns);
     ledger_unlock();
     return found;
 }

@@ -7,11 +7,11 @@
 #include "stack/attribution.h"
 #include "support/intern.h"
 
-enum standing {
-    STANDING_ORDINARY,
-    STANDING_KEPT,      /* the program says that it keeps this on purpose */
-    STANDING_OF_HANDLE, /* made for a library's handle, which is still open */
-    STANDING_BACKWARD,  /* a tensor that the backward pass of its stack made */
+enum block_status {
+    STATUS_ORDINARY,
+    STATUS_KEPT,      /* the program says that it keeps this on purpose */
+    STATUS_OF_HANDLE, /* made for a library's handle, which is still open */
+    STATUS_BACKWARD,  /* a tensor that the backward pass of its stack made */
 };
 
 /* Where blocks come from. */
@@ -19,7 +19,7 @@ struct source {
     const struct stack *stack;
     const char *call; /* the symbol of the outermost call; for a tensor, its pool's name */
     int32_t device;
-    uint16_t kind, standing;
+    uint16_t kind, status;
 };
 
 struct amount {
@@ -36,7 +36,7 @@ struct holder {
 };
 
 /* Calls that a rule of advice applies to, and their host time. */
-struct stake {
+struct cost {
     atomic_int_least64_t calls, host_ns;
 };
 
@@ -47,8 +47,8 @@ struct group {
     struct holder *holder;
     struct group *successor;  /* of the allocation after its last */
     unsigned traits;          /* of its kind */
-    atomic_bool has_released; /* this and the stake are for advice, and need no lock */
-    struct stake stake;
+    atomic_bool has_released; /* this and the cost are for advice, and need no lock */
+    struct cost cost;
     struct amount live, most_live;
     int64_t allocations, releases;
     const uint64_t *level_peaks; /* how many peaks the level that it counts towards has had */
@@ -97,8 +97,8 @@ void ledger_sweep(const void *context, const struct stack *stack, int64_t time_n
 
 /* False unless there is such a block, made for that library handle. */
 enum { ANY_HANDLE = 0 };
-bool ledger_set_standing(enum kind space, uintptr_t address, uint32_t handle_number,
-                         enum standing standing, int64_t time_ns);
+bool ledger_set_status(enum kind space, uintptr_t address, uint32_t handle_number,
+                       enum block_status status, int64_t time_ns);
 
 /* For an object whose size is an estimate: sets that, or adds to it. */
 void ledger_resize(enum kind space, uintptr_t address, int64_t bytes, bool adds, int64_t time_ns);

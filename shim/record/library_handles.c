@@ -36,14 +36,14 @@ uint32_t library_handle_adopt(struct library_handle *handle, enum kind space, ui
     return handle->number;
 }
 
-static void set_standing(const struct library_handle *handle, enum standing standing,
-                         int64_t time_ns) {
+static void set_status(const struct library_handle *handle, enum block_status status,
+                       int64_t time_ns) {
     for (const struct part *part = handle->parts; part; part = part->next)
-        ledger_set_standing(part->space, part->address, handle->number, standing, time_ns);
+        ledger_set_status(part->space, part->address, handle->number, status, time_ns);
 }
 
 void library_handle_close(struct library_handle *handle, int64_t time_ns) {
-    set_standing(handle, STANDING_ORDINARY, time_ns);
+    set_status(handle, STATUS_ORDINARY, time_ns);
     for (struct part *part = handle->parts, *next; part; part = next) {
         next = part->next;
         heap_free(part, sizeof *part);
@@ -81,7 +81,7 @@ bool library_handle_keep(uintptr_t value, int64_t time_ns) {
     lock_take(&lock);
     const struct library_handle *handle = find(value);
     if (handle)
-        set_standing(handle, STANDING_KEPT, time_ns);
+        set_status(handle, STATUS_KEPT, time_ns);
     lock_release(&lock);
     return handle != NULL;
 }

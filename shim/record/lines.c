@@ -2,7 +2,7 @@
 
 DETAIL_TABLE(line_table, "lines that waited or idled", 2 * MIB);
 
-static PER_PROCESS atomic_uint_least64_t spell;
+static PER_PROCESS atomic_uint_least64_t period;
 
 static struct line_times *line_at(const struct stack *stack) {
     return intern(&line_table, &stack, sizeof(void *), sizeof(struct line_times));
@@ -20,9 +20,9 @@ void line_add_idle(const struct stack *stack, int64_t idle_ns) {
     struct line_times *line = line_at(stack);
     if (!line)
         return;
-    if (line->idle.spell != spell) {
+    if (line->idle.period != period) {
         line->idle.settled_ns += atomic_exchange(&line->idle.pending_ns, 0);
-        line->idle.spell = spell;
+        line->idle.period = period;
     }
     line->idle.pending_ns += idle_ns;
 }
@@ -33,10 +33,10 @@ void line_add_idle_before(const struct stack *stack, int64_t idle_ns) {
         line->idle_before_ns += idle_ns;
 }
 
-void lines_end_idle_spell(void) {
-    spell++;
+void lines_end_idle_period(void) {
+    period++;
 }
 
 int64_t line_idle_ns(const struct line_times *line) {
-    return line->idle.settled_ns + (line->idle.spell != spell ? line->idle.pending_ns : 0);
+    return line->idle.settled_ns + (line->idle.period != period ? line->idle.pending_ns : 0);
 }

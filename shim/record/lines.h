@@ -4,11 +4,11 @@
 #include "stack/stack.h"
 #include "support/intern.h"
 
-/* Idle time counts only between a GPU's first and last work, so a spell of it is pending until more
- * work comes. Only the sampling thread writes it. */
+/* Idle time counts only between a GPU's first and last work, so a period of it is pending until
+ * more work comes. Only the sampling thread writes it. */
 struct idle_time {
     atomic_int_least64_t settled_ns, pending_ns;
-    atomic_uint_least64_t spell;
+    atomic_uint_least64_t period;
 };
 
 struct line_times {
@@ -23,5 +23,5 @@ void line_add_wait(const struct stack *stack, int64_t wait_ns);
 
 void line_add_idle(const struct stack *stack, int64_t idle_ns);
 void line_add_idle_before(const struct stack *stack, int64_t idle_ns);
-void lines_end_idle_spell(void);
+void lines_end_idle_period(void);
 int64_t line_idle_ns(const struct line_times *line);

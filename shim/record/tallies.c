@@ -18,8 +18,8 @@ struct tallies *tallies_create(bool times_all, uint64_t seed) {
 }
 
 /* The first of the places in the index where that tally may be. */
-static uint16_t *places_for(struct tallies *tallies, const void *subject, uint64_t variety) {
-    return &tallies->index[((uintptr_t)subject + variety) * 0x9e3779b97f4a7c15U >>
+static uint16_t *places_for(struct tallies *tallies, const void *subject, uint64_t key) {
+    return &tallies->index[((uintptr_t)subject + key) * 0x9e3779b97f4a7c15U >>
                            (64 - TALLY_INDEX_BITS)];
 }
 
@@ -43,30 +43,29 @@ static void draw(struct tallies *tallies, struct tally *tally) {
     tally->after_due = (uint16_t)(tally->one_in - 1 - position);
 }
 
-static bool is_for(const struct tally *tally, const void *subject, uint64_t variety) {
-    return LIKELY(tally->subject == subject) && LIKELY(tally->variety == variety);
+static bool is_for(const struct tally *tally, const void *subject, uint64_t key) {
+    return LIKELY(tally->subject == subject) && LIKELY(tally->key == key);
 }
 
-struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety) {
-    const uint16_t *places = places_for(tallies, subject, variety);
+struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t key) {
+    const uint16_t *places = places_for(tallies, subject, key);
     for (size_t i = 0; i < TALLY_NEIGHBOURS && places[i]; i++)
-        if (is_for(&tallies->slots[places[i] - 1], subject, variety))
+        if (is_for(&tallies->slots[places[i] - 1], subject, key))
             return &tallies->slots[places[i] - 1];
     return NULL;
 }
 
 HOT APART static struct tally *find_successor(struct tallies *tallies, const void *subject,
-                                              uint64_t variety) {
-    struct tally *tally = tally_find(tallies, subject, variety);
+                                              uint64_t key) {
+    struct tally *tally = tally_find(tallies, subject, key);
     if (tally)
         tallies->last_launch->successor = (uint16_t)(tally - tallies->slots);
     return tally;
 }
 
-struct tally *tally_find_next(struct tallies *tallies, const void *subject, uint64_t variety) {
+struct tally *tally_find_next(struct tallies *tallies, const void *subject, uint64_t key) {
     struct tally *tally = &tallies->slots[tallies->last_launch->successor];
-    if (UNLIKELY(!is_for(tally, subject, variety)) &&
-        !(tally = find_successor(tallies, subject, variety)))
+    if (UNLIKELY(!is_for(tally, subject, key)) && !(tally = find_successor(tallies, subject, key)))
         return NULL;
     if (tally != tallies->last_launch) {
         __builtin_prefetch(&tallies->slots[tally->successor]);
@@ -76,8 +75,8 @@ struct tally *tally_find_next(struct tallies *tallies, const void *subject, uint
 }
 
 /* When all slots are out, or all its places taken, one is drawn: any order could suit a loop. */
-static struct tally *slot_for(struct tallies *tallies, const void *subject, uint64_t variety) {
-    uint16_t *places = places_for(tallies, subject, variety);
+static struct tally *slot_for(struct tallies *tallies, const void *subject, uint64_t key) {
+    uint16_t *places = places_for(tallies, subject, key);
     uint16_t *place = places + random_below(tallies, TALLY_NEIGHBOURS);
     for (size_t i = TALLY_NEIGHBOURS; i-- > 0;)
         place = places[i] ? place : &places[i];
@@ -86,13 +85,13 @@ static struct tally *slot_for(struct tallies *tallies, const void *subject, uint
     return &tallies->slots[*place - 1];
 }
 
-struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t variety,
+struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t key,
                         struct work *work) {
-    struct tally *tally = slot_for(tallies, subject, variety);
+    struct tally *tally = slot_for(tallies, subject, key);
     lock_take(&tallies->lock);
     gather(tally);
     tally->subject = subject;
-    tally->variety = variety;
+    tally->key = key;
     tally->work = work;
     tally->after_due = 0;
     STORE(tally->precedes_dependent_launch, false);

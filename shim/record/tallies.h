@@ -9,7 +9,7 @@
  * the run would fall into step with a periodic workload. */
 struct tally {
     _Alignas(64) const void *subject;
-    uint64_t variety; /* the rest of the key; 0 while the slot is empty */
+    uint64_t key; /* the rest of the key; 0 while the slot is empty */
     struct work *work;
     const char *name; /* for a list of launches */
     atomic_int_least64_t calls;
@@ -38,12 +38,12 @@ struct tallies {
 struct tallies *tallies_create(bool times_all, uint64_t seed);
 
 /* May take the slot of another tally, whose count is not lost. */
-struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t variety,
+struct tally *tally_add(struct tallies *tallies, const void *subject, uint64_t key,
                         struct work *work);
 
-struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t variety);
+struct tally *tally_find(struct tallies *tallies, const void *subject, uint64_t key);
 /* The same for a launch, which usually follows the same one as last time. */
-struct tally *tally_find_next(struct tallies *tallies, const void *subject, uint64_t variety);
+struct tally *tally_find_next(struct tallies *tallies, const void *subject, uint64_t key);
 
 static inline bool tally_is_due(const struct tally *tally) {
     return LOAD(tally->calls) >= tally->due;

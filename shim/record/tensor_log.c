@@ -68,7 +68,7 @@ static void enter(struct book *book, const struct note *note, const char *pool, 
     if (note->bytes != FREED && tensor_table_has_room(&book->live)) {
         struct source source = {(const struct stack *)(note->stack & ~(uintptr_t)IN_BACKWARD), pool,
                                 device, KIND_TENSOR,
-                                note->stack & IN_BACKWARD ? STANDING_BACKWARD : STANDING_ORDINARY};
+                                note->stack & IN_BACKWARD ? STATUS_BACKWARD : STATUS_ORDINARY};
         group = ledger_group_after(book->last_group, &source);
     }
     if (group && note->address) {
@@ -165,10 +165,10 @@ ALWAYS_INLINE void add(const struct tensor *tensor, struct note note) {
     arch_prefetch_to_write((void *)((uintptr_t)slot + AHEAD * sizeof *slot));
 }
 
-void tensor_log_made(const struct tensor *tensor, const struct stack *stack, enum standing standing,
-                     int64_t time_ns) {
+void tensor_log_made(const struct tensor *tensor, const struct stack *stack,
+                     enum block_status status, int64_t time_ns) {
     add(tensor, (struct note){tensor->address, time_ns, tensor->bytes, tensor->reserved_bytes,
-                              (uintptr_t)stack + (standing == STANDING_BACKWARD)});
+                              (uintptr_t)stack + (status == STATUS_BACKWARD)});
 }
 
 void tensor_log_freed(const struct tensor *tensor, int64_t time_ns) {

@@ -6,8 +6,8 @@
 #include "record/ledger.h"
 
 /* `stack` may be NULL. Replaces any tensor at that address. */
-void tensor_log_made(const struct tensor *tensor, const struct stack *stack, enum standing standing,
-                     int64_t time_ns);
+void tensor_log_made(const struct tensor *tensor, const struct stack *stack,
+                     enum block_status status, int64_t time_ns);
 void tensor_log_freed(const struct tensor *tensor, int64_t time_ns);
 
 /* For the ledger, which holds its lock. */

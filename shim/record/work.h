@@ -44,7 +44,7 @@ struct work {
     atomic_int_least64_t bytes;
     atomic_int_least64_t captured; /* put into a graph, not run: not among the calls */
     /* The last reading, or a fading trace of a longer one. A mean would remember for too long a
-     * spell in which other processes shared the GPU, and every reading was milliseconds. */
+     * period in which other processes shared the GPU, and every reading was milliseconds. */
     atomic_int_least64_t recent_ns;
     struct readings alone, beside_others;
     _Atomic(const char *) hazard; /* why a call of it last got no marker */

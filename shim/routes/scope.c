@@ -129,12 +129,12 @@ static _Unwind_Reason_Code stop_at_loader(struct _Unwind_Context *frame, void *f
 }
 
 bool scope_catch_up(void) {
-    static PER_PROCESS struct errand errand;
+    static PER_PROCESS struct helper_task task;
     if (load_count() == loads_surveyed || locks_held)
         return false;
     bool is_in_constructor = false; /* then this thread has the loader's lock */
     _Unwind_Backtrace(stop_at_loader, &is_in_constructor);
     if (is_in_constructor)
         survey();
-    return is_in_constructor || own_thread_run(&errand, survey, SECOND);
+    return is_in_constructor || own_thread_run(&task, survey, SECOND);
 }

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool has_mark(const char *path, const char *mark) {
+static bool has_tag(const char *path, const char *tag) {
     char ends[2][256] = {"", ""};
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
@@ -18,13 +18,12 @@ static bool has_mark(const char *path, const char *mark) {
     bool readable = pread(file, ends[0], sizeof ends[0] - 1, 0) >= 0 &&
                     pread(file, ends[1], sizeof ends[1] - 1, tail > 0 ? tail : 0) >= 0;
     close(file);
-    return readable && (strstr(ends[0], mark) || strstr(ends[1], mark));
+    return readable && (strstr(ends[0], tag) || strstr(ends[1], tag));
 }
 
-static bool is_taken(const char *path, const char *mark) {
+static bool is_taken(const char *path, const char *tag) {
     struct stat status;
-    return has_mark(path, mark) ||
-           (stat(path, &status) == 0 && run_may_have_written(status.st_mtim));
+    return has_tag(path, tag) || (stat(path, &status) == 0 && run_may_have_written(status.st_mtim));
 }
 
 /* Keeps two processes from choosing one name. Where locks do not work, it goes on without. */
@@ -41,7 +40,7 @@ static int lock_folder_of(const char *path) {
 
 struct claim {
     struct output_file *output;
-    const char *run_mark;
+    const char *run_tag;
 };
 
 static bool move_to_free_name(const char *temporary, void *context) {
@@ -49,7 +48,7 @@ static bool move_to_free_name(const char *temporary, void *context) {
     struct output_file *output = claim->output;
     int folder = lock_folder_of(output->path);
     bool named = true;
-    while (named && is_taken(output->path, claim->run_mark))
+    while (named && is_taken(output->path, claim->run_tag))
         named = add_suffix(output->path, "", getpid());
     output->claimed = named && rename(temporary, output->path) == 0;
     int error = errno;
@@ -59,11 +58,11 @@ static bool move_to_free_name(const char *temporary, void *context) {
     return output->claimed;
 }
 
-bool output_file_write(struct output_file *output, const char *pattern, const char *run_mark,
+bool output_file_write(struct output_file *output, const char *pattern, const char *run_tag,
                        const char *data, size_t length) {
     if (output->claimed)
         return write_file(output->path, data, length, (struct writing){0});
-    struct claim claim = {output, run_mark};
+    struct claim claim = {output, run_tag};
     return choose_path(pattern, process.directory, output->path) &&
            write_file(output->path, data, length,
                       (struct writing){.move = move_to_free_name, .context = &claim});

@@ -9,8 +9,8 @@ struct output_file {
     bool claimed; /* this process has written it, and may again */
 };
 
-/* `run_mark` is text near the start or end of every file of this run. Sets errno on failure. */
-bool output_file_write(struct output_file *file, const char *pattern, const char *run_mark,
+/* `run_tag` is text near the start or end of every file of this run. Sets errno on failure. */
+bool output_file_write(struct output_file *file, const char *pattern, const char *run_tag,
                        const char *data, size_t length);
 
 /* Removes what this process wrote, unless that went to a stream. */

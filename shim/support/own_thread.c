@@ -59,22 +59,22 @@ void own_thread_await_zero(const atomic_int *count, int64_t nap_ns) {
         own_thread_yield_for(nap_ns);
 }
 
-static void *run_errand(void *argument) {
-    struct errand *errand = argument;
-    errand->task();
-    errand->is_running = false;
+static void *run_task(void *argument) {
+    struct helper_task *task = argument;
+    task->run();
+    task->is_running = false;
     return NULL;
 }
 
-bool own_thread_run(struct errand *errand, void (*task)(void), int64_t patience_ns) {
+bool own_thread_run(struct helper_task *task, void (*run)(void), int64_t patience_ns) {
     const int64_t nap_ns = 200 * MICROSECOND;
-    if (!atomic_exchange(&errand->is_running, true)) {
-        errand->task = task;
-        errand->waited_ns = 0;
-        if (!start(run_errand, errand))
-            return errand->is_running = false;
+    if (!atomic_exchange(&task->is_running, true)) {
+        task->run = run;
+        task->waited_ns = 0;
+        if (!start(run_task, task))
+            return task->is_running = false;
     }
-    while (errand->is_running && (errand->waited_ns += nap_ns) < patience_ns)
+    while (task->is_running && (task->waited_ns += nap_ns) < patience_ns)
         own_thread_yield_for(nap_ns);
-    return !errand->is_running;
+    return !task->is_running;
 }

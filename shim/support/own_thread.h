@@ -15,12 +15,12 @@ void own_thread_yield_for(int64_t ns);
 void own_thread_await_zero(const atomic_int *count, int64_t nap_ns);
 
 /* Work that may wait for the loader or hang, or that would disturb the calling thread's dlerror. */
-struct errand {
-    void (*task)(void);
+struct helper_task {
+    void (*run)(void);
     atomic_bool is_running;
     atomic_int_least64_t waited_ns;
 };
 
 /* Runs the task on such a thread, unless it is running already, and waits for it. False if it could
  * not start, or has not finished: it then goes on alone. */
-bool own_thread_run(struct errand *errand, void (*task)(void), int64_t patience_ns);
+bool own_thread_run(struct helper_task *task, void (*run)(void), int64_t patience_ns);

@@ -5,13 +5,13 @@
 #include "support/process.h"
 
 enum { SEEDS = 40, STEPS = 600 };
-enum { SPACES = 2, ADDRESSES = 12, DEVICES = 2, SITES = 3, STANDINGS = 2, CONTEXTS = 3 };
+enum { SPACES = 2, ADDRESSES = 12, DEVICES = 2, SITES = 3, STATUSES = 2, CONTEXTS = 3 };
 
 static const struct stack sites[SITES];
 static const char contexts[CONTEXTS];
 
 struct origin_of_block {
-    int device, site, standing;
+    int device, site, status;
     enum kind kind;
 };
 
@@ -23,7 +23,7 @@ struct model_block {
 };
 
 struct amounts {
-    struct amount of[SITES][KIND_COUNT][STANDINGS];
+    struct amount of[SITES][KIND_COUNT][STATUSES];
 };
 
 static struct {
@@ -45,7 +45,7 @@ static int64_t now;
     } while (0)
 
 static void count_in(struct amounts *amounts, const struct model_block *block) {
-    struct amount *amount = &amounts->of[block->from.site][block->from.kind][block->from.standing];
+    struct amount *amount = &amounts->of[block->from.site][block->from.kind][block->from.status];
     amount->bytes += block->bytes;
     amount->count++;
 }
@@ -80,7 +80,7 @@ static void compare_groups(int index) {
         struct source from = group->source;
         if (from.device != index)
             continue;
-#define OF_GROUP(amounts) expected->amounts.of[from.stack - sites][from.kind][from.standing]
+#define OF_GROUP(amounts) expected->amounts.of[from.stack - sites][from.kind][from.status]
         EXPECT(group->live.bytes, OF_GROUP(live).bytes);
         EXPECT(group->live.count, OF_GROUP(live).count);
         EXPECT(group->swept.bytes, OF_GROUP(swept).bytes);
@@ -124,8 +124,7 @@ static void allocate(struct slot slot) {
     static const enum kind tried_kinds[] = {KIND_DEVICE,  KIND_DEVICE, KIND_POOL, KIND_ARRAY,
                                             KIND_MANAGED, KIND_IPC,    KIND_IPC,  KIND_STREAM};
     struct origin_of_block from = {(int)random_below(DEVICES), (int)random_below(SITES),
-                                   STANDING_ORDINARY,
-                                   tried_kinds[random_below(LENGTH(tried_kinds))]};
+                                   STATUS_ORDINARY, tried_kinds[random_below(LENGTH(tried_kinds))]};
     /* Few sizes make ties with the peak common; slow growth keeps new peaks coming. */
     int64_t bytes = from.kind == KIND_STREAM ? 0 : (int64_t)random_below(4 + (uint64_t)now / 50);
     const void *context = random_below(4) ? &contexts[random_below(CONTEXTS)] : NULL;
@@ -171,10 +170,10 @@ static void sweep(const void *context) {
     }
 }
 
-static void set_standing(struct slot slot, enum standing standing) {
-    bool found = ledger_set_standing(slot.space, slot.address, ANY_HANDLE, standing, now);
+static void set_status(struct slot slot, enum block_status status) {
+    bool found = ledger_set_status(slot.space, slot.address, ANY_HANDLE, status, now);
     EXPECT(found, slot.block->references > 0);
-    slot.block->from.standing = standing;
+    slot.block->from.status = status;
 }
 
 static void take_a_step(void) {
@@ -186,7 +185,7 @@ static void take_a_step(void) {
     else if (choice < 90)
         release(slot, choice >= 80);
     else if (choice < 97)
-        set_standing(slot, (enum standing)random_below(STANDINGS));
+        set_status(slot, (enum block_status)random_below(STATUSES));
     else
         sweep(&contexts[random_below(CONTEXTS)]);
 }

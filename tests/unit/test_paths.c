@@ -55,9 +55,9 @@ static size_t file_count(void) {
     return count;
 }
 
-static bool write_as_new_process(const char *pattern, const char *mark, const char *text) {
+static bool write_as_new_process(const char *pattern, const char *tag, const char *text) {
     struct output_file file = {0};
-    return output_file_write(&file, pattern, mark, text, strlen(text));
+    return output_file_write(&file, pattern, tag, text, strlen(text));
 }
 
 TEST(patterns_expand) {
@@ -106,7 +106,7 @@ TEST(a_file_replaces_an_earlier_runs) {
     assert_int_equal(file_count(), 1);
 }
 
-TEST(a_file_of_the_same_run_is_kept_wherever_its_mark_is) {
+TEST(a_file_of_the_same_run_is_kept_wherever_its_tag_is) {
     start_afresh();
     const char *marked_at_end = arena_printf(&scratch, "%0*d run-1", 2000, 0);
     assert_true(write_as_new_process("r.json", "run-1", marked_at_end));

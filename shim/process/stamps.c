@@ -1,4 +1,4 @@
-#include "process/marks.h"
+#include "process/stamps.h"
 
 #include "base/run_folder.h"
 #include "support/console.h"
@@ -10,40 +10,40 @@
 
 static PER_PROCESS char started[PATH_SIZE];
 
-static void mark_ranks(int first, int end) {
+static void stamp_ranks(int first, int end) {
     char path[PATH_SIZE];
-    snprintf(path, sizeof path, "%s/%d-%d" RANKS_MARK, run_folder(), first, end);
+    snprintf(path, sizeof path, "%s/%d-%d" RANKS_STAMP, run_folder(), first, end);
     if (first < end)
-        make_mark(path);
+        make_stamp(path);
 }
 
-void mark_rank(void) {
+void stamp_rank(void) {
     struct place place = process_place();
     if (!run_folder() || place.rank < 0)
         return;
-    mark_ranks(place.rank, place.rank + 1);
+    stamp_ranks(place.rank, place.rank + 1);
     /* The other hosts' ranks belong to other commands. */
     if (place.launched_here > 0 && place.local_rank >= 0) {
         int first_here = place.rank - place.local_rank;
-        mark_ranks(0, first_here);
-        mark_ranks(first_here + place.launched_here, place.world_size);
+        stamp_ranks(0, first_here);
+        stamp_ranks(first_here + place.launched_here, place.world_size);
     }
 }
 
-void mark_started(void) {
+void stamp_started(void) {
     char host[65] = "", program[101];
     if (!run_folder())
         return;
     gethostname(host, sizeof host - 1);
     snprintf(program, sizeof program, "%s", base_name(program_invocation_name));
-    snprintf(started, sizeof started, "%s/%d.%lld.%d.%s@%s" STARTED_MARK, run_folder(), process.pid,
-             (long long)process.start_ns, process_rank(), program, host);
-    if (!make_mark(started))
+    snprintf(started, sizeof started, "%s/%d.%lld.%d.%s@%s" STARTED_STAMP, run_folder(),
+             process.pid, (long long)process.start_ns, process_rank(), program, host);
+    if (!make_stamp(started))
         console_warn("cannot write in %s: %s. cudatrace run will not know of process %d.",
                      run_folder(), error_text(errno), process.pid);
 }
 
-void unmark_started(void) {
+void stamp_remove_started(void) {
     if (started[0])
         unlink(started);
 }

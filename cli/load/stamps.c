@@ -1,4 +1,4 @@
-#include "load/marks.h"
+#include "load/stamps.h"
 
 #include "report/summary.h"
 
@@ -14,15 +14,15 @@ static bool take_number(const char **at, const char *follower, int64_t *number) 
     return true;
 }
 
-bool report_from_mark(struct arena *arena, const char *path, struct report *report) {
+bool report_from_stamp(struct arena *arena, const char *path, struct report *report) {
     const char *at = base_name(path), *host = strrchr(at, '@');
     int64_t pid, start, rank;
-    if (!host || !ends_with(host, STARTED_MARK) || !take_number(&at, ".", &pid) ||
+    if (!host || !ends_with(host, STARTED_STAMP) || !take_number(&at, ".", &pid) ||
         !take_number(&at, ".", &start) || !take_number(&at, ".", &rank))
         return false;
     struct process_row process = {
         .program = arena_copy(arena, at, (size_t)(host - at)),
-        .host = arena_copy(arena, host + 1, strlen(host + 1) - strlen(STARTED_MARK)),
+        .host = arena_copy(arena, host + 1, strlen(host + 1) - strlen(STARTED_STAMP)),
         .pid = pid,
         .rank = rank < 0 ? UNKNOWN : rank,
         .world_size = UNKNOWN,
@@ -44,8 +44,8 @@ bool report_from_mark(struct arena *arena, const char *path, struct report *repo
     return true;
 }
 
-void ranks_from_mark(struct arena *arena, const char *name, rank_ranges *excused) {
+void ranks_from_stamp(struct arena *arena, const char *name, rank_ranges *excused) {
     struct rank_range range;
-    if (take_number(&name, "-", &range.first) && take_number(&name, RANKS_MARK, &range.end))
+    if (take_number(&name, "-", &range.first) && take_number(&name, RANKS_STAMP, &range.end))
         *LIST_ADD(arena, *excused) = range;
 }

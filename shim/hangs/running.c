@@ -1,4 +1,4 @@
-#include "observers/running.h"
+#include "hangs/running.h"
 
 #include "gpu/timer.h"
 #include "record/session.h"
@@ -6,8 +6,8 @@
 
 enum { MOST_RUNNING = 32 };
 
-static PER_PROCESS struct errand errand;
-/* The errand's, while it runs. */
+static PER_PROCESS struct helper_task task;
+/* The task's, while it runs. */
 static PER_PROCESS struct timed_call running[MOST_RUNNING];
 static PER_PROCESS size_t running_count;
 
@@ -38,8 +38,8 @@ static bool is_running(const struct suspect *suspect) {
 
 void narrow_to_running(struct stall *stall) {
     size_t kept = 0;
-    if (stall->suspects.count < 2 || session.exiting || errand.is_running ||
-        !own_thread_run(&errand, ask, 200 * MILLISECOND))
+    if (stall->suspects.count < 2 || session.exiting || task.is_running ||
+        !own_thread_run(&task, ask, 200 * MILLISECOND))
         return;
     LIST_EACH (suspect, stall->suspects)
         if (is_running(suspect))

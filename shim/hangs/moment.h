@@ -4,8 +4,8 @@
  * the Python stack. So the moment before is kept, and a report that comes soon after shows that. */
 #pragma once
 
-#include "observers/stalls.h"
-#include "observers/whereabouts.h"
+#include "hangs/stalls.h"
+#include "hangs/whereabouts.h"
 
 struct communicator_copy {
     uint64_t serial;
@@ -23,13 +23,13 @@ struct moment {
     uint64_t communicators_made;
 };
 
-struct moment_wishes {
+struct moment_flags {
     struct interruption interruption;
     bool is_snapshot, is_routine, with_threads, may_lock;
 };
 
 /* The one that was kept, if it still stands; or else a new one. */
-const struct moment *moment_for_report(struct arena *arena, struct moment_wishes wishes);
+const struct moment *moment_for_report(struct arena *arena, struct moment_flags flags);
 
 /* Neither is for a signal handler. */
 void moment_keep_for_abort(void);

@@ -1,4 +1,4 @@
-#include "observers/whereabouts.h"
+#include "hangs/whereabouts.h"
 
 #include "observers/callbacks.h"
 #include "stack/python_threads.h"

@@ -3,8 +3,8 @@
 #pragma once
 
 /* At start-up: a rank that never uses CUDA is not a missing one. */
-void mark_rank(void);
+void stamp_rank(void);
 
 /* This process owes a report, until one is saved. */
-void mark_started(void);
-void unmark_started(void);
+void stamp_started(void);
+void stamp_remove_started(void);

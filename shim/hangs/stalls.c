@@ -1,4 +1,4 @@
-#include "observers/stalls.h"
+#include "hangs/stalls.h"
 
 #include "base/options.h"
 #include "gpu/milestones.h"

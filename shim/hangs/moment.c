@@ -1,6 +1,6 @@
-#include "observers/moment.h"
+#include "hangs/moment.h"
 
-#include "observers/running.h"
+#include "hangs/running.h"
 #include "support/own_stack.h"
 
 /* PyTorch lingers for a minute after a time-out, and a launcher for 30 s after its signal. */
@@ -42,27 +42,27 @@ static void copy_communicators(struct arena *arena, struct moment *moment) {
 }
 
 /* Starting a thread calls malloc, which one that has waited in CUDA for so long is not inside. */
-static bool may_start_thread(struct moment_wishes wishes, const struct stall *stall) {
-    return wishes.may_lock &&
-           (wishes.is_snapshot || (stall->call && stall->thread == wishes.interruption.thread &&
-                                   !wishes.interruption.is_own_failure));
+static bool may_start_thread(struct moment_flags flags, const struct stall *stall) {
+    return flags.may_lock &&
+           (flags.is_snapshot || (stall->call && stall->thread == flags.interruption.thread &&
+                                  !flags.interruption.is_own_failure));
 }
 
-static struct moment *take(struct arena *arena, struct moment_wishes wishes) {
+static struct moment *take(struct arena *arena, struct moment_flags flags) {
     struct moment *moment = arena_alloc(arena, sizeof *moment);
-    moment->patience_ns = stall_patience(wishes.is_routine);
+    moment->patience_ns = stall_patience(flags.is_routine);
     moment->calls = communication.calls;
     moment->communicators_made = communication.made;
     copy_communicators(arena, moment);
-    if (wishes.with_threads) {
+    if (flags.with_threads) {
         moment->stalls = stalls_find(arena, moment->patience_ns);
-        moment->threads = whereabouts_of_threads(arena, wishes.interruption, wishes.may_lock);
+        moment->threads = whereabouts_of_threads(arena, flags.interruption, flags.may_lock);
     }
     moment->time_ns = clock_ns();
     return moment;
 }
 
-static const struct moment *standing_moment(void) {
+static const struct moment *valid_moment(void) {
     const struct moment *moment = kept;
     bool stands = moment && clock_ns() - moment->time_ns < LIFE_NS &&
                   communication.made == moment->communicators_made &&
@@ -70,13 +70,13 @@ static const struct moment *standing_moment(void) {
     return stands ? moment : NULL;
 }
 
-const struct moment *moment_for_report(struct arena *arena, struct moment_wishes wishes) {
-    const struct moment *moment = standing_moment();
+const struct moment *moment_for_report(struct arena *arena, struct moment_flags flags) {
+    const struct moment *moment = valid_moment();
     if (moment)
         return moment;
-    moment = take(arena, wishes);
+    moment = take(arena, flags);
     LIST_EACH (stall, moment->stalls)
-        if (may_start_thread(wishes, stall))
+        if (may_start_thread(flags, stall))
             narrow_to_running(stall);
     return moment;
 }
@@ -91,7 +91,7 @@ static void take_and_keep(struct arena *arena, void *argument) {
     const struct keeping *keeping = argument;
     struct moment *moment =
         take(arena,
-             (struct moment_wishes){keeping->interruption, .with_threads = true, .may_lock = true});
+             (struct moment_flags){keeping->interruption, .with_threads = true, .may_lock = true});
     moment->occasion = keeping->occasion;
     moment->calls_to_come = keeping->calls_to_come;
     kept = moment;
@@ -105,7 +105,7 @@ static void keep_in_lasting_arena(struct arena *unused, void *keeping) {
 }
 
 static void keep(struct keeping keeping) {
-    if (!standing_moment() && kept_count++ < MOST_KEPT)
+    if (!valid_moment() && kept_count++ < MOST_KEPT)
         run_on_own_stack(keep_in_lasting_arena, &keeping);
 }
 

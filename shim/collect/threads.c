@@ -1,6 +1,6 @@
 /* Where the threads are, and what stands still. */
 #include "collect/collect.h"
-#include "observers/moment.h"
+#include "hangs/moment.h"
 #include "report/names.h"
 #include "support/peek.h"
 
@@ -99,14 +99,14 @@ void collect_activity(struct collector *collector) {
     const struct ending *ending = collector->ending;
     struct report *report = collector->report;
     bool is_unfinished = ending->how == STILL_RUNNING || ending->how == ENDED_BY_SIGNAL;
-    struct moment_wishes wishes = {
+    struct moment_flags flags = {
         .interruption = ending->interruption,
         .is_snapshot = ending->how == STILL_RUNNING,
         .is_routine = ending->routine || ending->for_stall,
         .with_threads = is_unfinished || (communication.made && !has_ended_well(ending)),
         /* One is for this report. Any other is held by the code that a signal interrupted. */
         .may_lock = locks_held <= 1};
-    const struct moment *moment = moment_for_report(collector->arena, wishes);
+    const struct moment *moment = moment_for_report(collector->arena, flags);
     report->process->seen_at = moment->occasion;
     report->process->patience_ns = moment->patience_ns;
     collect_communicators(collector, moment);
@@ -115,7 +115,7 @@ void collect_activity(struct collector *collector) {
         if (!has_ended_well(ending))
             *LIST_ADD(collector->arena, report->stalls) = row_of_stall(collector, moment, stall);
     report->process->stalled = report->stalls.count > 0;
-    if (wishes.with_threads && peek_is_forbidden())
+    if (flags.with_threads && peek_is_forbidden())
         add_note(collector, "limit",
                  "A sandbox forbids the process to read its own memory, so the threads' stacks are "
                  "unknown. Only a thread inside CUDA is shown, with the caller of that call.");

@@ -1,0 +1,16 @@
+/* Reading the stamps that processes leave in the folder of `cudatrace run`. */
+#pragma once
+
+#include "base/run_folder.h"
+#include "report/report.h"
+
+/* A report of the process that owes one. False if the path is no such stamp. */
+bool report_from_stamp(struct arena *arena, const char *path, struct report *report);
+
+struct rank_range {
+    int64_t first, end;
+};
+typedef LIST(struct rank_range) rank_ranges;
+
+/* Adds the ranks that the stamp excuses. Ignores any other name. */
+void ranks_from_stamp(struct arena *arena, const char *name, rank_ranges *excused);
