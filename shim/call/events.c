@@ -174,7 +174,7 @@ void event_physical_retained(uint64_t handle, uintptr_t mapped_address) {
 }
 
 void event_mapped(struct call *call, uintptr_t address, size_t bytes, uint64_t handle) {
-    virtual_map(address, bytes, handle, call_capture(call, STACK_WHOLE | STACK_EXPENDABLE));
+    virtual_map(address, bytes, handle, call_detail_stack(call));
 }
 
 static int give_up(struct call *call, struct reference *references) {

@@ -11,7 +11,6 @@
 #include "observers/timeline.h"
 #include "record/graphs.h"
 #include "record/lines.h"
-#include "stack/doer.h"
 
 APART static int submit_and_time(struct call *call, struct submission work, struct tally *tally,
                                  struct destination to) {
@@ -48,12 +47,12 @@ static int submit(struct call *call, const struct submission *work, struct tally
     if (status == 0 && !is_rare)
         tally_count(tally);
     if (UNLIKELY(options.ranges) && status == 0 && !captured)
-        program_ranges_note_work(tally->work, doer_is_in_node(&call->thread->walker));
+        program_ranges_note_work(tally->work, call_is_in_backward_pass(call));
     return status;
 }
 
 static struct submission with_line(const struct call *call, struct submission work) {
-    work.line = call->recorded ? line_of_call(call) : NULL;
+    work.line = call->recorded ? call_line(call) : NULL;
     return work;
 }
 
@@ -105,7 +104,7 @@ static bool begin_usual_launch(const struct call *call, struct submission work,
     struct stream_history *history = progress_if_usual(own->history, work.stream);
     if (UNLIKELY(!history) || UNLIKELY(LOAD(captures_under_way)))
         return false;
-    work.line = line_of_call(call);
+    work.line = call_line(call);
     struct tally *tally = work_next_tally(own->tallies, &work);
     if (UNLIKELY(!tally) || UNLIKELY(tally_is_due(tally)))
         return false;
@@ -225,7 +224,7 @@ int event_wait(struct call *call, struct host_wait wait) {
     int status = call_forward(call);
     if (is_timed) {
         int64_t waited_ns = quick_clock_ns(&call->thread->clock) - start_ns;
-        line_add_wait(line_of_call(call), waited_ns);
+        line_add_wait(call_line(call), waited_ns);
     }
     if (status != 0)
         return status;

@@ -110,7 +110,7 @@ void diagnosis_note_action(const struct call *call, struct one_time_action actio
     struct done_action *done =
         call->recorded ? intern(&done_actions, &action, sizeof action, sizeof *done) : NULL;
     if (done)
-        done->stack = call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
+        done->stack = call_detail_stack(call);
 }
 
 bool diagnose_repeat(struct failure *failure, int status, struct one_time_action action) {

@@ -48,7 +48,7 @@ static struct failure *record_probe(const struct call *outermost, const struct f
 
 /* A probe can recur on a getter's path, so it keeps only its caller. */
 static const struct stack *caller_of(const struct call *outermost) {
-    return call_capture(outermost, 1 | STACK_EXPENDABLE);
+    return call_caller(outermost);
 }
 
 static const char *drivers_message(const struct failure_state *own, const struct call *call) {
@@ -154,7 +154,7 @@ struct outcome outcome_record(struct failure_state *own, const struct call *call
     } else if (is_probe(call, status)) {
         record_probe(call, call->function, status, caller_of(call));
     } else {
-        const struct stack *stack = call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE);
+        const struct stack *stack = call_detail_stack(call);
         stack = stack ? stack : caller_of(call);
         if (!may_be_handled(call->function, status, stack))
             return record_error(own, call, status);

@@ -88,8 +88,7 @@ static bool may_claim(const struct advice_state *own, const struct call *call) {
 }
 
 static struct advice_site *site_of(const struct call *call) {
-    struct advice_site_key key = {call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE),
-                                  function_symbol(call_outermost(call))};
+    struct advice_site_key key = {call_detail_stack(call), function_symbol(call_outermost(call))};
     return key.stack
                ? intern(&call_site_table, &key, sizeof key,
                         sizeof(struct advice_site) + LENGTH(advice_rules) * sizeof(struct cost))

@@ -55,7 +55,7 @@ const void *callbacks_wrap(const struct call *call, const void *function,
     if (!function || !call->recorded || function_is_librarys(call_outermost(call)) ||
         capture_takes(stream))
         return function;
-    struct callback_key key = {function, call_capture(call, STACK_WHOLE | STACK_EXPENDABLE)};
+    struct callback_key key = {function, call_detail_stack(call)};
     const struct callback *callback = intern_find(&callback_table, &key, sizeof key);
     if (!callback && key.stack && !attribute(key.stack, NULL).library)
         callback = add(key);

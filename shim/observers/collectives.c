@@ -11,9 +11,8 @@ static THREAD_LOCAL struct {
 
 /* DistributedDataParallel reduces in the backward pass, on a thread that runs no Python. */
 static struct operation operation_of(const struct call *call, struct payload payload) {
-    return (struct operation){call->function,
-                              call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE),
-                              payload, call_time(call) + session.start_ns};
+    return (struct operation){call->function, call_detail_stack(call), payload,
+                              call_time(call) + session.start_ns};
 }
 
 struct communicator *collectives_joining(const struct call *call, struct membership membership) {

@@ -90,8 +90,7 @@ void progress_after_launch(struct stream_history *history, const struct call *ca
                            struct tally *tally, const struct stack *line) {
     const struct context *context = tally ? context_of_history(history, stream) : NULL;
     if (context && history->is_marked) {
-        const struct stack *stack =
-            line && line->python_count ? line : call_capture(call, STACK_WHOLE | STACK_EXPENDABLE);
+        const struct stack *stack = line && line->python_count ? line : call_detail_stack(call);
         lock_take(&history->lock);
         uint64_t number =
             history_add(history, tally->name, stack, LOAD(call->thread->outermost.start_ns));

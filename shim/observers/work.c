@@ -5,7 +5,6 @@
 #include "gpu/polling.h"
 #include "observers/overlap.h"
 #include "record/graphs.h"
-#include "stack/doer.h"
 
 static struct work *work_of(const struct submission *work, uint32_t size_class) {
     const void *subject =
@@ -17,16 +16,6 @@ static struct work *work_of(const struct submission *work, uint32_t size_class) 
 static uint64_t key_of(const struct submission *work) {
     return ((uintptr_t)work->line << 16 | (work->type + 1) << 8 | size_class_of(work->size)) +
            LOAD(kernels_unloads) * 0x9e3779b97f4a0000U;
-}
-
-/* Under Python, a framework's own thread has no line of the user's to find. */
-const struct stack *line_of_call(const struct call *call) {
-    enum { FRAMES = 32 }; /* enough to pass nvcc's stubs and Thrust's wrappers */
-    struct walker *walker = &call->thread->walker;
-    if (UNLIKELY(LOAD(modules_python) || walker->node_run))
-        return doer_apart(walker, call_return_point(),
-                          call_wishes(FRAMES | STACK_OF_WORK | STACK_OF_PROGRAM));
-    return call_capture(call, FRAMES | STACK_OF_WORK);
 }
 
 struct tally *work_known_tally(struct tallies *tallies, const struct submission *work) {

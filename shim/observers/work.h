@@ -5,9 +5,6 @@
 #include "record/call.h"
 #include "record/tallies.h"
 
-/* The line that the call's work, or its wait, is charged to. May be NULL. */
-const struct stack *line_of_call(const struct call *call);
-
 /* NULL if this thread has not counted such work lately. */
 struct tally *work_known_tally(struct tallies *tallies, const struct submission *work);
 /* The same, for one launch after another. */

@@ -61,3 +61,28 @@ ALWAYS_INLINE const struct stack *call_capture_with_forward(const struct call *c
 ALWAYS_INLINE const struct stack *call_stack(const struct call *call) {
     return call_capture_with_forward(call, STACK_WHOLE);
 }
+
+/* The same, for advice and suspects, which must not crowd out the stacks of leaks. */
+ALWAYS_INLINE const struct stack *call_detail_stack(const struct call *call) {
+    return call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE);
+}
+
+/* The calling frame alone. */
+ALWAYS_INLINE const struct stack *call_caller(const struct call *call) {
+    return call_capture(call, 1 | STACK_EXPENDABLE);
+}
+
+static inline bool call_is_in_backward_pass(const struct call *call) {
+    return doer_is_in_node(&call->thread->walker);
+}
+
+/* The line that the call's work, or its wait, is charged to. May be NULL: under Python, a
+ * framework's own thread has no line of the user's to find. */
+static inline const struct stack *call_line(const struct call *call) {
+    enum { FRAMES = 32 }; /* enough to pass nvcc's stubs and Thrust's wrappers */
+    struct walker *walker = &call->thread->walker;
+    if (UNLIKELY(LOAD(modules_python) || walker->node_run))
+        return doer_apart(walker, call_return_point(),
+                          call_wishes(FRAMES | STACK_OF_WORK | STACK_OF_PROGRAM));
+    return call_capture(call, FRAMES | STACK_OF_WORK);
+}
