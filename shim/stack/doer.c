@@ -85,12 +85,6 @@ COLD static bool make_nodes(void) {
     return nodes;
 }
 
-/* Nodes are made in the order of their numbers, and run in the reverse. */
-static void prefetch_node(const struct node *node, ptrdiff_t direction) {
-    enum { AHEAD = 4 * sizeof *node };
-    __builtin_prefetch((void *)((intptr_t)node + direction * AHEAD));
-}
-
 void doer_note_node(struct walker *walker, const struct arch_return_point *caller,
                     struct node_name name) {
     if (UNLIKELY(!nodes) && !make_nodes())
@@ -99,7 +93,6 @@ void doer_note_node(struct walker *walker, const struct arch_return_point *calle
     struct node *node = slot_of(name);
     atomic_store_explicit(&node->stack, stack, memory_order_release);
     STORE(node->check, check_of(name, stack));
-    prefetch_node(node, 1);
 }
 
 static const struct stack *forward_of(struct node_name name) {
@@ -107,7 +100,6 @@ static const struct stack *forward_of(struct node_name name) {
         return NULL;
     const struct node *node = slot_of(name);
     const struct stack *stack = node->stack;
-    prefetch_node(node, -1);
     return LOAD(node->check) == check_of(name, stack) ? stack : NULL;
 }
 

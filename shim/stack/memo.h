@@ -15,7 +15,6 @@ struct shape {
     unsigned wishes, modules_changes; /* everything else that the walk depended on */
     uint64_t seed, last_fingerprint;
     const struct stack *last_stack;
-    struct memo *last_memo;
     size_t word_count;
     uint32_t offsets[MOST_SHAPE_WORDS]; /* from `caller` */
 };
@@ -47,5 +46,5 @@ shape_fingerprint(const struct shape *shape, const struct arch_return_point *cal
 }
 
 /* NULL if the fingerprint is not known, or no longer. Neither takes a lock. */
-const struct stack *memo_recall(struct shape *shape, uint64_t fingerprint);
-void memo_keep(struct shape *shape, uint64_t fingerprint, const struct stack *stack);
+const struct stack *memo_recall(uint64_t fingerprint);
+void memo_keep(uint64_t fingerprint, const struct stack *stack);

@@ -44,15 +44,6 @@ APART static uint64_t fingerprint_before_3_12(const struct python_layout *layout
     return fingerprint | 1;
 }
 
-/* Most frames are where they were last time. Fetched together, they need not be awaited in turn. */
-static THREAD_LOCAL uintptr_t last_frames[32];
-
-ALWAYS_INLINE void fetch_last_frames(void) {
-#pragma GCC unroll 32
-    for (size_t i = 0; i < LENGTH(last_frames); i++)
-        __builtin_prefetch((void *)(last_frames[i] + PREVIOUS_FROM_3_12));
-}
-
 /* A frame of the interpreter's own marks a call from C: it has a fixed instruction, and may have no
  * code. */
 uint64_t python_fingerprint_from(const struct python_layout *layout, const char *frame) {
@@ -62,9 +53,7 @@ uint64_t python_fingerprint_from(const struct python_layout *layout, const char 
     int owner = layout->owner, serial = layout->first_line + FROM_FIRST_LINE_TO_SERIAL;
     uint64_t fingerprint = 0;
     unsigned links_left = 2 * MOST_PYTHON_FRAMES;
-    fetch_last_frames();
     do {
-        last_frames[links_left % LENGTH(last_frames)] = (uintptr_t)frame;
         uintptr_t code = frame[owner] < FIRST_INTERNAL_OWNER
                              ? word_in(frame, CODE_FROM_3_12) & ~(uintptr_t)TAG_BITS
                              : (uintptr_t)no_code;

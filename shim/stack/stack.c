@@ -156,9 +156,8 @@ static bool needs_python(unsigned wishes) {
 enum { PYTHON_MEMO_BITS = 12, PYTHON_MEMO_ROW = 4 };
 
 struct python_memo {
-    _Alignas(32) uint64_t key;
+    uint64_t key;
     const struct stack *stack;
-    struct python_memo *successor; /* the last other one that was met after it */
 };
 
 static struct python_memo *python_memos_for(const struct walker *walker, uint64_t key) {
@@ -176,7 +175,7 @@ COLD static const struct stack *walk_python(struct walker *walker, const struct 
     if (walker->python_memos) {
         struct python_memo *row = python_memos_for(walker, key);
         memmove(row + 1, row, (PYTHON_MEMO_ROW - 1) * sizeof *row);
-        *row = (struct python_memo){key, stack, row};
+        *row = (struct python_memo){key, stack};
         walker->last_python_memo = row;
     }
     errno = saved_errno;
@@ -192,7 +191,7 @@ static struct python_memo *find_python_memo(const struct walker *walker, uint64_
 }
 
 /* The native frames of `known`, and the Python frames that have that fingerprint. An operator asks
- * several times for one stack, and a loop meets its stacks in turn. */
+ * several times for one stack. */
 static const struct stack *with_python(struct walker *walker, const struct stack *known,
                                        unsigned wishes, uint64_t fingerprint) {
     uint64_t key = hash_mix(fingerprint, (uintptr_t)known) | 1;
@@ -202,8 +201,7 @@ static const struct stack *with_python(struct walker *walker, const struct stack
     struct python_memo *memo = LIKELY(last) ? find_python_memo(walker, key) : NULL;
     if (UNLIKELY(!memo))
         return walk_python(walker, known, wishes, key);
-    walker->last_python_memo = last->successor = memo;
-    __builtin_prefetch(memo->successor);
+    walker->last_python_memo = memo;
     return memo->stack;
 }
 
@@ -288,10 +286,9 @@ capture_anew(struct walker *walker, const struct arch_return_point *caller, unsi
     if (kept && repeatable && is_own && walker->shapes) {
         shape_finish(&fresh);
         struct shape *shape = shape_for(walker, caller, wishes);
-        fresh.last_memo = shape->last_memo;
         fresh.last_fingerprint = 0;
         fresh.last_stack = NULL;
-        memo_keep(&fresh, shape_fingerprint(&fresh, caller), kept);
+        memo_keep(shape_fingerprint(&fresh, caller), kept);
         memcpy(shape, &fresh,
                offsetof(struct shape, offsets) + fresh.word_count * sizeof *fresh.offsets);
     }
@@ -301,7 +298,7 @@ capture_anew(struct walker *walker, const struct arch_return_point *caller, unsi
 HOT APART static const struct stack *recall(struct walker *walker,
                                             const struct arch_return_point *caller,
                                             struct shape *shape, uint64_t fingerprint) {
-    const struct stack *known = memo_recall(shape, fingerprint);
+    const struct stack *known = memo_recall(fingerprint);
     if (!known)
         return capture_anew(walker, caller, shape->wishes);
     if (needs_python(shape->wishes))
