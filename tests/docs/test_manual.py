@@ -1,5 +1,6 @@
 """The manual against the product."""
 
+import json
 import re
 
 import harness
@@ -19,6 +20,14 @@ def test_the_options_page_has_each_option_with_its_values_and_default():
     page = (ROOT / "docs" / "options.md").read_text().replace("\\|", "|")
     assert len(listed) > 10
     assert re.findall(r"^\| `(\w+=\S+)` \| (?:`(\S+)` )?\|", page, re.M) == listed
+
+
+def test_the_json_page_names_every_field_under_its_object():
+    schema = json.loads(harness.SCHEMA.read_text())
+    page = (ROOT / "docs" / "json-format.md").read_text()
+    sections = dict(re.findall(r"^### (\w+)\n(.*?)(?=^#|\Z)", page, re.M | re.S))
+    for name, shape in {"report": schema, **schema["$defs"]}.items():
+        assert [key for key in shape["properties"] if f"`{key}`" not in sections[name]] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
