@@ -1,6 +1,7 @@
 """What every row is given: the settings, the workloads, and a place for its results."""
 
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,9 +10,10 @@ from typing import Any, Optional
 
 from contenders import NSYS, PROFILER, SANITIZER, Contender
 from table import Line
-from workers import Team, Worker
+from workers import Failure, Team, Worker
 
-GPT2 = (sys.executable, str(Path(__file__).resolve().parent / "workloads" / "gpt2.py"))
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+GPT2 = (sys.executable, str(WORKLOADS / "gpt2.py"))
 RIVALS = (NSYS, SANITIZER, PROFILER)
 
 
@@ -22,12 +24,14 @@ class Bench:
     simulated: bool
     folder: Path
     processes: int
-    pairs: int
+    pairs: Optional[int]
+    seconds: Optional[float]
     rounds: int
     quick: bool
     lines: list[Line] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     raw: dict[str, Any] = field(default_factory=dict)
+    failed: bool = False
 
     @property
     def calls(self) -> tuple[str, ...]:
@@ -41,6 +45,17 @@ class Bench:
         if self.simulated:
             line.work += " (simulated CUDA)"
         self.lines.append(line)
+
+    @contextmanager
+    def noting_failure(self) -> Iterator[None]:
+        """A failure ends this row and no other. What was measured until then is kept."""
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, Failure):
+                traceback.print_exc()
+            self.notes.append(f"Failed: {error if isinstance(error, Failure) else repr(error)}")
+            self.failed = True
 
     @contextmanager
     def team(self, command: Sequence[str], contenders: Sequence[Contender]) -> Iterator[Team]:

@@ -1,33 +1,35 @@
 #!/usr/bin/env python3
 """Measure what cudatrace costs, beside other tools. `make bench` builds and runs this.
 
-Prints a Markdown table. The status is 1 if a row failed to run, but not for a missed target.
+Prints each row to standard error as it is measured, and then a Markdown table.
+The status is 1 if a row failed to run, but not for a missed target.
 """
 
 import argparse
 import json
+import math
 import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-import traceback
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Callable, Optional
+from typing import Any, Callable
 
 import contenders
 from bench import Bench
 from contenders import BARE, TITLES, TRACED, Contender
-from rows import accuracy, instructions, lines, per_call, scaling, startup, training
-from table import Line, markdown
-from workers import Failure
+from rows import accuracy, jobs, lines, paired, per_call, scaling, startup
+from table import Line, markdown, progress
 
 GPU, STANDIN, EITHER, NEITHER = "a GPU", "the stand-in", "a GPU or the stand-in", "nothing"
 
@@ -41,7 +43,6 @@ class Row:
 # These share their processes, so they are measured together.
 SHARED = dict.fromkeys(per_call.CALLS, EITHER) | dict.fromkeys(per_call.STREAMS, GPU)
 ROWS = {
-    "gpt2": Row(GPU, training.measure),
     "accuracy": Row(GPU, accuracy.measure_kernels),
     "gpt2-accuracy": Row(GPU, accuracy.measure_step),
     "lines": Row(GPU, lines.measure_steps),
@@ -49,10 +50,10 @@ ROWS = {
     "startup-no-cuda": Row(NEITHER, startup.measure_without_cuda),
     "startup": Row(EITHER, startup.measure_small_program),
     "startup-pytorch": Row(GPU, startup.measure_pytorch),
-    "instructions": Row(STANDIN, instructions.measure),
     "memory": Row(STANDIN, scaling.measure_memory),
     "scaling": Row(STANDIN, scaling.measure_scaling),
 }
+GROUPS = {"calls": list(per_call.CALLS), "jobs": list(jobs.JOBS), "cliffs": list(jobs.CLIFFS)}
 
 
 def names_among(valid: Sequence[str]) -> Callable[[str], list[str]]:
@@ -76,14 +77,21 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def positive_seconds(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text) or float(text) == 0:
+        raise argparse.ArgumentTypeError("it takes a number above 0")
+    return float(text)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    rows, names = ["calls", *SHARED, *ROWS], list(TITLES)
+    rows, names = [*GROUPS, *SHARED, *jobs.ALL, *ROWS], list(TITLES)
+    groups = "; ".join(f"{group} is {', '.join(members)}" for group, members in GROUPS.items())
     add("--tracer", type=existing_file, required=True, help="the libcudatrace.so to measure")
     add("--on-gpu", type=existing_file, help="workloads/calls.c, built for a real GPU")
     add("--on-standin", type=existing_file, help="the same, built for the stand-in")
-    add("--rows", type=names_among(rows), help=f"some of {','.join(rows)}; calls is the next five")
+    add("--rows", type=names_among(rows), help=f"some of {', '.join(rows)}; {groups}")
     add("--contenders", type=names_among(names), default=names, help=f"some of {','.join(names)}")
     add(
         "--variant",
@@ -94,8 +102,14 @@ def parse_arguments() -> argparse.Namespace:
         help="one more column: another build of the tracer, or other CUDATRACE_OPTIONS",
     )
     add("--processes", type=positive, help="for each contender (default 6)")
-    add("--pairs", type=positive, help="of processes, for the GPT-2 step (default 24)")
-    add("--rounds", type=positive, help="of turns (default 4)")
+    add("--pairs", type=positive, help="of processes, for each job and cliff (default 3 to 8)")
+    add(
+        "--seconds",
+        type=positive_seconds,
+        help="of turns, for each job and cliff (default 1 to 20)",
+    )
+    add("--gpu-memory", type=positive, metavar="GIB", help="to fill (default: most of the free)")
+    add("--rounds", type=positive, help="of turns, for the other rows (default 4)")
     add("--quick", action="store_true", help="2 processes, 2 rounds and smaller sizes")
     add("--nsys", type=existing_file, default=contenders.find_nsys(), help="Nsight Systems' nsys")
     add("--output", type=Path, default=Path("build/bench/results"), help="a folder for the results")
@@ -114,11 +128,14 @@ def chosen_contenders(arguments: argparse.Namespace) -> list[Contender]:
     ]
 
 
-def chosen_rows(names: Optional[list[str]], has_gpu: bool) -> dict[str, Row]:
-    if names is None:
-        names = [n for n, needs in SHARED.items() if has_gpu or needs != GPU] + list(ROWS)
-    elif "calls" in names:
-        names = [*names, *per_call.CALLS]
+def chosen_names(arguments: argparse.Namespace) -> list[str]:
+    if arguments.rows:
+        return [name for word in arguments.rows for name in GROUPS.get(word, [word])]
+    shared = [name for name, needs in SHARED.items() if arguments.on_gpu or needs != GPU]
+    return [*jobs.ALL, *shared, *ROWS]
+
+
+def chosen_rows(names: list[str]) -> dict[str, Row]:
     rows = {name: row for name, row in ROWS.items() if name in names}
     if works := [work for work in SHARED if work in names]:
         needs = GPU if any(SHARED[work] == GPU for work in works) else EITHER
@@ -145,33 +162,48 @@ def hardware(arguments: argparse.Namespace) -> str:
     return "; ".join(parts)
 
 
-def measure_row(name: str, row: Row, arguments: argparse.Namespace) -> tuple[Bench, bool]:
-    """Also returns whether it failed. What was measured until then is kept."""
-    simulated = row.needs == STANDIN or (row.needs == EITHER and not arguments.on_gpu)
+def usable_gib(arguments: argparse.Namespace) -> float:
+    if not arguments.on_gpu:
+        return math.inf
+    free_mib = first_line("nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader,nounits")
+    return 0.94 * int(free_mib) / 1024 if free_mib.isdecimal() else 16
+
+
+def new_bench(needs: str, arguments: argparse.Namespace, cleanup: ExitStack) -> Bench:
+    simulated = needs == STANDIN or (needs == EITHER and not arguments.on_gpu)
     bench = Bench(
         contenders=chosen_contenders(arguments),
         calls_program=arguments.on_standin if simulated else arguments.on_gpu,
         simulated=simulated,
-        folder=Path(tempfile.mkdtemp(prefix="cudatrace-bench-")),
+        folder=Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cudatrace-bench-"))),
         processes=arguments.processes or (2 if arguments.quick else 6),
-        pairs=arguments.pairs or (2 if arguments.quick else 24),
+        pairs=arguments.pairs or (2 if arguments.quick else None),
+        seconds=arguments.seconds or (0.2 if arguments.quick else None),
         rounds=arguments.rounds or (2 if arguments.quick else 4),
         quick=arguments.quick,
     )
-    failed = False
-    try:
-        if row.needs == NEITHER or bench.calls_program:
-            row.measure(bench)
-        else:
-            bench.notes.append(f"Not run: it needs {row.needs}.")
-    except Exception as error:
-        if not isinstance(error, Failure):
-            traceback.print_exc()
-        bench.notes.append(f"Failed: {error if isinstance(error, Failure) else repr(error)}")
-        failed = True
-    finally:
-        keep_files(bench.folder, arguments.output / name)
-    return bench, failed
+    if needs != NEITHER and not bench.calls_program:
+        bench.notes.append(f"Not run: it needs {needs}.")
+    return bench
+
+
+def measured_rows(arguments: argparse.Namespace) -> Generator[tuple[str, Bench], None, None]:
+    names = chosen_names(arguments)
+    with ExitStack() as cleanup:
+        benches = {
+            name: new_bench(GPU if job.uses_torch else EITHER, arguments, cleanup)
+            for name, job in jobs.ALL.items()
+            if name in names
+        }
+        yield from ((name, bench) for name, bench in benches.items() if not bench.calls_program)
+        runnable = {name: bench for name, bench in benches.items() if bench.calls_program}
+        yield from paired.measure(runnable, arguments.gpu_memory or usable_gib(arguments))
+        for name, row in chosen_rows(names).items():
+            bench = new_bench(row.needs, arguments, cleanup)
+            if row.needs == NEITHER or bench.calls_program:
+                with bench.noting_failure():
+                    row.measure(bench)
+            yield name, bench
 
 
 def keep_files(scratch: Path, kept: Path) -> None:
@@ -181,7 +213,7 @@ def keep_files(scratch: Path, kept: Path) -> None:
         shutil.copy(file, kept)
     for report in scratch.glob("*/report.txt"):
         shutil.copy(report, kept / f"{report.parent.name.rpartition('-')[0]}.txt")
-    shutil.rmtree(scratch)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def main() -> int:
@@ -189,17 +221,25 @@ def main() -> int:
     arguments.output.mkdir(parents=True, exist_ok=True)
     for variable in ("LD_PRELOAD", "CUDATRACE_OPTIONS"):
         os.environ.pop(variable, None)
-    os.environ["STANDIN_KERNELS"] = "*=0ns"  # the host never waits for the simulated GPU
+    # The host waits for no simulated kernel but the one whose length is the point.
+    os.environ["STANDIN_KERNELS"] = "millisecond=1ms,*=0ns"
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or each process starts a pool of others
+    for number in (signal.SIGTERM, signal.SIGHUP):  # a stopped workload cannot end by itself
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    with closing(measured_rows(arguments)) as rows:
+        return publish(rows, arguments)
 
+
+def publish(rows: Iterable[tuple[str, Bench]], arguments: argparse.Namespace) -> int:
     saved: dict[str, Any] = {"hardware": hardware(arguments), "command": sys.argv, "rows": {}}
     table: list[Line] = []
-    notes, status = "", 0
-    for name, row in chosen_rows(arguments.rows, bool(arguments.on_gpu)).items():
-        start = time.monotonic()
-        bench, failed = measure_row(name, row, arguments)
-        seconds = round(time.monotonic() - start, 1)
-        print(f"bench: {name} {'failed after' if failed else 'took'} {seconds} s", file=sys.stderr)
-        status |= failed
+    notes, status, start = "", 0, time.monotonic()
+    for name, bench in rows:
+        seconds, start = round(time.monotonic() - start, 1), time.monotonic()
+        for text in (*map(progress, bench.lines), *bench.notes):
+            print(f"bench: {name}, {seconds} s: {text}", file=sys.stderr, flush=True)
+        keep_files(bench.folder, arguments.output / name)
+        status |= bench.failed
         table += bench.lines
         notes += "".join(f"- `{name}`: {note}\n" for note in bench.notes)
         saved["rows"][name] = {

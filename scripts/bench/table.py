@@ -35,6 +35,13 @@ def added(times_ns: Mapping[str, float], base: str) -> dict[str, str]:
     }
 
 
+def progress(line: Line) -> str:
+    """A line by itself, while the table's columns are not yet known."""
+    cells = [f"{TITLES.get(name, name)} {cell}" for name, cell in line.cells.items()]
+    judged = [f"{line.target}: {line.result}"] if line.target else []
+    return f"{line.work}: {'; '.join(cells + judged)}"
+
+
 def markdown(lines: Sequence[Line]) -> str:
     used = dict.fromkeys(name for line in lines for name in line.cells)
     names = [name for name in {**TITLES, **used} if name in used]

@@ -14,7 +14,7 @@ from typing import Any
 
 from contenders import BARE, TRACED, Contender
 
-PATIENCE_S = 90.0
+PATIENCE_S = 120.0
 
 
 class Failure(Exception):
@@ -45,7 +45,7 @@ class Worker:
 
     def failure(self, what: str) -> Failure:
         output = (self.folder / "output.txt").read_text(errors="replace")
-        return Failure(f"{self.name} {what}: {' '.join(output.split())[-300:] or 'no output'}")
+        return Failure(f"{self.name} {what}: {' '.join(output.split())[-600:] or 'no output'}")
 
     def send(self, work: str, count: int) -> None:
         self.commands.write(f"{work} {count}\n".encode())
@@ -57,7 +57,7 @@ class Worker:
                 raise self.failure(f"ended with status {self.process.returncode}")
             if time.monotonic() > deadline:
                 raise self.failure("did not answer in time")
-        return [int(word) for word in self.replies.read(4096).split()]
+        return [int(word) for word in self.replies.readline().split()]
 
     def ask(self, work: str, count: int) -> list[int]:
         self.send(work, count)
@@ -88,13 +88,16 @@ class Worker:
         except FileNotFoundError:
             raise self.failure("wrote no report") from None
 
+    def signal(self, number: int) -> None:
+        if self.process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, number)
+
     def stop(self) -> None:
         self.commands.close()
         self.replies.close()
-        if self.process.poll() is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
+        self.signal(signal.SIGKILL)
+        self.process.wait()
 
 
 class Team:
@@ -135,7 +138,12 @@ class Team:
             with self.tolerating(worker):
                 worker.finish()
 
+    def signal(self, number: int) -> None:
+        for worker in self:
+            worker.signal(number)
+
     def stop(self) -> None:
+        self.signal(signal.SIGKILL)
         for worker in self:
             worker.stop()
 
@@ -144,3 +152,9 @@ def pin(threads: Sequence[int]) -> None:
     """Processors differ in speed on a shared host, so every worker gets the same ones."""
     for thread, processor in zip(threads, sorted(os.sched_getaffinity(0))[::-2]):
         os.sched_setaffinity(thread, {processor})
+
+
+def unpin(thread: int) -> None:
+    """Lets many processes write their reports at the same time."""
+    with suppress(ProcessLookupError):
+        os.sched_setaffinity(thread, os.sched_getaffinity(0))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 
 import harness
@@ -12,9 +13,9 @@ SCRIPTS = ROOT / "scripts/bench"
 WORKLOAD = BUILD / "bench/calls-standin"
 
 
-def bench(*flags, tracer=SHIM):
+def bench(*flags, tracer=SHIM, env=None):
     command = [sys.executable, SCRIPTS / "run.py", "--tracer", tracer, "--on-standin", WORKLOAD]
-    return harness.run([*command, "--quick", "--output", "out", *flags])
+    return harness.run([*command, "--quick", "--output", "out", *flags], env)
 
 
 def rows_of(run):
@@ -43,15 +44,55 @@ def test_a_tracer_that_sees_nothing_fails_its_row_and_no_other():
     assert [len(row["lines"]) for row in rows_of(run).values()] == [0, 1]
 
 
+def test_every_job_and_cliff_without_pytorch_runs_for_every_contender():
+    run = bench(
+        "--rows", "jobs,cliffs", "--seconds", "0.01", "--variant", "off", SHIM, "timing=off"
+    )
+    assert run.status == 0, run.stderr
+    measured = {name: row for name, row in rows_of(run).items() if row["lines"]}
+    assert len(measured) == 11
+    for name, row in measured.items():
+        turns = row["raw"]["ns_per_step"]
+        pairs = {contender: len(own) for contender, own in turns.items()}
+        assert pairs == dict.fromkeys(["bare", "bare-again", "traced", "off"], 2)
+        assert f"bench: {name}, " in run.stderr
+    assert [len(own) for own in measured["first-launches"]["raw"]["ns_per_step"]["bare"]] == [1, 1]
+
+
+def test_a_row_too_large_for_the_gpu_is_measured_in_batches():
+    run = bench("--rows", "two-streams,small-copies", "--pairs", "3", "--gpu-memory", "4")
+    assert run.status == 0, run.stderr
+    waves = re.findall(r"s to start (.*)", run.stderr)
+    assert waves == ["two-streams", "two-streams", "small-copies", "small-copies"]
+    for row in rows_of(run).values():
+        assert len(row["raw"]["ns_per_step"]["traced"]) == 3
+
+
+def test_a_workload_that_fails_loses_no_other_row_of_its_wave():
+    run = bench(
+        "--rows", "event-waits,first-launches", env={"STANDIN_CALLS": "cuStreamWaitEvent=1"}
+    )
+    assert run.status == 1
+    assert "`event-waits`: Failed: bare ended with status 1" in run.stdout
+    assert [len(row["lines"]) for row in rows_of(run).values()] == [0, 1]
+
+
+def test_a_job_whose_tracer_sees_nothing_has_no_figure():
+    run = bench("--rows", "two-streams", tracer=harness.build_library("int nothing;", "none").path)
+    assert run.status == 1
+    assert "`two-streams`: Failed: traced wrote no report" in run.stdout
+    assert not rows_of(run)["two-streams"]["lines"]
+
+
 def test_an_unknown_row_is_refused():
     run = bench("--rows", "lunch")
     assert run.status == 2
-    assert "no 'lunch' among calls, launch" in run.stderr
+    assert "no 'lunch' among calls, jobs, cliffs, launch" in run.stderr
 
 
 def test_the_interval_is_students_over_pairs_of_processes(monkeypatch):
     monkeypatch.syspath_prepend(SCRIPTS)
-    from rows.training import paired_ratio
+    from ratio import paired_ratio
 
     bare = [[10, 20, 30]] * 3
     traced = [[10 * math.exp(log), 20 * math.exp(log), 999] for log in (0.01, 0.02, 0.03)]

@@ -16,13 +16,13 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from bench import GPT2, Bench
+from bench import WORKLOADS, Bench
 from contenders import NSYS, PROFILER, TRACED, Contender
 from table import Line, verdict
 
 from rows.accuracy import entrants, exported
 
-STEPS = (sys.executable, str(Path(GPT2[1]).with_name("steps.py")))
+STEPS = (sys.executable, str(WORKLOADS / "steps.py"))
 KINDS = {
     "launch-bound": ("The GPT-2 step", 300),
     "gpu-bound": ("A GPU-bound step", 30),

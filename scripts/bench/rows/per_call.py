@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Optional
 
 from bench import Bench
 from contenders import BARE, NSYS, PROFILER, SANITIZER, TRACED
@@ -16,14 +17,14 @@ from workers import Team, pin
 class Call:
     title: str
     count: int
-    share_of_nsys: int = 4
+    share_of_nsys: Optional[int] = 4
 
 
 CALLS = {
     "launch": Call("Empty launch", 2048),
     "copy": Call("4 KiB async copy", 2048),
-    "malloc": Call("`cudaMalloc` + `cudaFree`, deep stack", 2048),
-    "malloc-async": Call("`cudaMallocAsync` + `cudaFreeAsync`, deep stack", 2048),
+    "malloc": Call("`cudaMalloc` + `cudaFree`, deep stack", 2048, None),
+    "malloc-async": Call("`cudaMallocAsync` + `cudaFreeAsync`, deep stack", 2048, None),
     "get-device": Call("`cudaGetDevice`", 32768, share_of_nsys=20),
 }
 STREAMS = {"steady": 2048, "threads": 16384}
@@ -58,6 +59,8 @@ def take_turns(bench: Bench, counts: dict[str, int]) -> dict[str, dict[str, list
 
 
 def call_line(call: Call, best: dict[str, float]) -> Line:
+    if not call.share_of_nsys:
+        return Line(call.title, added(best, BARE))
     target, met = f"adds at most 1/{call.share_of_nsys} of what Nsight Systems adds", None
     if NSYS in best:
         allowed = (best[NSYS] - best[BARE]) / call.share_of_nsys

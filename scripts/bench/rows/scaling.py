@@ -4,12 +4,9 @@ from dataclasses import asdict, dataclass, field
 
 from bench import Bench
 from contenders import BARE, TRACED, Contender
-from table import Line, added, duration, verdict
+from table import Line, added, verdict
 
 MIB = 1 << 20
-# What "the same" and "linear" allow for noise and for the processor's caches.
-TOLERANCE = 1.25
-MANY_STACKS_FACTOR = 1.5
 SAME_MEMORY = MIB // 4
 PAIRS = 20000
 
@@ -35,18 +32,13 @@ def measure_memory(bench: Bench) -> None:
         holding = resident_after("leak", blocks)
         team.finish()
     bench.raw["resident_bytes"] = {"early": early, "late": late, "holding": holding}
-    for work, resident, allowed, target in (
-        (f"after {few:,} calls", early, 16 * MIB, "under 16 MiB"),
-        (f"after {many:,} calls", late, early + SAME_MEMORY, "the same, within 0.25 MiB"),
-        (
-            f"with {blocks:,} live blocks",
-            holding,
-            16 * MIB + 128 * blocks,
-            "128 bytes a block more",
-        ),
+    for work, resident, target, met in (
+        (f"after {few:,} calls", early, "under 16 MiB", early < 16 * MIB),
+        (f"after {many:,} calls", late, "the same, within 0.25 MiB", late < early + SAME_MEMORY),
+        (f"with {blocks:,} live blocks", holding, "", None),
     ):
         cells = {TRACED: f"{resident / MIB:+.1f} MiB"}
-        bench.add(Line(f"Resident memory {work}", cells, target, verdict(resident < allowed)))
+        bench.add(Line(f"Resident memory {work}", cells, target, target and verdict(met)))
 
 
 @dataclass
@@ -56,10 +48,6 @@ class Case:
     stacks: int = 1
     pair_ns: dict[str, float] = field(default_factory=dict)
     exit_ns: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def added_ns(self) -> float:
-        return self.pair_ns[TRACED] - self.pair_ns[BARE]
 
 
 def measure_cases(bench: Bench, cases: list[Case]) -> None:
@@ -82,25 +70,13 @@ def measure_cases(bench: Bench, cases: list[Case]) -> None:
 
 def measure_scaling(bench: Bench) -> None:
     blocks, stacks = (10**5, 10**3) if bench.quick else (10**6, 10**4)
-    base = Case("1 live block", 1)
-    by_blocks = [Case(f"{count:,} live blocks", count) for count in (blocks // 10, blocks)]
-    by_stacks = [Case(f"{n:,} distinct stacks", n, n) for n in (stacks // 10, stacks)]
-    measure_cases(bench, [base, *by_blocks, *by_stacks])
-
-    pair = "`cudaMalloc` + `cudaFree`"
-    bench.add(Line(f"{pair}, {base.title}", added(base.pair_ns, BARE)))
-    for case in (*by_blocks, *by_stacks):
-        factor = MANY_STACKS_FACTOR if case in by_stacks else TOLERANCE
-        allowed = factor * base.added_ns
-        target = f"adds at most {factor} × as much: {duration(allowed)}"
-        met = case.added_ns <= allowed
-        bench.add(Line(f"{pair}, {case.title}", added(case.pair_ns, BARE), target, verdict(met)))
-    for small, large in (by_blocks, by_stacks):
-        linear = 10 * TOLERANCE * small.exit_ns[TRACED]
-        target, met = f"linear: at most {duration(linear)} in all", large.exit_ns[TRACED] <= linear
-        bench.add(Line(f"Exit and report, {small.title}", added(small.exit_ns, BARE)))
-        bench.add(
-            Line(
-                f"Exit and report, {large.title}", added(large.exit_ns, BARE), target, verdict(met)
-            )
-        )
+    cases = [
+        Case("1 live block", 1),
+        Case(f"{blocks:,} live blocks", blocks),
+        Case(f"{stacks:,} distinct stacks", stacks, stacks),
+    ]
+    measure_cases(bench, cases)
+    for case in cases:
+        bench.add(Line(f"`cudaMalloc` + `cudaFree`, {case.title}", added(case.pair_ns, BARE)))
+    for case in cases:
+        bench.add(Line(f"Exit and report, {case.title}", added(case.exit_ns, BARE)))

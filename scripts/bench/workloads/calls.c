@@ -1,6 +1,8 @@
 /* `calls COMMANDS REPLIES` reads lines of "WORK COUNT", does the work, and answers each with a
  * line of "NANOSECONDS RESIDENT_BYTES". It first answers with its thread's id. */
+#include "check.h"
 #include "kernels.h"
+#include "streams.h"
 
 #include <pthread.h>
 #include <stdint.h>
@@ -14,16 +16,10 @@
 #define KEEP_FRAME __attribute__((noinline))
 
 enum { BYTES = 4096, SMALL_BYTES = 256, THREADS = 16, STACK_DEPTH = 14, MIXED_CALLS = 20 };
+enum { DEEP_STACK = 200, LAUNCH_STACKS = 4096, TINY_BYTES = 64 };
 
 static cudaStream_t stream, thread_streams[THREADS];
 static void *host, *device;
-
-static void check(cudaError_t status) {
-    if (status == cudaSuccess)
-        return;
-    fprintf(stderr, "calls: %s\n", cudaGetErrorName(status));
-    exit(1);
-}
 
 static void get_device(long count) {
     int index;
@@ -44,6 +40,21 @@ static void launch_steadily(long count) {
 static void copy(long count) {
     while (count--)
         check(cudaMemcpyAsync(device, host, BYTES, cudaMemcpyHostToDevice, stream));
+}
+
+static void copy_both_ways(long count) {
+    for (long i = 0; i < count; i++) {
+        size_t offset = i * TINY_BYTES % BYTES;
+        char *on_host = (char *)host + offset, *on_device = (char *)device + offset;
+        if (i % 2)
+            check(cudaMemcpyAsync(on_host, on_device, TINY_BYTES, cudaMemcpyDeviceToHost, stream));
+        else
+            check(cudaMemcpyAsync(on_device, on_host, TINY_BYTES, cudaMemcpyHostToDevice, stream));
+    }
+}
+
+static void launch_many_kernels(long count) {
+    launch_distinct(stream, count);
 }
 
 static void allocate_and_free(void) {
@@ -98,6 +109,20 @@ static void allocate_async(long count) {
 
 static void leak(long count) {
     repeat_deeply(count, leak_block);
+}
+
+static void launch_one(void) {
+    launch_empty(stream);
+}
+
+static void launch_deeply(long count) {
+    while (count--)
+        descend(DEEP_STACK, 0, launch_one);
+}
+
+static void launch_from_many_stacks(long count) {
+    for (long i = 0; i < count; i++)
+        descend(STACK_DEPTH, i % LAUNCH_STACKS, launch_one);
 }
 
 /* Getters outnumber launches as they do in a training step. */
@@ -163,6 +188,16 @@ static const struct work {
     {"mix", mix},
     {"leak", leak},
     {"stacks", use_stacks},
+    {"deep-native", launch_deeply},
+    {"many-sites", launch_from_many_stacks},
+    {"many-kernels", launch_many_kernels},
+    {"small-copies", copy_both_ways},
+    {"two-streams", launch_on_two_streams},
+    {"many-streams", launch_on_many_streams},
+    {"new-streams", launch_on_new_streams},
+    {"event-waits", launch_after_events},
+    {"make-streams", prepare_first_launches},
+    {"first-launches", launch_long_kernels},
 };
 
 static int64_t now_ns(void) {
@@ -171,9 +206,7 @@ static int64_t now_ns(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* rows/instructions.py has callgrind count this function, by name. */
-int64_t measure(const struct work *work, long count);
-KEEP_FRAME int64_t measure(const struct work *work, long count) {
+static int64_t measure(const struct work *work, long count) {
     int64_t start = now_ns();
     work->perform(count);
     check(cudaStreamSynchronize(stream));

@@ -5,6 +5,7 @@ With PROFILE, torch.profiler records "steps", and "kernels N" saves their GPU ti
 """
 
 import json
+import os
 import sys
 import threading
 import time
@@ -18,6 +19,8 @@ from torch.profiler import ProfilerActivity, profile
 
 LAYERS, WIDTH, HEADS, BATCH, LENGTH, VOCABULARY = 6, 384, 6, 8, 128, 50257
 DROPOUT = 0.1
+DEVICE = os.environ.get("BENCH_DEVICE", "cuda")  # "cpu" checks a workload without a GPU
+synchronize = torch.get_device_module(DEVICE).synchronize
 
 
 class Block(nn.Module):
@@ -56,7 +59,7 @@ class Training:
     def __init__(self) -> None:
         torch.manual_seed(0)
         torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles for seconds in every process
-        with torch.device("cuda"):
+        with torch.device(DEVICE):
             self.model = Model()
             self.tokens = torch.randint(VOCABULARY, (BATCH, LENGTH + 1))
         self.optimizer = torch.optim.AdamW(self.model.parameters(), lr=1e-4)
@@ -65,13 +68,13 @@ class Training:
         """Returns nanoseconds. In bfloat16 the step is bound by launches: a tracer's worst case."""
         start = time.perf_counter_ns()
         for _ in range(steps):
-            with torch.autocast("cuda", torch.bfloat16):
+            with torch.autocast(DEVICE, torch.bfloat16):
                 logits = self.model(self.tokens[:, :-1])
                 loss = functional.cross_entropy(logits.flatten(0, 1), self.tokens[:, 1:].flatten())
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.step()
-        torch.cuda.synchronize()
+        synchronize()
         return time.perf_counter_ns() - start
 
 

@@ -26,6 +26,32 @@ void launch_20_us(cudaStream_t stream) {
     steady<<<1, 32, 0, stream>>>();
 }
 
+cudaError_t finish_launches(void) {
+    cudaDeviceSynchronize();
+    return cudaGetLastError();
+}
+
+__global__ void millisecond() {
+    spin(1000);
+}
+
+void launch_1_ms(cudaStream_t stream) {
+    millisecond<<<1, 32, 0, stream>>>();
+}
+
+cudaError_t load_1_ms(void) {
+    cudaFuncAttributes attributes;
+    return cudaFuncGetAttributes(&attributes, millisecond);
+}
+
+__global__ void scale(float *values) {
+    values[blockIdx.x * blockDim.x + threadIdx.x] *= 0.5f;
+}
+
+void launch_scale(cudaStream_t stream, float *values) {
+    scale<<<SCALED_FLOATS / 256, 256, 0, stream>>>(values);
+}
+
 #define TIMED(name)                                          \
     extern "C" __global__ void name(unsigned microseconds) { \
         spin(microseconds);                                  \
