@@ -35,7 +35,7 @@ static int64_t time_of(struct thread *thread) {
 void event_tensor_made(const struct tensor *tensor, const struct arch_return_point *caller) {
     struct thread *thread = recorder();
     if (LIKELY(thread))
-        tensors_add(tensor, doer_of_now(&thread->walker, caller, STACK_OF_DOER), time_of(thread));
+        tensors_add(tensor, call_site_of(&thread->walker, caller), time_of(thread));
 }
 
 void event_tensor_freed(const struct tensor *tensor) {
@@ -48,7 +48,7 @@ void event_pool_ran_out(const struct tensor *wanted, const struct arch_return_po
     int saved_errno = errno;
     if (thread)
         shortage_record_of_pool(&((struct observers *)thread)->failures, wanted,
-                                doer_of_now(&thread->walker, caller, STACK_OF_DOER).stack,
+                                call_site_of(&thread->walker, caller).stack,
                                 time_of(thread));
     errno = saved_errno;
 }
@@ -57,8 +57,8 @@ void event_node_made(struct node_name name, const struct arch_return_point *call
     struct thread *thread = recorder();
     if (UNLIKELY(!thread))
         return;
-    doer_note_node(&thread->walker, caller, name);
-    if (UNLIKELY(options.ranges) && !doer_is_in_node(&thread->walker))
+    call_site_note_node(&thread->walker, caller, name);
+    if (UNLIKELY(options.ranges) && !call_site_is_in_node(&thread->walker))
         program_ranges_note_forward_pass();
 }
 
@@ -66,7 +66,7 @@ bool event_node_starts(struct node_run *run, const struct node_name *name) {
     struct thread *thread = recorder();
     if (UNLIKELY(!thread))
         return false;
-    bool is_known = doer_enter_node(&thread->walker, run, name);
+    bool is_known = call_site_enter_node(&thread->walker, run, name);
     atomic_bool *outcome = is_known ? &announced.found_forward_line : &announced.lost_forward_line;
     if (UNLIKELY(!LOAD(*outcome)))
         STORE(*outcome, true);
@@ -75,5 +75,5 @@ bool event_node_starts(struct node_run *run, const struct node_name *name) {
 
 void event_node_ended(struct node_run *run) {
     if (LIKELY(this_thread()))
-        doer_leave_node(&this_thread()->walker, run);
+        call_site_leave_node(&this_thread()->walker, run);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/events.h"
-#include "stack/doer.h"
+#include "stack/call_site.h"
 
 void event_tensor_made(const struct tensor *tensor, const struct arch_return_point *caller);
 void event_tensor_freed(const struct tensor *tensor); /* its size does not matter */

@@ -12,12 +12,12 @@ COLD static void note_life_after(const struct failure *shortage, const struct st
         atomic_compare_exchange_strong(&announced.open_shortage, &shortage, NULL);
 }
 
-void tensors_add(const struct tensor *tensor, struct doer doer, int64_t time_ns) {
-    tensor_log_made(tensor, doer.stack, doer.is_backward ? STATUS_BACKWARD : STATUS_ORDINARY,
+void tensors_add(const struct tensor *tensor, struct call_site site, int64_t time_ns) {
+    tensor_log_made(tensor, site.stack, site.is_backward ? STATUS_BACKWARD : STATUS_ORDINARY,
                     time_ns);
     const struct failure *shortage = announced.open_shortage;
     if (UNLIKELY(shortage))
-        note_life_after(shortage, doer.stack);
+        note_life_after(shortage, site.stack);
 }
 
 bool block_is_tensor(const struct group *group) {

@@ -4,7 +4,7 @@
 
 #include "record/session.h"
 #include "record/threads.h"
-#include "stack/doer.h"
+#include "stack/call_site.h"
 
 struct call {
     const struct function *function;
@@ -41,48 +41,36 @@ static inline bool call_came_by_lookup(void) {
     return UNLIKELY(LOAD(here.hook->route) == ROUTE_DRIVER) && hook_is_bound(here.hook);
 }
 
-static inline unsigned call_wishes(unsigned wishes) {
-    return wishes | (call_came_by_lookup() ? STACK_FROM_LOOKUP : 0);
-}
-
-/* The program's stack at the outermost call, as stack_capture() gives it. */
-ALWAYS_INLINE const struct stack *call_capture(const struct call *call, unsigned wishes) {
-    return stack_capture(&call->thread->walker, call_return_point(), call_wishes(wishes));
-}
-
-/* The same, with the forward line if the call is part of a backward pass. */
-ALWAYS_INLINE const struct stack *call_capture_with_forward(const struct call *call,
-                                                            unsigned wishes) {
+/* The program's stack at the outermost call. Each of these is NULL once its table is full. */
+ALWAYS_INLINE const struct stack *call_capture(const struct call *call,
+                                               enum stack_request request) {
     struct walker *walker = &call->thread->walker;
-    const struct stack *own = call_capture(call, wishes);
-    return UNLIKELY(walker->node_run) ? doer_add_forward(walker, own, wishes) : own;
+    if (request == STACK_OF_LINE && UNLIKELY(LOAD(modules_python) || walker->node_run))
+        return call_site_line(walker, call_return_point(), call_came_by_lookup());
+    const struct stack *own =
+        stack_capture(walker, call_return_point(), request, call_came_by_lookup());
+    bool needs_forward = request != STACK_OF_CALLER && UNLIKELY(walker->node_run);
+    return needs_forward ? call_site_add_forward(walker, own, request) : own;
 }
 
+/* For an object or an error. In a backward pass, the forward line is added. */
 ALWAYS_INLINE const struct stack *call_stack(const struct call *call) {
-    return call_capture_with_forward(call, STACK_WHOLE);
+    return call_capture(call, STACK_OF_OBJECT);
 }
 
-/* The same, for advice and suspects, which must not crowd out the stacks of leaks. */
 ALWAYS_INLINE const struct stack *call_detail_stack(const struct call *call) {
-    return call_capture_with_forward(call, STACK_WHOLE | STACK_EXPENDABLE);
+    return call_capture(call, STACK_OF_DETAIL);
 }
 
-/* The calling frame alone. */
+/* The line that the call's work, or its wait, is charged to. */
+ALWAYS_INLINE const struct stack *call_line(const struct call *call) {
+    return call_capture(call, STACK_OF_LINE);
+}
+
 ALWAYS_INLINE const struct stack *call_caller(const struct call *call) {
-    return call_capture(call, 1 | STACK_EXPENDABLE);
+    return call_capture(call, STACK_OF_CALLER);
 }
 
 static inline bool call_is_in_backward_pass(const struct call *call) {
-    return doer_is_in_node(&call->thread->walker);
-}
-
-/* The line that the call's work, or its wait, is charged to. May be NULL: under Python, a
- * framework's own thread has no line of the user's to find. */
-static inline const struct stack *call_line(const struct call *call) {
-    enum { FRAMES = 32 }; /* enough to pass nvcc's stubs and Thrust's wrappers */
-    struct walker *walker = &call->thread->walker;
-    if (UNLIKELY(LOAD(modules_python) || walker->node_run))
-        return doer_apart(walker, call_return_point(),
-                          call_wishes(FRAMES | STACK_OF_WORK | STACK_OF_PROGRAM));
-    return call_capture(call, FRAMES | STACK_OF_WORK);
+    return call_site_is_in_node(&call->thread->walker);
 }

@@ -1,50 +1,13 @@
-/* Recognises a stack without walking it.
- *
- * A walk depends only on the words that it reads. A thread remembers which words those were, as a
- * shape, and the process remembers which stack their values gave, by a fingerprint. Reading the
- * same words again takes no unwinding, however many stacks share the shape. A fingerprint has 64
- * bits. */
+/* The process's one cache, from a 64-bit fingerprint to a word that was costly to work out: a stack,
+ * a shape, a Python line. It grows with the program, and forgets only at its largest size. Nothing
+ * here takes a lock, so a signal handler may use it. Each function keeps errno. */
 #pragma once
 
-#include "stack/stack.h"
+#include "base/common.h"
 
-enum { SHAPE_BITS = 5, MOST_SHAPE_WORDS = 112, WORDS_AT_A_TIME = 8 };
+/* 0 if the key is not known. Keys must be well mixed. */
+uint64_t memo_find(uint64_t key);
+void memo_keep(uint64_t key, uint64_t value);
 
-struct shape {
-    _Alignas(64) const struct arch_return_point *caller; /* NULL in an unused one */
-    unsigned wishes, modules_changes; /* everything else that the walk depended on */
-    uint64_t seed, last_fingerprint;
-    const struct stack *last_stack;
-    size_t word_count;
-    uint32_t offsets[MOST_SHAPE_WORDS]; /* from `caller` */
-};
-
-static inline void shape_note(struct shape *shape, const uintptr_t *slot) {
-    if (shape->word_count < MOST_SHAPE_WORDS)
-        shape->offsets[shape->word_count] = (uint32_t)((uintptr_t)slot - (uintptr_t)shape->caller);
-    shape->word_count++;
-}
-
-/* After the walk, if all its words were noted. */
-void shape_finish(struct shape *shape);
-
-/* Two polynomials in the words, which the processor works out side by side. */
-__attribute__((no_sanitize("address", "thread"))) static inline uint64_t
-shape_fingerprint(const struct shape *shape, const struct arch_return_point *caller) {
-    const uint64_t factor = 0x9e3779b97f4a7c15U;
-    const char *base = (const char *)caller;
-    const uint32_t *offsets = shape->offsets, *end = offsets + shape->word_count;
-    uint64_t even = shape->seed, odd = 0;
-    do {
-#pragma GCC unroll 4
-        for (size_t i = 0; i < WORDS_AT_A_TIME; i += 2) {
-            even = (even + *(const uint64_t *)(base + offsets[i])) * factor;
-            odd = (odd + *(const uint64_t *)(base + offsets[i + 1])) * factor;
-        }
-    } while ((offsets += WORDS_AT_A_TIME) < end);
-    return even ^ (odd << 32 | odd >> 32);
-}
-
-/* NULL if the fingerprint is not known, or no longer. Neither takes a lock. */
-const struct stack *memo_recall(uint64_t fingerprint);
-void memo_keep(uint64_t fingerprint, const struct stack *stack);
+/* A copy that is never freed, for a value to point to. NULL once there have been too many. */
+const void *memo_copy(const void *data, size_t size);

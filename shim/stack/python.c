@@ -208,15 +208,15 @@ static const char *top_frame(void) {
     return top_frame_of(thread_state());
 }
 
-struct python_mark python_mark(void) {
+struct python_position python_position(void) {
     const char *state = thread_state();
     if (UNLIKELY(!state))
-        return (struct python_mark){0};
+        return (struct python_position){0};
     const uintptr_t *word = (const uintptr_t *)(state + python.layout->top_frame);
-    return (struct python_mark){word, *word, top_frame_of(state)};
+    return (struct python_position){word, *word, top_frame_of(state)};
 }
 
-bool python_is_at(const struct python_mark *mark) {
+bool python_is_at(const struct python_position *mark) {
     return LIKELY(mark->word) && LIKELY(!LOAD(modules_python_has_gone)) &&
            LIKELY(!python.is_finalising()) && LIKELY(*mark->word == mark->value);
 }

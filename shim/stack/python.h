@@ -52,13 +52,13 @@ uint64_t python_fingerprint(void);
 /* Tells with one load that the thread has not entered Python. It is good only while the C frame
  * that took it lasts: the frames beneath that one stand still, and keep the thread's state alive.
  */
-struct python_mark {
+struct python_position {
     const uintptr_t *word; /* NULL if the thread has no state */
     uintptr_t value;
     bool has_frames;
 };
-struct python_mark python_mark(void);
-bool python_is_at(const struct python_mark *mark);
+struct python_position python_position(void);
+bool python_is_at(const struct python_position *mark);
 
 /* NULL unless python_walk() has met an interpreter that it can read, and that still runs. */
 const struct python_layout *python_running_layout(void);

@@ -15,6 +15,18 @@ SITE_TABLE(expendable_stacks, "stacks of tensors, launches, copies and waits", 8
 DETAIL_TABLE(stacks_of_work, "native stacks of launches", 8 * MIB);
 DETAIL_TABLE(sampled_stacks, "stacks at which the GPU idled", 8 * MIB);
 
+static const struct {
+    unsigned native_frames;
+    bool with_python;
+    const struct intern_table *table;
+} requests[] = {
+    [STACK_OF_OBJECT] = {MOST_NATIVE_FRAMES, true, &stacks},
+    [STACK_OF_DETAIL] = {MOST_NATIVE_FRAMES, true, &expendable_stacks},
+    /* Enough to pass nvcc's stubs and Thrust's wrappers. A recursion makes these without end. */
+    [STACK_OF_LINE] = {32, false, &stacks_of_work},
+    [STACK_OF_CALLER] = {1, false, &expendable_stacks},
+};
+
 /* Decoding DWARF costs a microsecond a frame, so each return address is decoded once. `check`
  * is the other words and the key XORed together: a reader that races a writer sees a miss. */
 enum { STEP_CACHE_SIZE = 1 << 13 };
@@ -38,6 +50,7 @@ static code_place place_of(uintptr_t return_address) {
 
 APART static struct step decode_step(uintptr_t return_address, struct cached_step *cached,
                                      uint64_t key, unsigned generation) {
+    int saved_errno = errno;
     struct step step = {.rule = arch_rule_for(return_address), .place = place_of(return_address)};
     /* Generated code can change without a dlclose. */
     if (generation && place_module(step.place)) {
@@ -45,6 +58,7 @@ APART static struct step decode_step(uintptr_t return_address, struct cached_ste
         STORE(cached->place, step.place);
         STORE(cached->check, key ^ step.rule_bits ^ step.place);
     }
+    errno = saved_errno;
     return step;
 }
 
@@ -55,6 +69,42 @@ ALWAYS_INLINE struct step step_at(uintptr_t return_address, unsigned generation)
     if (UNLIKELY((LOAD(cached->check) ^ step.rule_bits ^ step.place) != key))
         return decode_step(return_address, cached, key, generation);
     return step;
+}
+
+bool caller_is_program(const struct arch_return_point *caller) {
+    code_place place = step_at(caller->address, modules_generation()).place;
+    const struct module *module = module_by_id(place_module(place));
+    return module && module->provenance.origin == ORIGIN_PROGRAM;
+}
+
+/* A walk depends only on the words that it reads: at most two a frame. Their places are its shape.
+ * A fingerprint of the words in those places recognises the stack again, without unwinding. */
+struct shape {
+    uint64_t hash;
+    uint32_t word_count;                      /* a multiple of WORDS_AT_A_TIME */
+    uint32_t offsets[2 * MOST_NATIVE_FRAMES]; /* from the caller's return point */
+};
+enum { WORDS_AT_A_TIME = 8 };
+
+static void note_word(struct shape *shape, const void *caller, const uintptr_t *word) {
+    shape->offsets[shape->word_count++] = (uint32_t)((uintptr_t)word - (uintptr_t)caller);
+}
+
+/* Two polynomials in the words, which the processor works out side by side. */
+__attribute__((no_sanitize("address", "thread"))) static inline uint64_t
+fingerprint_of(const struct shape *shape, const struct arch_return_point *caller, uint64_t seed) {
+    const uint64_t factor = 0x9e3779b97f4a7c15U;
+    const char *base = (const char *)caller;
+    const uint32_t *offsets = shape->offsets, *end = offsets + shape->word_count;
+    uint64_t even = seed, odd = shape->hash;
+    do {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < WORDS_AT_A_TIME; i += 2) {
+            even = (even + *(const uint64_t *)(base + offsets[i])) * factor;
+            odd = (odd + *(const uint64_t *)(base + offsets[i + 1])) * factor;
+        }
+    } while ((offsets += WORDS_AT_A_TIME) < end);
+    return even ^ (odd << 32 | odd >> 32);
 }
 
 struct slow_walk {
@@ -80,7 +130,7 @@ static bool walk(const struct arch_return_point *caller, unsigned most_frames, u
     unsigned count = 0;
     bool repeatable = generation != 0;
     for (;;) {
-        shape_note(shape, at.pc_slot);
+        note_word(shape, caller, at.pc_slot);
         if (!at.pc)
             break;
         struct step step = step_at(at.pc, generation);
@@ -95,14 +145,16 @@ static bool walk(const struct arch_return_point *caller, unsigned most_frames, u
             break;
         }
         if (step.rule.from_frame_pointer)
-            shape_note(shape, at.frame_pointer_slot);
+            note_word(shape, caller, at.frame_pointer_slot);
         if (!arch_step(&at, step.rule, stack_end))
             break;
     }
     if (stack->native_count == 0)
         stack->native_count = (uint16_t)count;
-    return repeatable && shape->word_count <= MOST_SHAPE_WORDS &&
-           at.sp - (uintptr_t)caller <= UINT32_MAX;
+    while (shape->word_count % WORDS_AT_A_TIME)
+        note_word(shape, caller, &caller->address);
+    shape->hash = hash_bytes(shape->offsets, shape->word_count * sizeof *shape->offsets);
+    return repeatable && at.sp - (uintptr_t)caller <= UINT32_MAX;
 }
 
 void walker_find_stack(struct walker *walker) {
@@ -117,20 +169,6 @@ void walker_find_stack(struct walker *walker) {
     walker->stack_end = (uintptr_t)start + size;
 }
 
-static bool is_foreign(struct walker *walker, uintptr_t return_address, unsigned changes,
-                       unsigned generation) {
-    const struct module *module =
-        module_by_id(place_module(step_at(return_address, generation).place));
-    if (module && module->provenance.origin == ORIGIN_PROGRAM)
-        return false;
-    if (module && generation) {
-        walker->foreign_start = module->start;
-        walker->foreign_size = module->end - module->start;
-        walker->modules_changes = changes;
-    }
-    return true;
-}
-
 typedef uint64_t stack_storage[1 + MOST_NATIVE_FRAMES + MOST_PYTHON_FRAMES];
 
 static size_t size_of(const struct stack *stack) {
@@ -138,84 +176,38 @@ static size_t size_of(const struct stack *stack) {
            (size_t)(stack->native_count + stack->python_count) * sizeof *stack->frames;
 }
 
+static const struct stack *keep(const struct stack *stack, const struct intern_table *table) {
+    return intern(table, stack, size_of(stack), size_of(stack));
+}
+
 /* `stack` has its native frames, and room for more. */
-static const struct stack *complete(struct stack *stack, unsigned wishes) {
-    if (wishes & STACK_WITH_PYTHON)
-        stack->python_count =
-            (uint16_t)python_walk(stack->frames + stack->native_count, MOST_PYTHON_FRAMES);
-    size_t size = size_of(stack);
-    const struct intern_table *table = wishes & STACK_EXPENDABLE ? &expendable_stacks : &stacks;
-    return intern(wishes & STACK_OF_WORK ? &stacks_of_work : table, stack, size, size);
+static void add_python(struct stack *stack) {
+    stack->python_count =
+        (uint16_t)python_walk(stack->frames + stack->native_count, MOST_PYTHON_FRAMES);
 }
 
-/* A fingerprint says nothing of Python's frames. */
-static bool needs_python(unsigned wishes) {
-    return wishes & STACK_WITH_PYTHON && modules_python;
-}
+/* Added to a stack's address in the memo, so that a stack which a full table refused is also
+ * walked only once. */
+enum { WALKED = 1 };
 
-enum { PYTHON_MEMO_BITS = 12, PYTHON_MEMO_ROW = 4 };
-
-struct python_memo {
-    uint64_t key;
-    const struct stack *stack;
-};
-
-static struct python_memo *python_memos_for(const struct walker *walker, uint64_t key) {
-    return walker->python_memos + (key >> (64 - PYTHON_MEMO_BITS) & -PYTHON_MEMO_ROW);
-}
-
-COLD static const struct stack *walk_python(struct walker *walker, const struct stack *known,
-                                            unsigned wishes, uint64_t key) {
+COLD static const struct stack *walk_python(uint64_t fingerprint) {
     int saved_errno = errno;
     stack_storage storage;
-    size_t size = sizeof *known + known->native_count * sizeof *known->frames;
-    const struct stack *stack = complete(memcpy(storage, known, size), wishes);
-    if (!walker->python_memos)
-        walker->python_memos = heap_alloc(sizeof *walker->python_memos << PYTHON_MEMO_BITS);
-    if (walker->python_memos) {
-        struct python_memo *row = python_memos_for(walker, key);
-        memmove(row + 1, row, (PYTHON_MEMO_ROW - 1) * sizeof *row);
-        *row = (struct python_memo){key, stack};
-        walker->last_python_memo = row;
-    }
+    struct stack *stack = (struct stack *)storage;
+    *stack = (struct stack){0};
+    add_python(stack);
+    const struct stack *kept = keep(stack, &expendable_stacks);
+    memo_keep(fingerprint, (uintptr_t)kept + WALKED);
     errno = saved_errno;
-    return stack;
+    return kept;
 }
 
-static struct python_memo *find_python_memo(const struct walker *walker, uint64_t key) {
-    struct python_memo *row = python_memos_for(walker, key);
-    for (size_t i = 0; i < PYTHON_MEMO_ROW; i++)
-        if (row[i].key == key)
-            return &row[i];
-    return NULL;
-}
-
-/* The native frames of `known`, and the Python frames that have that fingerprint. An operator asks
- * several times for one stack. */
-static const struct stack *with_python(struct walker *walker, const struct stack *known,
-                                       unsigned wishes, uint64_t fingerprint) {
-    uint64_t key = hash_mix(fingerprint, (uintptr_t)known) | 1;
-    struct python_memo *last = walker->last_python_memo;
-    if (LIKELY(last && last->key == key))
-        return last->stack;
-    struct python_memo *memo = LIKELY(last) ? find_python_memo(walker, key) : NULL;
-    if (UNLIKELY(!memo))
-        return walk_python(walker, known, wishes, key);
-    walker->last_python_memo = memo;
-    return memo->stack;
-}
-
-HOT APART const struct stack *stack_of_python(struct walker *walker) {
-    static const struct stack no_native_frames;
+HOT APART const struct stack *stack_of_python(void) {
     uint64_t fingerprint = python_fingerprint();
-    return fingerprint ? with_python(walker, &no_native_frames,
-                                     STACK_WITH_PYTHON | STACK_EXPENDABLE, fingerprint)
-                       : NULL;
-}
-
-APART static const struct stack *with_own_python(struct walker *walker, const struct stack *known,
-                                                 unsigned wishes) {
-    return with_python(walker, known, wishes, python_fingerprint());
+    if (!fingerprint)
+        return NULL;
+    uint64_t known = memo_find(fingerprint);
+    return LIKELY(known) ? (const struct stack *)(known - WALKED) : walk_python(fingerprint);
 }
 
 const struct stack *stack_of_frames(const struct python_frame *frames, size_t count) {
@@ -233,12 +225,11 @@ const struct stack *stack_of_frames(const struct python_frame *frames, size_t co
         if (kept)
             stack->frames[stack->python_count++] = (uintptr_t)kept;
     }
-    size_t size = size_of(stack);
-    return stack->python_count ? intern(&sampled_stacks, stack, size, size) : NULL;
+    return stack->python_count ? keep(stack, &sampled_stacks) : NULL;
 }
 
 COLD const struct stack *stack_with_forward(const struct stack *own, const struct stack *forward,
-                                            unsigned wishes) {
+                                            enum stack_request request) {
     size_t index = stack_users_python_index(forward);
     size_t count = MIN(forward->python_count, MOST_PYTHON_FRAMES - own->python_count);
     if (index >= count)
@@ -253,71 +244,74 @@ COLD const struct stack *stack_with_forward(const struct stack *own, const struc
     memcpy(added, forward->frames + forward->native_count, count * sizeof *added);
     added[index] = (uintptr_t)python_keep_frame(&frame);
     stack->python_count += count;
-    return added[index] ? complete(stack, wishes & ~STACK_WITH_PYTHON) : NULL;
+    return added[index] ? keep(stack, requests[request].table) : NULL;
 }
 
-ALWAYS_INLINE struct shape *shape_for(const struct walker *walker,
-                                      const struct arch_return_point *caller, unsigned wishes) {
-    uint32_t hash = (uint32_t)((uintptr_t)caller + caller->address) * 0x9e3779b9U;
-    return &walker->shapes[hash >> (32 - SHAPE_BITS) ^ wishes / STACK_EXPENDABLE % 4];
+/* Different callers can reach one instruction at the same depth, so it may have several shapes. */
+enum { SHAPES_PER_START = 4 };
+
+/* `start` is a hash of where a walk starts, and of all else that it depends on beside the stack. */
+static const struct shape *shape_at(uint64_t start, unsigned index) {
+    return (const struct shape *)memo_find(hash_mix(start, index));
 }
 
-/* Only the thread's own stack is known to be readable wherever an earlier walk has read. */
-APART static const struct stack *
-capture_anew(struct walker *walker, const struct arch_return_point *caller, unsigned wishes) {
-    unsigned changes = modules_changes;
-    unsigned generation = modules_generation();
-    if (wishes & STACK_OF_PROGRAM && is_foreign(walker, caller->address, changes, generation))
-        return NULL;
+static void keep_shape(struct walker *walker, uint64_t start, const struct shape *fresh) {
+    unsigned index = 0;
+    for (const struct shape *known; index < SHAPES_PER_START && (known = shape_at(start, index));
+         index++)
+        if (known->hash == fresh->hash)
+            return;
+    if (index == SHAPES_PER_START)
+        index = walker->shapes_replaced++ % SHAPES_PER_START;
+    uint64_t shared = memo_find(fresh->hash);
+    if (!shared) {
+        size_t size = offsetof(struct shape, offsets) + fresh->word_count * sizeof *fresh->offsets;
+        if (!(shared = (uintptr_t)memo_copy(fresh, size)))
+            return;
+        memo_keep(fresh->hash, shared);
+    }
+    memo_keep(hash_mix(start, index), shared);
+}
+
+APART static const struct stack *walk_anew(struct walker *walker,
+                                           const struct arch_return_point *caller,
+                                           enum stack_request request, bool from_lookup,
+                                           uint64_t start, uint64_t python) {
+    int saved_errno = errno;
     stack_storage storage;
     struct stack *stack = (struct stack *)storage;
-    *stack = (struct stack){.from_lookup = (wishes & STACK_FROM_LOOKUP) != 0};
+    *stack = (struct stack){.from_lookup = from_lookup};
     bool is_own = walker_covers(walker, (uintptr_t)caller);
-    if (is_own && !walker->shapes)
-        walker->shapes = heap_alloc(sizeof *walker->shapes << SHAPE_BITS);
-    struct shape fresh;
-    fresh.caller = caller;
-    fresh.wishes = wishes;
-    fresh.modules_changes = changes;
-    fresh.word_count = 0;
-    bool repeatable = walk(caller, wishes & STACK_DEPTH, is_own ? walker->stack_end : UINTPTR_MAX,
-                           generation, stack, &fresh);
-    const struct stack *kept = complete(stack, wishes);
-    if (kept && repeatable && is_own && walker->shapes) {
-        shape_finish(&fresh);
-        struct shape *shape = shape_for(walker, caller, wishes);
-        fresh.last_fingerprint = 0;
-        fresh.last_stack = NULL;
-        memo_keep(shape_fingerprint(&fresh, caller), kept);
-        memcpy(shape, &fresh,
-               offsetof(struct shape, offsets) + fresh.word_count * sizeof *fresh.offsets);
+    struct shape shape;
+    shape.word_count = 0;
+    bool repeatable =
+        walk(caller, requests[request].native_frames, is_own ? walker->stack_end : UINTPTR_MAX,
+             modules_generation(), stack, &shape);
+    if (requests[request].with_python)
+        add_python(stack);
+    const struct stack *kept = keep(stack, requests[request].table);
+    if (repeatable && is_own) {
+        keep_shape(walker, start, &shape);
+        memo_keep(fingerprint_of(&shape, caller, start + python), (uintptr_t)kept + WALKED);
     }
+    errno = saved_errno;
     return kept;
 }
 
-HOT APART static const struct stack *recall(struct walker *walker,
+HOT APART const struct stack *stack_capture(struct walker *walker,
                                             const struct arch_return_point *caller,
-                                            struct shape *shape, uint64_t fingerprint) {
-    const struct stack *known = memo_recall(fingerprint);
-    if (!known)
-        return capture_anew(walker, caller, shape->wishes);
-    if (needs_python(shape->wishes))
-        return with_own_python(walker, known, shape->wishes);
-    shape->last_fingerprint = fingerprint;
-    return shape->last_stack = known;
-}
-
-const struct stack *stack_capture(struct walker *walker, const struct arch_return_point *caller,
-                                  unsigned wishes) {
-    if (wishes & STACK_OF_PROGRAM &&
-        caller->address - walker->foreign_start < walker->foreign_size &&
-        walker->modules_changes == modules_changes)
-        return NULL;
-    struct shape *shape = walker->shapes ? shape_for(walker, caller, wishes) : NULL;
-    if (UNLIKELY(!shape || shape->caller != caller || shape->wishes != wishes ||
-                 shape->modules_changes != LOAD(modules_changes)))
-        return capture_anew(walker, caller, wishes);
-    uint64_t fingerprint = shape_fingerprint(shape, caller);
-    return fingerprint == shape->last_fingerprint ? shape->last_stack
-                                                  : recall(walker, caller, shape, fingerprint);
+                                            enum stack_request request, bool from_lookup) {
+    uint64_t inputs[] = {(uint64_t)modules_changes << 32 | request << 1 | from_lookup,
+                         walker->stack_end, (uintptr_t)caller, caller->address};
+    uint64_t start = hash_bytes(inputs, sizeof inputs);
+    uint64_t python = requests[request].with_python && modules_python ? python_fingerprint() : 0;
+    /* Only the thread's own stack is sure to be readable wherever an earlier walk has read. */
+    unsigned most_shapes = walker_covers(walker, (uintptr_t)caller) ? SHAPES_PER_START : 0;
+    const struct shape *shape;
+    for (unsigned i = 0; i < most_shapes && (shape = shape_at(start, i)); i++) {
+        uint64_t known = memo_find(fingerprint_of(shape, caller, start + python));
+        if (LIKELY(known))
+            return (const struct stack *)(known - WALKED);
+    }
+    return walk_anew(walker, caller, request, from_lookup, start, python);
 }

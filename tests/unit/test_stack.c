@@ -23,13 +23,13 @@ static struct walker *own_walker(void) {
     return &walker;
 }
 
-FRAME static const struct stack *capture(unsigned most_frames) {
+FRAME static const struct stack *capture(enum stack_request request) {
     const struct arch_return_point *caller = __builtin_frame_address(0);
     struct walker forgetful = {0};
-    const struct stack *stack = stack_capture(&forgetful, caller, most_frames);
+    const struct stack *stack = stack_capture(&forgetful, caller, request, false);
     /* First against what earlier walks left in the memos, then against its own memo. */
     for (int i = 0; i < 2; i++)
-        differing += stack_capture(own_walker(), caller, most_frames) != stack;
+        differing += stack_capture(own_walker(), caller, request, false) != stack;
     return stack;
 }
 
@@ -41,7 +41,7 @@ static uintptr_t address_of(code_place place) {
 FRAME static void compare(void) {
     void *expected[MOST_NATIVE_FRAMES + 8];
     int count = backtrace(expected, LENGTH(expected));
-    latest = capture(MOST_NATIVE_FRAMES);
+    latest = capture(STACK_OF_OBJECT);
     /* Ours starts in this function, and glibc's may start in a sanitizer's wrapper. */
     int at = 0, frame = 1;
     while (at < count && expected[at] != __builtin_return_address(0))
@@ -202,13 +202,13 @@ TEST(a_deep_stack_keeps_its_innermost_frames) {
     shape_count = LENGTH(shapes) - 1;
     assert_int_equal(latest->native_count, MOST_NATIVE_FRAMES);
     assert_all_agreed(1);
-    assert_int_equal(capture(2)->native_count, 2);
+    assert_int_equal(capture(STACK_OF_CALLER)->native_count, 1);
 }
 
 FRAME static size_t frames_below_own_end(void) {
     const struct arch_return_point *caller = __builtin_frame_address(0);
     struct walker walker = {.stack_end = (uintptr_t)(caller + 1)};
-    return stack_capture(&walker, caller, MOST_NATIVE_FRAMES)->native_count;
+    return stack_capture(&walker, caller, STACK_OF_OBJECT, false)->native_count;
 }
 
 TEST(the_walk_stops_at_the_end_of_the_stack) {
@@ -239,15 +239,15 @@ TEST(many_stacks_of_one_shape) {
 TEST(equal_stacks_are_one_record) {
     const struct stack *stacks[2];
     for (volatile int i = 0; i < 2; i++)
-        stacks[i] = capture(MOST_NATIVE_FRAMES);
+        stacks[i] = capture(STACK_OF_OBJECT);
     assert_ptr_equal(stacks[0], stacks[1]);
-    assert_ptr_not_equal(capture(MOST_NATIVE_FRAMES), stacks[0]);
+    assert_ptr_not_equal(capture(STACK_OF_OBJECT), stacks[0]);
 }
 
 static int inlined_line;
 
 __attribute__((always_inline)) static inline const struct stack *inlined(void) {
-    return inlined_line = __LINE__, capture(1);
+    return inlined_line = __LINE__, capture(STACK_OF_CALLER);
 }
 
 TEST(a_frame_has_its_inlined_calls_files_and_lines) {

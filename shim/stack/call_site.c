@@ -1,4 +1,4 @@
-#include "stack/doer.h"
+#include "stack/call_site.h"
 
 #include "base/hash.h"
 
@@ -15,46 +15,43 @@ node_under_way(const struct walker *walker) {
     return is_open ? run : NULL;
 }
 
-/* A hook of the user's, or a forward line that a checkpoint repeats, speaks for itself. */
-APART static struct doer doer_in_node(const struct node_run *run, const struct stack *python) {
-    bool is_own = python != run->python_at_start && stack_has_users_python_frame(python);
-    return (struct doer){is_own || !run->forward ? python : run->forward, is_own || run->forward};
-}
-
-APART static const struct stack *
-native_stack(struct walker *walker, const struct arch_return_point *caller, unsigned wishes) {
-    int saved_errno = errno;
-    const struct stack *stack = stack_capture(walker, caller, wishes);
-    errno = saved_errno;
-    return stack;
-}
-
-struct doer doer_of_now(struct walker *walker, const struct arch_return_point *caller,
-                        unsigned wishes) {
+/* The stack is NULL if Python has no frames here, and no forward line is known. */
+static struct call_site python_site(const struct walker *walker) {
     const struct node_run *run = node_under_way(walker);
     if (run && LIKELY(run->forward) && LIKELY(python_is_at(&run->start)))
-        return (struct doer){run->forward, true};
-    struct doer doer = {stack_of_python(walker), false};
-    if (run && UNLIKELY(doer.stack || !run->forward))
-        doer = doer_in_node(run, doer.stack);
-    else if (run)
-        doer = (struct doer){run->forward, true};
-    if (UNLIKELY(!doer.stack))
-        doer.stack = native_stack(walker, caller, wishes);
-    return doer;
+        return (struct call_site){run->forward, true};
+    const struct stack *python = stack_of_python();
+    if (!run)
+        return (struct call_site){python, false};
+    /* A hook of the user's, or a forward line that a checkpoint repeats, keeps its own frames. */
+    bool is_own = python != run->python_at_start && stack_has_users_python_frame(python);
+    return (struct call_site){is_own || !run->forward ? python : run->forward,
+                              is_own || run->forward};
 }
 
-HOT APART const struct stack *doer_apart(struct walker *walker,
-                                         const struct arch_return_point *caller, unsigned wishes) {
-    return doer_of_now(walker, caller, wishes).stack;
+struct call_site call_site_of(struct walker *walker, const struct arch_return_point *caller) {
+    struct call_site site = python_site(walker);
+    if (UNLIKELY(!site.stack))
+        site.stack = stack_capture(walker, caller, STACK_OF_DETAIL, false);
+    return site;
 }
 
-COLD const struct stack *doer_add_forward(struct walker *walker, const struct stack *own,
-                                          unsigned wishes) {
+HOT APART const struct stack *
+call_site_line(struct walker *walker, const struct arch_return_point *caller, bool from_lookup) {
+    const struct stack *stack = python_site(walker).stack;
+    if (LIKELY(stack) || !caller_is_program(caller))
+        return stack;
+    return stack_capture(walker, caller, STACK_OF_LINE, from_lookup);
+}
+
+COLD const struct stack *call_site_add_forward(struct walker *walker, const struct stack *own,
+                                               enum stack_request request) {
+    int saved_errno = errno;
     const struct node_run *run = node_under_way(walker);
     const struct stack *whole = own && run && run->forward && !stack_has_users_python_frame(own)
-                                    ? stack_with_forward(own, run->forward, wishes)
+                                    ? stack_with_forward(own, run->forward, request)
                                     : NULL;
+    errno = saved_errno;
     return whole ? whole : own;
 }
 
@@ -73,7 +70,7 @@ static uint64_t check_of(struct node_name name, const struct stack *stack) {
     return hash_mix(hash_mix(0, name.thread), name.number) ^ (uintptr_t)stack;
 }
 
-/* Written at once: or else the first thousand steps of a job would each fault a page in. */
+/* The table is written at once, or the first thousand steps would each fault a page in. */
 COLD static bool make_nodes(void) {
     int saved_errno = errno;
     struct node *none = NULL, *fresh = pages_alloc(sizeof *fresh << NODE_BITS);
@@ -85,11 +82,11 @@ COLD static bool make_nodes(void) {
     return nodes;
 }
 
-void doer_note_node(struct walker *walker, const struct arch_return_point *caller,
+void call_site_note_node(struct walker *walker, const struct arch_return_point *caller,
                     struct node_name name) {
     if (UNLIKELY(!nodes) && !make_nodes())
         return;
-    const struct stack *stack = doer_of_now(walker, caller, STACK_OF_DOER).stack;
+    const struct stack *stack = call_site_of(walker, caller).stack;
     struct node *node = slot_of(name);
     atomic_store_explicit(&node->stack, stack, memory_order_release);
     STORE(node->check, check_of(name, stack));
@@ -103,9 +100,9 @@ static const struct stack *forward_of(struct node_name name) {
     return LOAD(node->check) == check_of(name, stack) ? stack : NULL;
 }
 
-bool doer_enter_node(struct walker *walker, struct node_run *run, const struct node_name *name) {
-    run->start = python_mark();
-    run->python_at_start = UNLIKELY(run->start.has_frames) ? stack_of_python(walker) : NULL;
+bool call_site_enter_node(struct walker *walker, struct node_run *run, const struct node_name *name) {
+    run->start = python_position();
+    run->python_at_start = UNLIKELY(run->start.has_frames) ? stack_of_python() : NULL;
     if (name)
         walker->last_forward = forward_of(*name);
     run->seal = ~(uintptr_t)run;
@@ -116,13 +113,13 @@ bool doer_enter_node(struct walker *walker, struct node_run *run, const struct n
     return run->forward;
 }
 
-void doer_leave_node(struct walker *walker, struct node_run *run) {
+void call_site_leave_node(struct walker *walker, struct node_run *run) {
     run->seal = 0;
     walker->node_run = run->outer;
     walker->last_forward = run->forward;
     STORE(walker->running_forward, NULL);
 }
 
-bool doer_is_in_node(const struct walker *walker) {
+bool call_site_is_in_node(const struct walker *walker) {
     return node_under_way(walker);
 }
