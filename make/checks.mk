@@ -1,6 +1,6 @@
 # The tests (docs/testing.md), and the lint, the formatter and the hook table (docs/install.md).
 
-.PHONY: test test-long test-units test-programs test-needs hook-table format
+.PHONY: test test-long test-units test-programs test-needs hook-table python-layouts format
 .PHONY: lint lint-format lint-tidy lint-python lint-warnings lint-hook-table lint-layers
 
 override TESTS := $(or $(TESTS),tests)
@@ -46,6 +46,13 @@ HOOK_TABLE_NEEDS := $(TOOLKIT_READY) $(DEPS)/cuda12.done $(DEPS)/python.done $(F
 
 hook-table: $(HOOK_TABLE_NEEDS)
 	$(HOOK_TABLE)
+
+# Each CPython whose frames the shim reads. A final t is the free-threaded build.
+READ_PYTHONS := $(addprefix $(DEPS)/python,3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
+LONG_TEST_NEEDS.tracer += $(READ_PYTHONS:=.done)
+
+python-layouts: $(READ_PYTHONS:=.done) $(DEPS)/python.done
+	$(VENV)/python scripts/python_layouts.py $(READ_PYTHONS)
 
 # FILES="cli tests/harness.py" limits the linters and the formatter to those files and folders.
 LINTED := $(or $(FILES),$(wildcard base report shim cli include kernels python scripts tests))

@@ -195,7 +195,8 @@ python)
     ;;
 python3.*)
     version=${1#python}
-    conda_packages "$1" "python=$version" "python_abi=$version=*_cp${version/./}"
+    # A final t asks for the free-threaded build.
+    conda_packages "$1" "python=${version%t}" "python_abi=${version%t}=*_cp${version/./}"
     ;;
 torch-*)
     # Without NVIDIA's libraries: tests/torch puts the stand-in in their place.

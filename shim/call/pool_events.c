@@ -48,8 +48,7 @@ void event_pool_ran_out(const struct tensor *wanted, const struct arch_return_po
     int saved_errno = errno;
     if (thread)
         shortage_record_of_pool(&((struct observers *)thread)->failures, wanted,
-                                call_site_of(&thread->walker, caller).stack,
-                                time_of(thread));
+                                call_site_of(&thread->walker, caller).stack, time_of(thread));
     errno = saved_errno;
 }
 

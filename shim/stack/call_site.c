@@ -83,7 +83,7 @@ COLD static bool make_nodes(void) {
 }
 
 void call_site_note_node(struct walker *walker, const struct arch_return_point *caller,
-                    struct node_name name) {
+                         struct node_name name) {
     if (UNLIKELY(!nodes) && !make_nodes())
         return;
     const struct stack *stack = call_site_of(walker, caller).stack;
@@ -100,7 +100,8 @@ static const struct stack *forward_of(struct node_name name) {
     return LOAD(node->check) == check_of(name, stack) ? stack : NULL;
 }
 
-bool call_site_enter_node(struct walker *walker, struct node_run *run, const struct node_name *name) {
+bool call_site_enter_node(struct walker *walker, struct node_run *run,
+                          const struct node_name *name) {
     run->start = python_position();
     run->python_at_start = UNLIKELY(run->start.has_frames) ? stack_of_python() : NULL;
     if (name)

@@ -27,7 +27,7 @@ struct node_name {
 };
 
 void call_site_note_node(struct walker *walker, const struct arch_return_point *caller,
-                    struct node_name name);
+                         struct node_name name);
 
 /* In the frame of the call that runs a node, for as long as it does. */
 struct node_run {
@@ -39,6 +39,7 @@ struct node_run {
 
 /* With no name, the node only stores the gradient of the one before it. Returns whether the
  * forward line is known. */
-bool call_site_enter_node(struct walker *walker, struct node_run *run, const struct node_name *name);
+bool call_site_enter_node(struct walker *walker, struct node_run *run,
+                          const struct node_name *name);
 void call_site_leave_node(struct walker *walker, struct node_run *run);
 bool call_site_is_in_node(const struct walker *walker);

@@ -91,6 +91,6 @@ const void *memo_copy(const void *data, size_t size) {
     char *none = NULL, *fresh = copies ? NULL : map_pages(COPIES_SIZE);
     if (fresh && !atomic_compare_exchange_strong(&copies, &none, fresh))
         pages_free(fresh, COPIES_SIZE);
-    size_t start = ADD(used, (size + 7) & ~(size_t)7);
+    size_t start = ADD(used, copies ? (size + 7) & ~(size_t)7 : COPIES_SIZE);
     return copies && start + size <= COPIES_SIZE ? memcpy(copies + start, data, size) : NULL;
 }

@@ -1,5 +1,4 @@
-/* The calling thread's Python frames, read in place: no GIL, no reference counts, no link to
- * Python. The thread is inside a hook, so its own frames cannot change meanwhile. */
+/* Python's frames, the interpreter that runs them, and those of the calling thread. */
 #pragma once
 
 #include "stack/origin.h"
@@ -38,7 +37,7 @@ bool python_frame_is_users(const struct python_frame *frame, const struct python
                            const struct python_frame *outermost);
 
 /* Stores pointers to interned frames, innermost first. Returns how many. */
-unsigned python_walk(uint64_t *frames, unsigned most_frames);
+unsigned python_walk(uint64_t frames[MOST_PYTHON_FRAMES]);
 
 /* The interned copy of a frame that has its texts elsewhere, or NULL. */
 const struct python_frame *python_keep_frame(const struct python_frame *frame);
@@ -49,22 +48,18 @@ uintptr_t python_thread_state(void);
 /* Equal for equal frames, and far cheaper than a walk. 0 if there are none. */
 uint64_t python_fingerprint(void);
 
-/* Tells with one load that the thread has not entered Python. It is good only while the C frame
- * that took it lasts: the frames beneath that one stand still, and keep the thread's state alive.
- */
+/* Where the calling thread is in Python, so that one load can later tell that it has not gone
+ * deeper. It is good only while the C frame that took it lasts. */
 struct python_position {
     const uintptr_t *word; /* NULL if the thread has no state */
     uintptr_t value;
     bool has_frames;
 };
 struct python_position python_position(void);
-bool python_is_at(const struct python_position *mark);
+bool python_is_at(const struct python_position *position);
 
 /* NULL unless python_walk() has met an interpreter that it can read, and that still runs. */
 const struct python_layout *python_running_layout(void);
-
-/* One character of a Python string, as up to four bytes of a name or a path. */
-size_t python_encode(uint32_t c, char *out);
 
 /* The version of an interpreter whose frames cannot be read, or NULL. */
 const char *python_unsupported_version(void);

@@ -1,5 +1,5 @@
-/* Any thread's Python frames, read from outside it: no GIL, no signal, and no lock or table of the
- * shim's. Every read is a peek, so a thread that runs on or ends meanwhile cannot crash this. */
+/* Any thread's Python frames, read from outside it: no GIL, no signal, and no lock.
+ * Every read is a peek, so a thread that runs on or ends meanwhile cannot crash this. */
 #pragma once
 
 #include "base/arena.h"
@@ -17,6 +17,6 @@ typedef LIST(struct python_frame) python_frame_list;
 /* Those of the main interpreter. Empty without one that runs and is of a known version. */
 python_thread_list python_threads(struct arena *arena);
 
-/* The thread's innermost frames, innermost first, with their texts in the arena. Frames that ended
- * while they were read are left out. */
+/* The thread's innermost frames, innermost first. Frames that ended while
+ * they were read are left out. */
 python_frame_list python_frames_of(struct arena *arena, uintptr_t state, size_t most_frames);

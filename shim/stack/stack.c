@@ -182,8 +182,7 @@ static const struct stack *keep(const struct stack *stack, const struct intern_t
 
 /* `stack` has its native frames, and room for more. */
 static void add_python(struct stack *stack) {
-    stack->python_count =
-        (uint16_t)python_walk(stack->frames + stack->native_count, MOST_PYTHON_FRAMES);
+    stack->python_count = (uint16_t)python_walk(stack->frames + stack->native_count);
 }
 
 /* Added to a stack's address in the memo, so that a stack which a full table refused is also

@@ -1,6 +1,9 @@
 """Python frames, and the ends of Python programs, on real interpreters."""
 
 import os
+import subprocess
+import sys
+from pathlib import Path
 from signal import SIGABRT, SIGINT, SIGSEGV, SIGTERM
 
 import harness
@@ -8,7 +11,8 @@ import pytest
 from harness import KIB, MIB, USUAL_PYTHON, build_library, build_main, one, script
 from tiers import long_except
 
-VERSIONS = long_except(USUAL_PYTHON, ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
+READ_VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"]
+VERSIONS = long_except(USUAL_PYTHON, READ_VERSIONS)
 SOME_VERSIONS = long_except(USUAL_PYTHON, ["3.9", USUAL_PYTHON, "3.14"])
 START = """
     import ctypes, os, standin, sys
@@ -108,6 +112,72 @@ def test_lines_are_those_that_python_itself_gives(version):
         seen[line] = seen.get(line, 0) + leak["bytes"]
     assert len(said) == 17
     assert seen == {line: sum(s for s in said if said[s] == line) for line in said.values()}
+
+
+@pytest.mark.long
+def test_the_layouts_are_what_the_headers_give():
+    generator = Path(__file__).parents[2] / "scripts" / "python_layouts.py"
+    prefixes = [harness.python_of(version).parents[1] for version in READ_VERSIONS]
+    assert subprocess.run([sys.executable, generator, "--check", *prefixes]).returncode == 0
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_long_functions_line_table_is_read_once(version):
+    """The function makes its table unreadable behind it, so a second reading would crash."""
+    program = with_start(
+        """
+        import mmap
+        kernel, CALLS = standin.kernel(cuda, "step"), 6000
+        def protect(share, access):
+            code = forward.__code__
+            table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
+            start = id(table) // mmap.PAGESIZE + 2
+            pages = max(int(len(table) * share) // mmap.PAGESIZE - 4, 0)
+            address = ctypes.c_void_p(start * mmap.PAGESIZE)
+            assert ctypes.CDLL(None).mprotect(address, pages * mmap.PAGESIZE, access) == 0
+            return pages
+        text = "def forward():\\n"
+        for call in range(1, CALLS + 1):
+            text += "    a = 0\\n" * 4 + "    cuda.cudaLaunchKernel(*kernel)"
+            text += f"; protect({call / CALLS}, 0); grab({call})\\n" if call % 500 == 0 else "\\n"
+        exec(compile(text, "generated.py", "exec"))
+        for step in range(3):
+            forward()
+        assert protect(1, mmap.PROT_READ | mmap.PROT_WRITE) > 8
+        """,
+        version,
+    )
+    leaks = program.trace().report["leaks"]
+    seen = {leak["bytes"] // 3: python_frames(leak)[1] for leak in leaks}
+    assert seen == {call: ("forward", 1 + 5 * call) for call in range(500, 6001, 500)}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_sampling_a_deep_thread_takes_little_memory(version):
+    program = with_start(
+        """
+        import time
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        def train():
+            kernel = standin.kernel(cuda, "step")
+            cuda.cudaLaunchKernel(*kernel)
+            before = resident()
+            for _ in range(25):
+                time.sleep(0.02)  # mark idle
+                cuda.cudaLaunchKernel(*kernel)
+            print(resident() - before)
+        layers = {"layer80": train}
+        for n in range(80):
+            text = f"def layer{n}():\\n" + "    a = 0\\n" * 2000 + f"    layer{n + 1}()"
+            exec(compile(text, f"/site-packages/model/layer{n}.py", "exec"), layers)
+        layers["layer0"]()
+        """,
+        version,
+    )
+    run = program.trace(compare=False)
+    assert one(run.report["lines"], line=program.line("idle"))["idle_ns"] > 0
+    assert int(run.stdout) < 6 * MIB
 
 
 EXTENSION = """

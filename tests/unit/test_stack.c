@@ -1,6 +1,8 @@
 /* The shim's stack walker must see exactly the frames that glibc's backtrace() sees. */
 #include "unit.h"
 
+#include "base/hash.h"
+#include "stack/memo.h"
 #include "stack/modules.h"
 #include "stack/symbols.h"
 
@@ -234,6 +236,40 @@ TEST(many_stacks_of_one_shape) {
     for (volatile unsigned path = 0; path < 2 * PATHS; path++)
         fork_in_the_road(DEPTH, path % PATHS);
     assert_all_agreed(2 * PATHS);
+}
+
+/* Each path has a shape of its own: 12 frames of two sizes, beneath `depth` with frame pointers. */
+FRAME static const struct stack *capture_along(unsigned depth, unsigned path) {
+    char *space = alloca(depth <= 12 && path >> depth & 1 ? 16U << depth : 1);
+    KEEP(space);
+    const struct stack *stack =
+        depth ? capture_along(depth - 1, path)
+              : stack_capture(own_walker(), __builtin_frame_address(0), STACK_OF_DETAIL, false);
+    KEEP(space);
+    return stack;
+}
+
+/* While the module's base is wrong, a second walk would give another stack. */
+TEST(deep_stacks_from_many_call_sites_are_walked_once) {
+    enum { PATHS = 1000 };
+    static const struct stack *stacks[2][PATHS];
+    struct module *module = module_at((uintptr_t)capture_along);
+    for (volatile int round = 0; round < 2; round++) {
+        for (unsigned path = 0; path < PATHS; path++)
+            stacks[round][path] = capture_along(100, 2 * path);
+        module->base += round ? -1 : 1;
+        modules_unloads++;
+    }
+    assert_true(stacks[0][0]->native_count > 100);
+    assert_memory_equal(stacks[0], stacks[1], sizeof stacks[0]);
+}
+
+TEST(the_memo_grows_and_forgets_nothing) {
+    enum { KEYS = 100000 };
+    for (uint64_t i = 1; i <= KEYS; i++)
+        memo_keep(hash_mix(hash_mix(i, 0), 0), i);
+    for (uint64_t i = 1; i <= KEYS; i++)
+        assert_int_equal(memo_find(hash_mix(hash_mix(i, 0), 0)), i);
 }
 
 TEST(equal_stacks_are_one_record) {
