@@ -2,7 +2,6 @@
 #include "observers/advice.h"
 #include "collect/collect.h"
 #include "observers/driver_memory.h"
-#include "record/announced.h"
 
 #include <sys/param.h>
 
@@ -22,17 +21,15 @@ static struct candidate *candidate_at(struct collector *collector, candidate_lis
     struct arena *arena = collector->arena;
     const struct location *at = locate(collector, site.stack);
     const char *call = call_name(collector, site.call);
-    const char *key = at->site && at->site->file
-                          ? arena_printf(arena, "%s %s %s:%lld", rule->name, call, at->site->file,
-                                         (long long)at->site->line)
-                          : arena_printf(arena, "%s %s %p", rule->name, call, (const void *)at);
+    const char *key =
+        arena_printf(arena, "%s %s %llx", rule->name, call, (unsigned long long)site_key_of(at));
     struct candidate *candidate = LIST_AT(arena, *candidates, key, strlen(key));
     candidate->rule = rule;
     if (!candidate->row.rule)
         candidate->row = (struct finding_row){
             rule->name,         call,     rule->remedy, .driver_bytes = UNKNOWN, .rank = UNKNOWN,
             .late_ns = UNKNOWN, .at = *at};
-    if (same_text(attribute(site.stack, NULL).framework, PYTORCH_POOL))
+    if (framework_named(attribute(site.stack, NULL).framework)->has_own_remedies)
         candidate->row.remedy = rule->for_pytorch;
     return candidate;
 }

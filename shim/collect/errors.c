@@ -14,12 +14,6 @@
 
 enum { MOST_HOLDERS = 5 };
 
-static bool same_site(const struct location *a, const struct location *b) {
-    if (!a->site || !b->site || !a->site->file)
-        return a->stack.items == b->stack.items;
-    return same_text(a->site->file, b->site->file) && a->site->line == b->site->line;
-}
-
 static void add_holder(struct collector *collector, related_list *rows, const struct share *share) {
     const struct group *group = share->group;
     const struct location *at = locate(collector, group->source.stack);
@@ -29,14 +23,15 @@ static void add_holder(struct collector *collector, related_list *rows, const st
     via = inner ? inner : via;
     struct related_row *row = NULL;
     LIST_EACH (known, *rows)
-        row = same_site(&known->at, at) && same_text(known->via, via) ? known : row;
+        row =
+            site_key_of(&known->at) == site_key_of(at) && same_text(known->via, via) ? known : row;
     if (!row)
         *(row = LIST_ADD(collector->arena, *rows)) = (struct related_row){"holder", via, .at = *at};
     row->bytes += share->amount.bytes;
     row->count += share->amount.count;
 }
 
-static const char *remedy_for(const char *reason, bool is_pytorchs) {
+static const char *remedy_for(const char *reason, bool has_own_remedies) {
     static const struct {
         const char *reason, *in_general, *for_pytorch;
     } remedies[] = {
@@ -58,8 +53,8 @@ static const char *remedy_for(const char *reason, bool is_pytorchs) {
     };
     for (size_t i = 0; i < LENGTH(remedies); i++)
         if (same_text(reason, remedies[i].reason))
-            return is_pytorchs && remedies[i].for_pytorch ? remedies[i].for_pytorch
-                                                          : remedies[i].in_general;
+            return has_own_remedies && remedies[i].for_pytorch ? remedies[i].for_pytorch
+                                                               : remedies[i].in_general;
     return NULL;
 }
 
@@ -124,7 +119,8 @@ static void add_diagnosis(struct collector *collector, struct error_row *row,
 
     row->cause = diagnosis.cause;
     row->reason = diagnosis.reason;
-    row->remedy = remedy_for(diagnosis.reason, same_text(failure->key.call, PYTORCH_POOL));
+    row->remedy =
+        remedy_for(diagnosis.reason, framework_named(failure->key.call)->has_own_remedies);
     row->explanation =
         diagnosis.explanation[0] ? arena_text(collector->arena, diagnosis.explanation) : NULL;
     if (diagnosis.block.group)
@@ -163,7 +159,7 @@ static void add_to_rows(struct collector *collector, error_list *rows,
     row->retries_succeeded += retried;
 }
 
-/* By its own choice, unlike a job that was stopped or has crashed. */
+/* Whether the job gave up by its own choice, unlike one that was stopped or has crashed. */
 static bool job_has_failed(const struct ending *ending) {
     if (ending->how == ENDED_BY_SIGNAL)
         return ending->signal == SIGABRT;
@@ -171,16 +167,19 @@ static bool job_has_failed(const struct ending *ending) {
            ending->status > 0;
 }
 
-/* These take their memory in advance, and refuse a request without asking CUDA. */
+static bool has_hidden_pool(const struct framework *framework) {
+    return framework->has_hidden_pool &&
+           !(framework->no_pool_variable &&
+             same_text(getenv(framework->no_pool_variable), framework->no_pool_value));
+}
+
 static void note_death_beside_pool(struct collector *collector) {
-    if (same_text(getenv("XLA_PYTHON_CLIENT_ALLOCATOR"), "platform"))
-        return; /* there is no pool */
     const char *name = NULL;
     int64_t bytes = 0;
     LIST_EACH (group, collector->groups) {
         const char *holder = attribution_holder(group->original->attribution);
         if (kind_is(group->original->source.kind, ON_DEVICE) &&
-            (same_text(holder, "XLA") || same_text(holder, "TensorFlow"))) {
+            has_hidden_pool(framework_named(holder))) {
             name = holder;
             bytes += group->at_peak.bytes;
         }

@@ -166,16 +166,21 @@ static frame_list merge_frames(struct collector *collector, const struct stack *
     return frames;
 }
 
-static struct text identity_of(struct arena *arena, const frame_list *frames) {
-    struct text identity = {.arena = arena, .data = ""};
-    LIST_EACH (frame, *frames) {
-        const char *place = frame->file ? frame->file : frame->module;
-        uint64_t words[] = {place ? hash_bytes(place, strlen(place)) : 0,
-                            frame->function ? hash_bytes(frame->function, strlen(frame->function))
-                                            : 0,
-                            (uint64_t)(frame->file ? frame->line : frame->offset)};
-        text_add_bytes(&identity, (const char *)words, sizeof words);
-    }
+static uint64_t hash_of_text(const char *text) {
+    return text ? hash_bytes(text, strlen(text)) : 0;
+}
+
+/* Two frames are the same line if they agree in file and line or, without those, in address. */
+static uint64_t line_key_of_frame(const struct frame *frame) {
+    return frame->file ? hash_mix(hash_of_text(frame->file), (uint64_t)frame->line)
+                       : hash_mix(hash_of_text(frame->module), (uint64_t)frame->offset);
+}
+
+static uint64_t identity_of(const frame_list *frames) {
+    uint64_t identity = 0;
+    LIST_EACH (frame, *frames)
+        identity =
+            hash_mix(hash_mix(identity, line_key_of_frame(frame)), hash_of_text(frame->function));
     return identity;
 }
 
@@ -205,9 +210,9 @@ static const struct location *build_location(struct collector *collector,
         frames = merge_frames(collector, stack);
     hide_launch_wrappers(arena, &frames);
 
-    struct text identity = identity_of(arena, &frames);
+    uint64_t identity = identity_of(&frames);
     uintptr_t *known =
-        arena_map_at(arena, &collector->locations_by_text, identity.data, identity.length);
+        arena_map_at(arena, &collector->locations_by_text, &identity, sizeof identity);
     if (*known)
         return (const struct location *)*known;
     struct location *location = arena_alloc(arena, sizeof *location);
@@ -256,20 +261,20 @@ const char *package_line_of(struct collector *collector, const struct location *
         if (frame->user)
             break;
         const char *path = frame->file && !frame->module ? strstr(frame->file, folder) : NULL;
-        if (path && !starts_with(path += strlen(folder), "torch/"))
-            return arena_printf(collector->arena, "%s:%lld", path, (long long)frame->line);
+        if (path && !framework_named(python_file_provenance(frame->file).name)->hides_own_lines)
+            return arena_printf(collector->arena, "%s:%lld", path + strlen(folder),
+                                (long long)frame->line);
     }
     return NULL;
 }
 
+uint64_t site_key_of(const struct location *at) {
+    return at->site ? line_key_of_frame(at->site) : (uintptr_t)at->stack.items;
+}
+
 uint64_t line_key_of(const struct location *at) {
     uint64_t key = 0;
-    LIST_EACH (frame, at->stack) {
-        const char *place = frame->file ? frame->file : frame->module;
-        if (!frame->user || !place)
-            continue;
-        key = hash_mix(hash_mix(key, hash_bytes(place, strlen(place))),
-                       (uint64_t)(frame->file ? frame->line : frame->offset));
-    }
+    LIST_EACH (frame, at->stack)
+        key = frame->user ? hash_mix(key, line_key_of_frame(frame)) : key;
     return key;
 }

@@ -16,10 +16,15 @@ static bool pass_through(const struct provenance *provenance, struct attribution
     return !found->reaches_program;
 }
 
-/* Numba keeps its wrapper of the driver's functions in one file with its memory manager. */
-static bool is_numbas_binding(const struct python_frame *frame) {
-    return frame->provenance.origin == ORIGIN_FRAMEWORK && frame->key.function &&
-           ends_with(frame->key.function, "_cuda_api_call");
+/* A framework may keep its wrappers of the driver's functions in one file with its allocator. */
+static bool is_binding(const struct python_frame *frame) {
+    const char *ending = framework_named(frame->provenance.name)->binding_names;
+    return ending && frame->key.function && ends_with(frame->key.function, ending);
+}
+
+static bool is_cache(const struct module *module) {
+    const char *start = framework_named(module->provenance.name)->cache_module;
+    return start && starts_with(base_name(module->path), start);
 }
 
 /* A package's compiled code calls its own binding through the interpreter, and leaves no Python
@@ -84,8 +89,7 @@ struct attribution attribute(const struct stack *stack, const char *call) {
         const struct module *module = module_by_id(place_module(stack->frames[i]));
         if (!module)
             continue;
-        found.is_for_cache |= !found.library && !found.framework &&
-                              starts_with(base_name(module->path), "libc10_cuda");
+        found.is_for_cache |= !found.library && !found.framework && is_cache(module);
         struct linked_frames linked = linked_frames_at(stack, i);
         if (linked.library) {
             found.library = found.library || found.framework ? found.library : linked.library;
@@ -101,7 +105,7 @@ struct attribution attribute(const struct stack *stack, const char *call) {
     }
     for (size_t i = 0; stack && i < stack->python_count; i++) {
         const struct python_frame *frame = stack_python_frame(stack, i);
-        if (!is_numbas_binding(frame) && !pass_through(&frame->provenance, &found))
+        if (!is_binding(frame) && !pass_through(&frame->provenance, &found))
             break;
     }
     return found;

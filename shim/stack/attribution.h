@@ -8,7 +8,7 @@ struct attribution {
     const char *library;   /* the innermost */
     const char *framework; /* the innermost */
     bool reaches_program;  /* false on a library's or framework's own thread */
-    bool is_for_cache;     /* PyTorch's allocator made the call */
+    bool is_for_cache;     /* a framework's caching allocator made the call */
     bool is_unknown;       /* there is no stack, and the program is not alone in the process */
 };
 

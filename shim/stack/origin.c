@@ -65,6 +65,22 @@ static const struct known packages[] = {
     {"tensorflow/* ", ORIGIN_FRAMEWORK, "TensorFlow"},
 };
 
+const struct framework *framework_named(const char *name) {
+    static const struct framework frameworks[] = {
+        {"PyTorch", .hides_own_lines = true, .has_own_remedies = true,
+         .cache_module = "libc10_cuda"},
+        {"Numba", .binding_names = "_cuda_api_call"},
+        {"TensorFlow", .has_hidden_pool = true},
+        {"XLA", .has_hidden_pool = true, .no_pool_variable = "XLA_PYTHON_CLIENT_ALLOCATOR",
+         .no_pool_value = "platform"},
+        {.name = NULL},
+    };
+    const struct framework *row = frameworks;
+    while (row->name && !same_text(row->name, name))
+        row++;
+    return row;
+}
+
 static struct provenance named(enum origin origin, const char *name, size_t length) {
     struct provenance provenance = {origin, ""};
     snprintf(provenance.name, sizeof provenance.name, "%.*s", (int)length, name);

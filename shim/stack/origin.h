@@ -22,6 +22,22 @@ struct provenance {
 struct provenance module_provenance(const char *path);
 struct provenance python_file_provenance(const char *path);
 
+/* How a framework differs from any other Python package. */
+struct framework {
+    const char *name;
+    bool hides_own_lines;      /* its lines only pass the user's call on, so no row shows them */
+    bool has_own_remedies;     /* advice speaks of its tensors and settings */
+    const char *cache_module;  /* the start of the file name of its caching allocator */
+    const char *binding_names; /* the end of the names of its wrappers of CUDA's functions */
+    /* It takes its memory in advance and refuses requests without asking CUDA, unless that
+     * environment variable has that value. */
+    bool has_hidden_pool;
+    const char *no_pool_variable, *no_pool_value;
+};
+
+/* Never NULL: any other name, or NULL, gives a row without traits. */
+const struct framework *framework_named(const char *name);
+
 /* Installed with the system or the toolkit, so not the user's to build again. */
 bool is_systems_file(const char *path);
 

@@ -216,7 +216,7 @@ const struct stack *stack_of_frames(const struct python_frame *frames, size_t co
     for (size_t i = 0; i < count && i < MOST_PYTHON_FRAMES; i++) {
         const struct provenance *whose = &frames[i].provenance;
         bool is_first_package = stack->python_count == 0 && whose->origin == ORIGIN_FRAMEWORK &&
-                                !same_text(whose->name, "PyTorch");
+                                !framework_named(whose->name)->hides_own_lines;
         bool is_users = python_frame_is_users(&frames[i], i + 1 < count ? &frames[i + 1] : NULL,
                                               &frames[count - 1]);
         const struct python_frame *kept =
