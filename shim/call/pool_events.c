@@ -57,7 +57,7 @@ void event_node_made(struct node_name name, const struct arch_return_point *call
     if (UNLIKELY(!thread))
         return;
     call_site_note_node(&thread->walker, caller, name);
-    if (UNLIKELY(options.ranges) && !call_site_is_in_node(&thread->walker))
+    if (UNLIKELY(options.ranges) && !call_site_node(&thread->walker))
         program_ranges_note_forward_pass();
 }
 
@@ -75,4 +75,10 @@ bool event_node_starts(struct node_run *run, const struct node_name *name) {
 void event_node_ended(struct node_run *run) {
     if (LIKELY(this_thread()))
         call_site_leave_node(&this_thread()->walker, run);
+}
+
+void event_node_unwound(void) {
+    struct node_run *run = this_thread() ? call_site_node(&this_thread()->walker) : NULL;
+    if (run)
+        event_node_ended(run);
 }

@@ -15,3 +15,5 @@ void event_node_made(struct node_name name, const struct arch_return_point *call
 /* Bracket the run of a node; call the second only if the first returned true. */
 bool event_node_starts(struct node_run *run, const struct node_name *name);
 void event_node_ended(struct node_run *run);
+/* In place of the second: an exception or a cancellation is leaving the innermost node. */
+void event_node_unwound(void);

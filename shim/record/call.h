@@ -72,5 +72,5 @@ ALWAYS_INLINE const struct stack *call_caller(const struct call *call) {
 }
 
 static inline bool call_is_in_backward_pass(const struct call *call) {
-    return call_site_is_in_node(&call->thread->walker);
+    return call_site_node(&call->thread->walker);
 }

@@ -6,6 +6,7 @@
 #include "routes/routes.h"
 
 #include <errno.h>
+#include <unwind.h>
 
 #define MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define OUT_OF_MEMORY "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
@@ -153,15 +154,26 @@ static struct node_name name_of(const uint64_t *node) {
     return (struct node_name){number[FROM_NUMBER_TO_THREAD], *number};
 }
 
+/* The personality routine of on_evaluate(). PyTorch catches a node's exception above that frame. */
+__attribute__((used)) _Unwind_Reason_Code node_unwound(int version, _Unwind_Action actions);
+_Unwind_Reason_Code node_unwound(int version, _Unwind_Action actions) {
+    (void)version;
+    if (actions & _UA_CLEANUP_PHASE)
+        event_node_unwound();
+    return _URC_CONTINUE_UNWIND;
+}
+
 HOT void on_evaluate(void *engine, void *task, const uint64_t *node, void *inputs, void *queue) {
     static const uint64_t accumulates_gradient = UINT64_MAX;
     static struct real real = {.symbol = EVALUATE};
     __typeof__(on_evaluate) *target = target_of(&real, ARCH_OWN_RETURN_POINT);
+    if (UNLIKELY(!target))
+        return;
     struct node_run run;
     struct node_name name = name_of(node);
     bool is_followed = event_node_starts(&run, name.number == accumulates_gradient ? NULL : &name);
-    if (LIKELY(target))
-        target(engine, task, node, inputs, queue);
+    __asm__ volatile(".cfi_personality 0x1b, node_unwound"); /* a 32-bit distance */
+    target(engine, task, node, inputs, queue);
     if (LIKELY(is_followed))
         event_node_ended(&run);
 }

@@ -6,9 +6,9 @@
 
 enum { NODE_BITS = 17 };
 
-__attribute__((no_sanitize("address", "thread"))) static const struct node_run *
-node_under_way(const struct walker *walker) {
-    const struct node_run *run = walker->node_run;
+__attribute__((no_sanitize("address", "thread"))) struct node_run *
+call_site_node(const struct walker *walker) {
+    struct node_run *run = walker->node_run;
     bool is_open = run && LIKELY((uintptr_t)run > (uintptr_t)__builtin_frame_address(0)) &&
                    LIKELY(walker_covers(walker, (uintptr_t)run)) &&
                    LIKELY(run->seal == ~(uintptr_t)run);
@@ -17,7 +17,7 @@ node_under_way(const struct walker *walker) {
 
 /* The stack is NULL if Python has no frames here, and no forward line is known. */
 static struct call_site python_site(const struct walker *walker) {
-    const struct node_run *run = node_under_way(walker);
+    const struct node_run *run = call_site_node(walker);
     if (run && LIKELY(run->forward) && LIKELY(python_is_at(&run->start)))
         return (struct call_site){run->forward, true};
     const struct stack *python = stack_of_python();
@@ -47,7 +47,7 @@ call_site_line(struct walker *walker, const struct arch_return_point *caller, bo
 COLD const struct stack *call_site_add_forward(struct walker *walker, const struct stack *own,
                                                enum stack_request request) {
     int saved_errno = errno;
-    const struct node_run *run = node_under_way(walker);
+    const struct node_run *run = call_site_node(walker);
     const struct stack *whole = own && run && run->forward && !stack_has_users_python_frame(own)
                                     ? stack_with_forward(own, run->forward, request)
                                     : NULL;
@@ -119,8 +119,4 @@ void call_site_leave_node(struct walker *walker, struct node_run *run) {
     walker->node_run = run->outer;
     walker->last_forward = run->forward;
     STORE(walker->running_forward, NULL);
-}
-
-bool call_site_is_in_node(const struct walker *walker) {
-    return node_under_way(walker);
 }

@@ -42,4 +42,5 @@ struct node_run {
 bool call_site_enter_node(struct walker *walker, struct node_run *run,
                           const struct node_name *name);
 void call_site_leave_node(struct walker *walker, struct node_run *run);
-bool call_site_is_in_node(const struct walker *walker);
+/* The innermost node that this thread is running, or NULL. */
+struct node_run *call_site_node(const struct walker *walker);

@@ -4,7 +4,7 @@ import harness
 import pytest
 from harness import COMMAND, MIB, one
 from tiers import long_except
-from torch_parts import libraries, notes, peaks, program, script
+from torch_parts import libraries, linked_to, notes, peaks, program, script
 
 VERSIONS = long_except("3.12", ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
 
@@ -228,7 +228,35 @@ def test_nodes_of_an_unknown_layout_get_no_line_and_a_note():
     assert "forward lines of this PyTorch's backward pass could not be found" in notes(report)
 
 
-def test_an_exception_out_of_a_node_ends_the_backward_pass():
+def test_idle_time_after_a_node_has_thrown_is_not_its_forward_lines():
+    engine = harness.build_library(
+        """
+        extern "C" void node_run_here(void *), node_set_hook(void *, void (*)());
+        extern "C" int run_and_catch(void *node) {
+            node_set_hook(node, [] { throw 7; });
+            try { node_run_here(node); } catch (int thrown) { return thrown; }
+            return 0;
+        }
+        """,
+        "none",
+        linked_to(libraries()[1]),
+        name="engine.cpp",
+    )
+    made = script(f"""
+        import standin, time
+        cuda, engine = standin.load(), ctypes.CDLL({str(engine.path)!r})
+        kernel = standin.kernel(cuda, "step")
+        cuda.cudaLaunchKernel(*kernel)
+        assert engine.run_and_catch(pointer(torch.node_new(3, 512))) == 7
+        for _ in range(10):
+            time.sleep(0.03)  # mark idle
+            cuda.cudaLaunchKernel(*kernel)
+    """)
+    idlest = max(made.trace().report["lines"], key=lambda row: row["idle_ns"])
+    assert idlest["site"]["line"] == made.line("idle")
+
+
+def test_a_jump_out_of_a_node_ends_the_backward_pass():
     made = program(
         """
         cache_reserve(8 * MIB);
