@@ -28,6 +28,10 @@ test-long:
 # Or `make -j all test` would have two makes writing the same objects.
 test test-long: | $(filter all,$(MAKECMDGOALS))
 
+# Each CPython whose frames the shim reads. A final t is the free-threaded build.
+READ_PYTHONS := $(addprefix $(DEPS)/python,3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
+LONG_TEST_NEEDS.tracer += $(READ_PYTHONS:=.done)
+
 # TEST_NEEDS is for every test, TEST_NEEDS.FOLDER for one folder's, and LONG_TEST_NEEDS.FOLDER for
 # its long cases.
 test-needs: $(DEPS)/python.done $(PRODUCTS) $(TEST_NEEDS) $(foreach folder,$(TESTED), \
@@ -46,10 +50,6 @@ HOOK_TABLE_NEEDS := $(TOOLKIT_READY) $(DEPS)/cuda12.done $(DEPS)/python.done $(F
 
 hook-table: $(HOOK_TABLE_NEEDS)
 	$(HOOK_TABLE)
-
-# Each CPython whose frames the shim reads. A final t is the free-threaded build.
-READ_PYTHONS := $(addprefix $(DEPS)/python,3.9 3.10 3.11 3.12 3.13 3.14 3.14t)
-LONG_TEST_NEEDS.tracer += $(READ_PYTHONS:=.done)
 
 python-layouts: $(READ_PYTHONS:=.done) $(DEPS)/python.done
 	$(VENV)/python scripts/python_layouts.py $(READ_PYTHONS)

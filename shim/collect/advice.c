@@ -15,7 +15,7 @@ struct candidate {
 };
 typedef LIST(struct candidate) candidate_list;
 
-/* One for each rule and line, however that line was reached. */
+/* There is one candidate for each rule and line, however that line was reached. */
 static struct candidate *candidate_at(struct collector *collector, candidate_list *candidates,
                                       const struct advice_rule *rule, struct advice_site_key site) {
     struct arena *arena = collector->arena;

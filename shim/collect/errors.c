@@ -201,7 +201,7 @@ static void add_failure(struct collector *collector, const struct failure *failu
     if (count == 0)
         return;
     struct attribution by = attribute(failure->key.stack, NULL);
-    /* A refusal that a library or framework got over is its own business. */
+    /* A failure is no error if a library or a framework retried the call with success. */
     int64_t handled = by.library || by.framework ? retried : 0;
     if (failure->key.is_probe) {
         int64_t unhandled = probe_unhandled_count(failure, job_has_failed(collector->ending));

@@ -17,7 +17,8 @@ static bool is_launch_stub(const char *function) {
     return function && strstr(function, "__device_stub_");
 }
 
-/* By name, since a project may keep its copy of include/cudatrace/ anywhere. */
+/* Our headers' functions are known by name, since a project may keep its copy of include/cudatrace/
+ * anywhere. */
 static bool is_our_helper(const char *function) {
     return function &&
            (starts_with(function, "cudatrace_detail_") || starts_with(function, "cudatrace::"));
@@ -123,7 +124,7 @@ static enum origin origin_at(code_place place) {
     return module ? module->provenance.origin : ORIGIN_PROGRAM;
 }
 
-/* No report shows those frames, and the C library's debug data is slow to read. */
+/* No report shows the frames of start-up code, and the C library's debug data is slow to read. */
 static size_t count_above_start_up_code(const struct stack *stack) {
     size_t count = stack->native_count;
     while (count > 1 && origin_at(stack->frames[count - 1]) == ORIGIN_SYSTEM)
@@ -184,7 +185,7 @@ static uint64_t identity_of(const frame_list *frames) {
     return identity;
 }
 
-/* Where the site is, or would be if its module had names. */
+/* Notes the user's module that lacks debug data: the site's, or the first frame's if nameless. */
 static void note_missing_lines(struct collector *collector, const struct stack *stack,
                                const struct location *at) {
     if (collector->module_without_lines || at->stack.count == 0 ||

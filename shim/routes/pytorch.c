@@ -37,7 +37,8 @@ struct binding {
     atomic_uint generation;
 };
 
-/* The last binding. `check` adds the rest to modules_changes: a reader that races sees a miss. */
+/* A function's most recent binding. `check` is the sum of the other words and modules_changes, so
+ * a reader that races a writer sees a miss. */
 struct real {
     _Alignas(64) const char *symbol;
     atomic_uintptr_t start, size, target, check;

@@ -15,7 +15,8 @@ struct attribution {
 /* `call` is the symbol of the intercepted call at which the stack starts, or NULL. */
 struct attribution attribute(const struct stack *stack, const char *call);
 
-/* Whether both have the same Python frames or, without any, enter the program at the same place. */
+/* The same line, for stacks that have no symbols yet: they have the same Python frames or, without
+ * any, enter the program at the same place. */
 bool same_line(const struct stack *a, const struct stack *b);
 
 /* The native frames from `first` that are those of a statically linked library. */

@@ -55,7 +55,8 @@ COLD const struct stack *call_site_add_forward(struct walker *walker, const stru
     return whole ? whole : own;
 }
 
-/* The newest nodes. `check` is the name and the stack XORed: a reader that races sees a miss. */
+/* The forward lines of the newest nodes. `check` is the node's name XOR its stack, so a reader
+ * that races a writer sees a miss. */
 struct node {
     atomic_uint_least64_t check;
     _Atomic(const struct stack *) stack;

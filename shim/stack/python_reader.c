@@ -169,11 +169,13 @@ HOT APART static uint64_t fingerprint_before_3_12(const struct python_layout *la
     const struct python_reader reader = {.layout = layout};
     uint64_t fingerprint = 0;
     for (unsigned count = 0; frame && count < MOST_PYTHON_FRAMES; count++) {
-        struct python_link link = python_link_at(&reader, frame);
-        uint64_t position = link.code << 16 ^ ((uint64_t)link.offset << 1 | link.called_from_c);
-        fingerprint =
-            hash_mix(fingerprint, hash_mix(position, 0) + identity_of(&reader, link.code));
-        frame = link.previous;
+        uintptr_t code = python_word(&reader, frame + layout->code);
+        uint64_t position = layout->instruction_scale
+                                ? code << 16 ^ python_int(&reader, frame + layout->instruction)
+                                : python_word(&reader, frame + layout->instruction) +
+                                      *python_read(&reader, frame + layout->is_entry, 1);
+        fingerprint = hash_mix(fingerprint, hash_mix(position, 0) + identity_of(&reader, code));
+        frame = python_word(&reader, frame + layout->previous);
     }
     return fingerprint | 1;
 }

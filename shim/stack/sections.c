@@ -105,7 +105,7 @@ static struct entry_points *find_entry_points(const struct elf *elf) {
     return found;
 }
 
-/* Threads that meet a module together each read it, and find the same. */
+/* This needs no lock: threads that race each read the file, and get the same result. */
 static const struct entry_points *entry_points_of(const struct module *module) {
     static _Atomic(const struct entry_points *) known[MOST_MODULES];
     static atomic_bool was_read[MOST_MODULES];
