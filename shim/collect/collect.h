@@ -77,9 +77,7 @@ static inline int64_t known_device(int64_t index) {
 /* The line of the package, other than PyTorch itself, that the user's line reached; or NULL. */
 const char *package_line_of(struct collector *collector, const struct location *at);
 
-/* The first is equal for locations at the same line, however it was reached. The second also needs
- * the user's calling lines to be the same. */
-uint64_t site_key_of(const struct location *at);
+/* Equal for stacks whose own frames of the user's are. */
 uint64_t line_key_of(const struct location *at);
 
 /* Whether the device's tensors are known, and so speak for the segments of PyTorch's cache. */

@@ -1,7 +1,7 @@
 /* Errors and probes, with their causes. */
 #include "record/errors.h"
 #include "base/text.h"
-#include "collect/collect.h"
+#include "collect/locations.h"
 #include "failures/probes.h"
 #include "record/announced.h"
 #include "report/names.h"

@@ -1,7 +1,7 @@
 /* From captured stacks to frames with names, and the site: the innermost of the user's own. */
+#include "collect/locations.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "collect/collect.h"
 #include "report/names.h"
 #include "stack/modules.h"
 #include "stack/python.h"
