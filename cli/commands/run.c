@@ -96,7 +96,7 @@ static struct outcome run_under_nsys(struct arena *arena, const struct request *
                                      char *const *command, const char *preload) {
     unsetenv("LD_PRELOAD");
     return run_child(nsys_command(arena, request->nsys, request->nsys_words, preload, command),
-                     NULL);
+                     NULL, command[0]);
 }
 
 static void explain_start_error(const struct request *request, const char *command, int error) {
@@ -141,7 +141,7 @@ static int perform(struct arena *arena, struct arguments *arguments) {
 
     const char *preload = workspace_preload(arena, &workspace);
     struct outcome outcome = request->nsys ? run_under_nsys(arena, request, command, preload)
-                                           : run_child(command, preload);
+                                           : run_child(command, preload, command[0]);
     if (outcome.start_error) {
         explain_start_error(request, command[0], outcome.start_error);
         workspace_remove(&workspace, false);

@@ -36,8 +36,9 @@ struct outcome {
     int status, signal;
 };
 
-/* Passes on every signal meant for the command until it ends. `preload` may be NULL. */
-struct outcome run_child(char *const *words, const char *preload);
+/* Passes on every signal meant for the command until it ends. `preload` may be NULL.
+ * `first_word` is that of the user's command, within this process's own arguments. */
+struct outcome run_child(char *const *words, const char *preload, char *first_word);
 
 /* The words that run the command under `nsys profile`, ended by NULL. Uses up `given`. */
 char *const *nsys_command(struct arena *arena, const char *nsys, text_list given,
