@@ -1,6 +1,5 @@
-/* Writes this process's report wherever the options say. Makes no CUDA call and calls no malloc,
- * so it also works during exit and inside a signal handler. hangs/running.h is the exception.
- */
+/* Writes this process's report wherever the options say. Except in hangs/running.c, this calls
+ * neither CUDA nor malloc, so it also works during exit and inside a signal handler. */
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/run_folder.h"
@@ -31,12 +30,16 @@ struct job {
     enum publication result;
 };
 
+/* Routine snapshots have no fallback, and warn once: a full disk would flood standard error. */
 static bool save(struct output_file *file, const char *pattern, const char *tag,
-                 const struct text *text) {
+                 const struct text *text, bool has_fallback) {
     if (output_file_write(file, pattern, tag, text->data, text->length))
         return true;
-    console_warn("cannot write %s: %s. The report goes to standard error instead.",
-                 file->path[0] ? file->path : pattern, error_text(errno));
+    if (has_fallback || !file->has_failed)
+        console_warn("cannot write %s: %s.%s", file->path[0] ? file->path : pattern,
+                     error_text(errno),
+                     has_fallback ? " The report goes to standard error instead." : "");
+    file->has_failed = true;
     return false;
 }
 
@@ -46,7 +49,7 @@ static void show(const struct text *text, const char *tag) {
 }
 
 /* `cudatrace run` gets its copy even from a process that was given other options. */
-static void write_json(struct arena *arena, const struct report *report) {
+static void write_json(struct arena *arena, const struct report *report, bool has_fallback) {
     const char *tag = arena_printf(arena, "\"%s\"", report->run);
     struct text json = {.arena = arena};
     char for_run[PATH_SIZE];
@@ -55,8 +58,8 @@ static void write_json(struct arena *arena, const struct report *report) {
     if (!options.json[0] && !is_for_run)
         return;
     report_write_json(&json, report);
-    bool saved = options.json[0] && save(&json_file, options.json, tag, &json);
-    if (options.json[0] && !saved)
+    bool saved = options.json[0] && save(&json_file, options.json, tag, &json, has_fallback);
+    if (options.json[0] && !saved && has_fallback)
         show(&json, tag);
     if (is_for_run && !is_only_for_run)
         saved = output_file_write(&file_for_run, for_run, tag, json.data, json.length);
@@ -65,17 +68,11 @@ static void write_json(struct arena *arena, const struct report *report) {
 }
 
 static void write_metrics(struct arena *arena, const struct report *report) {
-    static PER_PROCESS bool has_warned;
     const char *tag = arena_printf(arena, "# Run %s.\n", report->run);
     struct text text = {.arena = arena};
     text_add(&text, tag);
     report_write_metrics(&text, report);
-    if (output_file_write(&metrics_file, options.metrics, tag, text.data, text.length) ||
-        has_warned)
-        return;
-    has_warned = true;
-    console_warn("cannot write %s: %s.", metrics_file.path[0] ? metrics_file.path : options.metrics,
-                 error_text(errno));
+    save(&metrics_file, options.metrics, tag, &text, false);
 }
 
 static bool meets_the_gate(const struct ending *ending) {
@@ -87,21 +84,23 @@ static void write_all_forms(struct arena *arena, void *argument) {
     struct job *job = argument;
     const struct report *report = report_collect(arena, job->ending);
     struct text text = {.arena = arena}, reason = {.arena = arena};
+    const struct ending *ending = job->ending;
 
     report_write_text(&text, report, (size_t)options.rows, false);
-    write_json(arena, report);
+    write_json(arena, report, !ending->routine && !ending->for_stall);
     if (options.metrics[0])
         write_metrics(arena, report);
     const char *tag = arena_printf(arena, "  - Run %s.\n", report->run);
     if (options.log[0])
         text_add(&text, tag);
-    /* Routine snapshots go to the terminal only if they have nowhere else to go. */
-    bool kept_elsewhere = options.log[0]
-                              ? save(&log_file, options.log, tag, &text)
-                              : job->ending->routine && (options.json[0] || options.metrics[0]);
-    if (!kept_elsewhere && !job->ending->files_only)
+    /* A routine snapshot is printed only if the options name no file for it. */
+    bool may_print =
+        !ending->files_only &&
+        !(ending->routine && (options.json[0] || options.log[0] || options.metrics[0]));
+    bool is_logged = options.log[0] && save(&log_file, options.log, tag, &text, may_print);
+    if (may_print && !is_logged)
         show(&text, tag);
-    if (meets_the_gate(job->ending))
+    if (meets_the_gate(ending))
         explain_gate(&reason, report);
     console_write(reason.data, reason.length);
     job->result = passes_gate(report) ? PUBLISHED : PUBLISHED_FAILING;
@@ -134,7 +133,7 @@ enum publication report_publish(const struct ending *ending) {
         timeline_file_flush();
         run_on_own_stack(
             ending->only_failure || ending->only_fault ? write_one_failure : write_all_forms, &job);
-        if (job.result == NOT_PUBLISHED) {
+        if (job.result == NOT_PUBLISHED && !ending->routine) {
             console_write(OUT_OF_MEMORY, strlen(OUT_OF_MEMORY));
             job.result = meets_the_gate(ending) ? PUBLISHED_FAILING : NOT_PUBLISHED;
         }

@@ -36,18 +36,19 @@ static void sleep_until_woken(int64_t patience_ns) {
     sem_timedwait(&snapshots.wake_ups, &(struct timespec){end_ns / SECOND, end_ns % SECOND});
 }
 
-static void update_files(void) {
+static void update_files(bool is_routine) {
     if (options.json[0] || options.log[0] || run_folder())
-        report_now(&(struct ending){.how = STILL_RUNNING, .routine = true, .files_only = true});
+        report_now(
+            &(struct ending){.how = STILL_RUNNING, .routine = is_routine, .files_only = true});
 }
 
 struct stall_watch {
-    int64_t shown_ns; /* whatever began before this was in a snapshot of a stall */
+    int64_t shown_ns; /* stalls that began before this have been reported */
     bool was_still;
 };
 
-/* The rank that others wait for has no stall of its own, so one that makes no NCCL call for as long
- * updates its files too. Each does so again when it moves on. */
+/* A rank that makes no NCCL call for the length of a stall updates its files too, since others may
+ * be waiting for it. The files are updated again when the rank moves on. */
 static void look_for_stalls(struct stall_watch *watch) {
     int64_t patience_ns = stall_patience(true), now_ns = clock_ns();
     int64_t began_ns = stalls_latest_start(patience_ns);
@@ -57,7 +58,7 @@ static void look_for_stalls(struct stall_watch *watch) {
         watch->shown_ns = now_ns;
         report_now(&(struct ending){.how = STILL_RUNNING, .for_stall = true});
     } else if (is_still != watch->was_still) {
-        update_files();
+        update_files(true);
     }
     watch->was_still = is_still;
 }
@@ -75,7 +76,7 @@ static void *write_snapshots(void *unused) {
         if (snapshots.interrupt == INTERRUPT_READY) {
             moment_keep_for_interrupt(snapshots.interruption);
             snapshots.interrupt = NO_INTERRUPT;
-            update_files(); /* SIGKILL may follow */
+            update_files(false); /* SIGKILL may follow, so this may be the last report */
         }
         bool requested = snapshots.requests > 0;
         snapshots.requests -= requested;
@@ -115,9 +116,8 @@ void snapshots_watch_interrupts(void) {
     signals_watch_interrupts();
 }
 
-/* The work is the thread's, so that nothing here can wait for a lock that this signal interrupted.
- */
-void snapshots_note_interrupt(const void *context) {
+/* The snapshot thread does the work: the code that this signal interrupted may hold a lock. */
+APART void snapshots_note_interrupt(const void *context) {
     enum { MOST_NAPS = 250 };
     __typeof__(LOAD(snapshots.interrupt)) none = NO_INTERRUPT;
     if (!snapshots.runs || !communication.made || !is_traced_process() ||

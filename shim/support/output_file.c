@@ -26,7 +26,7 @@ static bool is_taken(const char *path, const char *tag) {
     return has_tag(path, tag) || (stat(path, &status) == 0 && run_may_have_written(status.st_mtim));
 }
 
-/* Keeps two processes from choosing one name. Where locks do not work, it goes on without. */
+/* Keeps two processes from choosing one name. A file system without locks is no error. */
 static int lock_folder_of(const char *path) {
     char folder[PATH_SIZE];
     snprintf(folder, sizeof folder, "%.*s.", (int)(base_name(path) - path), path);

@@ -6,7 +6,8 @@
 
 struct output_file {
     char path[PATH_SIZE];
-    bool claimed; /* this process has written it, and may again */
+    bool claimed; /* this process has written it, so it may overwrite it */
+    bool has_failed;
 };
 
 /* `run_tag` is text near the start or end of every file of this run. Sets errno on failure. */

@@ -161,3 +161,21 @@ def test_a_forked_worker_takes_snapshots_of_its_own():
     program = build_main("if (fork()) pause();" + HOLDING, before=SETTING)
     with program.start(options="interval=0.01") as process:
         assert await_snapshot(process, has_live_memory)["process"]["pid"] != process.pid
+
+
+@pytest.mark.parametrize(("option", "start"), [("json", '"format"'), ("log", "cudatrace: /")])
+def test_of_reports_that_cannot_be_saved_only_the_last_is_printed(option, start):
+    program = build_main("OK(cudaMalloc(&block, MIB)); usleep(300000);", before=SETTING)
+    text = program.trace(options=f"{option}=absent/report interval=0.01").text
+    assert text.count(start) == 1
+    assert "1.00 MiB leaked" in text
+    assert text.count("cannot write") <= 2
+
+
+def test_snapshots_go_on_once_their_file_can_be_written():
+    with build_main(HOLDING, before=SETTING).start(options="json=new/r.json interval=0.01") as job:
+        assert b"cannot write" in job.popen.stderr.readline()
+        job.report_folder = job.folder / "new"
+        job.report_folder.mkdir()
+        await_snapshot(job, has_live_memory)
+        assert job.finish().report["process"]["ending"] == "exit"
