@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "process/signals.h"
 #include "record/session.h"
+#include "support/own_stack.h"
 #include "support/run.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@ enum { WATCHDOG_SECONDS = 15 };
 static PER_PROCESS atomic_int fatal_signal; /* the first: the process must die of it */
 static PER_PROCESS atomic_int terminated_by;
 static THREAD_LOCAL volatile sig_atomic_t reporting;
-static THREAD_LOCAL volatile sig_atomic_t owes_death;
+static THREAD_LOCAL volatile sig_atomic_t owes_death; /* a fatal signal waits for this report */
 
 bool is_traced_process(void) {
     return session.state != SESSION_IDLE && getpid() == process.pid;
@@ -71,8 +72,7 @@ int report_exit(struct ending ending) {
     return fails_gate && ending.status == 0 ? options.exitcode : status;
 }
 
-/* If the report hangs, the signal comes again and ends the process. The raw calls allocate
- * nothing. */
+/* If the report hangs, a timer repeats the signal. Unlike libc's, the raw calls never allocate. */
 static void start_watchdog(int number) {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
     struct itimerspec once = {.it_value.tv_sec = WATCHDOG_SECONDS};
@@ -91,7 +91,7 @@ static bool is_abort(int number, const siginfo_t *details) {
     return number == SIGABRT && details->si_code == SI_TKILL && details->si_pid == process.pid;
 }
 
-/* Delivered on return from the handler, so that a core dump shows the program's own frame. */
+/* The signal comes when the handler returns, so that a core dump shows the program's own frame. */
 static void deliver_again(int number, siginfo_t *details, ucontext_t *context) {
     sigset_t only;
     sigemptyset(&only);
@@ -101,6 +101,11 @@ static void deliver_again(int number, siginfo_t *details, ucontext_t *context) {
     sigdelset(&context->uc_sigmask, number);
     if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, details) != 0)
         raise(number);
+}
+
+static void note_sender(void *details) {
+    pid_t sender = ((siginfo_t *)details)->si_pid;
+    terminated_by = is_worker_of(sender) ? sender : 0;
 }
 
 void report_fatal_signal(int number, siginfo_t *details, void *context) {
@@ -116,8 +121,8 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
         die_now(fatal_signal);
     if (first)
         start_watchdog(number);
-    if (first && number == SIGTERM && details->si_code == SI_USER && is_worker_of(details->si_pid))
-        terminated_by = details->si_pid;
+    if (first && number == SIGTERM && details->si_code == SI_USER)
+        run_with_room(note_sender, details);
 
     if (reporting) {
         owes_death |= first;

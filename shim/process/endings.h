@@ -14,9 +14,9 @@ void exits_watch_cuda(void);
 /* Starts the thread behind `interval`, `signal`, `stall` and `metrics`, if any is set. It makes no
  * CUDA call, so it works while the program hangs in one. */
 void snapshots_start(void);
-/* For a rank of a job. Its launcher sends a signal that it may handle, and later SIGKILL. */
+/* For a rank of a job: its launcher sends SIGINT or SIGTERM, and then SIGKILL. */
 void snapshots_watch_interrupts(void);
-/* Before the program's own handler of that signal. Takes a quarter of a second at most. */
+/* Saves the threads' stacks before the program handles such a signal. Takes 0.25 s at most. */
 void snapshots_note_interrupt(const void *context);
 
 enum publication { NOT_PUBLISHED, PUBLISHED, PUBLISHED_FAILING };
@@ -24,7 +24,7 @@ enum publication { NOT_PUBLISHED, PUBLISHED, PUBLISHED_FAILING };
 /* Whether this process has used CUDA, and is no vfork child of the one that has. */
 bool is_traced_process(void);
 
-/* Only for the functions below. Does nothing after the final report. */
+/* Call report_now() or the functions after it instead. Does nothing after the final report. */
 enum publication report_publish(const struct ending *ending);
 
 /* After an exec that failed: takes back the report that was written for it. */

@@ -3,9 +3,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <ucontext.h>
 
 /* For the calling thread, once the options are known. Does nothing with signals=0. */
 void signal_stack_provide(void);
+
+/* Call before a handler of the program's that asked for the alternate stack. */
+void signal_stack_make_room(const ucontext_t *context);
 
 /* Whether this thread is running on an alternate stack, the shim's or the program's. */
 bool signal_stack_is_in_use(void);

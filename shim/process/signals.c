@@ -2,7 +2,9 @@
 
 #include "base/fatal_signals.h"
 #include "process/endings.h"
+#include "process/signal_stack.h"
 #include "support/loader.h"
+#include "support/own_stack.h"
 #include "support/process.h"
 
 #include <dlfcn.h>
@@ -11,16 +13,16 @@
 #include <unwind.h>
 
 /* Kept across fork, as signal actions are. */
-static atomic_bool watched[NSIG];
-static struct sigaction programs_actions[NSIG]; /* wherever the kernel has one of ours */
+static atomic_bool is_watching, interrupts_are_watched;
+static struct sigaction programs_actions[NSIG]; /* where the kernel has a handler of the shim's */
 static uintptr_t abort_address;
-static atomic_bool interrupts_are_watched;
+static const struct sigaction default_action = {.sa_handler = SIG_DFL};
 
 enum setter { BSD_SIGNAL, SYSV_SIGNAL, SIGSET, SETTER_COUNT };
 static const char *const setter_names[SETTER_COUNT] = {"signal", "__sysv_signal", "sigset"};
 static _Atomic(void *) next_sigaction, next_setters[SETTER_COUNT];
 
-/* Now, because a lookup is not safe in a signal handler, or in a CUDA call. */
+/* Looked up at start-up, since dlsym is not safe in a signal handler or a CUDA call. */
 __attribute__((constructor)) static void find_next_functions(void) {
     abort_address = (uintptr_t)loader_find(RTLD_NEXT, "abort");
     loader_next(&next_sigaction, "sigaction");
@@ -35,7 +37,7 @@ BEFORE_SANITIZERS static int real_sigaction(int number, const struct sigaction *
 }
 
 void signals_restore_default(int number) {
-    real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    real_sigaction(number, &default_action, NULL);
 }
 
 static _Unwind_Reason_Code stop_at_abort(struct _Unwind_Context *frame, void *found) {
@@ -43,36 +45,69 @@ static _Unwind_Reason_Code stop_at_abort(struct _Unwind_Context *frame, void *fo
     return *(bool *)found ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
+static void find_abort(void *found) {
+    _Unwind_Backtrace(stop_at_abort, found);
+}
+
 static int install(int number, const struct sigaction *wanted);
+
+/* The first process of a container ignores a signal that it does not handle, unless it crashes. */
+static bool default_is_fatal(int number) {
+    return signal_is_fatal(number) &&
+           (process.pid != 1 || number == SIGABRT || signal_is_from_processor(number));
+}
+
+static bool is_handler(const struct sigaction *action) {
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
 
 static bool is_watched_interrupt(int number) {
     return interrupts_are_watched && (number == SIGINT || number == SIGTERM);
 }
 
-/* Stands before a handler after which the default action returns without any call that the shim
- * would see: the kernel restores it for a one-shot handler, and abort() does for any. Also
- * before a rank's handler of a request to end. */
-static void around_programs_handler(int number, siginfo_t *details, void *context) {
-    struct sigaction action = programs_actions[number];
-    int saved_errno = errno;
-    if (action.sa_flags & SA_RESETHAND)
-        install(number, &(struct sigaction){.sa_handler = SIG_DFL});
+/* The kernel restores the default action after a one-shot handler, and abort() after any. The shim
+ * would see neither, so it wraps those handlers. It also wraps a rank's handlers of a request to
+ * end, and those that use the alternate stack. */
+static bool needs_wrapping(int number, const struct sigaction *action) {
+    return number == SIGABRT || is_watched_interrupt(number) || action->sa_flags & SA_ONSTACK ||
+           (action->sa_flags & SA_RESETHAND && default_is_fatal(number));
+}
+
+typedef void signal_handler(int number, siginfo_t *details, void *context);
+
+APART static signal_handler *before_handler(int number, void *context) {
+    signal_handler *handler = programs_actions[number].sa_sigaction;
+    int flags = programs_actions[number].sa_flags, saved_errno = errno;
+    if (flags & SA_ONSTACK)
+        signal_stack_make_room(context);
+    if (flags & SA_RESETHAND && default_is_fatal(number))
+        install(number, &default_action);
     if (is_watched_interrupt(number))
         snapshots_note_interrupt(context);
     errno = saved_errno;
-    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
-        return;
-    action.sa_sigaction(number, details, context);
+    return (void *)handler == SIG_IGN ? NULL : handler;
+}
+
+/* Once its handler has returned, abort() raises the signal again with the default action. */
+APART static void report_if_aborting(void *context) {
     bool aborting = false;
-    if (number == SIGABRT)
-        _Unwind_Backtrace(stop_at_abort, &aborting);
-    if (aborting) /* it will raise the signal again, where the shim cannot catch it */
+    run_with_room(find_abort, &aborting);
+    if (aborting)
         report_now(&(struct ending){.how = ENDED_BY_SIGNAL,
                                     .signal = SIGABRT,
                                     .interruption = interruption_by(context, true)});
 }
 
-/* A handler that found this one by a raw system call may call it as its predecessor. */
+/* The work is in other functions, so that this frame takes little of the handler's stack. */
+static void around_programs_handler(int number, siginfo_t *details, void *context) {
+    signal_handler *handler = before_handler(number, context);
+    if (handler)
+        handler(number, details, context);
+    if (number == SIGABRT)
+        report_if_aborting(context);
+}
+
+/* Does nothing if a handler of the program's, which found it by a raw system call, chains to it. */
 static void instead_of_default(int number, siginfo_t *details, void *context) {
     struct sigaction current;
     if (real_sigaction(number, NULL, &current) == 0 && current.sa_sigaction == instead_of_default)
@@ -84,22 +119,20 @@ static bool is_ours(const struct sigaction *action) {
            action->sa_sigaction == around_programs_handler;
 }
 
-static int install(int number, const struct sigaction *wanted) {
+APART static int install(int number, const struct sigaction *wanted) {
     struct sigaction action = *wanted;
     /* A vfork child has actions of its own, but its parent's memory. */
     if (getpid() != process.pid)
         return real_sigaction(number, wanted, NULL);
-    if (wanted->sa_handler == SIG_DFL) {
-        /* Not deferred: the watchdog uses the same signal. The program's handlers stay out. */
+    if (wanted->sa_handler == SIG_DFL && default_is_fatal(number)) {
+        /* The mask keeps the program's handlers out, but lets the watchdog's signal in. */
         action.sa_sigaction = instead_of_default;
         action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
         sigfillset(&action.sa_mask);
         sigdelset(&action.sa_mask, number);
         sigdelset(&action.sa_mask, SIGSEGV);
         sigdelset(&action.sa_mask, SIGBUS);
-    } else if (wanted->sa_handler != SIG_IGN &&
-               (number == SIGABRT || is_watched_interrupt(number) ||
-                (wanted->sa_flags & SA_RESETHAND))) {
+    } else if (is_handler(wanted) && needs_wrapping(number, wanted)) {
         action.sa_sigaction = around_programs_handler;
         action.sa_flags |= SA_SIGINFO;
     }
@@ -117,30 +150,23 @@ static int read_programs_action(int number, struct sigaction *action) {
 
 static void take_over(int number) {
     struct sigaction action;
-    if (read_programs_action(number, &action) == 0 && action.sa_handler != SIG_IGN)
+    if (read_programs_action(number, &action) == 0 &&
+        (is_handler(&action) ? needs_wrapping(number, &action)
+                             : action.sa_handler == SIG_DFL && default_is_fatal(number)))
         install(number, &action);
 }
 
-static bool comes_from_a_crash(int number) {
-    return number == SIGABRT || signal_is_from_processor(number);
-}
-
 void signals_watch(void) {
-    for (int number = 1; number < NSIG; number++) {
-        /* The first process of a container ignores the others unless it handles them. */
-        if (signal_is_fatal(number) && (getpid() != 1 || comes_from_a_crash(number))) {
-            watched[number] = true;
-            take_over(number);
-        }
-    }
+    is_watching = true;
+    for (int number = 1; number < NSIG; number++)
+        take_over(number);
 }
 
 void signals_watch_interrupts(void) {
     if (atomic_exchange(&interrupts_are_watched, true))
         return;
-    for (int number = 1; number < NSIG; number++)
-        if (is_watched_interrupt(number) && watched[number])
-            take_over(number);
+    take_over(SIGINT);
+    take_over(SIGTERM);
 }
 
 bool signals_claim(int number, void (*handler)(int)) {
@@ -154,7 +180,7 @@ bool signals_claim(int number, void (*handler)(int)) {
 }
 
 BEFORE_SANITIZERS static bool is_watched(int number) {
-    return number > 0 && number < NSIG && LOAD(watched[number]);
+    return number > 0 && number < NSIG && LOAD(is_watching);
 }
 
 EXPORTED BEFORE_SANITIZERS int sigaction(int sig, const struct sigaction *act,
@@ -169,7 +195,7 @@ EXPORTED BEFORE_SANITIZERS int sigaction(int sig, const struct sigaction *act,
     return 0;
 }
 
-/* The C library chooses the flags, by the function's tradition and by siginterrupt(). */
+/* The real function runs first, since its flags depend on which it is and on siginterrupt(). */
 static sighandler_t set_handler(enum setter setter, int number, sighandler_t handler) {
     __typeof__(signal) *next = loader_next(&next_setters[setter], setter_names[setter]);
     struct sigaction before;

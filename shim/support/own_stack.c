@@ -18,8 +18,35 @@ struct trip {
     bool finished;
 };
 
-/* Once a handler has left the alternate stack, the kernel would start the next one there afresh,
- * on top of it. So that stack is withdrawn meanwhile, and no signal comes during either move. */
+/* Only locked memory refuses MADV_DONTNEED. Asking first spares the others a call that a sandbox
+ * may forbid. */
+static void unlock_stack(char *stack, size_t size) {
+    if (madvise(stack, ARCH_PAGE_SIZE, MADV_DONTNEED) != 0)
+        syscall(SYS_munlock, stack, size);
+}
+
+/* Under mlockall() a new mapping is locked and counts against the limit, but one that grows from an
+ * unlocked page stays unlocked. */
+char *stack_reserve(size_t size, size_t usable) {
+    char *page = pages_alloc(ARCH_PAGE_SIZE);
+    if (!page)
+        return NULL;
+    unlock_stack(page, ARCH_PAGE_SIZE);
+    char *stack = mremap(page, ARCH_PAGE_SIZE, size, MREMAP_MAYMOVE);
+    if (stack == MAP_FAILED)
+        pages_free(page, ARCH_PAGE_SIZE);
+    else
+        mprotect(stack, size - usable, PROT_NONE);
+    return stack == MAP_FAILED ? NULL : stack;
+}
+
+void stack_open(char *stack, size_t size) {
+    unlock_stack(stack, size);
+    mprotect(stack + ARCH_PAGE_SIZE, size - ARCH_PAGE_SIZE, PROT_READ | PROT_WRITE);
+}
+
+/* While a handler is away from the alternate stack, the kernel takes that stack for free, and would
+ * overwrite the handler's frames with the next signal's. So it is disabled meanwhile. */
 static void run_trip(void *argument) {
     struct trip *trip = argument;
     bool left_alternate = trip->alternate.ss_flags & SS_ONSTACK;
@@ -36,12 +63,11 @@ static void run_trip(void *argument) {
         syscall(SYS_sigaltstack, &trip->alternate, NULL);
 }
 
-/* With every signal blocked. `mask` gets the former ones. False if there is no memory. */
+/* Runs the task with every signal blocked. `mask` gets the former mask. False without memory. */
 static bool switch_stack(void (*task)(void *), void *argument, sigset_t *mask) {
-    char *stack = pages_alloc(STACK_SIZE);
+    char *stack = stack_reserve(STACK_SIZE, STACK_SIZE - ARCH_PAGE_SIZE);
     if (!stack)
         return false;
-    mprotect(stack, ARCH_PAGE_SIZE, PROT_NONE);
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, mask);

@@ -1,13 +1,16 @@
 """A thread that has used CUDA has an alternate signal stack, which the program cannot see."""
 
-from signal import SIGSEGV
+import os
+from signal import SIGABRT, SIGSEGV, SIGTERM
 
+import harness
 import pytest
 from harness import MIB, build_main, one
 
 COMMON = """
     #include <pthread.h>
     #include <signal.h>
+    #include <stdint.h>
     #include <string.h>
     #include <sys/syscall.h>
     #include <unistd.h>
@@ -103,3 +106,137 @@ def test_a_thread_that_ends_gives_its_stack_back():
         }
         """,
     ).trace()
+
+
+# A stack with room for one signal's frame and 2 KiB more, above a guard page.
+SMALL_STACK = """
+    #include <setjmp.h>
+    #include <sys/mman.h>
+    static char *small, *reached;
+    static size_t size;
+    static void measure(int number) { reached = __builtin_frame_address(0); }
+    static void handle(int number, void (*handler)(int)) {
+        sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
+    }
+    static void use_small_stack(char *pages) {
+        OK(sigaltstack(&(stack_t){own, 0, sizeof own}, NULL));
+        handle(SIGURG, measure);
+        raise(SIGURG);
+        size = own + sizeof own - reached + 2048;
+        small = (char *)((uintptr_t)pages + 8191 & -4096);
+        mprotect(small - 4096, 4096, PROT_NONE);
+        OK(sigaltstack(&(stack_t){small, 0, size}, NULL));
+    }
+    static char low[1 << 16];
+"""
+
+
+def small_stack_program(body, more):
+    return build_main(body, before=COMMON + SMALL_STACK + more, flags=("-Wl,-z,now",))
+
+
+@pytest.mark.parametrize(
+    ("action", "number"), [("abort();", SIGABRT), ("raise(SIGTERM);", SIGTERM)]
+)
+@pytest.mark.parametrize("where", ["fail(low);", "on_thread(fail_there);"])
+def test_a_fatal_signal_inside_a_handler_on_a_small_stack(action, number, where):
+    program = small_stack_program(
+        f"use_cuda(NULL); {where}",
+        f"""
+        static void give_up(int number) {{ {action} }}
+        static void fail(char *pages) {{
+            use_small_stack(pages);
+            handle(SIGSEGV, give_up);
+            *(volatile int *)8 = 0;
+        }}
+        static void *fail_there(void *unused) {{ fail(low); }}
+        """,
+    )
+    report = program.trace(status=-number).report
+    assert report["process"]["signal"] == number
+    one(report["leaks"], bytes=MIB, line=program.line("leak"))
+
+
+def test_a_fatal_signal_delivered_on_a_small_stack():
+    body = "use_cuda(NULL); use_small_stack(low); kill(getpid(), SIGTERM);"
+    assert small_stack_program(body, "").trace(status=-SIGTERM).report["leaks"]
+
+
+def test_handlers_still_run_on_a_small_stack_and_see_it():
+    program = small_stack_program(
+        """
+        use_cuda(NULL);
+        use_small_stack(low);
+        handle(SIGUSR1, look);
+        raise(SIGURG);
+        raise(SIGUSR1);
+        raise(SIGUSR1);
+        look(0);
+        """,
+        """
+        static void look(int number) {
+            stack_t now;
+            sigaltstack(NULL, &now);
+            int is_there = (size_t)((char *)&now - small) < size;
+            write(1, (char[]){'0' + is_there, '0' + now.ss_flags, '0' + (now.ss_sp == small)}, 3);
+        }
+        """,
+    )
+    assert program.trace().stdout == "111" + "111" + "001"
+
+
+LOCKING = """
+    #include <sys/mman.h>
+    static pthread_barrier_t barrier;
+    static long kib(const char *format) {
+        char line[256];
+        long value = -1;
+        FILE *file = fopen("/proc/self/status", "r");
+        while (fgets(line, sizeof line, file))
+            sscanf(line, format, &value);
+        return fclose(file), value;
+    }
+    static void *stay(void *uses_cuda) {
+        pthread_barrier_wait(&barrier);
+        if (uses_cuda)
+            OK(cudaFree(NULL));
+        pthread_barrier_wait(&barrier);
+        pause();
+    }
+"""
+
+
+def test_locking_future_memory_locks_no_stack_of_the_shims():
+    program = program_of(
+        """
+        OK(cudaFree(NULL));
+        pthread_t thread;
+        pthread_barrier_init(&barrier, NULL, 2);
+        pthread_create(&thread, NULL, stay, &thread);
+        OK(mlockall(MCL_FUTURE));
+        pthread_barrier_wait(&barrier);
+        pthread_barrier_wait(&barrier);
+        printf("%ld", kib("VmLck: %ld"));
+        """,
+        LOCKING,
+    )
+    limited = ["prlimit", f"--memlock={8 * MIB}", "setpriv", "--bounding-set=-ipc_lock"]
+    command = [*limited[: 4 if os.geteuid() == 0 else 2], program.path]
+    run = harness.trace(command, env={"MALLOC_ARENA_MAX": 1}, compare=False)
+    assert int(run.stdout) < 2048
+    assert run.report["verdict"] == "clean"
+
+
+def test_only_the_top_of_the_spare_stack_can_be_made_resident():
+    program = program_of("""
+        stack_t now;
+        char line[256], access;
+        unsigned long start, end;
+        use_cuda(NULL);
+        syscall(SYS_sigaltstack, NULL, &now);
+        FILE *maps = fopen("/proc/self/maps", "r");
+        while (fgets(line, sizeof line, maps) && sscanf(line, "%lx-%lx %c", &start, &end, &access))
+            if (start <= (uintptr_t)now.ss_sp && (uintptr_t)now.ss_sp < end && access == '-')
+                printf("%lu", (uintptr_t)now.ss_sp + now.ss_size - end);
+    """)
+    assert int(program.trace(compare=False).stdout) == 128 * 1024
