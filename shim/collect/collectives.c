@@ -19,7 +19,7 @@ static const char *reduction_name(int reduction) {
     return (unsigned)reduction < LENGTH(names) ? names[reduction] : "custom";
 }
 
-/* A framework's frames would make up most of the report. */
+/* Only the user's frames are kept, since a framework's would make up most of the report. */
 static struct location own_frames(struct collector *collector, const struct stack *stack) {
     enum { MOST_FRAMES = 8 };
     const struct location *whole = locate(collector, stack);
@@ -59,7 +59,7 @@ static void add_calls(struct collector *collector, const struct communicator_cop
                       int64_t now_ns, struct communicator_row *row) {
     struct arena *arena = collector->arena;
     const struct communicator_state *state = &copy->state;
-    /* A call that failed may have taken the place of the oldest. */
+    /* The ring's oldest entry is skipped, since a call that failed may have overwritten it. */
     for (int64_t i = MAX(state->count - COLLECTIVES_KEPT + 1, 0); i < state->count; i++) {
         const struct operation *operation = &state->history[i % COLLECTIVES_KEPT];
         *LIST_ADD(arena, row->history) = index_of(collector, row, operation);
@@ -84,7 +84,7 @@ void collect_communicators(struct collector *collector, const struct moment *mom
     LIST_EACH (copy, moment->communicators) {
         const struct communicator_state *state = &copy->state;
         const struct membership *membership = &state->membership;
-        if (!state->made_by.function) /* it is being added just now */
+        if (!state->made_by.function) /* another thread is still creating it */
             continue;
         struct communicator_row *row = LIST_ADD(arena, collector->report->communicators);
         *row = (struct communicator_row){

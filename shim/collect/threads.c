@@ -1,9 +1,10 @@
-/* Where the threads are, and what stands still. */
+/* The report's threads and stalls. */
 #include "collect/collect.h"
 #include "hangs/moment.h"
 #include "report/names.h"
 #include "support/peek.h"
 
+#include <signal.h>
 #include <sys/param.h>
 
 static const char *name_of(struct collector *collector, const struct function *call) {
@@ -13,7 +14,7 @@ static const char *name_of(struct collector *collector, const struct function *c
 static void collect_threads(struct collector *collector, const struct moment *moment) {
     struct report *report = collector->report;
     LIST_EACH (thread, moment->threads) {
-        /* A thread that is elsewhere should not bring a hint about some library's lines. */
+        /* A thread outside CUDA must not cause the hint to build a library with -g. */
         const char *without_lines = collector->module_without_lines;
         const struct location *at = locate(collector, thread->stack);
         if (!thread->call)
@@ -103,8 +104,11 @@ void collect_activity(struct collector *collector) {
         .interruption = ending->interruption,
         .is_snapshot = ending->how == STILL_RUNNING,
         .is_routine = ending->routine || ending->for_stall,
+        .is_asked_for = ending->how == STILL_RUNNING && !ending->routine && !ending->for_stall &&
+                        !ending->files_only,
+        .is_sigabrt = ending->signal == SIGABRT,
         .with_threads = is_unfinished || (communication.made && !has_ended_well(ending)),
-        /* One is for this report. Any other is held by the code that a signal interrupted. */
+        /* The report holds one lock. Any other is held by the code that a signal interrupted. */
         .may_lock = locks_held <= 1};
     const struct moment *moment = moment_for_report(collector->arena, flags);
     report->process->seen_at = moment->occasion;

@@ -3,9 +3,9 @@
 #include "hangs/running.h"
 #include "support/own_stack.h"
 
-/* PyTorch lingers for a minute after a time-out, and a launcher for 30 s after its signal. */
-static const int64_t LIFE_NS = 300 * SECOND;
-/* After an abort, the threads that it has freed run on until they notice. */
+/* PyTorch exits a minute or more after a time-out. A launcher kills 30 s after its signal. */
+static const int64_t LIFE_AFTER_ABORT_NS = 300 * SECOND, LIFE_AFTER_SIGNAL_NS = 60 * SECOND;
+/* After an abort, the threads that were blocked make a few more NCCL calls before they notice. */
 enum { CALLS_AFTER_ABORT = 16, MOST_KEPT = 64 };
 
 static PER_PROCESS _Atomic(const struct moment *) kept;
@@ -41,7 +41,7 @@ static void copy_communicators(struct arena *arena, struct moment *moment) {
     }
 }
 
-/* Starting a thread calls malloc, which one that has waited in CUDA for so long is not inside. */
+/* Starting a thread calls malloc. In a signal handler, that is safe only above a stalled call. */
 static bool may_start_thread(struct moment_flags flags, const struct stall *stall) {
     return flags.may_lock &&
            (flags.is_snapshot || (stall->call && stall->thread == flags.interruption.thread &&
@@ -62,59 +62,75 @@ static struct moment *take(struct arena *arena, struct moment_flags flags) {
     return moment;
 }
 
-static const struct moment *valid_moment(void) {
-    const struct moment *moment = kept;
-    bool stands = moment && clock_ns() - moment->time_ns < LIFE_NS &&
-                  communication.made == moment->communicators_made &&
-                  communication.calls <= moment->calls + moment->calls_to_come;
-    return stands ? moment : NULL;
+static const struct stack *launch_behind(const struct stall *stall) {
+    return stall->suspects.count ? stall->suspects.items[0].stack : stall->stack;
+}
+
+/* Cleaning up after a hang often blocks on the same work, or inside NCCL. That is no new hang. */
+static bool has_new_stall(const struct moment *old, const struct moment *now) {
+    const struct stall *stall = now->stalls.count ? now->stalls.items : NULL;
+    return stall && !(stall->call && stall->call->api == API_NCCL) &&
+           !(old->stalls.count && launch_behind(old->stalls.items) == launch_behind(stall));
+}
+
+/* The kept moment, unless the process has gone on since. An abort or a stall in it may explain a
+ * later crash. A signal alone does not. */
+static const struct moment *valid_moment(const struct moment *now, struct moment_flags flags) {
+    const struct moment *old = kept;
+    if (!old || has_new_stall(old, now) || now->communicators_made != old->communicators_made)
+        return NULL;
+    int64_t age_ns = now->time_ns - old->time_ns, calls = now->calls - old->calls;
+    bool is_valid = old->is_abort
+                        ? age_ns < LIFE_AFTER_ABORT_NS && calls <= CALLS_AFTER_ABORT
+                        : age_ns < LIFE_AFTER_SIGNAL_NS && !calls && !flags.is_asked_for &&
+                              (old->stalls.count || !flags.interruption.is_own_failure);
+    return is_valid ? old : NULL;
 }
 
 const struct moment *moment_for_report(struct arena *arena, struct moment_flags flags) {
-    const struct moment *moment = valid_moment();
-    if (moment)
+    struct moment *moment = take(arena, flags);
+    const struct moment *old = valid_moment(moment, flags);
+    if (old) {
+        whereabouts_list now = moment->threads;
+        *moment = *old;
+        moment->threads.capacity = 0; /* so that adding to the list copies it */
+        /* A crashed thread is always shown, but for the watchdog's abort() that ends a time-out. */
+        LIST_EACH (thread, now)
+            if (thread->has_failed && !(old->is_abort && flags.is_sigabrt))
+                *LIST_ADD(arena, moment->threads) = *thread;
         return moment;
-    moment = take(arena, flags);
+    }
     LIST_EACH (stall, moment->stalls)
         if (may_start_thread(flags, stall))
             narrow_to_running(stall);
     return moment;
 }
 
-struct keeping {
-    const char *occasion;
-    int64_t calls_to_come;
-    struct interruption interruption;
-};
-
-static void take_and_keep(struct arena *arena, void *argument) {
-    const struct keeping *keeping = argument;
-    struct moment *moment =
-        take(arena,
-             (struct moment_flags){keeping->interruption, .with_threads = true, .may_lock = true});
-    moment->occasion = keeping->occasion;
-    moment->calls_to_come = keeping->calls_to_come;
-    kept = moment;
+static void take_and_keep(struct arena *arena, void *interruption) {
+    struct moment_flags flags = {*(struct interruption *)interruption, .with_threads = true,
+                                 .may_lock = true};
+    struct moment *moment = take(arena, flags);
+    moment->is_abort = !flags.interruption.thread;
+    moment->occasion = moment->is_abort ? "abort" : "interrupt";
+    if (valid_moment(moment, flags) || kept_count++ >= MOST_KEPT)
+        arena_release(arena);
+    else
+        kept = moment;
 }
 
-static void keep_in_lasting_arena(struct arena *unused, void *keeping) {
+static void keep_in_lasting_arena(struct arena *unused, void *interruption) {
     (void)unused;
     struct arena arena = {0};
-    if (!arena_try(&arena, take_and_keep, keeping))
+    if (!arena_try(&arena, take_and_keep, interruption))
         arena_release(&arena);
 }
 
-static void keep(struct keeping keeping) {
-    if (!valid_moment() && kept_count++ < MOST_KEPT)
-        run_on_own_stack(keep_in_lasting_arena, &keeping);
-}
-
-/* Some programs abort their communicators whenever they end. */
+/* An abort soon after an NCCL call is no sign of a hang: some programs always end that way. */
 void moment_keep_for_abort(void) {
     if (communication.made && clock_ns() - communication.newest_ns >= stall_patience(false))
-        keep((struct keeping){"abort", .calls_to_come = CALLS_AFTER_ABORT});
+        run_on_own_stack(keep_in_lasting_arena, &(struct interruption){0});
 }
 
 void moment_keep_for_interrupt(struct interruption interruption) {
-    keep((struct keeping){"interrupt", .interruption = interruption});
+    run_on_own_stack(keep_in_lasting_arena, &interruption);
 }

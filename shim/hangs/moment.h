@@ -15,22 +15,23 @@ struct communicator_copy {
 
 struct moment {
     const char *occasion; /* "abort" or "interrupt"; NULL for the time of the report */
+    bool is_abort;
     int64_t time_ns, patience_ns;
     whereabouts_list threads;
     stall_list stalls;
     LIST(struct communicator_copy) communicators;
-    int64_t calls, calls_to_come; /* of NCCL's; with more than those, the job has moved on */
+    int64_t calls; /* of NCCL, so far */
     uint64_t communicators_made;
 };
 
 struct moment_flags {
     struct interruption interruption;
-    bool is_snapshot, is_routine, with_threads, may_lock;
+    bool is_snapshot, is_routine, is_asked_for, is_sigabrt, with_threads, may_lock;
 };
 
-/* The one that was kept, if it still stands; or else a new one. */
+/* The kept moment if it still explains the state of the process, or else the present one. */
 const struct moment *moment_for_report(struct arena *arena, struct moment_flags flags);
 
-/* Neither is for a signal handler. */
+/* Do not call these from a signal handler. */
 void moment_keep_for_abort(void);
 void moment_keep_for_interrupt(struct interruption interruption);
