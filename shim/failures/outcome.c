@@ -5,15 +5,26 @@
 #include "gpu/driver.h"
 #include "gpu/kernels.h"
 #include "record/faults.h"
+#include "stack/modules.h"
 
 /* The runtime uses the driver's numbers for all the codes here. */
 
-/* CUDA had already shut down. */
+static PER_PROCESS _Atomic(const struct context *) primary_at_exit;
+
+/* A runtime's own exit handler releases the primary contexts that the program left open. */
+static bool runtime_has_shut_down(void) {
+    bool has_runtime = false;
+    for (unsigned id = 1; id <= module_count; id++)
+        has_runtime |= module_by_id(id)->holds_runtime;
+    return has_runtime && primary_at_exit && !context_is_alive(primary_at_exit);
+}
+
+/* Once the runtime has shut down it answers "unloading", and the driver misses its context. */
 static bool status_is_too_late(const struct function *function, int status) {
     bool context_gone =
         status == CUDA_ERROR_INVALID_CONTEXT || status == CUDA_ERROR_CONTEXT_IS_DESTROYED;
-    return !function_is_librarys(function) &&
-           (status == CUDA_ERROR_DEINITIALIZED || (context_gone && session.exiting));
+    return (status == CUDA_ERROR_DEINITIALIZED && !function_is_librarys(function)) ||
+           (context_gone && function->api == API_DRIVER && runtime_has_shut_down());
 }
 
 static bool status_is_sticky(const struct function *function, int status) {
@@ -38,17 +49,13 @@ static struct failure *failure_of(const struct call *outermost, const struct fun
                       call_time(outermost));
 }
 
+/* Most callers give only the calling frame as `stack`, since a probe can recur very often. */
 static struct failure *record_probe(const struct call *outermost, const struct function *function,
                                     int status, const struct stack *stack) {
     struct failure *probe = failure_of(outermost, function, status, stack, NULL);
     if (probe)
         ADD(probe->count, 1);
     return probe;
-}
-
-/* A probe can recur on a getter's path, so it keeps only its caller. */
-static const struct stack *caller_of(const struct call *outermost) {
-    return call_caller(outermost);
 }
 
 static const char *drivers_message(const struct failure_state *own, const struct call *call) {
@@ -65,7 +72,7 @@ static struct outcome record_error(struct failure_state *own, const struct call 
     bool is_first = earlier == LOAD(failure->retries_succeeded);
     if (is_first)
         STORE(failure->time_ns, call_time(call));
-    /* A span must not be told the cause of an earlier failure at this site. */
+    /* Diagnose again at a span's first failure here: an earlier one may have had another cause. */
     if (is_first || (earlier > 0 && span_share_of(&failure->count_in_span, earlier + 1) == 1))
         diagnose(own, failure, cuda_status);
     if (cuda_status == CUDA_ERROR_OUT_OF_MEMORY) {
@@ -84,7 +91,7 @@ static struct fault_clues clues_of_now(void) {
     return (struct fault_clues){is_healthy, kernels_unloads};
 }
 
-/* `function` returned the status: the call itself, or one inside it. */
+/* `function` is the one that returned the status. It may have been called inside `call`. */
 static struct outcome record_fault(const struct failure_state *own, const struct call *call,
                                    const struct function *function, int status) {
     struct fault *fault = fault_repeated_by(status, clues_of_now());
@@ -109,6 +116,8 @@ static struct outcome record_fault(const struct failure_state *own, const struct
 }
 
 void outcome_check_context(const struct context *context) {
+    if (session.exiting && context->type == CONTEXT_PRIMARY)
+        primary_at_exit = context;
     CUresult status = context_measure_use(context, true);
     if (driver_status_is_sticky(status) && !fault_repeated_by(status, clues_of_now()))
         fault_add(&(struct sighting){.code = status,
@@ -120,7 +129,7 @@ void outcome_check_context(const struct context *context) {
 
 static void inner_failure_was_handled(struct failure_state *own, const struct call *call) {
     if (own->inner_status != 0)
-        record_probe(call, own->inner_function, own->inner_status, caller_of(call));
+        record_probe(call, own->inner_function, own->inner_status, call_caller(call));
     own->inner_status = 0;
 }
 
@@ -137,7 +146,7 @@ void outcome_note_inner(struct failure_state *own, const struct call *call, int 
     if (!call->recorded || !is_failure(call->function, status) ||
         call->function->family == FAMILY_LOOKUP || met_fault(own))
         return;
-    /* The same failure comes up through each layer. */
+    /* A repeated status is the same failure, returned by the next layer up. */
     if (status != own->inner_status)
         inner_failure_was_handled(own, call);
     own->inner_function = call->function;
@@ -152,10 +161,10 @@ struct outcome outcome_record(struct failure_state *own, const struct call *call
     if (!is_failure(call->function, status)) {
         inner_failure_was_handled(own, call);
     } else if (is_probe(call, status)) {
-        record_probe(call, call->function, status, caller_of(call));
+        record_probe(call, call->function, status, call_caller(call));
     } else {
         const struct stack *stack = call_detail_stack(call);
-        stack = stack ? stack : caller_of(call);
+        stack = stack ? stack : call_caller(call);
         if (!may_be_handled(call->function, status, stack))
             return record_error(own, call, status);
         const struct failure *probe = record_probe(call, call->function, status, stack);

@@ -37,8 +37,8 @@ struct outcome {
 /* For an outermost call that failed, or inside which another may have. */
 struct outcome outcome_record(struct failure_state *own, const struct call *call, int status);
 
-/* Before a context ends: measures its use, which also shows a fault that no call has met. */
+/* Before a context or the process ends: measures its memory, and so finds any unseen fault. */
 void outcome_check_context(const struct context *context);
 
-/* True also if CUDA had shut down or its context was dead: the program did ask for the release. */
+/* Whether a release settles its object. It does even if it failed by a shutdown or a fault. */
 bool release_counts(const struct call *call, int status);

@@ -144,3 +144,44 @@ def test_a_real_error_in_an_exit_handler_is_still_an_error():
 def test_a_stripped_program_is_told_that_late_frees_cannot_be_seen():
     report = build_main("atexit(release); acquire();", "stripped", LATE_FREES).trace().report
     assert "frees after it has shut down" in one(report["notes"], kind="blind-spot")["text"]
+
+
+DRIVER_AT_EXIT = """
+    #include <cuda.h>
+    static CUcontext context;
+    static CUdeviceptr address;
+    static void *block;
+    static void destroy(void) { OK(cuCtxDestroy(context)); }
+    static void release(void) { OK(cuDevicePrimaryCtxRelease(0)); }
+    static void use(void) { printf("%d", cuMemAlloc(&address, MIB)); } // mark use
+    static void free_late(void) { printf("%d", cuMemFree((CUdeviceptr)block)); }
+"""
+CREATE = "OK(cuInit(0)); OK(cuCtxCreate(&context, NULL, 0, 0));"
+RETAIN = "OK(cuInit(0)); OK(cuDevicePrimaryCtxRetain(&context, 0)); OK(cuCtxSetCurrent(context));"
+POP = "OK(cuCtxPopCurrent(&context));"
+NO_CONTEXT = ("201", "709")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"atexit(use); atexit(destroy); {CREATE}",
+        f"atexit(use); atexit(release); {RETAIN}",
+        f"atexit(use); {CREATE} {POP}",
+        f"OK(cudaFree(NULL)); atexit(use); atexit(destroy); {POP} {CREATE}",
+    ],
+    ids=["destroyed", "released", "not current", "beside a runtime"],
+)
+def test_a_context_that_the_program_itself_gave_up_is_an_error_at_exit_too(body):
+    program = build_main(body, "shared" if "cudaFree" in body else "none", DRIVER_AT_EXIT)
+    run = program.trace()
+    assert run.stdout in NO_CONTEXT
+    one(run.report["errors"], line=program.line("use"))
+    assert run.report["verdict"] == "problems"
+
+
+def test_a_context_that_the_runtime_released_at_exit_is_no_error(build_with_lines):
+    body = "atexit(use); atexit(free_late); OK(cudaMalloc(&block, MIB));"
+    run = build_main(body, build_with_lines, DRIVER_AT_EXIT).trace()
+    assert run.stdout.endswith(NO_CONTEXT)
+    assert_clean(run)
