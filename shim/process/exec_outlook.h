@@ -1,4 +1,4 @@
-/* Whether an exec will work. Its report must be written first, and text cannot be taken back. */
+/* Predicts whether an exec will work: the report comes first, and printed text cannot be undone. */
 #pragma once
 
 enum outlook {
@@ -8,5 +8,5 @@ enum outlook {
 };
 
 enum outlook outlook_for_path(const char *path);
-/* For the forms that search PATH, and give to the shell what the kernel refuses. */
+/* For execvp and its relatives, which search PATH and run an unknown format with the shell. */
 enum outlook outlook_for_name(const char *name);

@@ -18,7 +18,7 @@ static void after_fork_in_child(void) {
     process_forget(parent_used_cuda);
     if (parent_used_cuda)
         hooks_close();
-    if (!thread_is_in_call()) /* or a signal handler forked, and that call may yet go on */
+    if (!thread_is_in_call()) /* a call that a forking signal handler interrupted may go on */
         thread_forget();
 }
 
@@ -26,7 +26,7 @@ static void before_cuda_exits(void *unused) {
     (void)unused;
     if (atomic_exchange(&session.exiting, true) || getpid() != process.pid)
         return;
-    /* A signal handler called exit, above a frame that may hold our locks or the driver's. */
+    /* A signal handler called exit(), and the call that it interrupted may hold a lock. */
     if (thread_is_in_call())
         return;
     int saved_errno = errno;
@@ -40,7 +40,7 @@ static void before_cuda_exits(void *unused) {
     errno = saved_errno;
 }
 
-/* Handlers run newest first, and each runtime in the process registers its own. */
+/* Registered again for each context: it must run before any runtime's handler, so be newer. */
 void exits_watch_cuda(void) {
     enum { MOST_HANDLERS = 256 };
     static atomic_int registered;

@@ -12,7 +12,7 @@
 #define NEXT(name) ((__typeof__(name) *)loader_next(&next_##name, #name))
 static _Atomic(void *) next__exit, next_execve, next_execvpe, next_fexecve;
 
-/* Now, because a lookup is not safe between fork and exec. */
+/* Looked up at start-up, since dlsym is not safe between fork and exec. */
 __attribute__((constructor)) static void find_next_functions(void) {
     (void)NEXT(_exit);
     (void)NEXT(execve);

@@ -2,9 +2,9 @@
  * start. */
 #pragma once
 
-/* At start-up: a rank that never uses CUDA is not a missing one. */
+/* At start-up: records this rank, so that it is not called missing if it never uses CUDA. */
 void stamp_rank(void);
 
-/* This process owes a report, until one is saved. */
+/* Records that this process has used CUDA. The stamp is removed once a report is saved. */
 void stamp_started(void);
 void stamp_remove_started(void);

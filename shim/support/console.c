@@ -17,7 +17,7 @@ static struct {
     bool open;
     struct stat file;
     char path[PATH_SIZE]; /* of a terminal or an ordinary file */
-    atomic_bool stalled;  /* its reader has had its time: do not wait for it again */
+    atomic_bool stalled;  /* a write timed out, so later ones do not wait */
 } console;
 
 void console_identify(void) {
@@ -42,9 +42,9 @@ static int programs_descriptor(void) {
     return -1;
 }
 
-/* Opened anew, it can be made not to block without the program's noticing. A pipe that the program
- * has closed may still be its parent's. -1 if it cannot be opened, or if the program's descriptor
- * is better: an ordinary file's holds the position. */
+/* Opens the console again, so that O_NONBLOCK does not affect the program. A pipe that the program
+ * has closed is opened through its parent. Returns -1 on failure, and for an ordinary file that the
+ * program has open, since only the program's descriptor has the right position. */
 static int own_descriptor(int programs) {
     char link[32];
     struct stat status;
@@ -67,8 +67,7 @@ static bool set_turn(int file, short type) {
     return fcntl(file, F_SETLK, &turn) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
-/* In pieces that a stream with any room takes whole, since the descriptor may be one that blocks.
- */
+/* The descriptor may be a blocking one, but a write of PIPE_BUF bytes after a poll never blocks. */
 static bool write_while_read(int file, const char *data, size_t length) {
     for (size_t at = 0; at < length; at += PIPE_BUF) {
         console.stalled = !wait_for_room(file, console.stalled ? 0 : FULL_PIPE_PATIENCE_MS) ||
