@@ -7,7 +7,8 @@ SHIM_SOURCES := $(sort $(shell find base report shim -path shim/arch -prune -o -
 	$(wildcard shim/arch/$(ARCH)/*.[cS]))
 SHIM_OBJECTS := $(SHIM_SOURCES:%=$(BUILD)/%.o)
 SHIM_CPPFLAGS := -D_GNU_SOURCE -I. -Ishim -Ishim/arch/$(ARCH) -Iinclude $(SYSTEM_INCLUDES)
-SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+# Only these builds assert the invariants: a failed assertion would end the program.
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all,-DNDEBUG)
 # The sanitizers check the code as it is written. The units and the command link the plain half
 # of each "fat" object.
 WHOLE_PROGRAM := $(if $(SANITIZE),,-flto -flto-partition=one -ffat-lto-objects)

@@ -10,8 +10,8 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # Lowest first. A layer may include itself and any layer before it.
 SHARED = ["base", "report"]
-SHIM = ["arch", "support", "table", "stack", "record", "gpu", "failures", "observers", "hangs"]
-SHIM += ["collect", "process", "call", "decoders", "start", "routes"]
+SHIM = ["arch", "support", "table", "stack", "record", "gpu", "streams", "timing", "failures"]
+SHIM += ["observers", "hangs", "collect", "process", "call", "decoders", "start", "routes"]
 COMMAND = ["terminal", "merge", "load", "formats", "diff", "run", "commands"]
 STACKS = {
     "base": SHARED,

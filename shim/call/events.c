@@ -9,12 +9,14 @@
 #include "observers/compilation.h"
 #include "observers/driver_memory.h"
 #include "observers/observers.h"
-#include "observers/overlap.h"
 #include "observers/tensors.h"
 #include "process/endings.h"
 #include "record/announced.h"
 #include "record/graphs.h"
 #include "record/virtual_memory.h"
+#include "streams/counters.h"
+#include "streams/streams.h"
+#include "timing/overlap.h"
 
 void event_sized(struct call *call, size_t bytes, const char *direction) {
     if (UNLIKELY(here.usual_status) && labels_are_wanted)
@@ -69,7 +71,9 @@ static void refuse_pointer(struct call *call, int status, enum kind space, uintp
 int event_release(struct call *call, enum kind space, uintptr_t address) {
     struct block block;
     if (space == KIND_STREAM)
-        progress_stream_destroyed((CUstream)address);
+        stream_destroying((CUstream)address);
+    if (space == KIND_EVENT)
+        waits_forget_event((CUevent)address);
     bool is_seen = address && (call->recorded || session.state != SESSION_IDLE);
     bool known = is_seen && objects_take(call, space, address, &block);
     if (known && UNLIKELY(block_is_tensor(block.group)))
@@ -218,16 +222,18 @@ void event_context_opened(struct call *call, struct context *context, const stru
         event_acquired(call, &(struct object){KIND_CONTEXT, (uintptr_t)context->handle,
                                               (size_t)context_own_bytes(context, -1),
                                               .device = context->device});
-    progress_context_opened(context);
+    counters_register(context);
     exits_watch_cuda();
 }
 
 static void after_possible_end(struct call *call, struct context *context, bool succeeded,
                                bool is_release) {
     bool destroyed = succeeded && context_closed(context, is_release);
-    timer_resume(context, destroyed);
-    if (destroyed)
-        progress_context_destroyed(context);
+    if (destroyed) {
+        counters_forget(context);
+        streams_context_destroyed(context);
+    }
+    timing_resume(context, destroyed);
     /* The runtime's own release at exit is no reset, and destructors may yet free those blocks. */
     if (destroyed && !(is_release && session.exiting))
         ledger_sweep(context, call_stack(call), call_time(call));
@@ -240,9 +246,9 @@ int event_end_context(struct call *call, struct context *context, bool is_releas
     struct context *parent = context->parent;
     context->endings++;
     kernels_unloads_under_way++;
-    timer_suspend(context);
+    timing_suspend(context);
     if (parent)
-        timer_suspend(parent);
+        timing_suspend(parent);
     if (!session.exiting)
         outcome_check_context(context);
     bool is_object = context->type == CONTEXT_CREATED;

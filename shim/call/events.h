@@ -46,9 +46,6 @@ void event_graph_ending(CUgraphExec executable);
 
 /* Work, and waiting for it. */
 int event_launch(struct call *call, const struct submission *work);
-/* Forwards nothing: it is for launch_begin_inner(), and returns what that does. */
-int event_inner_launch(const struct function *function, const struct arch_frame *frame,
-                       const struct submission *work, struct inner_launch *note);
 int event_launch_graph(struct call *call, const struct submission *work);
 /* A memset or a batch of copies. */
 int event_transfer(struct call *call, const struct submission *work);
@@ -56,6 +53,15 @@ int event_copy(struct call *call, const struct submission *work, struct copy_tra
 /* Work that a call has submitted along with other work, so that it cannot be timed. */
 void event_submitted_together(struct call *call, const struct submission *work);
 int event_wait(struct call *call, struct host_wait wait);
+/* Releases: one that may wait for earlier work, and one that takes its turn on a stream. */
+int event_free(struct call *call, enum kind space, uintptr_t address);
+int event_free_in_order(struct call *call, uintptr_t address, CUstream stream);
+
+/* CUDA events. */
+int event_record(struct call *call, CUevent event, CUstream stream);
+int event_stream_wait(struct call *call, CUstream stream, CUevent event);
+/* A graph, a context or another process can now record one. */
+void event_may_be_recorded_unseen(void);
 
 /* `position` is that of `function` among the call's arguments, from 0. */
 int event_host_function(struct call *call, CUstream stream, const void *function, size_t position);

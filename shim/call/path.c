@@ -58,12 +58,6 @@ static int decode(struct call *call, const void *decoder) {
     return status;
 }
 
-int call_explain(struct call *call, int status, const void *explain) {
-    call->status = status;
-    arch_forward(explain, call->frame, call->words);
-    return status;
-}
-
 static void begin_outermost(struct outermost *outermost, const struct function *function,
                             uintptr_t return_address) {
     outermost->innermost = function;
@@ -71,7 +65,7 @@ static void begin_outermost(struct outermost *outermost, const struct function *
     STORE(outermost->return_address, return_address);
 }
 
-/* A getter's stub leaves that to whoever needs it. */
+/* A getter's stub does not fill in `outermost`, so that is done here when it is needed. */
 static void describe_if_getter(void) {
     struct outermost *outermost = &here.thread->outermost;
     if (LOAD(outermost->return_address))
@@ -111,16 +105,12 @@ outermost_can_return(const struct thread *thread) {
 
 /* The short way, for an open hook while nothing is unusual. */
 
-/* The real call is over, so a decoder gets that status when it forwards the call. */
-static void mark_as_answered(struct call *call, int status) {
+/* Runs the decoder that an open hook left out. The real call is over, so the decoder gets that
+ * status when it forwards the call. */
+static void explain_failure(struct call *call, int status) {
     call->target = NULL;
     call->status = status;
     thread_mark_call_unusual();
-}
-
-/* A decoder that was left out runs now. */
-static void explain_failure(struct call *call, int status) {
-    mark_as_answered(call, status);
     const void *decoder = call->frame ? LOAD(call->hook->decoder) : NULL; /* a getter has neither */
     if (status != 0 && decoder && !hook_is_always_decoded(call->hook))
         decode(call, decoder);
@@ -153,7 +143,7 @@ static void start_outermost(const struct hook *hook, const struct arch_frame *fr
 
 HOT int call_begin_outermost(const struct hook *hook, const struct arch_frame *frame) {
     int words = LOAD(hook->forwarding);
-    if (UNLIKELY(locks_held) || UNLIKELY(words >= DECODED_AS_LAUNCH))
+    if (UNLIKELY(locks_held) || UNLIKELY(words == ALWAYS_DECODED))
         return ARCH_DECLINED;
     start_outermost(hook, frame);
     return words;
@@ -177,25 +167,18 @@ HOT int call_enter_outermost(const struct hook *hook, const struct arch_frame *f
     return call_end_outermost(hook, decode(&call, LOAD(hook->decoder)));
 }
 
-/* In either place, the outermost call's frame is sure to be readable. */
+/* The outermost call's frame is readable if it is within a page of ours, or on this thread's stack.
+ */
 static bool is_below_outermost(const struct arch_frame *frame) {
     uintptr_t own = (uintptr_t)(frame + 1);
     return LIKELY(here.frame - own < ARCH_PAGE_SIZE) ||
            (here.frame > own && walker_covers(&here.thread->walker, here.frame));
 }
 
-bool call_is_usual_inner(const struct function *function, const struct arch_frame *frame) {
+static bool is_usual_inner(const struct function *function, const struct arch_frame *frame) {
     const struct thread *thread = here.thread;
     return LIKELY(is_below_outermost(frame)) && LIKELY(!(locks_held | here.usual_status)) &&
            LIKELY(outermost_can_return(thread)) && LIKELY(thread->outermost.innermost != function);
-}
-
-int call_inner_failed(const struct hook *hook, const struct arch_frame *frame, int status) {
-    struct call call;
-    describe(&call, hook, LOAD(hook->function), frame, here.thread->outermost.innermost);
-    mark_as_answered(&call, status);
-    decode(&call, LOAD(hook->decoder));
-    return fail_inner(&call, status);
 }
 
 HOT int call_enter_inner(const struct hook *hook, const struct arch_frame *frame) {
@@ -203,7 +186,7 @@ HOT int call_enter_inner(const struct hook *hook, const struct arch_frame *frame
     const void *decoder = LOAD(hook->decoder);
     bool is_decoded = hook_is_always_decoded(hook);
     struct thread *thread = here.thread;
-    if (UNLIKELY(!call_is_usual_inner(function, frame)))
+    if (UNLIKELY(!is_usual_inner(function, frame)))
         return call_run(hook, frame, LOAD(hook->target));
     struct call call;
     describe(&call, hook, function, frame, thread->outermost.innermost);

@@ -11,11 +11,6 @@ int call_run(const struct hook *hook, const struct arch_frame *frame, const void
  */
 unsigned call_words(const struct function *function, const struct arch_frame *frame);
 
-/* For an inner call through an open hook that is forwarded without its decoder. The second runs
- * the decoder after all, and returns the status. */
-bool call_is_usual_inner(const struct function *function, const struct arch_frame *frame);
-COLD int call_inner_failed(const struct hook *hook, const struct arch_frame *frame, int status);
-
 /* The function that this thread is inside, or NULL. */
 const struct function *call_innermost(void);
 
@@ -31,15 +26,8 @@ int call_forward(struct call *call);
 /* The same with one argument replaced, for a function whose arguments are all in registers. */
 int call_forward_with(struct call *call, size_t position, uintptr_t argument);
 
-/* Calls `explain` with the program's own arguments, and `status` in the call. Returns that. */
-COLD int call_explain(struct call *call, int status, const void *explain);
-
 /* Stream 0 under a name that means the same in every variant. */
-static inline CUstream function_stream(const struct function *function, CUstream stream) {
-    CUstream by_default = function->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-    return stream ? stream : by_default;
-}
-
 static inline CUstream call_stream(const struct call *call, CUstream stream) {
-    return function_stream(call->function, stream);
+    CUstream by_default = call->function->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    return stream ? stream : by_default;
 }

@@ -32,7 +32,6 @@ struct thread *event_thread_arrives(void) {
     own->advice = (struct advice_state){0};
     own->objects.making_handle = NULL;
     own->failures.refusal_count = 0;
-    own->history = NULL; /* so that its first launch is heard of */
     clear_call(own);
     return &own->thread;
 }

@@ -52,11 +52,11 @@ static bool is_users_to_change(const struct stack *stack) {
 /* The total comes first, since reading symbols for every site would be slow. */
 static void gather_sites(struct collector *collector, candidate_list *candidates, size_t rule) {
     int64_t total_ns = 0;
-    INTERN_EACH (const struct advice_site, site, call_site_table)
+    INTERN_EACH (const struct advice_site, site, advice_site_table)
         total_ns += LOAD(site->costs[rule].host_ns);
     if (!is_worth_saying(collector, total_ns))
         return;
-    INTERN_EACH (const struct advice_site, site, call_site_table)
+    INTERN_EACH (const struct advice_site, site, advice_site_table)
         if ((LOAD(site->calls) || LOAD(site->costs[rule].calls)) &&
             is_users_to_change(site->key.stack))
             add_cost(candidate_at(collector, candidates, &advice_rules[rule], site->key),

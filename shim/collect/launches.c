@@ -1,8 +1,8 @@
 /* Kernel faults with their suspects, and the last launches. */
 #include "collect/collect.h"
 #include "gpu/cuda_api.h"
-#include "record/faults.h"
 #include "stack/symbols.h"
+#include "streams/history.h"
 #include "support/intern.h"
 
 enum { MOST_LAST_LAUNCHES = 16 };

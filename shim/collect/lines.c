@@ -2,8 +2,8 @@
 #include "record/lines.h"
 #include "base/hash.h"
 #include "collect/collect.h"
+#include "collect/estimate.h"
 #include "observers/program_ranges.h"
-#include "record/streams.h"
 #include "report/summary.h"
 #include "support/peek.h"
 
@@ -78,16 +78,12 @@ static struct line_row *part_at(struct lines *lines, const struct stack *stack) 
     return &part->row;
 }
 
-static bool is_launch(const struct work *work) {
-    return work->key.type == WORK_KERNEL || work->key.type == WORK_GRAPH;
-}
-
 static void add_work(struct lines *lines, const struct stack *stack, const struct work *work,
                      int64_t calls) {
     if (calls <= 0)
         return;
     struct line_row *row = part_at(lines, stack);
-    row->launches += is_launch(work) ? calls : 0;
+    row->launches += is_launch(work->key.type) ? calls : 0;
     row->gpu_ns += (int64_t)(mean_of(lines, work) * (double)calls);
 }
 
@@ -168,57 +164,9 @@ static void collect_ranges(struct lines *lines) {
         struct range_row *row =
             LIST_AT(collector->arena, collector->report->ranges, &share->key.range, sizeof(void *));
         row->name = share->key.range->name;
-        row->launches += is_launch(share->key.work) ? LOAD(share->calls) : 0;
+        row->launches += is_launch(share->key.work->key.type) ? LOAD(share->calls) : 0;
         row->gpu_ns += (int64_t)(mean_of(lines, share->key.work) * (double)LOAD(share->calls));
     }
-}
-
-/* A sampler that must share the host's processor looks only once a launch's short work is over. One
- * stream's readings cannot overlap, so they give a floor. */
-static void raise_to_readings(line_list *lines, struct device_row *device, int64_t missed_ns) {
-    missed_ns = MIN(missed_ns, device->idle_ns);
-    if (missed_ns == 0 || intern_next(intern_first(&history_table)))
-        return;
-    double kept = (double)(device->idle_ns - missed_ns) / (double)device->idle_ns;
-    device->busy_ns += missed_ns;
-    device->idle_ns -= missed_ns;
-    LIST_EACH (line, *lines) {
-        line->idle_ns = (int64_t)((double)line->idle_ns * kept);
-        line->idle_before_ns = (int64_t)((double)line->idle_before_ns * kept);
-    }
-}
-
-/* A stream looks busy from a launch until the host has heard of the kernel's end. */
-static void lower_to_readings(line_list *lines, struct device_row *device, int64_t excess_ns) {
-    static const int64_t LONGEST_LATENCY_NS = 4 * MICROSECOND;
-    int64_t launches = 0;
-    LIST_EACH (line, *lines)
-        launches += line->gpu_ns ? line->launches : 0;
-    excess_ns = MIN(excess_ns, launches * LONGEST_LATENCY_NS);
-    if (excess_ns == 0)
-        return;
-    device->busy_ns -= excess_ns;
-    device->idle_ns += excess_ns;
-    double each_ns = (double)excess_ns / (double)launches;
-    LIST_EACH (line, *lines)
-        line->idle_before_ns += line->gpu_ns ? (int64_t)(each_ns * (double)line->launches) : 0;
-}
-
-/* Readings are not kept by device, so they help only where there is one. */
-static void correct_by_readings(struct report *report) {
-    struct device_row *sampled = NULL;
-    size_t count = 0;
-    LIST_EACH (device, report->devices) {
-        count += device->busy_ns != UNKNOWN;
-        sampled = device->busy_ns != UNKNOWN ? device : sampled;
-    }
-    if (count != 1)
-        return;
-    int64_t excess_ns = sampled->busy_ns - report_totals(report).gpu_ns;
-    if (excess_ns < 0)
-        raise_to_readings(&report->lines, sampled, -excess_ns);
-    else
-        lower_to_readings(&report->lines, sampled, excess_ns);
 }
 
 void collect_lines(struct collector *collector) {
@@ -229,7 +177,6 @@ void collect_lines(struct collector *collector) {
     gather_parts(&lines, knows_idleness);
     place_parts(&lines);
     fold_lightest(collector->arena, &collector->report->lines);
-    correct_by_readings(collector->report);
     collect_ranges(&lines);
     if (knows_idleness && modules_python && peek_is_forbidden())
         add_note(collector, "limit",

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/options.h"
 #include "collect/collect.h"
+#include "collect/estimate.h"
 #include "record/tallies.h"
 #include "record/threads.h"
 #include "stack/symbols.h"

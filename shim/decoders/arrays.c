@@ -28,5 +28,5 @@ CUresult on_mipmap_create(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR
 }
 
 CUresult on_array_destroy(CUarray array) {
-    return event_release(current_call(), KIND_ARRAY, (uintptr_t)array);
+    return event_free(current_call(), KIND_ARRAY, (uintptr_t)array);
 }

@@ -15,6 +15,8 @@ __typeof__(cudaLaunchKernel) __cudaLaunchKernel;
 
 /* For functions whose arguments do not matter. */
 int on_query(void);
+int on_event_handed_over(void);
+CUresult on_event_open(CUevent *event);
 
 /* Untyped, so that building the shim needs no library's headers. */
 int on_handle_create(void **output);

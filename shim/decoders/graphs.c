@@ -31,6 +31,8 @@ CUresult on_graph_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *
     CUresult status = call_forward(call);
     if (status == CUDA_SUCCESS && parameters->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
         event_graph_will_allocate(call, parameters->alloc.dptr);
+    if (status == CUDA_SUCCESS && parameters->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+        event_may_be_recorded_unseen();
     return status;
 }
 

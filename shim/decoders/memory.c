@@ -99,18 +99,18 @@ CUresult on_pool_destroy(CUmemoryPool pool) {
 }
 
 HOT CUresult on_free(CUdeviceptr address) {
-    return event_release(current_call(), KIND_DEVICE, address);
+    return event_free(current_call(), KIND_DEVICE, address);
 }
 
 HOT CUresult on_free_async(CUdeviceptr address, CUstream stream) {
     struct call *call = current_call();
     if (capture_takes(call_stream(call, stream)))
         return call_forward(call);
-    return event_release(call, KIND_DEVICE, address);
+    return event_free_in_order(call, address, call_stream(call, stream));
 }
 
 CUresult on_host_unregister(void *address) {
-    return event_release(current_call(), KIND_REGISTERED, (uintptr_t)address);
+    return event_free(current_call(), KIND_REGISTERED, (uintptr_t)address);
 }
 
 static size_t size_of_shared_block(CUdeviceptr address) {

@@ -32,12 +32,34 @@ CUresult on_event_destroy(CUevent event) {
 
 CUresult on_event_record(CUevent event, CUstream stream) {
     struct call *call = current_call();
-    CUresult status = call_forward(call);
+    CUresult status = event_record(call, event, call_stream(call, stream));
     if (UNLIKELY(status != CUDA_SUCCESS))
         event_refused(call, status,
                       &(struct operands){OPERANDS_HANDLES,
                                          .handles = {call_stream(call, stream), event, NULL}});
     return status;
+}
+
+/* With a flag, a capture makes the record a node, which each launch of the graph then repeats. */
+CUresult on_event_record_with_flags(CUevent event, CUstream stream, unsigned flags) {
+    if (flags & CU_EVENT_RECORD_EXTERNAL)
+        event_may_be_recorded_unseen();
+    return on_event_record(event, stream);
+}
+
+int on_event_handed_over(void) {
+    event_may_be_recorded_unseen();
+    return call_forward(current_call());
+}
+
+CUresult on_event_open(CUevent *event) {
+    event_may_be_recorded_unseen();
+    return on_event_create(event, 0);
+}
+
+CUresult on_stream_wait(CUstream stream, CUevent event, unsigned flags) {
+    struct call *call = current_call();
+    return event_stream_wait(call, call_stream(call, stream), event);
 }
 
 CUresult on_context_synchronize(void) {
@@ -61,7 +83,11 @@ CUresult on_stream_query(CUstream stream) {
 }
 
 CUresult on_event_synchronize(CUevent event) {
-    return event_wait(current_call(), (struct host_wait){0});
+    return event_wait(current_call(), (struct host_wait){.event = event});
+}
+
+CUresult on_event_query(CUevent event) {
+    return event_wait(current_call(), (struct host_wait){.event = event, .only_asks = true});
 }
 
 CUresult on_host_function(CUstream stream, CUhostFn function, void *data) {

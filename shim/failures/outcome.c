@@ -4,8 +4,8 @@
 #include "failures/probes.h"
 #include "gpu/driver.h"
 #include "gpu/kernels.h"
-#include "record/faults.h"
 #include "stack/modules.h"
+#include "streams/suspects.h"
 
 /* The runtime uses the driver's numbers for all the codes here. */
 

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "failures/diagnosis.h"
 #include "gpu/cuda_api.h"
-#include "record/streams.h"
 #include "stack/modules.h"
+#include "streams/history.h"
 
 /* The runtime has the driver's numbers for all the codes here. */
 

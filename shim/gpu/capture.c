@@ -1,26 +1,18 @@
 #include "gpu/capture.h"
 
-#include "base/clock.h"
 #include "gpu/driver.h"
-#include "gpu/stream_query.h"
-
-#include <sched.h>
+#include "gpu/guard.h"
 
 PER_PROCESS atomic_int captures_under_way;
-static PER_PROCESS atomic_int beginning, forbidding;
+static PER_PROCESS struct guard guard;
 
 void capture_beginning(void) {
     captures_under_way++;
-    beginning++;
-    stream_query_await();
-    /* Bounded: the other thread's event may be waiting for room in a full queue. */
-    int64_t deadline = clock_ns() + 10 * MILLISECOND;
-    while (forbidding > 0 && clock_ns() < deadline)
-        sched_yield();
+    guard_close(&guard);
 }
 
 void capture_begun(bool succeeded) {
-    beginning--;
+    guard_open(&guard);
     captures_under_way -= !succeeded;
 }
 
@@ -34,27 +26,25 @@ APART bool stream_is_capturing(CUstream stream) {
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-bool capture_forbid(CUstream stream) {
+/* The query fails for the legacy stream while a blocking stream captures. */
+static bool stay_unless_capturing(CUstream stream) {
     CUstreamCaptureStatus status;
-    forbidding++;
-    /* The query fails for the legacy stream while a blocking stream captures. */
-    if (beginning == 0 && DRIVER_OK(cuStreamIsCapturing, stream, &status) &&
-        status == CU_STREAM_CAPTURE_STATUS_NONE)
+    if (DRIVER_OK(cuStreamIsCapturing, stream, &status) && status == CU_STREAM_CAPTURE_STATUS_NONE)
         return true;
-    forbidding--;
+    guard_leave(&guard);
     return false;
 }
 
+bool capture_forbid(CUstream stream) {
+    return guard_enter(&guard) && stay_unless_capturing(stream);
+}
+
 bool capture_forbid_again(CUstream stream) {
-    forbidding++;
-    if (captures_under_way == 0)
-        return true;
-    forbidding--;
-    return capture_forbid(stream);
+    return guard_enter(&guard) && (captures_under_way == 0 || stay_unless_capturing(stream));
 }
 
 void capture_permit(void) {
-    forbidding--;
+    guard_leave(&guard);
 }
 
 CUstreamCaptureMode capture_relax(void) {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gpu/capture.h"
 #include "gpu/driver.h"
 #include "gpu/kernels.h"
 #include "support/own_thread.h"
@@ -133,6 +134,18 @@ bool context_closed(struct context *context, bool was_released) {
         return false;
     kernels_forget();
     return true;
+}
+
+bool context_begin_use(struct context *context, CUstreamCaptureMode *mode) {
+    if (!guard_enter(&context->guard))
+        return false;
+    *mode = capture_relax();
+    return true;
+}
+
+void context_end_use(struct context *context, CUstreamCaptureMode mode) {
+    capture_restore(mode);
+    guard_leave(&context->guard);
 }
 
 bool context_enter(const struct context *context) {

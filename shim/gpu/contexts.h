@@ -2,8 +2,8 @@
 #pragma once
 
 #include "gpu/cuda_api.h"
+#include "gpu/guard.h"
 #include "record/devices.h"
-#include "record/streams.h"
 #include "support/intern.h"
 
 enum context_type {
@@ -16,10 +16,9 @@ struct context {
     CUcontext handle;
     atomic_int device;
     _Atomic enum context_type type;
-    struct epochs epochs;
+    struct guard guard;     /* closed during calls that may destroy it */
     atomic_uint age;        /* how many times it has been destroyed */
-    atomic_int suspensions; /* calls under way that may destroy it */
-    atomic_int endings;     /* likewise, until all that follows from its end is recorded */
+    atomic_int endings;     /* such calls, until all that follows from its end is recorded */
     atomic_int attachments; /* each takes one more cuCtxDetach */
     struct reading *spare_watches;
     /* Of a green context: the primary one, which owns the memory that is allocated in it. */
@@ -28,8 +27,8 @@ struct context {
     atomic_int_least64_t made_with_bytes, taken_bytes, local_bytes;
     atomic_bool may_include_others; /* the first is all that was in use on the device by then */
     /* For blame=1: a page of the shim's, and the device's address for it, or 0. */
-    _Atomic(atomic_uint_least32_t *) marks;
-    _Atomic CUdeviceptr marks_on_device;
+    _Atomic(atomic_uint_least32_t *) counters;
+    _Atomic CUdeviceptr counters_on_device;
 };
 
 struct context *context_opened(CUcontext handle, int device, enum context_type type);
@@ -57,6 +56,11 @@ void contexts_note_new_stream(void);
 /* After a call that destroyed or released the context. Returns whether it is gone. */
 bool context_closed(struct context *context, bool was_released);
 bool context_is_alive(const struct context *context);
+
+/* Bracket the shim's queries about a context's streams and events: they enter its guard, and relax
+ * the thread's capture mode. End only after a successful beginning. */
+bool context_begin_use(struct context *context, CUstreamCaptureMode *mode);
+void context_end_use(struct context *context, CUstreamCaptureMode mode);
 
 /* Makes the context current for the shim's own calls. Leave only after a successful enter. */
 bool context_enter(const struct context *context);

@@ -1,8 +1,8 @@
 #include "hangs/running.h"
 
-#include "gpu/timer.h"
 #include "record/session.h"
 #include "support/own_thread.h"
+#include "timing/timing.h"
 
 enum { MOST_RUNNING = 32 };
 
@@ -18,20 +18,13 @@ static void note_running(const struct timed_call *call) {
 
 static void ask(void) {
     running_count = 0;
-    timer_find_running(note_running);
-}
-
-static bool is_stream_of(const struct stream_history *history, const struct timed_call *call) {
-    struct stream_key key = history->key;
-    return key.stream == call->stream &&
-           (!stream_is_default(key.stream) || key.context == call->context) &&
-           (!key.thread || key.thread == call->thread);
+    timing_find_running(note_running);
 }
 
 static bool is_running(const struct suspect *suspect) {
     for (size_t i = 0; i < running_count; i++)
         if (running[i].work->key.subject == suspect->kernel &&
-            is_stream_of(suspect->history, &running[i]))
+            running[i].given.history == suspect->history)
             return true;
     return false;
 }

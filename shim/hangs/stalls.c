@@ -1,10 +1,10 @@
 #include "hangs/stalls.h"
 
 #include "base/options.h"
-#include "gpu/milestones.h"
 #include "observers/callbacks.h"
-
 #include "record/work.h"
+#include "streams/suspects.h"
+#include "timing/milestones.h"
 
 #include <sys/param.h>
 
@@ -21,45 +21,43 @@ static bool is_nccls(const char *kernel) {
 }
 
 /* NCCL's readings hold its waits for other ranks, and say nothing of the next. */
-static int64_t usual_length(const char *kernel) {
+static int64_t usual_length(const struct burst *burst) {
     int64_t longest_ns = 0;
     INTERN_EACH (const struct work, work, work_table)
-        if (work->key.subject == kernel)
+        if (work->key.subject == burst->subject)
             longest_ns = MAX(longest_ns, LOAD(work->recent_ns));
-    return kernel && is_nccls(kernel) ? 0 : longest_ns;
+    return burst->kernel && is_nccls(burst->kernel) ? 0 : longest_ns;
 }
 
-static size_t unfinished_bursts(const struct stream_history *history, uint64_t finished) {
-    size_t count = 0;
-    for (const struct burst *burst;
-         (burst = history_burst(history, count)) && burst->last > finished;)
-        count++;
-    return count;
-}
-
-static int64_t unfinished_in(const struct burst *burst, uint64_t finished) {
-    return (int64_t)(burst->last - MAX(burst->first - 1, finished));
-}
-
-/* By when the launches so far should be over, going by the readings of earlier ones. */
-static int64_t expected_end(void) {
-    int64_t latest_ns = 0;
-    INTERN_EACH (const struct stream_history, history, history_table) {
-        uint64_t finished = history_finished(history);
-        int64_t end_ns = 0;
-        for (size_t age = unfinished_bursts(history, finished); age-- > 0;) {
-            const struct burst *burst = history_burst(history, age);
-            int64_t count = MIN(unfinished_in(burst, finished), QUEUE_LENGTH);
-            end_ns = MAX(end_ns, burst->time_ns) + MARGIN * count * usual_length(burst->kernel);
-        }
-        latest_ns = MAX(latest_ns, end_ns);
+/* By when the stream's launches should be over, going by the readings of earlier ones. Those that
+ * the ring no longer holds are taken to be like the rest. */
+static int64_t expected_end_of(const struct stream_history *history) {
+    uint64_t finished = history_finished_launches(history);
+    int64_t unfinished = (int64_t)(history->given[LAUNCHES] - finished), listed = 0, listed_ns = 0;
+    int64_t end_ns = history->progress_ns;
+    for (size_t age = unfinished_bursts(history, finished); age-- > 0;) {
+        const struct burst *burst = history_burst(history, age);
+        int64_t count = MIN(unfinished_in(burst, finished), QUEUE_LENGTH);
+        int64_t length_ns = MARGIN * count * usual_length(burst);
+        end_ns = MAX(end_ns, burst->time_ns) + length_ns;
+        listed += count;
+        listed_ns += length_ns;
     }
-    return latest_ns;
+    return end_ns + MAX(MIN(unfinished, QUEUE_LENGTH) - listed, 0) * (listed_ns / MAX(listed, 1));
+}
+
+/* A stream that has lately finished a launch is moving, even if the next has no reading yet. */
+static bool is_overdue(int64_t patience_ns) {
+    INTERN_EACH (const struct stream_history, history, history_table)
+        if (history_has_unfinished(history, LAUNCHES) &&
+            clock_ns() < MAX(expected_end_of(history), history->progress_ns + patience_ns))
+            return false;
+    return true;
 }
 
 static bool has_full_queue(void) {
     INTERN_EACH (const struct stream_history, history, history_table)
-        if (history->launched - history_finished(history) >= QUEUE_LENGTH / 2)
+        if (history->given[LAUNCHES] - history_finished_launches(history) >= QUEUE_LENGTH / 2)
             return true;
     return false;
 }
@@ -83,7 +81,7 @@ static void visit_threads(int64_t patience_ns, stall_visitor *visit, void *conte
             continue;
         bool is_wait = waits_for_gpu(call);
         /* Other calls may take seconds, as when they compile code. */
-        if (is_wait ? clock_ns() >= expected_end() : has_lasted(start_ns, stall_patience(true)))
+        if (is_wait ? is_overdue(patience_ns) : has_lasted(start_ns, stall_patience(true)))
             visit((struct stall){is_wait ? STALL_KERNEL : STALL_CALL, start_ns, LOAD(thread->id),
                                  .call = call},
                   context);
@@ -93,7 +91,7 @@ static void visit_threads(int64_t patience_ns, stall_visitor *visit, void *conte
 static void visit_collectives(int64_t patience_ns, stall_visitor *visit, void *context) {
     INTERN_EACH (struct communicator, communicator, communicator_table) {
         int64_t since_ns = milestones_stuck_since(communicator->milestones, patience_ns);
-        if (!since_ns || clock_ns() < expected_end() ||
+        if (!since_ns || !is_overdue(patience_ns) ||
             !lock_within(&communicator->lock, 10 * MILLISECOND))
             continue;
         struct stall stall = {STALL_COLLECTIVE, since_ns, .thread = communicator->state.thread};
@@ -131,11 +129,10 @@ int64_t stalls_latest_start(int64_t patience_ns) {
     return latest_ns;
 }
 
-/* With a mark after every launch, only the first without its mark can be running. */
 static void add_suspects(struct arena *arena, struct stall *stall) {
     INTERN_EACH (const struct stream_history, history, history_table) {
-        uint64_t finished = history_finished(history);
-        bool is_exact = history->mark && !history->marks_unreliable;
+        uint64_t finished = history_finished_launches(history);
+        bool is_exact = has_exact_counter(history);
         for (size_t age = unfinished_bursts(history, finished); age-- > 0;) {
             const struct burst *burst = history_burst(history, age);
             const void *key[] = {burst->kernel, burst->stack, history};

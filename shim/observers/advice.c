@@ -1,6 +1,5 @@
 #include "observers/advice.h"
 
-#include "gpu/driver.h"
 #include "gpu/memory.h"
 
 #include <sys/param.h>
@@ -77,7 +76,7 @@ static const int64_t COPY_START = 50 * MICROSECOND, COPY_BYTES_PER_NS = 2;
 static const int64_t IDLE_GAP = 10 * MICROSECOND;
 static const int64_t SLOW_ANSWER = 30 * MICROSECOND;
 
-DETAIL_TABLE(call_site_table, "sites of copies, waits and questions", 2 * MIB);
+DETAIL_TABLE(advice_site_table, "sites of copies, waits and questions", 2 * MIB);
 
 static PER_PROCESS atomic_bool has_managed_memory;
 
@@ -90,7 +89,7 @@ static bool may_claim(const struct advice_state *own, const struct call *call) {
 static struct advice_site *site_of(const struct call *call) {
     struct advice_site_key key = {call_detail_stack(call), function_symbol(call_outermost(call))};
     return key.stack
-               ? intern(&call_site_table, &key, sizeof key,
+               ? intern(&advice_site_table, &key, sizeof key,
                         sizeof(struct advice_site) + LENGTH(advice_rules) * sizeof(struct cost))
                : NULL;
 }
@@ -137,7 +136,7 @@ void advice_note_query(struct advice_state *own, const struct call *call) {
     own->claim.slow_ns = SLOW_ANSWER;
 }
 
-static void add_to_site(const struct call *call, size_t rule, int64_t cost_ns) {
+APART static void add_to_site(const struct call *call, size_t rule, int64_t cost_ns) {
     struct advice_site *site = call->recorded ? site_of(call) : NULL;
     if (!site)
         return;
@@ -149,18 +148,6 @@ void advice_note_compilation(const struct call *call, int64_t host_ns) {
     add_to_site(call, COMPILATION, host_ns);
 }
 
-COLD static void note_turn(const struct call *call, const struct turn *turn) {
-    unsigned flags;
-    /* The stream was used by this thread a moment ago, but another may have destroyed it since. */
-    lock_take(&turn->stream->lock);
-    bool blocks = turn->stream->context &&
-                  DRIVER_OK(cuStreamGetFlags, turn->stream->key.stream, &flags) &&
-                  !(flags & CU_STREAM_NON_BLOCKING);
-    lock_release(&turn->stream->lock);
-    if (blocks)
-        add_to_site(call, LEGACY_STREAM, turn->gpu_ns);
-}
-
 /* Streams take turns if, between one legacy call and the next, each time just one has work, and
  * another than before. A barrier that is meant has work on several. */
 void advice_note_stream(struct advice_state *own, const struct call *call,
@@ -169,10 +156,12 @@ void advice_note_stream(struct advice_state *own, const struct call *call,
     if (!stream_is_default(history->key.stream)) {
         turn->is_shared |= turn->stream && turn->stream != history;
         turn->stream = history;
-        turn->gpu_ns += LOAD(tally->work->recent_ns);
+        if (LOAD(history->is_blocking))
+            turn->gpu_ns += LOAD(LOAD(tally->work)->recent_ns);
     } else if (history->key.stream == CU_STREAM_LEGACY && turn->stream) {
-        if (!turn->is_shared && own->last_turn && own->last_turn != turn->stream)
-            note_turn(call, turn);
+        if (!turn->is_shared && own->last_turn && own->last_turn != turn->stream &&
+            turn->stream->is_open && turn->stream->is_blocking)
+            add_to_site(call, LEGACY_STREAM, turn->gpu_ns);
         own->last_turn = turn->is_shared ? NULL : turn->stream;
         *turn = (struct turn){0};
     }
@@ -214,7 +203,7 @@ void advice_note_wait(struct advice_state *own, const struct call *call) {
     }
     own->launches = 0;
     own->copied = false;
-    own->waited_since_pool_free = own->freed_to_pool;
+    own->waited_since_pool_free |= own->pool_free.history && history_has_reached(own->pool_free);
 }
 
 const struct advice_rule *advice_rule_of(const struct group *group) {
@@ -236,19 +225,22 @@ void advice_note_allocation(struct advice_state *own, const struct call *call, s
     if (group->traits & FREED_BY_POINTER) {
         claim_for(own, call, group);
     } else if (group->source.kind == KIND_POOL && own->waited_since_pool_free) {
-        own->freed_to_pool = own->waited_since_pool_free = false;
+        own->waited_since_pool_free = false;
+        own->pool_free.history = NULL;
         if (pool_releases_memory(pool, group->source.device))
             claim_for(own, call, group);
     }
 }
 
 void advice_note_free(struct advice_state *own, const struct call *call, struct group *group) {
-    if (group->source.kind == KIND_POOL)
-        own->freed_to_pool = true;
     if (!LOAD(group->has_released))
         STORE(group->has_released, true);
     else if (group->traits & FREED_BY_POINTER && may_claim(own, call))
         own->claim.cost = &group->cost;
+}
+
+void advice_note_free_in_order(struct advice_state *own, struct stream_point free) {
+    own->pool_free = free;
 }
 
 /* Threads that settle at one site in the same instant may lose one call's time. That is not worth

@@ -1,13 +1,13 @@
 /* Spots calls that have succeeded but are needlessly slow, and adds up their host time by site.
- * The rules are all in advice.c; docs/slow.md states them. */
+ * collect/advice.c decides which are worth a report, and docs/slow.md states the rules. */
 #pragma once
 
 #include "gpu/cuda_api.h"
 #include "record/call.h"
 #include "record/events.h"
 #include "record/ledger.h"
-#include "record/streams.h"
 #include "record/tallies.h"
+#include "streams/history.h"
 #include "support/intern.h"
 
 struct advice_rule {
@@ -28,7 +28,7 @@ struct advice_site {
     atomic_int_least64_t calls;
     struct cost costs[]; /* one for each rule */
 };
-extern const struct intern_table call_site_table;
+extern const struct intern_table advice_site_table;
 
 /* The rule that a group's own cost is for, or NULL. */
 const struct advice_rule *advice_rule_of(const struct group *group);
@@ -38,7 +38,7 @@ struct advice_state {
     unsigned launches; /* since its last wait */
     bool copied;       /* likewise */
     bool last_was_tiny_copy;
-    bool freed_to_pool, waited_since_pool_free;
+    bool waited_since_pool_free;
 
     /* Where the outermost call's host time goes when it ends. */
     struct claim {
@@ -49,8 +49,9 @@ struct advice_state {
     } claim;
 
     /* The rest is rarely read. */
-    int64_t loading_ns; /* of its last call that may have loaded code */
-    struct turn {       /* since its last work on the legacy stream */
+    struct stream_point pool_free; /* its last, until a wait has covered it */
+    int64_t loading_ns;            /* of its last call that may have loaded code */
+    struct turn {                  /* since its last work on the legacy stream */
         struct stream_history *stream;
         bool is_shared;
         int64_t gpu_ns;
@@ -70,13 +71,13 @@ void advice_before_wait(struct advice_state *own);
 void advice_note_wait(struct advice_state *own, const struct call *call);
 void advice_note_query(struct advice_state *own, const struct call *call);
 void advice_note_compilation(const struct call *call, int64_t host_ns);
-/* For any work but a launch on the stream of the last. */
 void advice_note_stream(struct advice_state *own, const struct call *call,
                         struct stream_history *history, const struct tally *tally);
 /* `pool` is NULL unless the program chose one. */
 void advice_note_allocation(struct advice_state *own, const struct call *call, struct group *group,
                             CUmemoryPool pool);
 void advice_note_free(struct advice_state *own, const struct call *call, struct group *group);
+void advice_note_free_in_order(struct advice_state *own, struct stream_point free);
 
 /* At the end of the outermost call. */
 void advice_charge(struct advice_state *own, int64_t host_ns);

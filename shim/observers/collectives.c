@@ -2,7 +2,7 @@
 
 #include "base/options.h"
 #include "gpu/capture.h"
-#include "gpu/milestones.h"
+#include "timing/milestones.h"
 
 static THREAD_LOCAL struct {
     unsigned depth;

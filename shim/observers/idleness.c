@@ -1,20 +1,17 @@
 #include "observers/idleness.h"
 
 #include "base/options.h"
-#include "gpu/contexts.h"
-#include "gpu/stream_query.h"
 #include "record/ledger.h"
 #include "record/lines.h"
 #include "record/session.h"
 #include "stack/python_threads.h"
+#include "streams/query.h"
 #include "support/own_thread.h"
 #include "support/process.h"
+#include "timing/markers.h"
 
-#include <linux/futex.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* Naps are drawn at random, so that they cannot fall into step with the program. */
 static const int64_t MEAN_NAP = 10 * MILLISECOND;
@@ -23,6 +20,10 @@ static const int64_t DOZES_AFTER = 500 * MILLISECOND, LONGEST_NAP = SECOND,
                      ENDS_AFTER = 600 * SECOND;
 enum { NAPS_PER_IDLE_PERIOD = 16, SAMPLES_PER_LOOK_AROUND = 16, SAMPLES_PER_ARENA = 256 };
 
+/* After this long without a call, a thread's readings are collected for it. */
+static const int64_t UNATTENDED = 100 * MILLISECOND;
+enum { BUSY_SAMPLES_PER_COLLECTION = 4 };
+
 enum { GONE, AWAKE, DOZING };
 static PER_PROCESS atomic_int state; /* the thread sleeps on this word */
 
@@ -30,9 +31,11 @@ struct sampler {
     int64_t sampled_ns, worked_ns; /* the last sample; the last that saw work */
     int64_t unplaced_ns;           /* of this period, at no known line */
     const struct stack *line;      /* where the host was last seen while the GPU idled */
-    int64_t idle_samples;
+    int64_t idle_samples, busy_samples;
     uint64_t random;
     bool has_ended;
+    /* By each history's index: how much work it had been given, when last sampled and last idle. */
+    uint32_t work_when_sampled[MOST_STREAMS], work_when_idle[MOST_STREAMS];
 };
 
 struct sample {
@@ -43,58 +46,50 @@ struct sample {
     int64_t first_ns;
 };
 
-static const struct burst *burst_after(const struct stream_history *history, uint64_t number) {
-    const struct burst *burst;
-    for (size_t age = 0; (burst = history_burst(history, age)) && burst->last > number; age++)
-        if (burst->first <= number + 1)
-            return burst;
-    return NULL;
-}
-
 static void note_first_work(struct stream_history *history, struct sample *sample) {
-    const struct stack *line = atomic_exchange(&history->first_transfer, NULL);
-    int64_t time_ns = history->first_transfer_ns;
-    const struct burst *burst = line ? NULL : burst_after(history, history->launched_when_sampled);
-    if (burst) {
-        line = burst->stack;
-        time_ns = burst->time_ns;
-    }
+    int64_t time_ns = history->first_line_ns;
+    const struct stack *line = atomic_exchange(&history->first_line, NULL);
     if (line && (!sample->first_line || time_ns < sample->first_ns)) {
         sample->first_line = line;
         sample->first_ns = time_ns;
     }
 }
 
-static void look_at_stream(struct stream_history *history, struct sample *sample) {
-    unsigned returned = history->transfers_returned, begun = history->transfers_begun;
-    uint64_t launched = history->launched, work = launched + begun;
-    if (work == history->work_when_idle)
+static void look_at_stream(struct sampler *sampler, struct stream_history *history,
+                           struct sample *sample) {
+    uint64_t returned = history->given[TRANSFERS], begun = history->transfers_begun;
+    uint32_t work = (uint32_t)(history->given[LAUNCHES] + begun);
+    if (work == sampler->work_when_idle[history->index])
         return;
-    /* A stream's context is known once its first call has returned, and until its end. */
+    /* A stream's context is known once its first call has returned. */
     struct context *context = history->context;
     struct device *device = context ? device_at(context_device(context)) : NULL;
     if (!device)
         return;
     struct activity *activity = &device->activity;
-    activity->has_new_work |= work != history->work_when_sampled;
-    note_first_work(history, sample);
-    history->work_when_sampled = work;
-    history->launched_when_sampled = launched;
+    if (work != sampler->work_when_sampled[history->index]) {
+        activity->has_new_work = true;
+        note_first_work(history, sample);
+    }
+    sampler->work_when_sampled[history->index] = work;
+    /* This dates what a counter of blame=1 shows. */
+    history_finish((struct stream_point){history, {history_finished_launches(history)}});
     if (activity->is_busy)
         return;
-    bool was_awaited = begun == 0 && history_finished(history) >= launched;
-    enum stream_state found = was_awaited ? STREAM_IS_IDLE : stream_query(history);
+    /* A stream that was destroyed with work under way is unknown, until a wait has covered it. */
+    enum stream_state found = stream_query(history);
     activity->is_busy |= found == STREAM_IS_BUSY;
     activity->is_unknown |= found == STREAM_IS_UNKNOWN;
     if (found == STREAM_IS_IDLE && begun == returned)
-        history->work_when_idle = work;
+        sampler->work_when_idle[history->index] = work;
 }
 
 /* The caller holds the ledger's lock. */
 static void count_for_device(struct activity *activity, struct sample *sample) {
     bool is_busy = activity->is_busy && !sample->was_dozing;
     bool is_unknown =
-        !activity->is_busy && (activity->is_unknown || session.state != SESSION_RECORDING);
+        !activity->is_busy &&
+        (activity->is_unknown || session.state != SESSION_RECORDING || !histories_are_complete());
     bool has_worked = activity->is_busy || activity->has_new_work;
     sample->any_busy |= is_busy;
     sample->any_unknown |= is_unknown;
@@ -194,18 +189,15 @@ static void take_sample(struct arena *arena, struct sampler *sampler, bool was_d
     struct sample sample = {now_ns, MAX(now_ns - sampler->sampled_ns, 0), .was_dozing = was_dozing};
     sampler->sampled_ns = now_ns;
     INTERN_EACH (struct stream_history, history, history_table)
-        look_at_stream(history, &sample);
+        look_at_stream(sampler, history, &sample);
     ledger_lock(); /* which also enters the tensors that the program has noted */
     INTERN_EACH (struct device, device, device_table)
         count_for_device(&device->activity, &sample);
     ledger_unlock();
     count_for_lines(arena, sampler, &sample);
-}
-
-static void ask_to_be_woken(int new_state) {
-    state = new_state;
-    INTERN_EACH (struct stream_history, history, history_table)
-        history->is_usual = false;
+    /* Readings show that a long queue is moving, which tells it from a hang. */
+    if (sample.any_busy && sampler->busy_samples++ % BUSY_SAMPLES_PER_COLLECTION == 0)
+        markers_collect_unattended(clock_ns() - UNATTENDED);
 }
 
 static void take_samples(struct arena *arena, void *argument) {
@@ -216,14 +208,8 @@ static void take_samples(struct arena *arena, void *argument) {
         sampler->random = hash_mix(sampler->random, 1);
         int64_t mean_ns = MIN(MAX(MEAN_NAP, quiet_ns / NAPS_PER_IDLE_PERIOD), LONGEST_NAP);
         int64_t nap_ns = mean_ns / 2 + (int64_t)(sampler->random % (uint64_t)mean_ns);
-        if (dozes)
-            ask_to_be_woken(DOZING);
-        else
-            state = AWAKE;
-        quick_clock_announce(dozes ? 0 : clock_ns());
-        syscall(SYS_futex, &state, FUTEX_WAIT_PRIVATE, dozes ? DOZING : AWAKE,
-                &(struct timespec){nap_ns / SECOND, nap_ns % SECOND}, NULL, 0);
-        quick_clock_announce(0);
+        state = dozes ? DOZING : AWAKE;
+        own_thread_nap(&state, dozes ? DOZING : AWAKE, nap_ns);
         sampler->has_ended =
             session.exiting || quiet_ns > ENDS_AFTER ||
             ((dozes || i % SAMPLES_PER_LOOK_AROUND == 0) && own_threads_are_alone());
@@ -234,23 +220,32 @@ static void take_samples(struct arena *arena, void *argument) {
 
 static void *run_thread(void *unused) {
     int64_t now_ns = clock_ns() - session.start_ns;
-    struct sampler sampler = {now_ns, now_ns, .random = (uint64_t)now_ns};
+    static PER_PROCESS struct sampler sampler;
+    sampler.sampled_ns = sampler.worked_ns = now_ns;
+    sampler.random = (uint64_t)now_ns;
+    sampler.unplaced_ns = 0;
+    sampler.has_ended = false;
     prctl(PR_SET_NAME, "cudatrace-idle");
     while (!sampler.has_ended && with_arena(take_samples, &sampler)) {
     }
-    ask_to_be_woken(GONE);
+    state = GONE;
     return unused;
 }
 
-COLD void idleness_note_work(struct thread *thread, const struct submission *work) {
+COLD static void wake_for(struct thread *thread, const struct submission *work) {
     if (work->line && work->line->python_count && !thread->walker.node_run)
         thread->python_state = python_thread_state();
     STORE(thread->gives_work, true);
+    int was = state == AWAKE ? AWAKE : atomic_exchange(&state, AWAKE);
     if (options.timing == TIMING_OFF || session.exiting)
         return;
-    int was = state == AWAKE ? AWAKE : atomic_exchange(&state, AWAKE);
     if (was == DOZING)
-        syscall(SYS_futex, &state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+        own_thread_wake(&state);
     else if (was == GONE)
         own_thread_start(run_thread);
+}
+
+void idleness_note_work(struct thread *thread, const struct submission *work, bool is_rare) {
+    if (UNLIKELY(is_rare || LOAD(state) != AWAKE || !LOAD(thread->gives_work)))
+        wake_for(thread, work);
 }

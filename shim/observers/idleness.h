@@ -4,5 +4,5 @@
 #include "record/events.h"
 #include "record/threads.h"
 
-/* For a thread's first work, and the first on a stream that is not `is_usual`. */
-void idleness_note_work(struct thread *thread, const struct submission *work);
+/* For all work: it starts or wakes the thread. `is_rare` is true now and then for each kernel. */
+void idleness_note_work(struct thread *thread, const struct submission *work, bool is_rare);

@@ -37,7 +37,7 @@ struct group *objects_add(struct objects_state *own, const struct call *call,
         (allocation.handle_number =
              library_handle_adopt(own->making_handle, allocation.space, object->address)))
         allocation.source.status = STATUS_OF_HANDLE;
-    return own->last_group = ledger_add(&allocation, own->last_group);
+    return ledger_add(&allocation);
 }
 
 bool objects_take(const struct call *call, enum kind space, uintptr_t address,

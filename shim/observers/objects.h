@@ -6,7 +6,7 @@
 #include "record/library_handles.h"
 
 struct objects_state {
-    struct group *last_group;             /* of the last object */
+
     struct library_handle *making_handle; /* in the outermost call */
 };
 

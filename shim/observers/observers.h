@@ -5,16 +5,17 @@
 #include "observers/advice.h"
 #include "observers/label.h"
 #include "observers/objects.h"
-#include "observers/progress.h"
 #include "observers/work.h"
+#include "streams/waits.h"
+#include "timing/timing.h"
 
 struct observers {
     struct thread thread;
-    struct tallies *tallies;
-    struct stream_history *history; /* of the last launch */
+    struct stream_history *history; /* that the thread used last */
     struct advice_state advice;
-    struct lane *lane;                       /* the timer's, from the last timed call */
-    struct stream_history *transfer_history; /* of the last copy or memset */
+    struct work_state work;
+    struct lane *lane; /* of the last call that got markers */
+    struct awaited_streams awaited;
     struct objects_state objects;
     struct failure_state failures;
     struct label label;

@@ -1,8 +1,8 @@
 /* What goes on the timeline: calls by thread, timed GPU work by stream, and device memory. */
 #pragma once
 
-#include "gpu/timer.h"
 #include "record/call.h"
+#include "timing/reading.h"
 
 extern bool timeline_is_on;
 

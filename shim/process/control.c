@@ -2,12 +2,12 @@
  * released. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "gpu/timer.h"
 #include "observers/nvtx_ranges.h"
 #include "observers/observers.h"
 #include "process/endings.h"
 #include "record/library_handles.h"
 #include "record/session.h"
+#include "timing/timing.h"
 
 #include <errno.h>
 
@@ -44,7 +44,7 @@ int cudatrace_shim_keep(const void *block) {
 
 int cudatrace_shim_report(void) {
     if (this_thread())
-        timer_collect(((struct observers *)this_thread())->lane);
+        timing_collect(((struct observers *)this_thread())->lane);
     return report_now(&(struct ending){.how = STILL_RUNNING}) != NOT_PUBLISHED;
 }
 

@@ -1,9 +1,9 @@
 /* What the shim does when the process forks or exits in the ordinary ways. */
 #include "failures/outcome.h"
-#include "gpu/timer.h"
 #include "process/endings.h"
 #include "support/peek.h"
 #include "support/process.h"
+#include "timing/timing.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -33,8 +33,8 @@ static void before_cuda_exits(void *unused) {
     INTERN_EACH (struct context, context, context_table) {
         if (!context_is_alive(context))
             continue;
-        timer_suspend(context);
-        timer_resume(context, false);
+        timing_suspend(context);
+        timing_resume(context, false);
         outcome_check_context(context);
     }
     errno = saved_errno;

@@ -38,6 +38,10 @@ enum { MOST_ORDERED_DEVICES = 128 };
 
 enum work_type { WORK_KERNEL, WORK_COPY, WORK_MEMSET, WORK_GRAPH };
 
+static inline bool is_launch(enum work_type type) {
+    return type == WORK_KERNEL || type == WORK_GRAPH;
+}
+
 struct submission {
     enum work_type type;
     const void *subject; /* a kernel's or a graph's handle, or a direction's name */
@@ -45,6 +49,7 @@ struct submission {
     struct CUstream_st *stream;
     int64_t extra_items;      /* a batch is one call, but many copies */
     bool is_dependent;        /* a launch that may start before the one ahead of it has ended */
+    bool is_untimed;          /* it shares its call with other work */
     const struct stack *line; /* not a decoder's to say */
 };
 
@@ -65,10 +70,11 @@ struct copy_traits {
     bool finishes_stream; /* all earlier work on its stream is over when it returns */
 };
 
-/* For all the work of a stream or of a context; with neither, for an event. */
+/* For all the work of a stream or of a context, or for an event. */
 struct host_wait {
     struct CUstream_st *stream;
     struct context *context;
+    struct CUevent_st *event;
     bool only_asks; /* the call never blocks, and succeeds only if that work is over */
 };
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "record/span.h"
-#include "record/streams.h"
+#include "stack/stack.h"
 #include "support/intern.h"
 
-enum { MOST_SUSPECTS = 64 };
+enum { MOST_SUSPECTS = 64, MOST_STREAMS = 2048 };
 
 struct suspect {
     const char *kernel;
@@ -44,14 +44,4 @@ static inline int64_t fault_signs(const struct fault *fault) {
     return 1 + LOAD(fault->count);
 }
 
-struct fault_clues {
-    bool (*is_healthy)(const struct context *context);
-    unsigned unloads; /* changes whenever a context ends */
-};
-
-/* The fault that the code repeats. NULL if it is a new one: the first, or one of a context that
- * has failed with launches under way which no earlier fault accounts for. */
-struct fault *fault_repeated_by(int code, struct fault_clues clues);
-/* Names the suspects, as of now. NULL when memory has run out. */
-struct fault *fault_add(const struct sighting *sighting, struct fault_clues clues);
 extern const struct intern_table fault_table;

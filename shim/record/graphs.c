@@ -86,7 +86,7 @@ void graph_launched(uintptr_t handle, int64_t time_ns) {
         struct block freed;
         step->time_ns = time_ns;
         if (step->bytes)
-            ledger_add(step, NULL);
+            ledger_add(step);
         else
             ledger_take(KIND_DEVICE, step->address, executable->stack, time_ns, &freed);
     }

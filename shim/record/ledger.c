@@ -82,32 +82,9 @@ COLD static struct group *set_up(struct group *group, struct source source) {
     return group;
 }
 
-static bool same_source(const struct source *a, const struct source *b) {
-    return a->device == b->device && a->stack == b->stack && a->kind == b->kind &&
-           a->call == b->call && a->status == b->status;
-}
-
-static struct group *group_of(struct source source) {
+struct group *ledger_group_of(struct source source) {
     struct group *group = intern(&groups, &source, sizeof source, sizeof *group);
     return group && group->device ? group : set_up(group, source);
-}
-
-/* A loop meets its sites in turn, so the group after this one is fetched in advance. */
-HOT APART static struct group *group_after(struct group *previous, struct source source) {
-    enum { LINE = 64 };
-    struct group *group = previous ? previous->successor : NULL;
-    if (!group || !same_source(&group->source, &source))
-        group = group_of(source);
-    if (previous)
-        previous->successor = group;
-    for (size_t at = 0; group && at < offsetof(struct group, at_peak) + LINE - 1; at += LINE)
-        __builtin_prefetch((void *)((uintptr_t)group->successor + at));
-    return group;
-}
-
-struct group *ledger_group_after(struct group *previous, const struct source *source) {
-    return previous && same_source(&previous->source, source) ? previous
-                                                              : group_after(previous, *source);
 }
 
 /* Adds to a level, and keeps its highest value. */
@@ -210,13 +187,13 @@ COLD static bool meet_existing(struct entry *existing, enum kind space, enum kin
     return is_reference;
 }
 
-struct group *ledger_add(const struct allocation *allocation, struct group *previous) {
+struct group *ledger_add(const struct allocation *allocation) {
     struct group *group = NULL;
     ledger_lock_unsettled();
     struct entry *existing = find(allocation->space, allocation->address);
     if (!existing ||
         !meet_existing(existing, allocation->space, allocation->source.kind, allocation->time_ns))
-        group = ledger_group_after(previous, &allocation->source);
+        group = ledger_group_of(allocation->source);
     if (group) {
         group->allocations++;
         insert(allocation->space,
@@ -281,7 +258,7 @@ void ledger_sweep(const void *context, const struct stack *stack, int64_t time_n
 static void regroup(struct block *block, enum block_status status, int64_t time_ns) {
     struct source source = block->group->source;
     source.status = (uint16_t)status;
-    struct group *group = group_of(source);
+    struct group *group = ledger_group_of(source);
     if (!group)
         return;
     account(block, -1, time_ns);

@@ -45,7 +45,6 @@ struct group {
     struct source source;
     struct device *device;
     struct holder *holder;
-    struct group *successor;  /* of the allocation after its last */
     unsigned traits;          /* of its kind */
     atomic_bool has_released; /* this and the cost are for advice, and need no lock */
     struct cost cost;
@@ -82,8 +81,8 @@ struct allocation {
 };
 
 /* Replaces any block at that address; IPC mappings gain a reference instead. Returns its group,
- * or NULL if there was no room. `previous` is the thread's last such group, or NULL. */
-struct group *ledger_add(const struct allocation *allocation, struct group *previous);
+ * or NULL if there was no room. */
+struct group *ledger_add(const struct allocation *allocation);
 
 /* Drops a reference, and removes the block with the last. Call before the real free, since
  * another thread can be given the address at once. False if there is no such block. */
@@ -133,7 +132,7 @@ void ledger_unlock(void);
 void ledger_lock_unsettled(void);
 
 /* For that log. The group is NULL if there was no room; `sign` is 1 or -1. */
-struct group *ledger_group_after(struct group *previous, const struct source *source);
+struct group *ledger_group_of(struct source source);
 void group_change(struct group *group, int sign, int64_t bytes);
 
 extern const struct intern_table holder_table;

@@ -17,7 +17,6 @@ struct note {
 /* Guarded by the ledger's lock. */
 struct book {
     struct tensor_table live;
-    struct group *last_group;
 };
 
 /* Of one device. It has a book of its own, since the order between two logs is lost. */
@@ -69,13 +68,12 @@ static void enter(struct book *book, const struct note *note, const char *pool, 
         struct source source = {(const struct stack *)(note->stack & ~(uintptr_t)IN_BACKWARD), pool,
                                 device, KIND_TENSOR,
                                 note->stack & IN_BACKWARD ? STATUS_BACKWARD : STATUS_ORDINARY};
-        group = ledger_group_after(book->last_group, &source);
+        group = ledger_group_of(source);
     }
     if (group && note->address) {
         tensor_table_fill(&book->live, slot,
                           (struct live_tensor){note->address, note->bytes, group});
         account(slot, 1, note);
-        book->last_group = group;
     } else if (slot->address) {
         tensor_table_remove(&book->live, slot);
     }
@@ -89,13 +87,10 @@ bool tensor_log_is_empty(void) {
 }
 
 __attribute__((flatten)) APART static void settle(struct log *log) {
-    enum { AHEAD = 12 };
     int saved_errno = errno;
     /* Bounded, should two copies of a framework write at once. Its own total then disagrees. */
     uint64_t end = log->written, count = MIN(end - log->settled, LOG_LENGTH);
     for (uint64_t at = end - count; at != end && tensor_table_make_room(&log->book.live); at++) {
-        if (end - at > AHEAD)
-            tensor_table_prefetch(&log->book.live, log->notes[(at + AHEAD) % LOG_LENGTH].address);
         enter(&log->book, &log->notes[at % LOG_LENGTH], log->pool, log->device);
     }
     log->settled = end;
@@ -143,7 +138,6 @@ APART static void enter_now(struct note note, const char *pool, int device) {
 }
 
 ALWAYS_INLINE void add(const struct tensor *tensor, struct note note) {
-    enum { AHEAD = 4 };
     if (!tensor->is_ordered) {
         enter_now(note, tensor->pool, tensor->device);
         return;
@@ -162,7 +156,6 @@ ALWAYS_INLINE void add(const struct tensor *tensor, struct note note) {
         slot->stack = note.stack;
     }
     atomic_store_explicit(&log->written, at + 1, memory_order_release);
-    arch_prefetch_to_write((void *)((uintptr_t)slot + AHEAD * sizeof *slot));
 }
 
 void tensor_log_made(const struct tensor *tensor, const struct stack *stack,

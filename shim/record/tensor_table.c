@@ -6,10 +6,6 @@ static size_t home_of(const struct tensor_table *table, uintptr_t address) {
     return hash_mix(0, address) & table->mask;
 }
 
-void tensor_table_prefetch(const struct tensor_table *table, uintptr_t address) {
-    __builtin_prefetch(&table->slots[home_of(table, address)]);
-}
-
 struct live_tensor *tensor_table_find(const struct tensor_table *table, uintptr_t address) {
     size_t at = home_of(table, address);
     while (table->slots[at].address != address && table->slots[at].address)

@@ -24,7 +24,7 @@ bool tensor_table_has_room(const struct tensor_table *table);
 
 /* The slot that holds the address, or else the empty one where it would go. */
 struct live_tensor *tensor_table_find(const struct tensor_table *table, uintptr_t address);
-void tensor_table_prefetch(const struct tensor_table *table, uintptr_t address);
+
 void tensor_table_fill(struct tensor_table *table, struct live_tensor *slot,
                        struct live_tensor tensor);
 void tensor_table_remove(struct tensor_table *table, struct live_tensor *slot);

@@ -64,7 +64,7 @@ void virtual_create(const struct allocation *allocation) {
     if (physical && !held) {
         struct allocation block = *allocation;
         block.address = (uintptr_t)physical;
-        ledger_add(&block, NULL);
+        ledger_add(&block);
     }
     lock_release(&lock);
 }

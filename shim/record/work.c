@@ -7,7 +7,7 @@
 INTERN_TABLE(work_table, "kernels", 4 * MIB);
 DETAIL_TABLE(share_table, "kernels by line", 8 * MIB);
 
-enum { WARM_UP_CALLS = 8, FIRST_CALLS = 16, FIRST_CALLS_OF_LINE = 2, SPARSEST = 1024 };
+enum { FIRST_CALLS = 16, FIRST_CALLS_OF_LINE = 2, SPARSEST = 1024 };
 /* A reading costs the host 15 to 50 us, which is affordable around every call of this length. */
 static const int64_t LONG_WORK_NS = MILLISECOND;
 /* Below this, a reading costs more than the work. */
@@ -43,7 +43,7 @@ static int64_t square_root(int64_t value) {
 }
 
 /* The share of calls that are timed falls as they add up, while the number of readings still grows.
- * docs/performance.md states these rules. */
+ * docs/method.md states these rules. */
 uint32_t work_sparseness(const struct work *work) {
     int64_t calls = LOAD(work->calls), others = MAX(LOAD(all_calls) - calls, 0);
     if (calls < FIRST_CALLS_OF_LINE || LOAD(whole_of(work)->calls) < FIRST_CALLS)
@@ -75,72 +75,4 @@ void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in, bool b
     }
     if (work->whole)
         work_add_reading(work->whole, gpu_ns, one_in, beside_others);
-}
-
-/* What readings say of the calls that were not timed. */
-struct evidence {
-    int64_t timed, timed_ns, warm_ups, warm_up_ns, represented, represented_ns;
-};
-
-/* The first calls speak for the rest only if nothing else can, and the warm-up last of all. */
-static double mean_by(struct evidence by) {
-    if (by.represented > 0)
-        return (double)by.represented_ns / (double)by.represented;
-    if (by.timed > by.warm_ups)
-        return (double)(by.timed_ns - by.warm_up_ns) / (double)(by.timed - by.warm_ups);
-    return (double)by.timed_ns / (double)by.timed;
-}
-
-/* Another process's turn on the GPU, or a host that lost its processor, makes one reading far too
- * long. Such a one would decide the estimate by itself, so it counts only once. */
-static double mean_without_freak(struct evidence all, const struct readings *suspect) {
-    enum { FREAK_FACTOR = 8 };
-    int64_t weight = LOAD(suspect->heaviest), weighted_ns = LOAD(suspect->heaviest_ns);
-    if (weight == 0 || all.timed < 2 || weighted_ns <= all.represented_ns / 2)
-        return mean_by(all);
-    int64_t reading_ns = weighted_ns / weight;
-    struct evidence rest = all;
-    rest.timed--;
-    rest.timed_ns -= reading_ns;
-    rest.represented -= weight;
-    rest.represented_ns -= weighted_ns;
-    return (double)reading_ns > FREAK_FACTOR * mean_by(rest) ? mean_by(rest) : mean_by(all);
-}
-
-static int64_t extrapolate(int64_t calls, const struct readings *a, const struct readings *b) {
-#define BOTH(member) (LOAD(a->member) + LOAD(b->member))
-    struct evidence all = {
-        .timed = BOTH(count),
-        .timed_ns = BOTH(total_ns),
-        .warm_ups = MIN(LOAD(a->count), WARM_UP_CALLS) + MIN(LOAD(b->count), WARM_UP_CALLS),
-        .warm_up_ns = BOTH(warm_up_ns),
-        .represented = BOTH(represented),
-        .represented_ns = BOTH(represented_ns),
-    };
-#undef BOTH
-    if (all.timed == 0)
-        return -1;
-    double mean = mean_without_freak(all, LOAD(a->heaviest_ns) >= LOAD(b->heaviest_ns) ? a : b);
-    return all.timed_ns + (calls > all.timed ? (int64_t)(mean * (double)(calls - all.timed)) : 0);
-}
-
-/* Only readings taken alone can tell the work's own time from its wait for a turn. */
-struct estimate work_estimate(const struct work *work) {
-    enum { ENOUGH_ALONE = 3, SMALLEST_SHARE_WORTH_DOUBT = 4 };
-    static const struct readings none;
-    const struct readings *alone = &work->alone, *beside = &work->beside_others;
-    int64_t calls = LOAD(work->calls), shared = LOAD(beside->count), own = LOAD(alone->count);
-    struct estimate all = {extrapolate(calls, alone, beside), own + shared, 0, false};
-    if (shared == 0)
-        return all;
-    if (own < ENOUGH_ALONE) {
-        all.may_include_waiting =
-            LOAD(beside->total_ns) > LOAD(alone->total_ns) / SMALLEST_SHARE_WORTH_DOUBT;
-        return all;
-    }
-    int64_t own_ns = extrapolate(calls, alone, &none);
-    if (LOAD(beside->total_ns) / shared > 2 * LOAD(alone->longest_ns) && own_ns < all.gpu_ns)
-        return (struct estimate){own_ns, own, all.gpu_ns - own_ns, false};
-    all.may_include_waiting = all.gpu_ns - own_ns > own_ns / SMALLEST_SHARE_WORTH_DOUBT;
-    return all;
 }

@@ -28,6 +28,9 @@ static inline uint32_t size_class_of(uint64_t size) {
     return 2 * lower_bits + (uint32_t)(size >> lower_bits);
 }
 
+/* A group's first readings, which speak for no other call. */
+enum { WARM_UP_CALLS = 8 };
+
 struct readings {
     atomic_int_least64_t count, total_ns, warm_up_ns, longest_ns;
     /* A reading taken one time in n stands for n - 1 calls that were not timed. */
@@ -47,7 +50,9 @@ struct work {
      * period in which other processes shared the GPU, and every reading was milliseconds. */
     atomic_int_least64_t recent_ns;
     struct readings alone, beside_others;
-    _Atomic(const char *) hazard; /* why a call of it last got no marker */
+    _Atomic(const char *) hazard;          /* why a call of it last got no marker */
+    atomic_bool precedes_dependent_launch; /* at least once */
+    atomic_bool may_be_short;              /* it was over before polling could look at it */
 };
 
 /* The whole, if there is no room for the share; NULL if there is none for that either. Takes no
@@ -60,14 +65,6 @@ static inline struct work *whole_of(const struct work *work) {
 }
 
 void work_add_reading(struct work *work, int64_t gpu_ns, unsigned one_in, bool beside_others);
-
-struct estimate {
-    int64_t gpu_ns; /* of all its calls, or -1 without any reading */
-    int64_t timed;
-    int64_t waiting_ns; /* for other streams' work, which `gpu_ns` leaves out */
-    bool may_include_waiting;
-};
-struct estimate work_estimate(const struct work *work);
 
 /* One in how many of its next calls to time. */
 uint32_t work_sparseness(const struct work *work);

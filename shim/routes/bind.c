@@ -29,11 +29,7 @@ void hook_describe(struct hook *hook, const struct function *function, enum rout
     /* The runtime answers some questions without the driver. */
     bool always_decoded = function_decoder(function) &&
                           (function->api != API_RUNTIME || function_decoder(function) == on_query);
-    bool is_launch =
-        function_decoder(function) == on_launch || function_decoder(function) == on_launch_ex;
-    STORE(hook->forwarding, is_launch        ? DECODED_AS_LAUNCH
-                            : always_decoded ? ALWAYS_DECODED
-                                             : function->words);
+    STORE(hook->forwarding, always_decoded ? ALWAYS_DECODED : function->words);
     hook->function = function; /* last: it shows that the rest is there */
 }
 

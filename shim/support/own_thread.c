@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 static PER_PROCESS atomic_uint own_count;
+static THREAD_LOCAL bool is_own;
 
 static bool start(void *(*run)(void *), void *argument) {
     sigset_t all, previous;
@@ -24,6 +26,7 @@ static bool start(void *(*run)(void *), void *argument) {
 }
 
 static void *run_counted(void *run) {
+    is_own = true;
     own_count++;
     ((void *(*)(void *))run)(NULL);
     own_count--;
@@ -46,6 +49,19 @@ bool own_threads_are_alone(void) {
            threads.st_nlink == LINKS_WITH_MAIN_THREAD_ALONE + count;
 }
 
+bool own_thread_is_current(void) {
+    return is_own;
+}
+
+void own_thread_nap(atomic_int *word, int value, int64_t ns) {
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value,
+            &(struct timespec){ns / SECOND, ns % SECOND}, NULL, 0);
+}
+
+void own_thread_wake(atomic_int *word) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
 /* A program may replace nanosleep, to make its own time pass at once. */
 void own_thread_yield_for(int64_t ns) {
     int saved_errno = errno;
@@ -61,6 +77,7 @@ void own_thread_await_zero(const atomic_int *count, int64_t nap_ns) {
 
 static void *run_task(void *argument) {
     struct helper_task *task = argument;
+    is_own = true;
     task->run();
     task->is_running = false;
     return NULL;

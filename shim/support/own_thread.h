@@ -9,6 +9,12 @@ bool own_thread_start(void *(*run)(void *));
  * so they must then stop. */
 bool own_threads_are_alone(void);
 
+bool own_thread_is_current(void);
+
+/* Sleeps for that long, unless the word has another value, or is woken. */
+void own_thread_nap(atomic_int *word, int value, int64_t ns);
+void own_thread_wake(atomic_int *word);
+
 /* Lets one of them get on, in real time. */
 void own_thread_yield_for(int64_t ns);
 /* Gives up after 10,000 naps. */

@@ -10,8 +10,7 @@ static void add(enum kind space, enum kind kind, uintptr_t address, int64_t byte
                                     .address = address,
                                     .bytes = bytes,
                                     .context = context,
-                                    .source = {.call = "allocate", .kind = kind}},
-               NULL);
+                                    .source = {.call = "allocate", .kind = kind}});
 }
 
 static bool take(uintptr_t address, const struct stack *stack) {
@@ -60,8 +59,7 @@ TEST(totals_stay_exact_past_the_limit_on_sites) {
     enum { SITES = 40000 };
     const struct stack *stacks = arena_alloc(&scratch, SITES * sizeof *stacks);
     for (uintptr_t i = 0; i < SITES; i++)
-        ledger_add(&(struct allocation){.address = 1 + i, .bytes = 3, .source.stack = &stacks[i]},
-                   NULL);
+        ledger_add(&(struct allocation){.address = 1 + i, .bytes = 3, .source.stack = &stacks[i]});
     int64_t bytes = 0, without_a_stack = 0;
     GROUP_EACH (group) {
         bytes += group->live.bytes;

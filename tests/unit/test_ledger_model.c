@@ -136,8 +136,7 @@ static void allocate(struct slot slot) {
                                     .source = {.stack = &sites[from.site],
                                                .call = "allocate",
                                                .device = from.device,
-                                               .kind = from.kind}},
-               NULL);
+                                               .kind = from.kind}});
     if (slot.block->references && slot.block->from.kind == KIND_IPC && from.kind == KIND_IPC)
         slot.block->references++;
     else

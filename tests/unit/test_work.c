@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
+#include "collect/estimate.h"
 #include "record/tallies.h"
 #include "support/process.h"
 
@@ -16,24 +17,31 @@ static struct work *new_work(void) {
 }
 
 /* Returns its duration. */
-static int64_t launch_once(struct tallies *tallies, struct work *work, int64_t gpu_ns) {
-    struct tally *tally = tally_find(tallies, work, 1);
-    tally = tally ? tally : tally_add(tallies, work, 1, work);
-    if (tally_is_due(tally)) {
+static int64_t launch_once(struct sampling *thread, struct work *work, int64_t gpu_ns) {
+    struct tally *tally = tally_at((struct tally_key){thread, work, NULL, WORK_KERNEL, 0});
+    if (!tally->work)
+        tally_start(tally, work, thread);
+    bool is_due = tally_is_due(tally);
+    tally_count(tally);
+    if (is_due) {
         work_add_reading(work, gpu_ns, tally->one_in, false);
-        tally_count_and_draw(tallies, tally);
-    } else {
-        tally_count(tally);
+        tally_draw(tally, thread);
     }
     return gpu_ns;
 }
 
+static struct sampling *new_thread(uint64_t seed) {
+    struct sampling *thread = heap_alloc(sizeof *thread);
+    thread->random = hash_mix(0, seed);
+    return thread;
+}
+
 /* Returns the true total. */
 static int64_t launch(struct work *work, workload *duration_of, int64_t calls, uint64_t seed) {
-    struct tallies *tallies = tallies_create(false, seed);
+    struct sampling *thread = new_thread(seed);
     int64_t total_ns = 0;
     for (int64_t call = 0; call < calls; call++)
-        total_ns += launch_once(tallies, work, duration_of(call));
+        total_ns += launch_once(thread, work, duration_of(call));
     tallies_gather();
     return total_ns;
 }
@@ -108,7 +116,7 @@ static int64_t shared_at_first(int64_t call) {
     return call < 20 ? 5 * MILLISECOND : steady(call);
 }
 
-TEST(a_spell_of_long_readings_is_soon_forgotten) {
+TEST(a_run_of_long_readings_is_soon_forgotten) {
     struct work *work = new_work();
     launch(work, shared_at_first, 200, 1);
     /* A steady kernel gets about 37 readings. */
@@ -142,7 +150,7 @@ TEST(a_warm_up_does_not_speak_for_calls_without_a_reading) {
     assert_int_equal(work_estimate(work).gpu_ns, total_ns + 100 * steady(0));
 }
 
-TEST(one_freak_reading_counts_once_however_many_calls_it_was_drawn_from) {
+TEST(one_outlying_reading_counts_once_however_many_calls_it_was_drawn_from) {
     for (int later_readings = 0; later_readings < 4; later_readings++) {
         struct work *work = new_work();
         launch(work, steady, 16, 1);
@@ -174,12 +182,12 @@ TEST(a_wide_mix_is_estimated_without_bias) {
 /* The readings beyond their first calls, which would be about 35 for each kernel alone. */
 static int64_t later_readings_among_many(int64_t gpu_ns, int64_t fewest_each) {
     enum { KERNELS = 100, STEPS = 1000, FIRST_CALLS = 16 };
-    struct tallies *tallies = tallies_create(false, 1);
+    struct sampling *thread = new_thread(1);
     struct work *works[KERNELS];
     for (size_t i = 0; i < KERNELS; i++)
         works[i] = new_work();
     for (int call = 0; call < KERNELS * STEPS; call++)
-        launch_once(tallies, works[call % KERNELS], gpu_ns);
+        launch_once(thread, works[call % KERNELS], gpu_ns);
     tallies_gather();
     int64_t readings = 0;
     for (size_t i = 0; i < KERNELS; i++) {
@@ -198,31 +206,17 @@ TEST(many_short_kernels_get_fewer_still) {
     assert_in_range(later_readings_among_many(5 * MICROSECOND, 1), 100, 200);
 }
 
-TEST(counts_stay_exact_when_tallies_run_out) {
-    enum { KERNELS = 4 * TALLY_COUNT, STEPS = 50 };
-    struct tallies *tallies = tallies_create(false, 1);
-    struct work **works = arena_alloc(&scratch, KERNELS * sizeof *works);
-    for (size_t i = 0; i < KERNELS; i++)
-        works[i] = new_work();
-    for (int call = 0; call < KERNELS * STEPS; call++)
-        launch_once(tallies, works[call % KERNELS], steady(call));
-    tallies_gather();
-    for (size_t i = 0; i < KERNELS; i++)
-        assert_int_equal(works[i]->calls, STEPS);
-}
-
-TEST(a_launch_gets_its_own_tally_whichever_went_before) {
-    enum { KERNELS = 5, LAUNCHES = 10000 };
-    static const char subjects[KERNELS];
-    struct tallies *tallies = tallies_create(false, 1);
-    struct tally *own[KERNELS];
-    for (size_t i = 0; i < KERNELS; i++)
-        own[i] = tally_add(tallies, &subjects[i / 2], 1 + i % 2, new_work());
-    for (size_t launches = 0, i = 0; launches < LAUNCHES; launches++) {
-        i = random_below(4) ? (i + 1) % KERNELS : random_below(KERNELS);
-        assert_ptr_equal(tally_find_next(tallies, &subjects[i / 2], 1 + i % 2), own[i]);
-        assert_null(tally_find_next(tallies, &subjects[i / 2], 3));
+TEST(a_tally_that_is_given_other_work_keeps_its_count) {
+    struct sampling *thread = new_thread(1);
+    struct work *works[] = {new_work(), new_work()};
+    struct tally tally = {0};
+    for (size_t i = 0; i < 7; i++) {
+        tally_start(&tally, works[i % 2], thread);
+        tally_count(&tally);
     }
+    tally_gather(&tally);
+    assert_int_equal(works[0]->calls, 4);
+    assert_int_equal(works[1]->calls, 3);
 }
 
 TEST(size_classes_rise_twice_per_doubling) {

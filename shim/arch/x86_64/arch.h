@@ -41,11 +41,6 @@ static inline const struct arch_frame *arch_frame_at(uintptr_t address_slot) {
     return (const void *)(address_slot - offsetof(struct arch_frame, caller.address));
 }
 
-static inline uint64_t arch_argument(const struct arch_frame *frame, size_t position) {
-    return position < ARCH_REGISTER_WORDS ? frame->integers[position]
-                                          : frame->stack[position - ARCH_REGISTER_WORDS];
-}
-
 /* The stubs' entries. They take a hook in a register, so C can only pass them on. */
 extern const char arch_enter_call[], arch_enter_getter[];
 
@@ -54,16 +49,11 @@ struct hook;
 int route_enter(struct hook *hook, const struct arch_frame *frame);
 int call_enter_outermost(const struct hook *hook, const struct arch_frame *frame);
 int call_enter_inner(const struct hook *hook, const struct arch_frame *frame);
-/* Those that begin a call return how many words the stub is to forward before it ends the call; or
- * ARCH_DECLINED, with nothing done, for one of the two above to take it. */
+/* The beginning returns how many words the stub is to forward before it calls the end; or
+ * ARCH_DECLINED, with nothing done, for call_enter_outermost() to take the call. */
 enum { ARCH_DECLINED = -1 };
-struct inner_launch;
 int call_begin_outermost(const struct hook *hook, const struct arch_frame *frame);
 int call_end_outermost(const struct hook *hook, int status);
-int launch_begin_inner(const struct hook *hook, const struct arch_frame *frame,
-                       struct inner_launch *note);
-int launch_end_inner(const struct hook *hook, const struct arch_frame *frame,
-                     const struct inner_launch *note, int status);
 int call_leave_getter(int status);
 int call_inner_getter_failed(const struct hook *hook, int status);
 
@@ -126,11 +116,6 @@ static inline unsigned arch_swap_float_state(unsigned state) {
 /* For a counter with one writer at a time: one instruction, and not a locked one. */
 static inline void arch_add(atomic_int_least64_t *counter, int64_t amount) {
     __asm__("addq %1, %0" : "+m"(*(int64_t *)counter) : "er"(amount));
-}
-
-/* Takes the line from the processor that read it last. */
-static inline void arch_prefetch_to_write(const void *address) {
-    __asm__ volatile("prefetchw %a0" : : "p"(address));
 }
 
 /* The processor's counter of time. */

@@ -39,11 +39,17 @@
 /* The processor predicts only so many returns, and in a framework each frame that lies above the
  * driver costs one of the program's, some 20 ns. So an open hook runs its C before the real
  * function and after it, and calls that from here. */
-
-/* As save_integers, with a frame pointer. Below the frame lie the hook, and a note for C. */
 .set HOOK_SLOT, -56
-.set NOTE_SLOT, HOOK_SLOT - 8 - NOTE_SIZE
-.macro open_call_frame
+
+private_function arch_enter_call, 64
+    ends_call_if_unwound
+    cmpb $HOOK_OPEN_CALL, HOOK_STATE(%r11)
+    jne arch_enter_getter
+.Lopen_call:
+    mov here@gottpoff(%rip), %r10
+    cmpq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
+    jne arch_enter_inner
+    /* As save_integers, with a frame pointer. The hook lies below the frame. */
     open_frame
 .irp register, r9, r8, rcx, rdx, rsi, rdi
     push %\register
@@ -51,11 +57,11 @@
     mov %rsp, %rsi
     mov %r11, %rdi
     push %r11
-    sub $8 + NOTE_SIZE, %rsp
-.endm
-
-/* Calls the hook's target with as many words as eax says. An odd one has padding beside it. */
-.macro forward_words
+    sub $8, %rsp
+    call call_begin_outermost
+    test %eax, %eax
+    js 3f
+    /* Calls the hook's target with as many words as eax says. An odd one has padding beside it. */
     sub $ARCH_REGISTER_WORDS - 1, %eax
     and $-2, %eax
     jle 2f
@@ -71,66 +77,25 @@
     mov -16(%rbp), %r8
     mov -8(%rbp), %r9
     call *HOOK_TARGET(%r11)
-.endm
-
-.macro hook_and_frame
     mov HOOK_SLOT(%rbp), %rdi
-    lea -48(%rbp), %rsi
-.endm
-
-.macro close_call_frame
+    mov %eax, %esi
+    call call_end_outermost
     .cfi_remember_state
     close_frame
     ret
     .cfi_restore_state
-.endm
-
-private_function arch_enter_call, 64
-    ends_call_if_unwound
-    cmpb $HOOK_OPEN_CALL, HOOK_STATE(%r11)
-    jne arch_enter_getter
-.Lopen_call:
-    mov here@gottpoff(%rip), %r10
-    cmpq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
-    jne arch_enter_inner
-    open_call_frame
-    call call_begin_outermost
-    test %eax, %eax
-    js 3f
-    forward_words
-    mov HOOK_SLOT(%rbp), %rdi
-    mov %eax, %esi
-    call call_end_outermost
-    close_call_frame
-3:  hook_and_frame
+3:  mov HOOK_SLOT(%rbp), %rdi
+    lea -48(%rbp), %rsi
     call call_enter_outermost
-    close_call_frame
+    close_frame
+    ret
 end arch_enter_call
 
 private_function arch_enter_inner, 1
-    cmpb $DECODED_AS_LAUNCH, HOOK_FORWARDING(%r11)
-    jne arch_enter_other_inner
-    open_call_frame
-    mov %rsp, %rdx
-    call launch_begin_inner
-    test %eax, %eax
-    js 3f
-    forward_words
-    hook_and_frame
-    lea NOTE_SLOT(%rbp), %rdx
-    mov %eax, %ecx
-    call launch_end_inner
-    close_call_frame
-3:  hook_and_frame
-    call call_enter_inner
-    close_call_frame
-end arch_enter_inner
-
-private_function arch_enter_other_inner, 1
     save_integers
     call call_enter_inner
     return_past 56
-end arch_enter_other_inner
+end arch_enter_inner
 
 /* Leaves by .Lmay_enter if the return address is within that one of the hook's callers. */
 .macro check_caller index

@@ -20,11 +20,9 @@
 #define HOOK_GUARDED 4 /* with either: open only to the callers that the hook lists */
 
 /* A hook's forwarding, if it is not a count of words. */
-#define DECODED_AS_LAUNCH 254
 #define ALWAYS_DECODED 255
 
 #define ARCH_REGISTER_WORDS 6
-#define NOTE_SIZE 32 /* what a launch may keep in the stub's frame while the driver runs */
 
 /* `here.frame` outside any call. One comparison finds a getter's hook open and its thread idle. */
 #define THREAD_IS_IDLE HOOK_OPEN_GETTER

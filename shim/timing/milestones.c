@@ -1,15 +1,12 @@
-#include "gpu/milestones.h"
+#include "timing/milestones.h"
 
 #include "base/heap.h"
 #include "base/options.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
-#include "gpu/polling.h"
-#include "record/session.h"
-#include "support/own_thread.h"
+#include "timing/polling.h"
 
 #include <sys/param.h>
-#include <sys/prctl.h>
 
 enum { RING_LENGTH = 64, LOOKS_PER_STALL = 8 };
 
@@ -25,14 +22,24 @@ struct milestones {
 
 static PER_PROCESS _Atomic(struct milestones *) newest;
 
+/* An event that went with its context counts as passed. */
+static bool has_passed(struct milestones *all, CUevent event) {
+    CUstreamCaptureMode mode;
+    if (!context_begin_use(all->context, &mode))
+        return true;
+    bool is_queued = all->context->age == all->context_age &&
+                     DRIVER_CALL(cuEventQuery, event) == CUDA_ERROR_NOT_READY;
+    context_end_use(all->context, mode);
+    return !is_queued;
+}
+
 static void look_at(struct milestones *all) {
     uint64_t placed = all->placed, passed = all->passed;
     /* The host may be more than a ring ahead. */
     uint64_t next = MAX(passed, placed - MIN(placed, RING_LENGTH));
     for (; next < placed; next++) {
         int64_t now_ns = clock_ns();
-        CUevent event = all->events[next % RING_LENGTH];
-        if (polling_ask(all->context, all->context_age, event) == CUDA_ERROR_NOT_READY) {
+        if (!has_passed(all, all->events[next % RING_LENGTH])) {
             all->moved_ns = MAX(all->moved_ns, all->placed_ns[next % RING_LENGTH]);
             all->seen_unfinished_ns = now_ns;
             return;
@@ -42,16 +49,10 @@ static void look_at(struct milestones *all) {
     }
 }
 
-/* Not the thread that writes snapshots: a query can wait for a lock that a hanging call holds. */
-static void *keep_looking(void *unused) {
-    int64_t nap_ns = MIN(options.stall * MILLISECOND / LOOKS_PER_STALL, SECOND / 2);
-    prctl(PR_SET_NAME, "cudatrace-nccl");
-    while (!session.exiting && !own_threads_are_alone()) {
-        nanosleep(&(struct timespec){0, nap_ns}, NULL);
-        for (struct milestones *all = newest; all; all = all->older)
-            look_at(all);
-    }
-    return unused;
+int64_t milestones_look(void) {
+    for (struct milestones *all = newest; all; all = all->older)
+        look_at(all);
+    return newest ? MIN(options.stall * MILLISECOND / LOOKS_PER_STALL, SECOND / 2) : 0;
 }
 
 static struct milestones *make(struct context *context) {
@@ -64,8 +65,7 @@ static struct milestones *make(struct context *context) {
     do
         made->older = older;
     while (!atomic_compare_exchange_weak(&newest, &older, made));
-    if (!older)
-        own_thread_start(keep_looking);
+    polling_wake();
     return made;
 }
 

@@ -1,26 +1,33 @@
-#include "gpu/polling.h"
+#include "timing/polling.h"
 
 #include "base/heap.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
 #include "record/session.h"
 #include "support/own_thread.h"
+#include "timing/calibration.h"
+#include "timing/milestones.h"
 
-#include <linux/futex.h>
 #include <sched.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* How much longer a polled reading is than its work; see docs/performance.md. */
-static const int64_t BUSY_STREAM_BIAS = 1700, IDLE_STREAM_BIAS = 5500;
-/* The calling thread looks for about as long as it takes another to wake up. */
-static const int64_t CALLERS_PATIENCE = 40 * MICROSECOND;
+/* Work that is shorter than this is over before a sleeping thread can fix its end. */
+static const int64_t TIME_TO_WAKE = 100 * MICROSECOND;
 static const int64_t SHORTEST_NAP = 10 * MICROSECOND, SHORTEST_NAP_WHILE_QUEUED = 50 * MICROSECOND;
 static const int64_t LONGEST_NAP = 10 * MILLISECOND, IDLE_LIFE = SECOND;
 static const int64_t SMALLEST_DOUBT = 2 * MICROSECOND;
-enum { LOOKS_PER_READING = 32, LARGEST_SHARE_IN_DOUBT = 4 };
+enum { LOOKS_PER_READING = 32, LOOKS_WHILE_QUEUED = 256, LARGEST_SHARE_IN_DOUBT = 4 };
+
+/* Spinning and short naps are paid for from a budget, which fills at a twentieth of real time.
+ * Once it is spent, the thread takes only free naps until it has saved enough to go on. */
+static const int64_t LARGEST_BUDGET = 100 * MILLISECOND, BUDGET_TO_GO_ON = 2 * MILLISECOND;
+static const int64_t COST_OF_NAP = 20 * MICROSECOND, FREE_NAP = MILLISECOND;
+enum { SHARE_OF_PROCESSOR = 20 };
+/* How long it spins after short work was given or asked about, in case more comes. */
+static const int64_t LINGERING = 2 * MILLISECOND;
 
 /* An event passed between two looks. `by_ns` is 0 until it has been seen. */
 struct passing {
@@ -31,17 +38,17 @@ struct watch {
     struct reading reading;
     bool stream_was_idle;
     struct passing began, ended;
-    int64_t bias_ns;
+    int64_t bias_ns, first_look_ns;
 };
 
 static PER_PROCESS struct {
-    struct lock looking; /* guards `unread`, and is held while the driver is asked */
+    struct lock looking; /* for `unread` */
     struct backlogs unread;
     _Atomic(struct reading *) handed_over; /* newest first */
     atomic_int watch_count;                /* in both */
-    struct lock spares;                    /* guards each context's spare watches */
-    atomic_bool thread_runs;
-    atomic_int hand_overs; /* the thread sleeps on this word */
+    struct lock spares;                    /* for each context's spare watches */
+    atomic_bool thread_runs, is_spinning, is_saving, has_short_work;
+    atomic_int wake_ups; /* the thread sleeps on this word */
 } polling;
 
 static void put_spare(struct reading *reading) {
@@ -80,7 +87,14 @@ static void record(const struct watch *watch) {
     int64_t start_ns = watch->began.by_ns - half_width(watch->began) + watch->bias_ns;
     int64_t gpu_ns = MAX(watch->ended.by_ns - half_width(watch->ended) - start_ns, SHORTEST_WORK);
     int64_t allowed_ns = MAX(gpu_ns, LOAD(call->work->recent_ns)) / LARGEST_SHARE_IN_DOUBT;
-    if (half_width(watch->began) + half_width(watch->ended) > MAX(allowed_ns, SMALLEST_DOUBT))
+    int64_t doubt_ns = half_width(watch->began) + half_width(watch->ended);
+    bool is_doubtful = doubt_ns > MAX(allowed_ns, SMALLEST_DOUBT);
+    /* A first look that came too late shows only that the work may be short. */
+    bool was_missed = is_doubtful && !watch->first_look_ns && !LOAD(call->work->recent_ns);
+    if (was_missed)
+        STORE(whole_of(call->work)->may_be_short, true);
+    history_finish(call->given);
+    if (is_doubtful)
         return;
     work_add_reading(call->work, gpu_ns, call->one_in, call->beside_others);
     if (call->on_placed)
@@ -98,12 +112,14 @@ static bool look(struct watch *watch) {
     return status != CUDA_ERROR_NOT_READY;
 }
 
-static int64_t nap_for(const struct watch *watch) {
-    int64_t expected_ns = LOAD(watch->reading.call.work->recent_ns);
-    int64_t waited_ns = clock_ns() - watch->began.by_ns;
-    if (!watch->began.by_ns)
-        return MAX(expected_ns / LOOKS_PER_READING, SHORTEST_NAP_WHILE_QUEUED);
-    return MAX(expected_ns, waited_ns) / LOOKS_PER_READING;
+/* The longer that work has been queued, the less likely it is to begin in the next instant. */
+static int64_t nap_for(struct watch *watch) {
+    int64_t expected_ns = LOAD(watch->reading.call.work->recent_ns), now_ns = clock_ns();
+    watch->first_look_ns = watch->first_look_ns ? watch->first_look_ns : now_ns;
+    if (watch->began.by_ns)
+        return MAX(expected_ns, now_ns - watch->began.by_ns) / LOOKS_PER_READING;
+    int64_t by_wait_ns = (now_ns - watch->first_look_ns) / LOOKS_WHILE_QUEUED;
+    return MAX(MAX(expected_ns / LOOKS_PER_READING, by_wait_ns), SHORTEST_NAP_WHILE_QUEUED);
 }
 
 struct round {
@@ -118,11 +134,14 @@ static bool take_if_over(struct reading *reading, void *argument) {
     struct watch *watch = (struct watch *)reading;
     if (reading == round->follower && !watch->began.by_ns)
         watch->began.after_ns = MAX(watch->began.after_ns, round->follower_after_ns);
-    if (reading->call.context->suspensions > 0) {
+    CUstreamCaptureMode mode;
+    if (!context_begin_use(reading->call.context, &mode)) {
         round->nap_ns = MIN(round->nap_ns, MILLISECOND);
         return false;
     }
-    if (!reading_has_lost_its_events(reading) && !look(watch)) {
+    bool is_over = reading_has_lost_its_events(reading) || look(watch);
+    context_end_use(reading->call.context, mode);
+    if (!is_over) {
         round->nap_ns = MIN(round->nap_ns, nap_for(watch));
         return false;
     }
@@ -149,51 +168,87 @@ static void take_handed_over(void) {
     }
 }
 
-/* The caller holds `looking`, in relaxed capture mode. Returns how soon to look again. */
-static int64_t look_at_all(void) {
+/* The caller holds `looking`. Returns how soon to look again. */
+static int64_t look_and_release(void) {
     struct round round = {.nap_ns = LONGEST_NAP};
     take_handed_over();
     backlogs_drain(&polling.unread, take_if_over, &round);
+    lock_release(&polling.looking);
     return round.nap_ns;
 }
 
-/* Ends early at a hand-over. Returns whether there was one. */
-static bool nap(int hand_overs, int64_t ns) {
-    syscall(SYS_futex, &polling.hand_overs, FUTEX_WAIT_PRIVATE, hand_overs,
-            &(struct timespec){ns / SECOND, ns % SECOND}, NULL, 0);
-    return polling.hand_overs != hand_overs;
+/* The program may have replaced clock_gettime with one that stands still. */
+static int64_t real_time_ns(void) {
+    struct timespec now;
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+struct poller {
+    bool may_spin;
+    int64_t budget_ns, now_ns, lingers_until_ns, worked_ns, milestones_due_ns;
+};
+
+/* Spins once or naps, as far as the budget allows. */
+static void wait_for(struct poller *poller, int wake_ups, int64_t nap_ns) {
+    bool saves = poller->budget_ns < (polling.is_saving ? BUDGET_TO_GO_ON : 0);
+    if (!saves && polling.has_short_work && atomic_exchange(&polling.has_short_work, false))
+        poller->lingers_until_ns = poller->now_ns + LINGERING;
+    bool spins = poller->may_spin && !saves &&
+                 (nap_ns < SHORTEST_NAP || poller->now_ns < poller->lingers_until_ns);
+    if (spins != polling.is_spinning || saves != polling.is_saving) {
+        polling.is_spinning = spins;
+        polling.is_saving = saves;
+    }
+    nap_ns = saves ? MIN(MAX(nap_ns, FREE_NAP), LONGEST_NAP) : MAX(nap_ns, SHORTEST_NAP);
+    if (spins)
+        sched_yield();
+    else
+        own_thread_nap(&polling.wake_ups, wake_ups, nap_ns);
+    int64_t passed_ns = real_time_ns() - poller->now_ns;
+    int64_t cost_ns = spins ? MIN(passed_ns, TIME_TO_WAKE) : nap_ns < FREE_NAP ? COST_OF_NAP : 0;
+    poller->now_ns += passed_ns;
+    poller->budget_ns =
+        MIN(poller->budget_ns + passed_ns / SHARE_OF_PROCESSOR - cost_ns, LARGEST_BUDGET);
 }
 
 /* Returns false once there is no more need for the thread. */
-static bool keep_looking(bool may_spin) {
-    int hand_overs = polling.hand_overs;
-    if (polling.watch_count == 0)
-        return nap(hand_overs, IDLE_LIFE);
-    lock_take(&polling.looking);
-    /* CUDA's own exit handlers run next. */
-    bool is_over = session.exiting;
-    int64_t nap_ns = is_over ? 0 : look_at_all();
-    lock_release(&polling.looking);
-    if (nap_ns < SHORTEST_NAP && may_spin)
-        sched_yield();
-    else
-        nap(hand_overs, MAX(nap_ns, SHORTEST_NAP));
-    return !is_over && (nap_ns < LONGEST_NAP || !own_threads_are_alone());
+static bool keep_looking(struct poller *poller) {
+    int wake_ups = polling.wake_ups;
+    int64_t nap_ns = IDLE_LIFE;
+    if (polling.watch_count > 0 || polling.has_short_work)
+        poller->worked_ns = poller->now_ns;
+    if (polling.watch_count > 0) {
+        lock_take(&polling.looking);
+        nap_ns = look_and_release();
+    }
+    if (poller->now_ns >= poller->milestones_due_ns)
+        poller->milestones_due_ns = poller->now_ns + milestones_look();
+    if (poller->milestones_due_ns > poller->now_ns) {
+        nap_ns = MIN(nap_ns, poller->milestones_due_ns - poller->now_ns);
+        poller->worked_ns = poller->now_ns;
+    }
+    if (session.exiting || poller->now_ns - poller->worked_ns >= IDLE_LIFE)
+        return false;
+    wait_for(poller, wake_ups, nap_ns);
+    return polling.is_spinning || nap_ns < LONGEST_NAP || !own_threads_are_alone();
 }
 
 static void *run_thread(void *unused) {
     cpu_set_t processors;
-    bool may_spin =
+    struct poller poller = {.budget_ns = LARGEST_BUDGET, .now_ns = real_time_ns()};
+    poller.worked_ns = poller.now_ns;
+    poller.may_spin =
         sched_getaffinity(0, sizeof processors, &processors) != 0 || CPU_COUNT(&processors) > 1;
     prctl(PR_SET_NAME, "cudatrace-poll");
     prctl(PR_SET_TIMERSLACK, MICROSECOND);
-    lock_take(&polling.looking);
-    if (!session.exiting)
-        capture_relax();
-    lock_release(&polling.looking);
-    while (keep_looking(may_spin)) {
+    while (keep_looking(&poller)) {
     }
+    polling.is_spinning = polling.is_saving = polling.has_short_work = false;
     polling.thread_runs = false;
+    /* Work that came just now found the thread still running. */
+    if ((polling.watch_count > 0 || milestones_look()) && !own_threads_are_alone())
+        polling_wake();
     return unused;
 }
 
@@ -201,6 +256,26 @@ static void start_thread(void) {
     if (!polling.thread_runs && !session.exiting && !atomic_exchange(&polling.thread_runs, true) &&
         !own_thread_start(run_thread))
         polling.thread_runs = false;
+}
+
+/* A thread that spins or saves will look by itself, so the program is spared a system call. */
+void polling_wake(void) {
+    polling.wake_ups++;
+    if (!polling.is_spinning && !polling.is_saving)
+        own_thread_wake(&polling.wake_ups);
+    start_thread();
+}
+
+bool polling_is_ready_for(const struct work *work) {
+    const struct work *whole = whole_of(work);
+    int64_t recent_ns = LOAD(whole->recent_ns);
+    bool is_short = recent_ns ? recent_ns < TIME_TO_WAKE : LOAD(whole->may_be_short);
+    /* Work of unknown length is watched in any case, but may well be short. */
+    if ((is_short || !recent_ns) && !LOAD(polling.has_short_work)) {
+        polling.has_short_work = true;
+        polling_wake();
+    }
+    return !is_short || LOAD(polling.is_spinning);
 }
 
 static bool record_start(struct watch *watch, CUstream stream) {
@@ -219,10 +294,13 @@ struct watch *polling_start(const struct timed_call *call) {
     if (!watch)
         return NULL;
     watch->reading.call = *call;
-    start_thread();
-    CUstreamCaptureMode mode = capture_relax();
-    bool started = record_start(watch, call->stream);
-    capture_restore(mode);
+    watch->first_look_ns = 0;
+    CUstreamCaptureMode mode;
+    bool started = false;
+    if (context_begin_use(call->context, &mode)) {
+        started = record_start(watch, call->stream);
+        context_end_use(call->context, mode);
+    }
     if (!started)
         put_spare(&watch->reading);
     return started ? watch : NULL;
@@ -233,35 +311,22 @@ static bool record_end(struct watch *watch) {
     const struct timed_call *call = &watch->reading.call;
     int64_t called_ns = watch->began.after_ns, now_ns = clock_ns();
     bool worked_during_call = call->may_block && now_ns - called_ns > QUICK_CALL;
-    watch->bias_ns = watch->stream_was_idle ? IDLE_STREAM_BIAS : BUSY_STREAM_BIAS;
+    watch->bias_ns =
+        watch->stream_was_idle ? POLLING_BIAS_ON_IDLE_STREAM : POLLING_BIAS_ON_BUSY_STREAM;
     if (watch->stream_was_idle) {
         watch->began.after_ns = watch->began.by_ns = worked_during_call ? called_ns : now_ns;
         watch->ended.after_ns = now_ns;
     }
-    if (reading_has_lost_its_events(&watch->reading) || !capture_forbid_again(call->stream))
+    if (!guard_enter(&call->context->guard))
         return false;
-    bool recorded = DRIVER_OK(cuEventRecord, watch->reading.end, call->stream);
-    capture_permit();
+    bool recorded = reading_record_end(&watch->reading);
+    guard_leave(&call->context->guard);
     return recorded;
-}
-
-static bool ends_at_once(struct watch *watch) {
-    if (!watch->stream_was_idle || LOAD(watch->reading.call.work->recent_ns) > CALLERS_PATIENCE)
-        return false;
-    /* A count too, since a program may stop the clock. */
-    enum { MOST_LOOKS = 1000 };
-    int64_t deadline = clock_ns() + CALLERS_PATIENCE;
-    CUstreamCaptureMode mode = capture_relax();
-    bool is_over = look(watch);
-    for (int i = 0; !is_over && i < MOST_LOOKS && watch->ended.after_ns < deadline; i++)
-        is_over = look(watch);
-    capture_restore(mode);
-    return is_over;
 }
 
 void polling_stop(struct watch *watch, bool call_succeeded) {
     struct reading *reading = &watch->reading;
-    if (!call_succeeded || !record_end(watch) || ends_at_once(watch)) {
+    if (!call_succeeded || !record_end(watch)) {
         put_spare(reading);
         return;
     }
@@ -269,22 +334,11 @@ void polling_stop(struct watch *watch, bool call_succeeded) {
     reading->next = polling.handed_over;
     while (!atomic_compare_exchange_weak(&polling.handed_over, &reading->next, reading)) {
     }
-    polling.hand_overs++;
-    syscall(SYS_futex, &polling.hand_overs, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
-    start_thread();
+    polling_wake();
 }
 
-static void look_and_release(void) {
-    if (polling.watch_count > 0) {
-        CUstreamCaptureMode mode = capture_relax();
-        look_at_all();
-        capture_restore(mode);
-    }
-    lock_release(&polling.looking);
-}
-
-void polling_collect(void) {
-    if (polling.watch_count > 0 && lock_within(&polling.looking, 0))
+void polling_collect(int64_t patience_ns) {
+    if (polling.watch_count > 0 && lock_within(&polling.looking, patience_ns))
         look_and_release();
 }
 
@@ -295,29 +349,4 @@ void polling_find_running(running_listener *listener) {
         if (((const struct watch *)backlog->oldest)->began.by_ns)
             listener(&backlog->oldest->call);
     lock_release(&polling.looking);
-}
-
-CUresult polling_ask(const struct context *context, unsigned age, CUevent event) {
-    CUresult status = CUDA_ERROR_CONTEXT_IS_DESTROYED;
-    lock_take(&polling.looking);
-    if (!session.exiting && context->suspensions == 0 && context->age == age) {
-        CUstreamCaptureMode mode = capture_relax();
-        status = DRIVER_CALL(cuEventQuery, event);
-        capture_restore(mode);
-    }
-    lock_release(&polling.looking);
-    return status;
-}
-
-void polling_suspend(struct context *context) {
-    if (lock_within(&polling.looking, SECOND))
-        look_and_release();
-    context->suspensions++;
-    /* A look that began before that is over once the lock has been free. */
-    if (lock_within(&polling.looking, SECOND))
-        lock_release(&polling.looking);
-}
-
-void polling_resume(struct context *context) {
-    context->suspensions--;
 }

@@ -1,17 +1,14 @@
-#include "gpu/timer.h"
+#include "timing/markers.h"
 
 #include "arch.h"
 #include "base/heap.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
-#include "gpu/polling.h"
-#include "gpu/stream_query.h"
+#include "support/own_thread.h"
+#include "timing/calibration.h"
 
-#include <sched.h>
 #include <sys/param.h>
 
-/* How much longer a pair of events reads than the work between them; see docs/performance.md. */
-static const int64_t BUSY_STREAM_BIAS = 3000, IDLE_STREAM_BIAS = 850;
 static const int64_t LONGEST_RECORDING = 20 * MICROSECOND;
 
 struct sample {
@@ -23,14 +20,13 @@ struct sample {
     int64_t fired_ns;     /* when its first event did, once it is placed */
 };
 
-/* Other threads touch a lane only when the context may end, and its owner then skips timing
- * instead of waiting. */
+/* A thread that finds its lane claimed by another skips timing, instead of waiting. */
 struct lane {
     struct lane_key {
         const struct thread *thread;
-        const struct context *context;
+        struct context *context;
     } key;
-    _Atomic(const void *) holder;
+    atomic_int is_claimed;
     struct backlogs unread;
     struct reading *spare;
     struct sample *last_placed; /* keeps its events, for placing the next */
@@ -38,13 +34,19 @@ struct lane {
 
 DETAIL_TABLE(lanes, "threads with timed work", 1 * MIB);
 
-static bool hold(struct lane *lane, const void *holder) {
-    const void *nobody = NULL;
-    return atomic_compare_exchange_strong(&lane->holder, &nobody, holder);
+/* The claim keeps other threads from the lane, and the guard keeps its events alive. */
+static bool claim(struct lane *lane) {
+    if (atomic_exchange(&lane->is_claimed, true))
+        return false;
+    if (guard_enter(&lane->key.context->guard))
+        return true;
+    lane->is_claimed = false;
+    return false;
 }
 
 static void let_go(struct lane *lane) {
-    lane->holder = NULL;
+    guard_leave(&lane->key.context->guard);
+    lane->is_claimed = false;
 }
 
 static void put_spare(struct sample *sample) {
@@ -93,6 +95,8 @@ static bool read_if_finished(struct reading *reading, void *unused) {
     int64_t gpu_ns;
     if (status == CUDA_ERROR_NOT_READY)
         return false;
+    if (status == CUDA_SUCCESS)
+        history_finish(call->given);
     if (status == CUDA_SUCCESS && time_between(reading->start, reading->end, &gpu_ns)) {
         gpu_ns = MAX(gpu_ns - sample->bias_ns, SHORTEST_WORK);
         work_add_reading(call->work, gpu_ns, call->one_in, call->beside_others);
@@ -126,12 +130,12 @@ static bool record_start(struct sample *sample, CUstream stream) {
     return recorded;
 }
 
-struct sample *timer_start(struct lane **last, const struct timed_call *call) {
+struct sample *markers_start(struct lane **last, const struct timed_call *call) {
     struct lane_key key = {call->thread, call->context};
     if (!*last || (*last)->key.context != key.context)
         *last = intern(&lanes, &key, sizeof key, sizeof(struct lane));
     struct lane *lane = *last;
-    if (!lane || !hold(lane, lane))
+    if (!lane || !claim(lane))
         return NULL;
     CUstreamCaptureMode mode = capture_relax();
     backlogs_drain(&lane->unread, read_if_finished, NULL);
@@ -151,10 +155,11 @@ struct sample *timer_start(struct lane **last, const struct timed_call *call) {
 static bool find_bias(struct sample *sample, int64_t host_ns) {
     bool worked_during_call = sample->reading.call.may_block && host_ns > QUICK_CALL;
     if (sample->stream_was_idle && !worked_during_call) {
-        sample->bias_ns = host_ns + sample->recording_ns * 2 / 5 + IDLE_STREAM_BIAS;
+        sample->bias_ns = host_ns + sample->recording_ns * MARKER_RECORDING_PERCENT / 100 +
+                          MARKER_BIAS_ON_IDLE_STREAM;
         return true;
     }
-    sample->bias_ns = BUSY_STREAM_BIAS;
+    sample->bias_ns = MARKER_BIAS_ON_BUSY_STREAM;
     if (worked_during_call || host_ns <= QUICK_CALL)
         return true;
     CUstreamCaptureMode mode = capture_relax();
@@ -163,83 +168,56 @@ static bool find_bias(struct sample *sample, int64_t host_ns) {
     return still_queued;
 }
 
-/* Any delay before this event reads as GPU time, if the work is over by then. */
-static bool record_end(struct sample *sample, int64_t host_ns) {
-    const struct reading *reading = &sample->reading;
-    if (reading_has_lost_its_events(reading) || !capture_forbid_again(reading->call.stream))
-        return false;
-    bool recorded = DRIVER_OK(cuEventRecord, reading->end, reading->call.stream);
-    capture_permit();
-    return recorded && find_bias(sample, host_ns);
-}
-
-void timer_stop(struct sample *sample, bool call_succeeded) {
+/* Any delay before the second event reads as GPU time, if the work is over by then. */
+void markers_stop(struct sample *sample, bool call_succeeded) {
     int64_t host_ns = clock_ns() - sample->started_ns;
     struct lane *lane = sample->lane;
-    if (!hold(lane, lane)) {
+    if (!claim(lane)) {
         heap_free(sample, sizeof *sample); /* its events may be gone */
         return;
     }
-    if (!call_succeeded || !record_end(sample, host_ns) ||
+    if (!call_succeeded || !reading_record_end(&sample->reading) || !find_bias(sample, host_ns) ||
         !backlogs_add(&lane->unread, &sample->reading))
         put_spare(sample);
     let_go(lane);
 }
 
-static void collect(struct lane *lane) {
-    if (!lane->unread.first)
+/* `listener` may be NULL. */
+static void collect(struct lane *lane, running_listener *listener) {
+    if (!claim(lane))
         return;
-    CUstreamCaptureMode mode = capture_relax();
-    backlogs_drain(&lane->unread, read_if_finished, NULL);
-    capture_restore(mode);
-}
-
-void timer_collect(struct lane *lane) {
-    polling_collect();
-    if (lane && hold(lane, lane)) {
-        collect(lane);
-        let_go(lane);
-    }
-}
-
-void timer_find_running(running_listener *listener) {
-    polling_find_running(listener);
-    INTERN_EACH (struct lane, lane, lanes) {
-        if (!hold(lane, lane))
-            continue;
-        collect(lane);
+    if (lane->unread.first) {
         CUstreamCaptureMode mode = capture_relax();
-        for (const struct backlog *backlog = lane->unread.first; backlog; backlog = backlog->next)
-            if (DRIVER_OK(cuEventQuery, backlog->oldest->start))
-                listener(&backlog->oldest->call);
+        backlogs_drain(&lane->unread, read_if_finished, NULL);
+        for (const struct backlog *at = lane->unread.first; listener && at; at = at->next)
+            if (DRIVER_OK(cuEventQuery, at->oldest->start))
+                listener(&at->oldest->call);
         capture_restore(mode);
-        let_go(lane);
     }
+    let_go(lane);
 }
 
-/* Tells this thread's suspension from another's. */
-static const void *suspender(void) {
-    return &here;
+void markers_collect(struct lane *lane) {
+    if (lane)
+        collect(lane, NULL);
 }
 
-void timer_suspend(struct context *context) {
-    int64_t deadline = clock_ns() + SECOND;
-    polling_suspend(context);
-    stream_query_await();
+void markers_collect_context(const struct context *context) {
     INTERN_EACH (struct lane, lane, lanes) {
         if (lane->key.context != context)
             continue;
-        while (!hold(lane, suspender()) && clock_ns() < deadline)
-            sched_yield();
-        if (lane->holder == suspender())
-            collect(lane);
+        own_thread_await_zero(&lane->is_claimed, 50 * MICROSECOND);
+        collect(lane, NULL);
     }
 }
 
-void timer_resume(struct context *context, bool destroyed) {
-    context->age += destroyed;
-    polling_resume(context);
+void markers_collect_unattended(int64_t since_ns) {
     INTERN_EACH (struct lane, lane, lanes)
-        if (lane->key.context == context && lane->holder == suspender())
-            let_go(lane);
+        if (LOAD(lane->key.thread->outermost.start_ns) < since_ns)
+            collect(lane, NULL);
+}
+
+void markers_find_running(running_listener *listener) {
+    INTERN_EACH (struct lane, lane, lanes)
+        collect(lane, listener);
 }

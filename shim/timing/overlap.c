@@ -1,9 +1,9 @@
-#include "observers/overlap.h"
+#include "timing/overlap.h"
 
 #include "base/clock.h"
 #include "base/environment.h"
-#include "gpu/capture.h"
 #include "gpu/driver.h"
+#include "streams/query.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -42,35 +42,34 @@ void overlap_note_new_stream(const struct group *group) {
 }
 
 /* A stream is counted for good: its work can outlast it. */
-COLD static void note_first_work(CUstream stream) {
-    struct device *device = device_at(context_device(context_of_stream(stream)));
+void overlap_note_first_work(const struct stream_history *history) {
+    CUstream stream = history->key.stream;
+    struct device *device = device_at(context_device(history->context));
     struct block known;
-    if (!device)
+    if (!device || stream == CU_STREAM_LEGACY)
         return;
     if (!ledger_find(KIND_STREAM, (uintptr_t)stream, &known) || !will_be_used(known.group))
         device->queues.streams_in_use++;
     device->queues.newcomer_ns = clock_ns();
 }
 
-bool overlap_note_work(struct stream_history *history, CUstream stream) {
-    if (!history || stream == CU_STREAM_LEGACY || LOAD(history->has_had_work))
-        return false;
-    STORE(history->has_had_work, true);
-    note_first_work(stream);
-    return true;
+void overlap_note_dependent_launch(struct stream_history *history) {
+    struct work *previous = LOAD(history->newest_work);
+    STORE(history->has_dependent_launches, true);
+    if (previous && !LOAD(previous->precedes_dependent_launch))
+        STORE(previous->precedes_dependent_launch, true);
 }
 
 /* A kernel's first launch on such a stream shows what follows it. */
 static bool may_break_dependent_launch(const struct stream_history *history,
                                        const struct submission *work, const struct tally *tally) {
     return work->type == WORK_KERNEL && LOAD(history->has_dependent_launches) &&
-           (work->is_dependent || LOAD(tally->precedes_dependent_launch) ||
+           (work->is_dependent || LOAD(tally->work->precedes_dependent_launch) ||
             LOAD(tally->calls) == 0);
 }
 
 const char *overlap_hazard(const struct context *context, const struct stream_history *history,
-                           const struct submission *work, const struct tally *tally,
-                           bool is_first) {
+                           const struct submission *work, const struct tally *tally) {
     const struct device *device = device_at(context_device(context));
     const struct hardware_queues *queues = device ? &device->queues : NULL;
     /* The legacy stream needs one too. */
@@ -82,55 +81,29 @@ const char *overlap_hazard(const struct context *context, const struct stream_hi
     /* A stream's first work is often the first of many streams'. */
     bool more_may_come =
         queues->streams_made >= queues->count && clock_ns() - queues->newcomer_ns < RECENTLY;
+    bool is_first = !history->is_open && work->stream != CU_STREAM_LEGACY;
     return is_first || more_may_come ? "new-stream" : NULL;
 }
 
-static bool is_blocking(CUstream stream) {
-    unsigned flags;
-    return DRIVER_OK(cuStreamGetFlags, stream, &flags) && !(flags & CU_STREAM_NON_BLOCKING);
+static bool take_turns(const struct stream_history *a, const struct stream_history *b) {
+    return a && ((a->key.stream == CU_STREAM_LEGACY && b->is_blocking) ||
+                 (b->key.stream == CU_STREAM_LEGACY && a->is_blocking));
 }
 
-/* The caller holds the other's lock, which keeps its stream from being destroyed. */
-static bool runs_beside(struct stream_history *other, CUstream own) {
-    CUstream stream = other->key.stream;
-    uint64_t launched = other->launched;
-    if (!capture_forbid(stream))
+static bool is_busy(struct stream_history *other, enum sequence sequence) {
+    if (!history_has_unfinished(other, sequence))
         return false;
-    bool take_turns = own == CU_STREAM_LEGACY ? is_blocking(stream)
-                                              : stream == CU_STREAM_LEGACY && is_blocking(own);
-    CUresult status = take_turns ? CUDA_ERROR_NOT_PERMITTED : DRIVER_CALL(cuStreamQuery, stream);
-    capture_permit();
-    if (status == CUDA_SUCCESS) {
-        advance_to(&other->finished, launched);
-        STORE(other->may_be_copying, false);
-    }
-    return status == CUDA_ERROR_NOT_READY;
-}
-
-static bool is_busy(struct stream_history *other, const struct context *context,
-                    const struct submission *work) {
-    bool is_copy = work->type == WORK_COPY;
-    if (LOAD(other->context) != context ||
-        (is_copy ? !LOAD(other->may_be_copying) : history_finished(other) >= other->launched))
-        return false;
-    /* Another thread's default stream cannot be asked. */
+    /* Another thread's default stream cannot be asked apart from the rest. */
     if (other->key.stream == CU_STREAM_PER_THREAD)
-        return !is_copy && clock_ns() - history_burst(other, 0)->time_ns < RECENTLY;
-    if (!lock_within(&other->lock, 0))
-        return true;
-    CUstreamCaptureMode mode = capture_relax();
-    bool busy = LOAD(other->context) == context &&
-                (other->key.stream != CU_STREAM_LEGACY || context_current() == context) &&
-                runs_beside(other, work->stream);
-    capture_restore(mode);
-    lock_release(&other->lock);
-    return busy;
+        return sequence == LAUNCHES && clock_ns() - history_burst(other, 0)->time_ns < RECENTLY;
+    return stream_query(other) == STREAM_IS_BUSY;
 }
 
 bool overlap_others_are_busy(const struct context *context, const struct stream_history *history,
                              const struct submission *work) {
     INTERN_EACH (struct stream_history, other, history_table)
-        if (other != history && is_busy(other, context, work))
+        if (other != history && LOAD(other->context) == context && !take_turns(history, other) &&
+            is_busy(other, work->type == WORK_COPY ? TRANSFERS : LAUNCHES))
             return true;
     return false;
 }

@@ -1,6 +1,7 @@
-#include "gpu/reading.h"
+#include "timing/reading.h"
 
 #include "base/heap.h"
+#include "gpu/capture.h"
 #include "gpu/driver.h"
 
 static bool same_stream(const struct timed_call *a, const struct timed_call *b) {
@@ -61,4 +62,14 @@ bool reading_make_events(struct reading *reading, unsigned flags) {
         context_leave();
     }
     return reading->end != NULL;
+}
+
+bool reading_record_end(struct reading *reading) {
+    struct timed_call *call = &reading->call;
+    if (reading_has_lost_its_events(reading) || !capture_forbid_again(call->stream))
+        return false;
+    call->given = history_now(call->given.history);
+    bool recorded = DRIVER_OK(cuEventRecord, reading->end, call->stream);
+    capture_permit();
+    return recorded;
 }

@@ -1,15 +1,13 @@
-/* What the two ways of timing work share: markers in timer.c, and polling.c. */
+/* What the two ways of timing work share: markers.c and polling.c. */
 #pragma once
 
 #include "base/clock.h"
-#include "gpu/contexts.h"
 #include "record/threads.h"
 #include "record/work.h"
+#include "streams/history.h"
 
 /* A call that takes longer has done more than queue its work. */
 #define QUICK_CALL (50 * MICROSECOND)
-/* Subtracting a bias can leave nothing of very short work, which still took some time. */
-#define SHORTEST_WORK 500
 
 enum { MOST_UNREAD_ON_A_STREAM = 4096 };
 
@@ -30,6 +28,7 @@ struct timed_call {
     const struct thread *thread;
     struct context *context;
     CUstream stream;
+    struct stream_point given; /* before the second event, once that is recorded */
     unsigned one_in;
     bool may_block;     /* the call can do its work before it returns, as copies do */
     bool beside_others; /* other streams were busy, so the work may have to wait for its turn */
@@ -68,6 +67,9 @@ void backlogs_drain(struct backlogs *all, bool (*take)(struct reading *, void *)
 
 /* Gives the reading its two events, in its call's context, unless it has them. */
 bool reading_make_events(struct reading *reading, unsigned flags);
+
+/* The caller is inside the context's guard. */
+bool reading_record_end(struct reading *reading);
 
 static inline bool reading_has_lost_its_events(const struct reading *reading) {
     return reading->context_age != reading->call.context->age;

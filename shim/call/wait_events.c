@@ -1,0 +1,82 @@
+/* Who hears of waits: the host's, and those of streams for CUDA events. */
+#include "base/options.h"
+#include "call/events.h"
+#include "observers/observers.h"
+#include "record/lines.h"
+#include "streams/query.h"
+#include "streams/streams.h"
+
+int event_wait(struct call *call, struct host_wait wait) {
+    struct observers *own = observers_of(call);
+    struct awaited awaited = waits_begin(&own->awaited, call, wait);
+    bool is_timed = !wait.only_asks && call->recorded;
+    if (is_timed)
+        advice_before_wait(&own->advice);
+    int64_t start_ns = is_timed ? quick_clock_ns(&call->thread->clock) : 0;
+    int status = call_forward(call);
+    if (is_timed) {
+        int64_t waited_ns = quick_clock_ns(&call->thread->clock) - start_ns;
+        line_add_wait(call_line(call), waited_ns);
+    }
+    if (status != 0)
+        return status;
+    waits_end(&own->awaited, &awaited);
+    /* A later kernel fault would make the readings unreadable. Allocators ask about events often.
+     */
+    if (!wait.only_asks || !wait.event)
+        timing_collect(own->lane);
+    if (!wait.only_asks)
+        advice_note_wait(&own->advice, call);
+    return status;
+}
+
+int event_record(struct call *call, CUevent event, CUstream stream) {
+    struct stream_point point = waits_begin_record(call, event, stream);
+    int status = call_forward(call);
+    if (status == 0)
+        waits_end_record(event, point);
+    return status;
+}
+
+void event_may_be_recorded_unseen(void) {
+    waits_distrust_events();
+}
+
+int event_stream_wait(struct call *call, CUstream stream, CUevent event) {
+    struct awaited awaited = waits_for_event(event);
+    int status = call_forward(call);
+    if (status == 0)
+        waits_add_to_stream(call, stream, &awaited);
+    return status;
+}
+
+/* The driver may or may not wait for earlier work here. A free has waited if the GPU was busy, and
+ * the call was slow. */
+int event_free(struct call *call, enum kind space, uintptr_t address) {
+    bool may_wait = call->recorded && address &&
+                    streams_are_busy(context_needed(), options.timing != TIMING_OFF);
+    int64_t start_ns = may_wait ? clock_ns() : 0;
+    int status = event_release(call, space, address);
+    int64_t waited_ns = may_wait ? clock_ns() - start_ns : 0;
+    if (status == 0 && waited_ns > QUICK_CALL)
+        line_add_wait(call_line(call), waited_ns);
+    return status;
+}
+
+int event_free_in_order(struct call *call, uintptr_t address, CUstream stream) {
+    struct observers *own = observers_of(call);
+    int status = event_release(call, KIND_DEVICE, address);
+    struct stream_history *history =
+        status == 0 && call->recorded ? stream_history_of(&own->history, call, stream) : NULL;
+    if (history)
+        advice_note_free_in_order(&own->advice,
+                                  history_add_ordering(history, (struct stream_point){0}));
+    return status;
+}
+
+int event_query(struct call *call) {
+    int status = call_forward(call);
+    if (status == 0)
+        advice_note_query(&observers_of(call)->advice, call);
+    return status;
+}

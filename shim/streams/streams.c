@@ -1,0 +1,87 @@
+#include "streams/streams.h"
+
+#include "base/options.h"
+#include "gpu/driver.h"
+#include "streams/query.h"
+
+struct stream_key stream_key_of(const struct call *call, CUstream stream) {
+    return (struct stream_key){stream, stream_is_default(stream) ? context_needed() : NULL,
+                               stream == CU_STREAM_PER_THREAD ? call->thread : NULL};
+}
+
+struct stream_history *stream_history_of(struct stream_history **last, const struct call *call,
+                                         CUstream stream) {
+    struct stream_key key = stream_key_of(call, stream);
+    if (!*last || (*last)->key.stream != key.stream || (*last)->key.context != key.context)
+        *last = history_at(key);
+    return *last;
+}
+
+void stream_begin_work(struct stream_history *history, const struct call *call,
+                       const struct submission *work) {
+    if (!LOAD(history->first_line)) {
+        STORE(history->first_line_ns, LOAD(call->thread->outermost.start_ns));
+        STORE(history->first_line, work->line);
+    }
+    if (!is_launch(work->type))
+        ADD(history->transfers_begun, 1);
+    else if (UNLIKELY(options.blame) && history->launches_under_way++ > 0)
+        history->counter_has_gaps = true;
+}
+
+uint64_t stream_end_work(struct stream_history *history, const struct call *call,
+                         const struct submission *work, const struct tally *tally) {
+    /* A transfer that failed counts too, so that none seems to be under way for good. */
+    if (!is_launch(work->type))
+        return ++history->given[TRANSFERS];
+    if (!tally)
+        return 0;
+    const struct stack *stack = work->line;
+    if (UNLIKELY(options.blame) && !(stack && stack->python_count))
+        stack = call_detail_stack(call);
+    STORE(history->newest_work, LOAD(tally->work));
+    return history_add_launch(history, work->type == WORK_GRAPH ? "a graph" : tally->subject,
+                              tally->subject, stack, LOAD(call->thread->outermost.start_ns));
+}
+
+COLD bool stream_open(struct stream_history *history) {
+    struct context *context = context_of_stream(history->key.stream);
+    unsigned flags;
+    if (!context)
+        return false;
+    history->context = context;
+    history->is_blocking = stream_is_default(history->key.stream) ||
+                           (DRIVER_OK(cuStreamGetFlags, history->key.stream, &flags) &&
+                            !(flags & CU_STREAM_NON_BLOCKING));
+    return !atomic_exchange(&history->is_open, true);
+}
+
+/* The next stream with this handle has waited for nothing. */
+static void close_history(struct stream_history *history) {
+    history->is_open = history->has_dependent_launches = false;
+    lock_take(&history->lock);
+    memset(history->dependencies, 0, sizeof history->dependencies);
+    lock_release(&history->lock);
+}
+
+void stream_destroying(CUstream stream) {
+    struct stream_history *history = history_find((struct stream_key){.stream = stream});
+    if (!history)
+        return;
+    /* This is the last chance to learn that its work is over. */
+    if (options.timing != TIMING_OFF && !session.exiting)
+        stream_query(history);
+    guard_close(&history->guard);
+    close_history(history);
+    guard_open(&history->guard);
+}
+
+void streams_context_destroyed(const struct context *context) {
+    INTERN_EACH (struct stream_history, history, history_table) {
+        if (history->context != context)
+            continue;
+        /* First: work that ended with its context may not have waited for anything. */
+        close_history(history);
+        history_finish(history_now(history));
+    }
+}
