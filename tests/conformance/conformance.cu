@@ -62,6 +62,14 @@ __global__ void slow() {
         __nanosleep(1000000);
 }
 
+__global__ void slow_but_lets_the_next_start() {
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
+    for (int i = 0; i < 400; i++)
+        __nanosleep(1000000);
+}
+
 __global__ void faulty(int *nowhere) {
     __nanosleep(1000000);
     *nowhere = 1;
@@ -479,6 +487,75 @@ void fault() {
     ASK(cudaMalloc(&block, 1));
 }
 
+// What the record of streams takes a wait to show.
+void ordering() {
+    cudaStream_t first = new_stream(cudaStreamNonBlocking),
+                 second = new_stream(cudaStreamNonBlocking);
+    cudaEvent_t event = new_event(cudaEventDisableTiming);
+    char *block = allocate(100);
+    slow<<<1, 1, 0, first>>>();
+    cudaEventRecord(event, first);
+    cudaStreamWaitEvent(second, event);
+    cudaEventRecord(event, new_stream(cudaStreamNonBlocking));
+    cudaEventSynchronize(event);
+    answer("busy after a wait for a later record", cudaStreamQuery(first));
+    cudaStreamSynchronize(second);
+    answer("busy after a wait for the stream that waited", cudaStreamQuery(first));
+    slow<<<1, 1, 0, first>>>();
+    cudaFree(block);
+    answer("busy after a free", cudaStreamQuery(first));
+    slow<<<1, 1, 0, first>>>();
+    cudaEventRecord(event, first);
+    cudaStreamDestroy(first);
+    answer("busy after its stream's end", cudaEventQuery(event));
+    cudaDeviceSynchronize();
+    answer("busy after a wait for the device", cudaEventQuery(event));
+}
+
+// Where a marker is safe. `event` may be null.
+bool holds_up_another_stream(cudaEvent_t event) {
+    static cudaStream_t first = new_stream(cudaStreamNonBlocking),
+                        second = new_stream(cudaStreamNonBlocking);
+    slow<<<1, 1, 0, first>>>();
+    if (event)
+        cudaEventRecord(event, first);
+    quick<<<1, 1, 0, second>>>();
+    cudaStreamSynchronize(second);
+    bool is_held_up = cudaStreamQuery(first) == cudaSuccess;
+    cudaDeviceSynchronize();
+    return is_held_up;
+}
+
+void shared_queues() {
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
+    ASK(holds_up_another_stream(nullptr));
+    ASK(holds_up_another_stream(new_event(cudaEventDisableTiming)));
+    ASK(holds_up_another_stream(new_event()));
+}
+
+bool starts_early_past(cudaEvent_t event) {
+    static cudaEvent_t start = new_event(), end = new_event();
+    cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {{1}, {1}, 0, new_stream(cudaStreamNonBlocking), &early, 1};
+    float milliseconds;
+    cudaEventRecord(start, config.stream);
+    cudaLaunchKernelEx(&config, slow_but_lets_the_next_start);
+    if (event)
+        cudaEventRecord(event, config.stream);
+    cudaLaunchKernelEx(&config, slow_but_lets_the_next_start);
+    cudaEventRecord(end, config.stream);
+    cudaEventSynchronize(end);
+    cudaEventElapsedTime(&milliseconds, start, end);
+    return milliseconds < 1.75 * 400;
+}
+
+void dependent_launches() {
+    ASK(starts_early_past(nullptr));
+    ASK(starts_early_past(new_event(cudaEventDisableTiming)));
+    ASK(starts_early_past(new_event()));
+}
+
 void forked() {
     char *block = allocate(100);
     int count;
@@ -510,11 +587,13 @@ int main() {
         void (*ask)();
     } topics[] = {
 #define TOPIC(name) {#name, name}
-        TOPIC(start_up),       TOPIC(lookups), TOPIC(last_error), TOPIC(allocation),
-        TOPIC(pointers),       TOPIC(copies),  TOPIC(launches),   TOPIC(waiting),
-        TOPIC(events),         TOPIC(pools),   TOPIC(capture),    TOPIC(graph_memory),
-        TOPIC(virtual_memory), TOPIC(reset),   TOPIC(contexts),   TOPIC(fault),
-        TOPIC(forked),         TOPIC(exiting),
+        TOPIC(start_up),       TOPIC(lookups),       TOPIC(last_error),
+        TOPIC(allocation),     TOPIC(pointers),      TOPIC(copies),
+        TOPIC(launches),       TOPIC(waiting),       TOPIC(events),
+        TOPIC(pools),          TOPIC(capture),       TOPIC(graph_memory),
+        TOPIC(virtual_memory), TOPIC(reset),         TOPIC(contexts),
+        TOPIC(fault),          TOPIC(forked),        TOPIC(exiting),
+        TOPIC(ordering),       TOPIC(shared_queues), TOPIC(dependent_launches),
     };
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
     setenv("CUDA_MODULE_LOADING", "EAGER", 1); // loading a kernel late would wait for the device

@@ -19,7 +19,13 @@ def test_the_standin_answers_as_a_real_gpu_did(recorded):
     assert run.stdout.splitlines() == recorded
 
 
-@pytest.mark.parametrize("options", ["timing=sample", "timing=all blame=1"])
-def test_tracing_changes_no_answer(recorded, options):
-    run = harness.build(HERE / "conformance.cu").trace(env=KERNELS, options=options, compare=False)
+def test_tracing_changes_no_answer(recorded):
+    run = harness.build(HERE / "conformance.cu").trace(env=KERNELS, compare=False)
     assert run.stdout.splitlines() == recorded
+
+
+def test_a_marker_after_every_launch_changes_only_which_work_overlaps(recorded):
+    made = harness.build(HERE / "conformance.cu")
+    run = made.trace(env=KERNELS, options="timing=all blame=1", compare=False)
+    end = recorded.index("[shared_queues]")
+    assert run.stdout.splitlines()[:end] == recorded[:end]

@@ -22,9 +22,15 @@ def suspects(fault):
     return {(row["kernel"], row["site"]["line"], row["count"]) for row in fault["suspects"]}
 
 
+def test_a_launch_whose_reading_is_over_is_no_suspect():
+    made = program(ONE_STREAM.replace("// mark before", "pass_ms(1);"))
+    fault = one(made.trace(env=FAULTY).report["faults"])
+    assert suspects(fault) == {("bad", made.line("guilty"), 1), ("after", made.line("after"), 500)}
+
+
 def test_a_fault_is_one_entry_whose_suspects_are_the_unfinished_launches():
     made = program(ONE_STREAM)
-    report = made.trace(env=FAULTY).report
+    report = made.trace(env=FAULTY, options="timing=off").report
     fault = one(report["faults"], name="cudaErrorIllegalAddress", count=3, certain=False)
     assert (fault["kernel"], fault["seen_by"]) == (None, "cudaDeviceSynchronize")
     assert related(fault) == [("seen", made.line("seen"))]

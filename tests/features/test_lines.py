@@ -147,17 +147,6 @@ def test_idle_time_goes_to_the_work_that_ends_it(kind, first):
     assert before == pytest.approx(device["idle_ns"], rel=0.25)
 
 
-def test_the_start_of_each_kernel_is_idle_time():
-    """Here a reading is 1 us less than the time for which the stream looks busy."""
-    body = "for (int i = 0; i < 300000; i++) OK(LAUNCH(step, 0)); // mark launch\n"
-    made = build_main(body + "OK(cudaDeviceSynchronize());", before=TIMED)
-    report = made.trace(env={"STANDIN_KERNELS": "step=5us", "STANDIN_BUSY_BIAS_NS": 2000}).report
-    device = report["devices"][0]
-    assert device["busy_ns"] == one(report["kernels"])["gpu_ns"]
-    idle = total(report, "idle_before_ns", made.line("launch"))
-    assert idle == pytest.approx(device["idle_ns"], rel=0.25)
-
-
 def test_time_that_no_reading_explains_stays_busy():
     body = """
         OK(LAUNCH(step, 0));

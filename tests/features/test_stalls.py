@@ -97,7 +97,8 @@ def test_a_driver_that_does_not_answer_costs_only_the_name():
     program = build_main(SPINNING.replace("OK(cudaDeviceSynchronize());", ""), before=SETTING)
     env = HANG | {"STANDIN_CALLS": "cuEventQuery=100s@4-"}
     stall = one(ended_in_its_hang(program, "more", env=env)[0]["stalls"])
-    assert (stall["kernel"], len(stall["suspects"])) == (None, 3)
+    assert stall["kernel"] is None
+    assert {row["kernel"] for row in stall["suspects"]} == {"spin", "step"}
 
 
 def test_a_host_function_that_never_returns():

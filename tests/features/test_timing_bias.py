@@ -43,10 +43,11 @@ def test_the_error_does_not_grow_with_the_kernel(stream):
     assert abs(short) / 2_000 > 0.1 and abs(long) / 1_000_000 < 0.001
 
 
-@pytest.mark.parametrize(("recording_us", "more_ns"), [(5, 2_000), (40, 8_000)])
-def test_a_slowly_recorded_marker_takes_more_off_a_reading_on_an_idle_stream(recording_us, more_ns):
+@pytest.mark.parametrize("recording_ns", [5_000, 15_000])
+def test_a_slowly_recorded_marker_makes_a_reading_wrong_by_less_than_its_recording(recording_ns):
+    """On a GPU the marker fires at some time during its recording."""
     quick, slow = (
         error_per_launch_ns("idle", 100_000, calls, CLOCK_TICKS=1)
-        for calls in ("", f",cuEventRecord={recording_us}us")
+        for calls in ("", f",cuEventRecord={recording_ns}ns")
     )
-    assert quick - slow == pytest.approx(more_ns, abs=20)
+    assert 0 < abs(slow - quick) < recording_ns

@@ -48,26 +48,76 @@ MISTAKES_AFTER_PRACTICE = """
 """
 
 
-def facts(report):
-    def without_times(value):
-        if isinstance(value, list):
-            return sorted(map(without_times, value), key=str)
-        if not isinstance(value, dict):
-            return value
-        varying = ("_ns", "timed", "estimated", "unmeasured", "per_second", "offset")
-        return {k: without_times(v) for k, v in value.items() if not k.endswith(varying)}
+# What depends on the moment: times, which calls were drawn to be timed, and ids.
+VARYING = ("_ns", "timed", "estimated", "unmeasured", "per_second", "history")
+VARYING += ("run", "pid", "thread", "_unix_us")
 
-    sections = ["errors", "probes", "leaks", "calls", "kernels", "copies", "memsets", "routes"]
-    return {section: without_times(report[section]) for section in sections}
+
+def facts(value):
+    """The whole report, but for those values."""
+    if isinstance(value, list):
+        return sorted(map(facts, value), key=str)
+    if not isinstance(value, dict):
+        return value
+    return {name: facts(each) for name, each in value.items() if not name.endswith(VARYING)}
 
 
 def test_both_ways_give_the_same_report(any_build):
-    program = build_main(MISTAKES_AFTER_PRACTICE, any_build, "KERNEL(step)")
+    # On a virtual clock, a busy machine cannot make one of the runs earn advice.
+    clock = harness.ROOT / "tests/features/virtual_clock.h"
+    program = build_main(MISTAKES_AFTER_PRACTICE, any_build, f'#include "{clock}"\nKERNEL(step)')
     short, long = (program.trace(options=options).report for options in ("", LONG_WAY))
     assert facts(short) == facts(long)
     causes = {"double-free", "wrong-deallocator", "out-of-bounds", "out-of-memory"}
     assert causes < {row["cause"] for row in short["errors"]}
     one(short["kernels"], name="step", launches=120)
+
+
+TURNS = """
+    cudaStream_t streams[3];
+    OK(cudaMalloc(&a, MIB));
+    TIMES(3) OK(cudaStreamCreate(&streams[i]));
+    for (int round = 0; round < 30; round++) {
+        for (int turn = 0; turn < 3; turn++) {
+            OK(cudaMemsetAsync(a, 0, 4, cudaStreamLegacy));
+            TIMES(200) OK(LAUNCH(step, streams[turn]));
+        }
+        OK(cudaDeviceSynchronize());
+    }
+"""
+
+
+@pytest.mark.parametrize("options", [LONG_WAY, "ranges=1"])
+def test_every_way_gives_the_same_advice_lines_and_times(any_build, options):
+    made = build_main(
+        TURNS, any_build, "#define TIMES(n) for (int i = 0; i < n; i++)\nKERNEL(step) void *a;"
+    )
+    env = {"STANDIN_KERNELS": "step=50us", "STANDIN_FROZEN_TIME": 1}
+    short, long = (made.trace(options=each, env=env).report for each in ("", options))
+    assert facts(short) == facts(long)
+    for report in (short, long):
+        # From the second round on, each turn but the first and last could have overlapped.
+        assert one(report["findings"], rule="legacy-stream")["host_ns"] == pytest.approx(
+            29 * 200 * 50_000, rel=0.1
+        )
+        assert one(report["kernels"])["gpu_ns"] == pytest.approx(18_000 * 50_000, rel=0.1)
+
+
+def test_host_times_agree_with_the_programs_own_clock():
+    """On the real clock, which the shim follows by the processor's counter."""
+    body = """
+        struct timespec start, end;
+        OK(cudaFree(0));
+        clock_gettime(CLOCK_MONOTONIC, &start);
+        for (int i = 0; i < 1000; i++)
+            OK(cudaStreamSynchronize(0));
+        clock_gettime(CLOCK_MONOTONIC, &end);
+        printf("%ld", (end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec);
+    """
+    env = {"STANDIN_CALLS": "cuStreamSynchronize=100us"}
+    run = build_main(body, before="#include <time.h>").trace(env=env, compare=False)
+    host_ns = one(run.report["calls"], name="cudaStreamSynchronize")["host_ns"]
+    assert 0.99 * 1000 * 100_000 <= host_ns <= 1.01 * int(run.stdout)
 
 
 def test_a_known_launch_that_fails_is_explained_and_not_counted(any_build):
