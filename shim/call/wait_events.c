@@ -58,8 +58,10 @@ int event_free(struct call *call, enum kind space, uintptr_t address) {
     int64_t start_ns = may_wait ? clock_ns() : 0;
     int status = event_release(call, space, address);
     int64_t waited_ns = may_wait ? clock_ns() - start_ns : 0;
-    if (status == 0 && waited_ns > QUICK_CALL)
+    if (status == 0 && waited_ns > QUICK_CALL) {
         line_add_wait(call_line(call), waited_ns);
+        advice_note_free_waited(&observers_of(call)->advice);
+    }
     return status;
 }
 

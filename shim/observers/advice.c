@@ -74,7 +74,7 @@ enum { LARGEST_TINY_COPY = 4096, SMALLEST_COPY_WORTH_PINNING = 256 * 1024 };
 static const int64_t COPY_START = 50 * MICROSECOND, COPY_BYTES_PER_NS = 2;
 /* A wait lasts as long as its kernel, but leaving it out saves only the GPU's idle gap. */
 static const int64_t IDLE_GAP = 10 * MICROSECOND;
-static const int64_t SLOW_ANSWER = 30 * MICROSECOND;
+static const int64_t SLOW_ANSWER = 30 * MICROSECOND, SLOW_FREE = 300 * MICROSECOND;
 
 DETAIL_TABLE(advice_site_table, "sites of copies, waits and questions", 2 * MIB);
 
@@ -237,6 +237,12 @@ void advice_note_free(struct advice_state *own, const struct call *call, struct 
         STORE(group->has_released, true);
     else if (group->traits & FREED_BY_POINTER && may_claim(own, call))
         own->claim.cost = &group->cost;
+}
+
+/* Reusing the block would save the free's own time, and not that of the kernels before it. */
+void advice_note_free_waited(struct advice_state *own) {
+    if (own->claim.cost)
+        own->claim = (struct claim){own->claim.cost, .has_terms = true, .most_ns = SLOW_FREE};
 }
 
 void advice_note_free_in_order(struct advice_state *own, struct stream_point free) {

@@ -77,6 +77,7 @@ void advice_note_stream(struct advice_state *own, const struct call *call,
 void advice_note_allocation(struct advice_state *own, const struct call *call, struct group *group,
                             CUmemoryPool pool);
 void advice_note_free(struct advice_state *own, const struct call *call, struct group *group);
+void advice_note_free_waited(struct advice_state *own);
 void advice_note_free_in_order(struct advice_state *own, struct stream_point free);
 
 /* At the end of the outermost call. */

@@ -73,7 +73,7 @@ static void look_at_stream(struct sampler *sampler, struct stream_history *histo
     }
     sampler->work_when_sampled[history->index] = work;
     /* This dates what a counter of blame=1 shows. */
-    history_finish((struct stream_point){history, {history_finished_launches(history)}});
+    history_finish((struct stream_point){history, .counts = {history_finished_launches(history)}});
     if (activity->is_busy)
         return;
     /* A stream that was destroyed with work under way is unknown, until a wait has covered it. */

@@ -77,8 +77,31 @@ struct stream_point history_add_ordering(struct stream_history *history,
     return history_now(history);
 }
 
+void history_close(struct stream_history *history) {
+    history->is_open = history->has_dependent_launches = false;
+    lock_take(&history->lock);
+    /* The next stream with this handle has waited for nothing. */
+    memset(history->dependencies, 0, sizeof history->dependencies);
+    history->orphaned = history_now(history);
+    history->orphaned.counts[ORDERINGS] = 0;
+    history->generation += !history_has_reached(history->orphaned);
+    lock_release(&history->lock);
+}
+
+bool history_has_orphans(const struct stream_history *history) {
+    return history->trusted_generation != history->generation;
+}
+
+static void forget_finished_orphans(struct stream_history *history) {
+    if (!history_has_orphans(history) || !lock_within(&history->lock, MILLISECOND))
+        return;
+    if (history_has_reached(history->orphaned))
+        history->trusted_generation = history->generation;
+    lock_release(&history->lock);
+}
+
 struct stream_point history_now(struct stream_history *history) {
-    struct stream_point point = {.history = history};
+    struct stream_point point = {history, .generation = history ? history->generation : 0};
     for (size_t i = 0; history && i < SEQUENCE_COUNT; i++)
         point.counts[i] = history->given[i];
     return point;
@@ -116,9 +139,12 @@ void history_finish(struct stream_point point) {
         struct stream_history *history = point.history;
         for (size_t i = 0; i < SEQUENCE_COUNT; i++)
             assert(point.counts[i] <= history->given[i]);
+        if (point.generation > history->trusted_generation)
+            continue;
         if (advance_to(&history->finished[LAUNCHES], point.counts[LAUNCHES]))
             STORE(history->progress_ns, clock_ns());
         advance_to(&history->finished[TRANSFERS], point.counts[TRANSFERS]);
+        forget_finished_orphans(history);
         if (!advance_to(&history->finished[ORDERINGS], point.counts[ORDERINGS]))
             continue;
         while (count < LENGTH(pending) &&
@@ -136,7 +162,7 @@ bool history_has_reached(struct stream_point point) {
 
 uint64_t history_finished_launches(const struct stream_history *history) {
     uint64_t finished = history->finished[LAUNCHES], launched = history->given[LAUNCHES];
-    const atomic_uint_least32_t *counter = history->counter;
+    const atomic_uint_least32_t *counter = history_has_orphans(history) ? NULL : history->counter;
     /* The counter holds the number's low half. */
     uint32_t behind = counter ? (uint32_t)launched - *counter : UINT32_MAX;
     return behind < launched - finished ? launched - behind : finished;

@@ -17,6 +17,8 @@ enum sequence { LAUNCHES, TRANSFERS, ORDERINGS, SEQUENCE_COUNT };
 struct stream_point {
     struct stream_history *history; /* NULL if that is not known */
     uint64_t counts[SEQUENCE_COUNT];
+    unsigned
+        generation; /* the history's; or 0 if it speaks for all, as a wait for a context does */
 };
 
 /* Consecutive launches of one kernel or graph from one place. Others may read it as it changes. */
@@ -34,7 +36,7 @@ struct stream_history {
         const struct context *context; /* for default streams only */
         const struct thread *thread;   /* for a thread's own default stream only */
     } key;
-    struct lock lock; /* for adding, and for the dependencies */
+    struct lock lock; /* for adding, and for the dependencies and orphans */
     /* From the stream's first work, which shows that its handle is good, until it is destroyed.
      * The driver reuses handles, and the record is reused with them. */
     atomic_bool is_open;
@@ -53,6 +55,10 @@ struct stream_history {
     atomic_int_least64_t first_line_ns;
 
     _Atomic(struct context *) context; /* stays when the stream is destroyed: its work goes on */
+    /* A stream that is destroyed with work under way leaves it orphaned, and begins a generation.
+     * The next stream gets its handle at once, and its progress says nothing of that work. */
+    atomic_uint generation, trusted_generation;
+    struct stream_point orphaned;
     struct guard guard;
     unsigned index; /* below MOST_STREAMS */
 
@@ -82,6 +88,10 @@ uint64_t history_add_launch(struct stream_history *history, const char *kernel, 
 /* `source` is what the stream now waits for, or has no history. */
 struct stream_point history_add_ordering(struct stream_history *history,
                                          struct stream_point source);
+
+/* When its stream or context is destroyed. */
+void history_close(struct stream_history *history);
+bool history_has_orphans(const struct stream_history *history);
 
 /* `history` may be NULL. */
 struct stream_point history_now(struct stream_history *history);

@@ -46,7 +46,7 @@ enum stream_state stream_query(struct stream_history *history) {
     CUresult status = ask(history, has_name ? history->key.stream : CU_STREAM_LEGACY);
     if (status == CUDA_SUCCESS && has_name)
         history_finish(point);
-    if (status == CUDA_SUCCESS)
+    if (status == CUDA_SUCCESS && !history_has_orphans(history))
         return STREAM_IS_IDLE;
     return status == CUDA_ERROR_NOT_READY ? STREAM_IS_BUSY : STREAM_IS_UNKNOWN;
 }

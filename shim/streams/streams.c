@@ -56,14 +56,6 @@ COLD bool stream_open(struct stream_history *history) {
     return !atomic_exchange(&history->is_open, true);
 }
 
-/* The next stream with this handle has waited for nothing. */
-static void close_history(struct stream_history *history) {
-    history->is_open = history->has_dependent_launches = false;
-    lock_take(&history->lock);
-    memset(history->dependencies, 0, sizeof history->dependencies);
-    lock_release(&history->lock);
-}
-
 void stream_destroying(CUstream stream) {
     struct stream_history *history = history_find((struct stream_key){.stream = stream});
     if (!history)
@@ -72,7 +64,7 @@ void stream_destroying(CUstream stream) {
     if (options.timing != TIMING_OFF && !session.exiting)
         stream_query(history);
     guard_close(&history->guard);
-    close_history(history);
+    history_close(history);
     guard_open(&history->guard);
 }
 
@@ -81,7 +73,9 @@ void streams_context_destroyed(const struct context *context) {
         if (history->context != context)
             continue;
         /* First: work that ended with its context may not have waited for anything. */
-        close_history(history);
-        history_finish(history_now(history));
+        history_close(history);
+        struct stream_point all = history_now(history);
+        all.generation = 0;
+        history_finish(all);
     }
 }

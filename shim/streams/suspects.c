@@ -18,7 +18,7 @@ int64_t unfinished_in(const struct burst *burst, uint64_t finished) {
 }
 
 bool has_exact_counter(const struct stream_history *history) {
-    return history->counter && !history->counter_has_gaps;
+    return history->counter && !history->counter_has_gaps && !history_has_orphans(history);
 }
 
 static void add_suspect(struct fault *fault, struct suspect fresh) {

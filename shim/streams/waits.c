@@ -89,6 +89,7 @@ static bool make_room(struct awaited_streams *own) {
 static void list_streams(struct awaited_streams *own, const struct context *context) {
     INTERN_EACH (struct stream_history, history, history_table) {
         struct stream_point point = history_now(history);
+        point.generation = 0;
         const struct context *its = LOAD(history->context);
         /* A stream that has had no work has no context yet, which matters only if there are
          * several. */

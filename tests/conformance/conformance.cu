@@ -508,6 +508,10 @@ void ordering() {
     cudaEventRecord(event, first);
     cudaStreamDestroy(first);
     answer("busy after its stream's end", cudaEventQuery(event));
+    cudaStream_t next = new_stream(cudaStreamNonBlocking);
+    answer("the next stream gets its handle", next == first);
+    cudaStreamSynchronize(next);
+    answer("busy after a wait for that stream", cudaEventQuery(event));
     cudaDeviceSynchronize();
     answer("busy after a wait for the device", cudaEventQuery(event));
 }

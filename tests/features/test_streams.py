@@ -92,6 +92,32 @@ def test_a_wait_for_an_event_does_not_clear_what_came_after_its_record():
     }
 
 
+REUSED = """
+    cudaStream_t old = new_stream();
+    OK(LAUNCH(other, old));
+    OK(cudaEventRecord(next, old));
+    OK(cudaStreamDestroy(old));
+    cudaStream_t fresh = new_stream();
+    EXPECT(1, fresh == old);
+    %s
+    OK(LAUNCH(step, fresh));
+    OK(cudaStreamSynchronize(fresh));
+    OK(cudaEventSynchronize(done));
+"""
+
+
+@pytest.mark.parametrize(
+    ("wait", "suspects"),
+    [
+        ("", {"other", "step", "bad"}),
+        ("OK(cudaEventSynchronize(next));", {"bad"}),
+        ("OK(cudaDeviceSynchronize());", {"bad"}),
+    ],
+)
+def test_a_stream_that_got_a_destroyed_ones_handle_says_nothing_of_its_work(wait, suspects):
+    assert suspects_after(REUSED % wait) == suspects
+
+
 def test_a_device_wide_wait_clears_every_stream():
     waits = "TIMES(100) OK(LAUNCH(other, new_stream())); OK(cudaDeviceSynchronize());"
     assert suspects_after(waits) == {"bad"}
@@ -100,7 +126,7 @@ def test_a_device_wide_wait_clears_every_stream():
 @pytest.mark.parametrize("options", ["", "timing=off"])
 def test_the_wait_inside_a_free_is_charged_to_its_line(options):
     made = program("""
-        TIMES(5) {
+        TIMES(20) {
             OK(cudaMalloc(&a, MIB));
             OK(cudaMalloc(&b, MIB));
             OK(LAUNCH(step, 0));
@@ -110,10 +136,12 @@ def test_the_wait_inside_a_free_is_charged_to_its_line(options):
         }
     """)
     env = {"STANDIN_KERNELS": "step=40ms", "STANDIN_CALLS": "cuMemFree=1ms"}
-    lines = made.trace(env=env, options=options).report["lines"]
-    row = one(lines, line=made.line("busy"), waits=5)
-    assert row["wait_ns"] == pytest.approx(200 * MS, rel=0.05)
+    report = made.trace(env=env, options=options).report
+    lines = report["lines"]
+    row = one(lines, line=made.line("busy"), waits=20)
+    assert row["wait_ns"] == pytest.approx(800 * MS, rel=0.05)
     assert select(lines, line=made.line("idle")) == []
+    assert sum(row["host_ns"] for row in report["findings"]) < 30 * MS
 
 
 def is_never_called_idle(body):

@@ -3,9 +3,16 @@
 #include <stdio.h>
 
 static struct handle *handles;
+/* As with the real driver, the next stream gets its handle, even while its work goes on. */
+static struct handle *last_destroyed_stream;
 
 void *handle_create(enum handle_type type, size_t size, const void *owner) {
-    struct handle *handle = must_allocate(size);
+    struct handle *handle = NULL;
+    if (type == HANDLE_STREAM) {
+        handle = last_destroyed_stream;
+        last_destroyed_stream = NULL;
+    }
+    handle = handle ? memset(handle, 0, size) : must_allocate(size);
     *handle = (struct handle){.self = handle, .type = type, .owner = owner};
     HASH_ADD_PTR(handles, self, handle);
     return handle;
@@ -26,7 +33,10 @@ void handle_destroy(void *self) {
         handle->finish(handle);
     overheads_release(handle);
     HASH_DEL(handles, handle); // NOLINT(clang-analyzer-core.NullDereference): it is in the table
-    free(handle);
+    if (handle->type == HANDLE_STREAM && !last_destroyed_stream)
+        last_destroyed_stream = handle;
+    else
+        free(handle);
 }
 
 void handles_destroy_owned_by(const void *owner) {
