@@ -523,7 +523,8 @@ bool holds_up_another_stream(cudaEvent_t event) {
     slow<<<1, 1, 0, first>>>();
     if (event)
         cudaEventRecord(event, first);
-    quick<<<1, 1, 0, second>>>();
+    for (int i = 0; i < 10; i++) // so that they outlast the event itself
+        quick<<<1, 1, 0, second>>>();
     cudaStreamSynchronize(second);
     bool is_held_up = cudaStreamQuery(first) == cudaSuccess;
     cudaDeviceSynchronize();

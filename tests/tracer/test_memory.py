@@ -354,13 +354,13 @@ def test_graph_memory_is_live_from_launch_to_free(steps, peak, leaks):
 
 def test_an_allocation_node_added_by_hand_leaks_at_its_line():
     program = build_main("""
-        struct cudaMemAllocNodeParams wish = {{1, 0, {cudaMemLocationTypeDevice, 1}}};
-        wish.bytesize = MIB;
+        struct cudaMemAllocNodeParams request = {{1, 0, {cudaMemLocationTypeDevice, 1}}};
+        request.bytesize = MIB;
         cudaGraph_t graph;
         cudaGraphNode_t node;
         cudaGraphExec_t executable;
         OK(cudaGraphCreate(&graph, 0));
-        OK(cudaGraphAddMemAllocNode(&node, graph, NULL, 0, &wish)); // mark node
+        OK(cudaGraphAddMemAllocNode(&node, graph, NULL, 0, &request)); // mark node
         OK(cudaGraphInstantiate(&executable, graph, 0));
         OK(cudaGraphLaunch(executable, 0));
     """)

@@ -137,10 +137,10 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgrap
 }
 
 CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                                size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *wish) {
+                                size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *request) {
     ENTER(NEED_LOCK);
-    VALID(wish);
-    return add_allocation(node, graph, &wish->poolProps, wish->bytesize, &wish->dptr);
+    VALID(request);
+    return add_allocation(node, graph, &request->poolProps, request->bytesize, &request->dptr);
 }
 
 CUresult cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
@@ -150,14 +150,14 @@ CUresult cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgraphNo
 }
 
 CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
-                        const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *wish) {
+                        const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *request) {
     ENTER(NEED_LOCK);
-    VALID(wish);
-    if (wish->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
-        return add_free(node, graph, wish->free.dptr);
-    REQUIRE(wish->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC, CUDA_ERROR_NOT_SUPPORTED);
-    return add_allocation(node, graph, &wish->alloc.poolProps, wish->alloc.bytesize,
-                          &wish->alloc.dptr);
+    VALID(request);
+    if (request->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+        return add_free(node, graph, request->free.dptr);
+    REQUIRE(request->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC, CUDA_ERROR_NOT_SUPPORTED);
+    return add_allocation(node, graph, &request->alloc.poolProps, request->alloc.bytesize,
+                          &request->alloc.dptr);
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {

@@ -1,8 +1,8 @@
 #include "queues.h"
 
 void queues_open(CUcontext context) {
-    const char *wish = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
-    long count = wish ? strtol(wish, NULL, 10) : 8;
+    const char *value = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+    long count = value ? strtol(value, NULL, 10) : 8;
     context->queue_count = count < 1 ? 1 : count > MOST_QUEUES ? MOST_QUEUES : (size_t)count;
     memset(context->queues, 0, sizeof context->queues);
 }

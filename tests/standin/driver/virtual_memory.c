@@ -65,8 +65,8 @@ CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocatio
     ANSWER(granularity, GRANULARITY);
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr wish,
-                             unsigned long long flags) {
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment,
+                             CUdeviceptr request, unsigned long long flags) {
     ENTER(NEED_LOCK);
     VALID(address && is_whole(size));
     REQUIRE(size <= MIB * MIB, CUDA_ERROR_OUT_OF_MEMORY);

@@ -71,9 +71,9 @@ cudaError_t cudaGetDevice(int *device) {
     ANSWER(device, found);
 }
 
-cudaError_t cudaChooseDevice(int *device, const struct cudaDeviceProp *wish) {
+cudaError_t cudaChooseDevice(int *device, const struct cudaDeviceProp *request) {
     ENTER(NEED_DRIVER);
-    VALID(wish);
+    VALID(request);
     ANSWER(device, 0);
 }
 

@@ -44,9 +44,10 @@ cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t *node, cudaGraph_t graph,
 
 cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t *node, cudaGraph_t graph,
                                      const cudaGraphNode_t *after, size_t count,
-                                     struct cudaMemAllocNodeParams *wish) {
+                                     struct cudaMemAllocNodeParams *request) {
     ENTER(NEED_CONTEXT);
-    FORWARD(cuGraphAddMemAllocNode, node, graph, after, count, (CUDA_MEM_ALLOC_NODE_PARAMS *)wish);
+    FORWARD(cuGraphAddMemAllocNode, node, graph, after, count,
+            (CUDA_MEM_ALLOC_NODE_PARAMS *)request);
 }
 
 cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t *node, cudaGraph_t graph,

@@ -144,35 +144,36 @@ static struct end end_3d(cudaArray_const_t array, struct cudaPitchedPtr block, s
                         block.pitch, block.ysize};
 }
 
-static cudaError_t copy_3d(const struct cudaMemcpy3DParms *wish, cudaStream_t stream) {
-    VALID(wish);
-    enum cudaMemcpyKind kind = wish->kind;
+static cudaError_t copy_3d(const struct cudaMemcpy3DParms *request, cudaStream_t stream) {
+    VALID(request);
+    enum cudaMemcpyKind kind = request->kind;
     REQUIRE(kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
     size_t element_size = 1;
-    if (wish->srcArray || wish->dstArray)
-        TRY(array_element_size(wish->srcArray ? wish->srcArray : wish->dstArray, &element_size));
-    struct end to = end_3d(wish->dstArray, wish->dstPtr, wish->dstPos, element_size);
-    struct end from = end_3d(wish->srcArray, wish->srcPtr, wish->srcPos, element_size);
+    if (request->srcArray || request->dstArray)
+        TRY(array_element_size(request->srcArray ? request->srcArray : request->dstArray,
+                               &element_size));
+    struct end to = end_3d(request->dstArray, request->dstPtr, request->dstPos, element_size);
+    struct end from = end_3d(request->srcArray, request->srcPtr, request->srcPos, element_size);
     CUDA_MEMCPY3D plan = {FLAT_END(dst, to, true),
                           .dstZ = to.z,
                           .dstHeight = to.height,
                           FLAT_END(src, from, false),
                           .srcZ = from.z,
                           .srcHeight = from.height,
-                          .WidthInBytes = wish->extent.width * element_size,
-                          .Height = wish->extent.height,
-                          .Depth = wish->extent.depth};
+                          .WidthInBytes = request->extent.width * element_size,
+                          .Height = request->extent.height,
+                          .Depth = request->extent.depth};
     SUBMIT(cuMemcpy3D, cuMemcpy3DAsync, &plan);
 }
 
-cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *wish) {
+cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *request) {
     ENTER(NEED_CONTEXT);
-    return copy_3d(wish, BLOCKING);
+    return copy_3d(request, BLOCKING);
 }
 
-cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *wish, cudaStream_t stream) {
+cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *request, cudaStream_t stream) {
     ENTER(NEED_CONTEXT);
-    return copy_3d(wish, stream);
+    return copy_3d(request, stream);
 }
 
 #ifndef CUDA_API_PER_THREAD_DEFAULT_STREAM /* peer copies have no twins */
