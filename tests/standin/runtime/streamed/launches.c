@@ -26,8 +26,15 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *shape, const void *fun
     CUfunction kernel;
     TRY(kernel_of(function, &kernel));
     dim3 grid = shape->gridDim, block = shape->blockDim;
-    CUlaunchConfig same = {
-        grid.x,        grid.y, grid.z, block.x, block.y, block.z, (unsigned)shape->dynamicSmemBytes,
-        shape->stream, NULL,   0};
+    CUlaunchConfig same = {grid.x,
+                           grid.y,
+                           grid.z,
+                           block.x,
+                           block.y,
+                           block.z,
+                           (unsigned)shape->dynamicSmemBytes,
+                           shape->stream,
+                           (CUlaunchAttribute *)shape->attrs,
+                           shape->numAttrs};
     FORWARD(cuLaunchKernelEx, &same, kernel, arguments, NULL);
 }
