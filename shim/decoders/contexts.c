@@ -68,7 +68,7 @@ CUresult on_context_detach(CUcontext handle) {
     return status;
 }
 
-DETAIL_TABLE(green_contexts, "green contexts", 128 * KIB);
+DETAIL_TABLE(green_contexts, "green contexts");
 
 struct green_context {
     CUgreenCtx handle;

@@ -99,7 +99,7 @@ bool diagnose_architecture(struct failure *failure, int status, const void *imag
     return true;
 }
 
-DETAIL_TABLE(done_actions, "mappings and peers", 1 * MIB);
+DETAIL_TABLE(done_actions, "mappings and peers");
 
 struct done_action {
     struct one_time_action action;

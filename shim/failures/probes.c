@@ -102,7 +102,7 @@ bool may_be_handled(const struct function *function, int status, const struct st
            !must_be_passed_on(function, status);
 }
 
-DETAIL_TABLE(refused_updates, "refused updates of graphs", 64 * KIB);
+DETAIL_TABLE(refused_updates, "refused updates of graphs");
 
 struct refused_update {
     const struct failure *probe;

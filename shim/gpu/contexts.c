@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 /* The driver reuses handles, and a record is reused with them. */
-INTERN_TABLE(context_table, "contexts", 256 * KIB);
+INTERN_TABLE(context_table, "contexts");
 
 /* Most programs have no other. */
 static PER_PROCESS _Atomic(struct context *) first;

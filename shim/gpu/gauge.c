@@ -7,7 +7,7 @@
 
 #include <sys/param.h>
 
-DETAIL_TABLE(loaded_handles, "loaded code", 4 * MIB);
+DETAIL_TABLE(loaded_handles, "loaded code");
 
 bool gauge_is_first_use(const struct context *context, const void *handle, enum use use) {
     uintptr_t key[] = {(uintptr_t)context, (uintptr_t)handle, use};

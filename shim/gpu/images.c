@@ -89,7 +89,7 @@ bool image_needs_compiling(const void *image, int major) {
     return targets.has_ptx && !(targets.machine_majors >> major % 64 & 1);
 }
 
-DETAIL_TABLE(library_images, "libraries of kernels", 1 * MIB);
+DETAIL_TABLE(library_images, "libraries of kernels");
 
 struct library_image {
     CUlibrary library;

@@ -3,9 +3,9 @@
 #include "gpu/driver.h"
 #include "support/intern.h"
 
-INTERN_TABLE(handles, "kernel handles", 2 * MIB);
-DETAIL_TABLE(library_kernels, "library kernels", 2 * MIB);
-DETAIL_TABLE(noted_names, "kernel names", 4 * MIB);
+INTERN_TABLE(handles, "kernel handles");
+DETAIL_TABLE(library_kernels, "library kernels");
+DETAIL_TABLE(noted_names, "kernel names");
 
 struct noted_name {
     CUfunction handle;

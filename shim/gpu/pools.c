@@ -5,7 +5,7 @@
 #include "record/session.h"
 #include "support/intern.h"
 
-DETAIL_TABLE(pools, "memory pools", 128 * KIB);
+DETAIL_TABLE(pools, "memory pools");
 
 struct pool {
     CUmemoryPool handle;

@@ -76,7 +76,7 @@ static const int64_t COPY_START = 50 * MICROSECOND, COPY_BYTES_PER_NS = 2;
 static const int64_t IDLE_GAP = 10 * MICROSECOND;
 static const int64_t SLOW_ANSWER = 30 * MICROSECOND, SLOW_FREE = 300 * MICROSECOND;
 
-DETAIL_TABLE(advice_site_table, "sites of copies, waits and questions", 2 * MIB);
+DETAIL_TABLE(advice_site_table, "sites of copies, waits and questions");
 
 static PER_PROCESS atomic_bool has_managed_memory;
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum { MOST_CALLBACKS = 64 };
-DETAIL_TABLE(callback_table, "host functions", 16 * KIB);
+DETAIL_TABLE(callback_table, "host functions");
 
 /* A wrapper serves one function for good. So the program's argument passes through as it is, and
  * nothing is left to free if the driver never calls it. */

@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-DETAIL_TABLE(local_memory_table, "kernels with local memory", 128 * KIB);
+DETAIL_TABLE(local_memory_table, "kernels with local memory");
 
 /* The driver takes memory, and gives it back, in pieces of this size. */
 static const int64_t GRANULE = 2 * MIB;

@@ -5,7 +5,7 @@
 
 PER_PROCESS bool labels_are_wanted;
 
-DETAIL_TABLE(kernel_labels, "kernel labels", 2 * MIB);
+DETAIL_TABLE(kernel_labels, "kernel labels");
 
 struct kernel_label {
     const char *name;

@@ -7,9 +7,9 @@
 #include <errno.h>
 #include <pthread.h>
 
-DETAIL_TABLE(range_names, "names of ranges", 1 * MIB);
-DETAIL_TABLE(range_table, "ranges", 1 * MIB);
-DETAIL_TABLE(range_work_table, "kernels by range", 8 * MIB);
+DETAIL_TABLE(range_names, "names of ranges");
+DETAIL_TABLE(range_table, "ranges");
+DETAIL_TABLE(range_work_table, "kernels by range");
 
 enum { DEEPEST = 128, MOST_STARTED = 1024 };
 

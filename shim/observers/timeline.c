@@ -10,7 +10,7 @@
 
 PER_PROCESS bool timeline_is_on;
 
-DETAIL_TABLE(stream_tracks, "streams on the timeline", 256 * KIB);
+DETAIL_TABLE(stream_tracks, "streams on the timeline");
 
 struct stream_track {
     struct stream_track_key {

@@ -2,9 +2,9 @@
 
 #include "support/peek.h"
 
-DETAIL_TABLE(communicator_table, "communicators", 8 * MIB);
-DETAIL_TABLE(transfers_table, "peers of sends and receives", 2 * MIB);
-DETAIL_TABLE(handle_table, "handles of communicators", 256 * KIB);
+DETAIL_TABLE(communicator_table, "communicators");
+DETAIL_TABLE(transfers_table, "peers of sends and receives");
+DETAIL_TABLE(handle_table, "handles of communicators");
 
 PER_PROCESS struct communication communication;
 

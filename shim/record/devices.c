@@ -1,6 +1,6 @@
 #include "record/devices.h"
 
-INTERN_TABLE(device_table, "devices", 128 * KIB);
+INTERN_TABLE(device_table, "devices");
 
 struct device *device_at(int index) {
     int64_t key = index;

@@ -1,9 +1,9 @@
 #include "record/errors.h"
 
-SITE_TABLE(error_table, "errors", 1 * MIB);
-DETAIL_TABLE(probe_table, "probes", 512 * KIB);
-DETAIL_TABLE(diagnoses, "causes of errors", 1 * MIB);
-DETAIL_TABLE(shortages, "holders at an out-of-memory error", 1 * MIB);
+INTERN_TABLE(error_table, "errors");
+DETAIL_TABLE(probe_table, "probes");
+DETAIL_TABLE(diagnoses, "causes of errors");
+DETAIL_TABLE(shortages, "holders at an out-of-memory error");
 
 struct failure *failure_at(struct failure_key key, const char *name, const char *message,
                            int64_t time_ns) {

@@ -1,3 +1,3 @@
 #include "record/faults.h"
 
-INTERN_TABLE(fault_table, "kernel faults", 64 * KIB);
+INTERN_TABLE(fault_table, "kernel faults");

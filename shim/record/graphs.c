@@ -5,8 +5,8 @@
 #include "support/intern.h"
 
 /* Records stay after their graph is destroyed: the driver reuses handles and addresses. */
-INTERN_TABLE(executables, "graphs", 4 * MIB);
-INTERN_TABLE(nodes, "graph allocations", 1 * MIB);
+INTERN_TABLE(executables, "graphs");
+INTERN_TABLE(nodes, "graph allocations");
 
 struct executable {
     uintptr_t handle;

@@ -11,11 +11,11 @@ struct entry {
     UT_hash_handle hh;
 };
 
-SITE_TABLE(groups, "allocation sites", 8 * MIB);
+INTERN_TABLE(groups, "allocation sites");
 /* Totals stay exact when that table is full: further sources lose only their stack. */
-INTERN_TABLE(unplaced_groups, "kinds of allocation", 512 * KIB);
+INTERN_TABLE(unplaced_groups, "kinds of allocation");
 
-INTERN_TABLE(holder_table, "libraries and frameworks", 128 * KIB);
+INTERN_TABLE(holder_table, "libraries and frameworks");
 
 PER_PROCESS _Atomic(struct group *) groups_first;
 

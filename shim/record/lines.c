@@ -1,6 +1,6 @@
 #include "record/lines.h"
 
-DETAIL_TABLE(line_table, "lines that waited or idled", 2 * MIB);
+DETAIL_TABLE(line_table, "lines that waited or idled");
 
 static PER_PROCESS atomic_uint_least64_t period;
 

@@ -33,7 +33,7 @@ void session_change_pauses(int change) {
 
 /* Kept across fork: what was not hooked in the parent is not hooked in the child. */
 static struct intern_state blind_spots_state;
-const struct intern_table blind_spot_table = {"blind spots", 16 * KIB, &blind_spots_state,
+const struct intern_table blind_spot_table = {"blind spots", &blind_spots_state,
                                               .only_details = false};
 
 void blind_spot_add(const char *name, const char *format, ...) {

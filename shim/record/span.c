@@ -64,7 +64,7 @@ static void sort_failures(bool forgets) {
 }
 
 void span_begin(void) {
-    intern_raise_caps_of_sites();
+    intern_raise_caps();
     ledger_lock();
     for (enum span_topic topic = 0; topic < SPAN_TOPIC_COUNT; topic++)
         suspensions[topic] = 0;

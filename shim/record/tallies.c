@@ -1,6 +1,6 @@
 #include "record/tallies.h"
 
-DETAIL_TABLE(tallies, "threads' counts of work", 16 * MIB);
+DETAIL_TABLE(tallies, "threads' counts of work");
 
 struct tally *tally_at(struct tally_key key) {
     return intern(&tallies, &key, sizeof key, sizeof(struct tally));

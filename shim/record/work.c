@@ -4,8 +4,8 @@
 
 #include <sys/param.h>
 
-INTERN_TABLE(work_table, "kernels", 4 * MIB);
-DETAIL_TABLE(share_table, "kernels by line", 8 * MIB);
+INTERN_TABLE(work_table, "kernels");
+DETAIL_TABLE(share_table, "kernels by line");
 
 enum { FIRST_CALLS = 16, FIRST_CALLS_OF_LINE = 2, SPARSEST = 1024 };
 /* A reading costs the host 15 to 50 us, which is affordable around every call of this length. */

@@ -4,8 +4,7 @@
 
 /* A forked child keeps the pointers that its parent was given. */
 static struct intern_state bindings_state;
-static const struct intern_table bindings = {"hooks", 1 * MIB, &bindings_state,
-                                             .only_details = false};
+static const struct intern_table bindings = {"hooks", &bindings_state, .only_details = false};
 
 struct binding {
     struct binding_key {

@@ -12,7 +12,7 @@
 #include <errno.h>
 
 /* For a library that was loaded privately, or twice, the answer depends on who calls. */
-DETAIL_TABLE(private_targets, "call sites of private libraries", 1 * MIB);
+DETAIL_TABLE(private_targets, "call sites of private libraries");
 
 struct private_target {
     struct caller_key {

@@ -26,7 +26,7 @@ static struct {
     (next.member ? ((__typeof__(function) *)next.member)(__VA_ARGS__) : (otherwise))
 
 /* A profiler has handles of its own for domains and registered texts. */
-DETAIL_TABLE(nvtx_handles, "NVTX handles", 1 * MIB);
+DETAIL_TABLE(nvtx_handles, "NVTX handles");
 
 struct handle {
     const void *value;

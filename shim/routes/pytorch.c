@@ -26,7 +26,7 @@ EXPORTED void on_evaluate(void *engine, void *task, const uint64_t *node, void *
                           void *queue) __asm__(EVALUATE);
 
 /* A process may hold two copies of PyTorch, so the real function depends on the calling module. */
-DETAIL_TABLE(bindings, "modules that call PyTorch", 64 * KIB);
+DETAIL_TABLE(bindings, "modules that call PyTorch");
 
 struct binding {
     struct binding_key {

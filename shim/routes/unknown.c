@@ -16,7 +16,7 @@ static const struct function unknown = {
 
 /* A forked child keeps the pointers that its parent was given. */
 static struct intern_state strangers_state;
-static const struct intern_table strangers = {"unknown functions", 256 * KIB, &strangers_state,
+static const struct intern_table strangers = {"unknown functions", &strangers_state,
                                               .only_details = false};
 
 struct stranger {

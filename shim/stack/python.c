@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-SITE_TABLE(known_frames, "Python frames", 2 * MIB);
+INTERN_TABLE(known_frames, "Python frames");
 
 static HOT_STATE struct {
     const struct python_layout *layout;

@@ -10,10 +10,10 @@
 #include <sys/param.h>
 #include <unwind.h>
 
-SITE_TABLE(stacks, "stacks", 8 * MIB);
-SITE_TABLE(expendable_stacks, "stacks of tensors, launches, copies and waits", 8 * MIB);
-DETAIL_TABLE(stacks_of_work, "native stacks of launches", 8 * MIB);
-DETAIL_TABLE(sampled_stacks, "stacks at which the GPU idled", 8 * MIB);
+INTERN_TABLE(stacks, "stacks");
+INTERN_TABLE(expendable_stacks, "stacks of tensors, launches, copies and waits");
+DETAIL_TABLE(stacks_of_work, "native stacks of launches");
+DETAIL_TABLE(sampled_stacks, "stacks at which the GPU idled");
 
 static const struct {
     unsigned native_frames;

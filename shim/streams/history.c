@@ -5,7 +5,7 @@
 
 #include <assert.h>
 
-DETAIL_TABLE(history_table, "streams with work", 2 * MIB);
+DETAIL_TABLE(history_table, "streams with work");
 
 static PER_PROCESS atomic_bool has_refused;
 

@@ -5,7 +5,7 @@
 #include "streams/streams.h"
 
 /* The driver reuses handles, and a record is reused with them. */
-DETAIL_TABLE(recorded_events, "CUDA events", 8 * MIB);
+DETAIL_TABLE(recorded_events, "CUDA events");
 
 struct recorded_event {
     CUevent handle;

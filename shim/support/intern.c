@@ -5,17 +5,16 @@
 static PER_PROCESS struct lock adding;
 PER_PROCESS _Atomic(const struct intern_table *) intern_full_tables;
 
-SITE_TABLE(texts, "names", 4 * MIB);
+INTERN_TABLE(texts, "names");
 
 static atomic_bool caps_are_raised;
 
-void intern_raise_caps_of_sites(void) {
+void intern_raise_caps(void) {
     STORE(caps_are_raised, true);
 }
 
 size_t intern_cap(const struct intern_table *table) {
-    enum { FACTOR = 32 };
-    return table->most_bytes * (table->is_of_sites && LOAD(caps_are_raised) ? FACTOR : 1);
+    return (!table->only_details && LOAD(caps_are_raised) ? 256 : 8) * MIB;
 }
 
 static bool has_room(const struct intern_table *table, size_t size) {
@@ -32,8 +31,7 @@ static bool has_room(const struct intern_table *table, size_t size) {
 
 static void publish(const struct intern_table *table, struct intern_entry *entry) {
     struct intern_state *state = table->state;
-    _Atomic(struct intern_entry *) *bucket =
-        &state->buckets[entry->hash & (intern_bucket_count(table) - 1)];
+    _Atomic(struct intern_entry *) *bucket = &state->buckets[entry->hash & (INTERN_BUCKETS - 1)];
     entry->same_bucket = *bucket;
     *bucket = entry;
     *(state->newest ? &state->newest->newer : &state->oldest) = entry;
@@ -50,7 +48,7 @@ COLD void *intern_insert(const struct intern_table *table, const void *start, si
 
     lock_take(&adding);
     if (!state->buckets)
-        state->buckets = heap_alloc(intern_bucket_count(table) * sizeof *state->buckets);
+        state->buckets = heap_alloc(INTERN_BUCKETS * sizeof *state->buckets);
     void *record = intern_find(table, start, key_size);
     struct intern_entry *entry = !record && state->buckets ? heap_alloc(size) : NULL;
     if (entry) {

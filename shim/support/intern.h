@@ -1,4 +1,4 @@
-/* Tables that only grow, up to a stated size. Reading takes no lock, so they serve a launch's
+/* Tables that only grow, up to a cap. Reading takes no lock, so they serve a launch's
  * path and a signal handler alike. A record starts with its key, which must have no padding. */
 #pragma once
 
@@ -22,34 +22,25 @@ struct intern_state {
 
 struct intern_table {
     const char *contents; /* for the report's note when the table is full */
-    size_t most_bytes;    /* a power of two */
     struct intern_state *state;
     bool only_details; /* being full loses no leak, error, count or line */
-    bool is_of_sites;  /* grows with the amount of the program's code that has run */
 };
 
-#define DEFINE_INTERN_TABLE(name, contents, most_bytes, ...) \
-    static PER_PROCESS struct intern_state name##_state;     \
-    const struct intern_table name = {contents, most_bytes, &name##_state, __VA_ARGS__}
-#define INTERN_TABLE(name, contents, most_bytes) \
-    DEFINE_INTERN_TABLE(name, contents, most_bytes, .only_details = false)
-#define DETAIL_TABLE(name, contents, most_bytes) \
-    DEFINE_INTERN_TABLE(name, contents, most_bytes, .only_details = true)
-#define SITE_TABLE(name, contents, most_bytes) \
-    DEFINE_INTERN_TABLE(name, contents, most_bytes, .is_of_sites = true)
+#define DEFINE_INTERN_TABLE(name, contents, only_details) \
+    static PER_PROCESS struct intern_state name##_state;  \
+    const struct intern_table name = {contents, &name##_state, only_details}
+#define INTERN_TABLE(name, contents) DEFINE_INTERN_TABLE(name, contents, false)
+#define DETAIL_TABLE(name, contents) DEFINE_INTERN_TABLE(name, contents, true)
 
-/* For a suite of tests, each of which has stacks of its own. Lookups get slower past the old cap.
- */
-void intern_raise_caps_of_sites(void);
+/* For a suite of tests, each of which has stacks of its own. It leaves the tables of details alone.
+ * Lookups get slower past the old cap. */
+void intern_raise_caps(void);
 size_t intern_cap(const struct intern_table *table);
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 
-static inline size_t intern_bucket_count(const struct intern_table *table) {
-    enum { BYTES_PER_BUCKET = 256 };
-    return table->most_bytes / BYTES_PER_BUCKET;
-}
+enum { INTERN_BUCKETS = 1 << 14 };
 
 /* Inline, so that the hash and the comparison are made for the key's size. */
 ALWAYS_INLINE void *intern_find(const struct intern_table *table, const void *key,
@@ -58,7 +49,7 @@ ALWAYS_INLINE void *intern_find(const struct intern_table *table, const void *ke
     if (UNLIKELY(!buckets))
         return NULL;
     uint32_t hash = (uint32_t)hash_bytes(key, key_size);
-    struct intern_entry *entry = buckets[hash & (intern_bucket_count(table) - 1)];
+    struct intern_entry *entry = buckets[hash & (INTERN_BUCKETS - 1)];
     for (; entry; entry = entry->same_bucket)
         if (entry->hash == hash && entry->key_size == key_size &&
             memcmp(entry->record, key, key_size) == 0)

@@ -32,7 +32,7 @@ struct lane {
     struct sample *last_placed; /* keeps its events, for placing the next */
 };
 
-DETAIL_TABLE(lanes, "threads with timed work", 1 * MIB);
+DETAIL_TABLE(lanes, "threads with timed work");
 
 /* The claim keeps other threads from the lane, and the guard keeps its events alive. */
 static bool claim(struct lane *lane) {

@@ -45,7 +45,7 @@ def test_a_run_that_lost_python_lines_is_not_clean():
         runtime, block = standin.load(), ctypes.c_void_p()
         def use():
             assert runtime.cudaMalloc(ctypes.byref(block), 1024) == 0 == runtime.cudaFree(block)
-        for chain in range(400):
+        for chain in range(1000):
             text = "".join(f"def f{i}(): f{i + 1}()\\n" for i in range(100)) + "f0()"
             exec(compile(text, f"generated{chain}.py", "exec"), {"f100": use})
     """)

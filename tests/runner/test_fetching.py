@@ -9,6 +9,7 @@ WHERE_NOT_INSTALLED = {"uthash", "libiberty", "jansson", "libbacktrace", "cmocka
 QUICK = {"python", "cuda12", f"python{harness.USUAL_PYTHON}"}
 OTHER_PYTHONS = {f"python3.{minor}" for minor in range(9, 15)} - QUICK
 HEAVY = {"torch-2.2.2", "torch-2.16.0", "chromium", "nsys", "openmpi", "portable", *OTHER_PYTHONS}
+HEAVY.add("python3.14t")
 
 
 @pytest.mark.parametrize(

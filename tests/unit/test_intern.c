@@ -3,8 +3,8 @@
 #include "base/heap.h"
 #include "support/intern.h"
 
-INTERN_TABLE(roomy, "roomy things", 1 * MIB);
-INTERN_TABLE(small, "small things", 4 * KIB);
+INTERN_TABLE(roomy, "roomy things");
+DETAIL_TABLE(large, "large things");
 
 struct record {
     uint64_t key;
@@ -12,7 +12,8 @@ struct record {
 };
 
 static struct record *record_at(const struct intern_table *table, uint64_t key) {
-    return intern(table, &key, sizeof key, sizeof(struct record));
+    /* The second table's records are large, so that few fill it. */
+    return intern(table, &key, sizeof key, table == &roomy ? sizeof(struct record) : 100 * KIB);
 }
 
 TEST(a_key_has_one_record) {
@@ -25,7 +26,7 @@ TEST(a_key_has_one_record) {
     assert_ptr_equal(record_at(&roomy, key), record);
     assert_ptr_equal(intern_find(&roomy, &key, sizeof key), record);
     assert_null(intern_find(&roomy, &key, sizeof key - 1));
-    assert_null(intern_find(&small, &key, sizeof key));
+    assert_null(intern_find(&large, &key, sizeof key));
 }
 
 TEST(the_first_copy_is_kept) {
@@ -46,26 +47,26 @@ TEST(texts_are_copied_once) {
 TEST(a_full_table_keeps_its_records_in_order_and_counts_refusals) {
     uint64_t accepted = 0, visited = 0;
     for (uint64_t key = 0; key < 1000; key++)
-        accepted += record_at(&small, key) != NULL;
-    assert_in_range(accepted, 50, 4 * KIB / sizeof(struct record));
-    assert_true(small.state->bytes <= small.most_bytes);
-    INTERN_EACH (struct record, record, small) {
+        accepted += record_at(&large, key) != NULL;
+    assert_in_range(accepted, 50, intern_cap(&large) / (100 * KIB));
+    assert_true(large.state->bytes <= intern_cap(&large));
+    INTERN_EACH (struct record, record, large) {
         assert_int_equal(record->key, visited);
-        assert_ptr_equal(record_at(&small, visited++), record);
+        assert_ptr_equal(record_at(&large, visited++), record);
     }
     assert_int_equal(visited, accepted);
-    assert_int_equal(small.state->refused, 1000 - accepted);
+    assert_int_equal(large.state->refused, 1000 - accepted);
 
     assert_non_null(record_at(&roomy, 1));
-    assert_ptr_equal(intern_full_tables, &small);
-    assert_null(small.state->next_full);
+    assert_ptr_equal(intern_full_tables, &large);
+    assert_null(large.state->next_full);
 }
 
 TEST(without_memory_old_records_remain) {
     struct record *old = record_at(&roomy, 1);
     heap_exhausted = true;
     assert_null(record_at(&roomy, 2));
-    assert_null(record_at(&small, 2));
+    assert_null(record_at(&large, 2));
     assert_ptr_equal(record_at(&roomy, 1), old);
 }
 
@@ -74,7 +75,7 @@ enum { THREADS = 4, KEYS = 5000 };
 static void count_every_key(size_t number) {
     for (uint64_t i = 0; i < KEYS; i++) {
         record_at(&roomy, number % 2 ? i : KEYS - 1 - i)->value++;
-        record_at(&small, i);
+        record_at(&large, i);
     }
 }
 
@@ -86,6 +87,6 @@ TEST(racing_threads_share_each_record) {
         visited++;
     }
     assert_int_equal(visited, KEYS);
-    assert_ptr_equal(intern_full_tables, &small);
-    assert_null(small.state->next_full);
+    assert_ptr_equal(intern_full_tables, &large);
+    assert_null(large.state->next_full);
 }
