@@ -7,7 +7,8 @@
 /* Names the folder even to a process that was given other options. */
 #define RUN_FOLDER_VARIABLE "CUDATRACE_FOLDER"
 
-/* PID.START.RANK.PROGRAM@HOST.started: that process has used CUDA, and has saved no report yet. */
+/* PID.START+INSTANCE.RANK.PROGRAM@HOST.started: that process has used CUDA, and has saved no report
+ * yet. INSTANCE is that of base/instance.h. */
 #define STARTED_STAMP ".started"
 /* FIRST-END.ranks: these ranks, without END, owe no report unless they have such a stamp. */
 #define RANKS_STAMP ".ranks"

@@ -255,7 +255,9 @@ struct process_row {
     int64_t terminated_by; /* the pid of the process whose worker this was */
     const char *seen_at;   /* the earlier moment that its threads and communicators show */
     int64_t patience_ns;
-    bool stalled; /* stays when a merge explains the stall, and takes its row out */
+    const char *instance; /* see base/instance.h */
+    int64_t interval_ns;  /* between its routine snapshots */
+    bool stalled;         /* stays when a merge explains the stall, and takes its row out */
     /* Set by report_summarise(). */
     const char *verdict;
     struct totals totals;

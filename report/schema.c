@@ -192,10 +192,10 @@ SHAPE(note, TEXT(kind, KEY), TEXT(name, KEY), TEXT(text, KEY), PROCESSES);
 SHAPE(process, TEXT(program), TEXT(host), INTEGER(pid), INTEGER(rank), INTEGER(world_size),
       INTEGER(local_rank), INTEGER(duration_ns), INTEGER(first_call_unix_us), TEXT(ending),
       INTEGER(exit_status), INTEGER(signal), INTEGER(terminated_by), TEXT(seen_at),
-      INTEGER(patience_ns), FLAG(stalled), TEXT(verdict), TOTAL(errors), TOTAL(faults),
-      TOTAL(leaked_bytes), TOTAL(leaked_blocks), TOTAL(leaked_handles), TOTAL(leaked_driver_bytes),
-      TOTAL(peak_bytes), TOTAL(gpu_ns), TOTAL(nccl_launches), TOTAL(nccl_ns),
-      INTEGER(first_error_ns));
+      INTEGER(patience_ns), TEXT(instance), INTEGER(interval_ns), FLAG(stalled), TEXT(verdict),
+      TOTAL(errors), TOTAL(faults), TOTAL(leaked_bytes), TOTAL(leaked_blocks),
+      TOTAL(leaked_handles), TOTAL(leaked_driver_bytes), TOTAL(peak_bytes), TOTAL(gpu_ns),
+      TOTAL(nccl_launches), TOTAL(nccl_ns), INTEGER(first_error_ns));
 #undef ROW
 
 #define ROW struct report

@@ -58,7 +58,7 @@ static bool show(const char *folder, bool is_live) {
     deliver_text(NULL, &out);
     bool goes_on = round.rows.count == 0;
     LIST_EACH (row, round.rows)
-        goes_on |= row->may_be_running;
+        goes_on |= row->state != TOP_OVER;
     arena_release(&arena);
     return goes_on;
 }

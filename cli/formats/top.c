@@ -1,5 +1,7 @@
 #include "formats/top.h"
 
+#include "base/clock.h"
+#include "base/instance.h"
 #include "report/blind_spots.h"
 #include "report/job/glance.h"
 #include "report/names.h"
@@ -12,14 +14,33 @@ static const char *const headings[TOP_COLUMNS] = {
     "process", "host", "state",       "as of",          "memory",
     "growth",  "busy", "collectives", "last NCCL call", "line"};
 
-static const char *state_of(struct arena *arena, const struct report *report) {
+static bool has_final_report(const struct process_row *process) {
+    return !same_text(process->ending, "running") && !same_text(process->ending, "unreported");
+}
+
+/* A process on another host or in another container cannot be looked up. It counts as running only
+ * while its snapshots come on time. The margin is for file servers' caches and clocks. */
+static enum top_state state_of(const struct process_row *process, int64_t age_ns) {
+    const int64_t margin_ns = 30 * SECOND;
+    if (has_final_report(process))
+        return TOP_OVER;
+    enum liveness liveness = liveness_of(process->pid, process->instance);
+    if (liveness != LIVENESS_UNKNOWN)
+        return liveness == PROCESS_IS_ALIVE ? TOP_RUNNING : TOP_OVER;
+    return (age_ns - margin_ns) / 2 <= or_zero(process->interval_ns) ? TOP_RUNNING : TOP_UNKNOWN;
+}
+
+static const char *describe_state(struct arena *arena, const struct report *report,
+                                  enum top_state state) {
     const struct process_row *process = report->process;
-    if (same_text(process->ending, "unreported"))
-        return "no snapshot";
     if (has_failed(process))
         return describe_failure(arena, process->signal, process->exit_status);
-    if (!same_text(process->ending, "running"))
-        return "ended";
+    if (state == TOP_OVER)
+        return has_final_report(process) ? "ended" : "gone";
+    if (same_text(process->ending, "unreported"))
+        return "no snapshot";
+    if (state == TOP_UNKNOWN)
+        return "unknown";
     if (report->stalls.count)
         return arena_printf(arena, "stalled %s",
                             format_duration(or_zero(report->stalls.items[0].waited_ns)).text);
@@ -38,14 +59,13 @@ struct top_row top_row_of(struct arena *arena, const struct report *report, int6
     struct arena scratch = {0};
     struct glance glance = glance_at(&scratch, report);
     bool is_unreported = same_text(process->ending, "unreported");
-    struct top_row row = {process->rank, process->pid,
-                          .may_be_running = is_unreported || same_text(process->ending, "running"),
+    struct top_row row = {process->rank, process->pid, state_of(process, age_ns),
                           .is_stalled = report->stalls.count > 0};
     row.cells[WHO] = process->rank == UNKNOWN
                          ? arena_printf(&scratch, "pid %lld", (long long)or_zero(process->pid))
                          : arena_printf(&scratch, "rank %lld", (long long)process->rank);
     row.cells[HOST] = shown(&scratch, process->host);
-    row.cells[STATE] = state_of(&scratch, report);
+    row.cells[STATE] = describe_state(&scratch, report, row.state);
     if (!is_unreported) {
         row.cells[AGE] = arena_printf(&scratch, "%s ago", format_duration(MAX(age_ns, 0)).text);
         row.cells[MEMORY] = arena_text(&scratch, format_bytes(glance.memory_bytes).text);
@@ -92,18 +112,20 @@ static void add_line(struct text *out, const char *const *cells, const int *widt
 void write_top(struct text *out, top_rows rows, size_t height, size_t width) {
     enum { OTHER_LINES = 4, NARROWEST = 20 };
     int widths[TOP_COLUMNS] = {0}; /* 0 for a column that says nothing */
-    size_t running = 0, stalled = 0,
+    size_t running = 0, stalled = 0, unknown = 0,
            shown_count = MIN(rows.count, MAX(height, OTHER_LINES + 1) - OTHER_LINES);
     LIST_SORT(out->arena, rows, by_rank);
     LIST_EACH (row, rows) {
-        running += row->may_be_running;
-        stalled += row->may_be_running && row->is_stalled;
+        running += row->state == TOP_RUNNING;
+        unknown += row->state == TOP_UNKNOWN;
+        stalled += row->state == TOP_RUNNING && row->is_stalled;
         for (size_t i = 0; i < TOP_COLUMNS; i++)
             if (!same_text(row->cells[i], "-"))
                 widths[i] = MAX(widths[i], (int)MAX(strlen(row->cells[i]), strlen(headings[i])));
     }
-    text_printf(out, "cudatrace: %zu process%s, %zu running, %zu stalled\n", rows.count,
-                rows.count == 1 ? "" : "es", running, stalled);
+    text_printf(out, "cudatrace: %zu process%s, %zu running, %zu stalled%s\n", rows.count,
+                rows.count == 1 ? "" : "es", running, stalled,
+                unknown ? arena_printf(out->arena, ", %zu unknown", unknown) : "");
     if (rows.count)
         add_line(out, headings, widths, MAX(width, NARROWEST));
     for (size_t i = 0; i < shown_count; i++)

@@ -8,7 +8,8 @@ enum { TOP_COLUMNS = 10 };
 
 struct top_row {
     int64_t rank, pid;
-    bool may_be_running, is_stalled;
+    enum top_state { TOP_RUNNING, TOP_UNKNOWN, TOP_OVER } state;
+    bool is_stalled;
     const char *cells[TOP_COLUMNS];
 };
 typedef LIST(struct top_row) top_rows;

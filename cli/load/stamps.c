@@ -18,7 +18,12 @@ bool report_from_stamp(struct arena *arena, const char *path, struct report *rep
     const char *at = base_name(path), *host = strrchr(at, '@');
     int64_t pid, start, rank;
     if (!host || !ends_with(host, STARTED_STAMP) || !take_number(&at, ".", &pid) ||
-        !take_number(&at, ".", &start) || !take_number(&at, ".", &rank))
+        !take_number(&at, "", &start))
+        return false;
+    const char *instance = at + (*at == '+');
+    size_t length = strcspn(instance, ".");
+    at = instance + length + 1;
+    if (at > host || !take_number(&at, ".", &rank))
         return false;
     struct process_row process = {
         .program = arena_copy(arena, at, (size_t)(host - at)),
@@ -34,6 +39,8 @@ bool report_from_stamp(struct arena *arena, const char *path, struct report *rep
         .signal = UNKNOWN,
         .terminated_by = UNKNOWN,
         .patience_ns = UNKNOWN,
+        .instance = length ? arena_copy(arena, instance, length) : NULL,
+        .interval_ns = UNKNOWN,
     };
     *report = (struct report){.format = REPORT_FORMAT,
                               .version = REPORT_VERSION,

@@ -1,6 +1,7 @@
 /* What the command knows of the job beyond its processes' reports. */
 #include "base/clock.h"
 #include "base/environment.h"
+#include "base/instance.h"
 #include "load/job.h"
 #include "load/load.h"
 #include "report/blind_spots.h"
@@ -9,27 +10,18 @@
 #include "run/run.h"
 
 #include <poll.h>
-#include <unistd.h>
 
 enum { PATIENCE_MS = 5000, PAUSE_MS = 20 };
-
-static bool is_alive(int64_t pid) {
-    char path[40], target[1];
-    snprintf(path, sizeof path, "/proc/%lld/exe", (long long)pid); /* a zombie has none */
-    return readlink(path, target, sizeof target) > 0;
-}
 
 static bool report_may_yet_come(const char *folder) {
     struct arena arena = {0};
     text_list paths = {0};
     struct report owed;
-    char host[256] = "";
     bool may_come = false;
-    gethostname(host, sizeof host - 1);
     list_reports(&arena, folder, &paths, &(rank_ranges){0});
     LIST_EACH (path, paths)
         may_come |= report_from_stamp(&arena, *path, &owed) &&
-                    same_text(owed.process->host, host) && is_alive(owed.process->pid);
+                    liveness_of(owed.process->pid, owed.process->instance) == PROCESS_IS_ALIVE;
     arena_release(&arena);
     return may_come;
 }

@@ -1,6 +1,8 @@
 #include "collect/collect.h"
 
 #include "base/clock.h"
+#include "base/instance.h"
+#include "base/options.h"
 #include "collect/communicators.h"
 #include "record/session.h"
 #include "report/summary.h"
@@ -24,6 +26,7 @@ static struct process_row *describe_process(struct arena *arena, const struct en
     gethostname(host, sizeof host - 1);
     bool exited = ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT;
     int64_t running_ns = clock_ns() - session.start_ns;
+    struct figure instance = own_instance();
     struct place place = process_place();
     struct process_row *row = arena_alloc(arena, sizeof *row);
     *row = (struct process_row){
@@ -39,6 +42,8 @@ static struct process_row *describe_process(struct arena *arena, const struct en
         .exit_status = exited ? ending->status : UNKNOWN,
         .signal = ending->how == ENDED_BY_SIGNAL ? ending->signal : UNKNOWN,
         .terminated_by = ending->terminated_by ? ending->terminated_by : UNKNOWN,
+        .instance = instance.text[0] ? arena_text(arena, instance.text) : NULL,
+        .interval_ns = options.interval ? options.interval * MILLISECOND : UNKNOWN,
     };
     return row;
 }
