@@ -1,5 +1,6 @@
 /* Notices a call that will never return: one that is unwound, or left by a jump. */
 #include "call/stages.h"
+#include "process/signal_stack.h"
 #include "support/loader.h"
 
 #include <errno.h>
@@ -58,6 +59,7 @@ static void note_jump(uintptr_t target) {
     }                                                                         \
     __attribute__((noreturn)) void name(jmp_buf env, int val);                \
     EXPORTED BEFORE_SANITIZERS void name(jmp_buf env, int val) {              \
+        signal_stack_restore();                                               \
         if (thread_is_in_call())                                              \
             note_jump(arch_jump_target(env));                                 \
         ((void (*)(jmp_buf, int))loader_next(&next_##name, #name))(env, val); \
@@ -76,6 +78,7 @@ __attribute__((constructor)) static void find_setcontext(void) {
 }
 
 EXPORTED int setcontext(const ucontext_t *ucp) {
+    signal_stack_restore();
     if (thread_is_in_call())
         note_jump(arch_context_target(ucp));
     return ((__typeof__(setcontext) *)loader_next(&next_setcontext, "setcontext"))(ucp);

@@ -96,10 +96,7 @@ void signal_stack_make_room(const ucontext_t *context) {
     /* A handler that chains to this one may have made the context up. */
     stack_t own = (uintptr_t)context - frame < LITTLE_ROOM ? context->uc_stack : spare;
     if (own.ss_sp == spare.ss_sp || own.ss_flags & AUTODISARM ||
-        frame - (uintptr_t)own.ss_sp >= MIN(own.ss_size, LITTLE_ROOM))
-        return;
-    /* A fortified longjmp to a lower address checks that it leaves the kernel's alternate stack. */
-    if (arch_context_target(context) < (uintptr_t)own.ss_sp + own.ss_size || !has_spare())
+        frame - (uintptr_t)own.ss_sp >= MIN(own.ss_size, LITTLE_ROOM) || !has_spare())
         return;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
     displaced = own;
@@ -107,10 +104,14 @@ void signal_stack_make_room(const ucontext_t *context) {
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
-EXPORTED BEFORE_SANITIZERS int sigaltstack(const stack_t *restrict ss, stack_t *restrict oss) {
+BEFORE_SANITIZERS void signal_stack_restore(void) {
     if (displaced.ss_sp &&
         (current_stack().ss_sp != spare.ss_sp || !set_in_kernel(&displaced, NULL)))
         displaced = (stack_t){0};
+}
+
+EXPORTED BEFORE_SANITIZERS int sigaltstack(const stack_t *restrict ss, stack_t *restrict oss) {
+    signal_stack_restore();
     if (set_in_kernel(ss, oss) != 0)
         return -1;
     if (oss && spare.ss_sp && oss->ss_sp == spare.ss_sp)

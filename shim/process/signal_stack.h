@@ -10,6 +10,8 @@ void signal_stack_provide(void);
 
 /* Call before a handler of the program's that asked for the alternate stack. */
 void signal_stack_make_room(const ucontext_t *context);
+/* Call before a jump, which may leave that handler without the kernel restoring its stack. */
+void signal_stack_restore(void);
 
 /* Whether this thread is running on an alternate stack, the shim's or the program's. */
 bool signal_stack_is_in_use(void);

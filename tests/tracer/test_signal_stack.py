@@ -138,7 +138,9 @@ def small_stack_program(body, more):
 @pytest.mark.parametrize(
     ("action", "number"), [("abort();", SIGABRT), ("raise(SIGTERM);", SIGTERM)]
 )
-@pytest.mark.parametrize("where", ["fail(low);", "on_thread(fail_there);"])
+@pytest.mark.parametrize(
+    "where", ["fail(low);", "on_thread(fail_there);", "char high[1 << 16]; fail(high);"]
+)
 def test_a_fatal_signal_inside_a_handler_on_a_small_stack(action, number, where):
     program = small_stack_program(
         f"use_cuda(NULL); {where}",
@@ -240,3 +242,25 @@ def test_only_the_top_of_the_spare_stack_can_be_made_resident():
                 printf("%lu", (uintptr_t)now.ss_sp + now.ss_size - end);
     """)
     assert int(program.trace(compare=False).stdout) == 128 * 1024
+
+
+@pytest.mark.parametrize("jump", ["siglongjmp", "__longjmp_chk"])
+def test_a_handler_may_jump_out_of_a_small_stack_again_and_again(jump):
+    program = small_stack_program(
+        "char high[1 << 16]; use_cuda(NULL); use_small_stack(high); provoke();",
+        f"""
+        void __longjmp_chk(sigjmp_buf, int);
+        static sigjmp_buf back;
+        static void leave(int number) {{
+            write(1, (size_t)((char *)&number - small) < size ? "y" : "n", 1);
+            {jump}(back, 1);
+        }}
+        static void provoke(void) {{
+            handle(SIGSEGV, leave);
+            for (volatile int i = 0; i < 3; i++)
+                if (!sigsetjmp(back, 1))
+                    *(volatile int *)8 = 0;
+        }}
+        """,
+    )
+    assert program.trace().stdout == "yyy"
