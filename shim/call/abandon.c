@@ -1,9 +1,11 @@
-/* Notices a call that will never return: one that is unwound, or left by a jump. */
+/* Notices a call that will never return: one that is unwound, or left by a jump or exit(). */
 #include "call/stages.h"
 #include "process/signal_stack.h"
+#include "record/session.h"
 #include "support/loader.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unwind.h>
 
 static void abandon_call(void) {
@@ -71,9 +73,10 @@ WATCH_JUMPS(_longjmp)
 WATCH_JUMPS(siglongjmp)
 WATCH_JUMPS(__longjmp_chk)
 
-static _Atomic(void *) next_setcontext;
+static _Atomic(void *) next_setcontext, next_exit;
 
-__attribute__((constructor)) static void find_setcontext(void) {
+__attribute__((constructor)) static void find_next_functions(void) {
+    loader_next(&next_exit, "exit");
     loader_next(&next_setcontext, "setcontext");
 }
 
@@ -82,4 +85,14 @@ EXPORTED int setcontext(const ucontext_t *ucp) {
     if (thread_is_in_call())
         note_jump(arch_context_target(ucp));
     return ((__typeof__(setcontext) *)loader_next(&next_setcontext, "setcontext"))(ucp);
+}
+
+/* If a signal handler exits, the exit handlers' calls are not part of the interrupted one. That one
+ * may hold the driver's locks, so setting `exiting` early keeps the shim from asking the driver. */
+EXPORTED BEFORE_SANITIZERS void exit(int status) {
+    if (thread_is_in_call())
+        session.exiting = true;
+    abandon_call();
+    ((__typeof__(exit) *)loader_next(&next_exit, "exit"))(status);
+    __builtin_unreachable();
 }

@@ -10,7 +10,7 @@ from harness import MIB, SHIM, build_main, one
 
 NOISY_OPTIONS = "help=1 typo=1 log=log.txt timeline=trace.json interval=0.001 signal=USR2"
 LIBC_HOOKS = {
-    *["dlsym", "dlclose", "_exit", "_Exit"],
+    *["dlsym", "dlclose", "exit", "_exit", "_Exit"],
     *["execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"],
     *["sigaction", "signal", "bsd_signal", "sysv_signal", "__sysv_signal", "sigset"],
     *["sigaltstack", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "setcontext"],

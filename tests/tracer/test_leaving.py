@@ -183,3 +183,30 @@ def test_each_cancellation_point_that_the_shim_calls_is_wrapped():
     called = set(filter(points.fullmatch, re.findall(r" U (\w+)", listing)))
     source = (harness.ROOT / "shim" / "support" / "uncancelled.c").read_text()
     assert called == set(re.findall(r"^WRAP_UNCANCELLED\((\w+)\)", source, re.MULTILINE))
+
+
+@pytest.mark.parametrize("first", [0, 3], ids=["long way", "short way"])
+def test_an_exit_handlers_error_counts_after_an_exit_from_inside_a_call(first):
+    program = build_main(
+        """
+        signal(SIGUSR1, quit);
+        OK(cudaEventCreate(&event));
+        atexit(free_twice);
+        for (; waits < atoi(argv[1]); waits++)
+            OK(cudaEventSynchronize(event));
+        wait_and(event, interrupt, &waits);
+        """,
+        before=LEAVING
+        + """
+        static void quit(int number) { exit(0); }
+        static void interrupt(void) { raise(SIGUSR1); }
+        static void free_twice(void) {
+            void *block;
+            OK(cudaEventDestroy(event) || cudaMalloc(&block, MIB) || cudaFree(block));
+            cudaFree(block); // mark error
+        }
+        """,
+        flags=FLAGS,
+    )
+    report = program.trace(first, env=NAPPING).report
+    one(report["errors"], cause="double-free", line=program.line("error"))
