@@ -107,6 +107,34 @@ FAMILIES = (
     (r"Device|MemGetInfo", "DEVICE"),
 )
 
+# A library's functions that only describe something, or search for a way to compute. A framework
+# can do without their answers. Nothing that computes a result or moves data belongs here.
+QUERIES = (
+    r"cublas(Xt)?Get(\w+Mode|(FixedPoint)?Emulation\w+|LoggerCallback|SmCountTarget)",
+    r"cublasXtGet(BlockDim|NumBoards)",
+    r"cublasLt(MatmulAlgo\w+|\w+GetAttribute|HeuristicsCacheGetCapacity)",
+    r"cusolver(Dn|Sp|Rf)(IRSInfos|IRSParams|Xgesvdj|Xsyevj)?Get[A-Z]\w+",
+    r"curandGet(DirectionVectors|ScrambleConstants)\d+",
+    r"cufft(Estimate\w+|(Xt)?GetSize\w+|GetPlanProperty\w+)",
+    r"cusparse(Const)?(BlockedEll|Coo|Csc|Csr|(Dn|Sp)(Mat|Vec))Get(Values)?",
+    r"cudnn((Dropout|RNN)?Get[A-Z]\w+|Find\w+Algorithm(Ex)?|BackendInitialize)",
+    r"(cusolver|cusparse)\w+_bufferSize(Ext|Host)?",
+    r"(cublas|cublasLt|cusolver|curand|cusparse)Get(Property|Version(_v2)?)",
+)
+
+# shim/table/table.h says what each flag means. A pattern matches a whole name, and the first wins.
+FLAGS = (
+    (r"cudnnBackendFinalize|cublasLtMatmulAlgo(Check|Init)", "TESTS_SUPPORT"),
+    ("|".join(QUERIES), "IS_QUERY"),
+    (r"cusparse\w+_zeroPivot", "FINDS_ZERO_PIVOT"),
+    (r"cu(Module|Library)Get\w+", "FINDS_SYMBOL"),
+    (r"cuCtxGet\w+|cuDeviceGet(Attribute|Luid)", "READS_PROPERTY"),
+    (r"cudaSetDevice", "SELECTS_DEVICE"),
+    (r"cu(da)?GraphInstantiate\w*", "INSTANTIATES_GRAPH"),
+    (r"cu(da)?GraphExecUpdate\w*", "UPDATES_GRAPH"),
+    (r"cu(da)?LibraryLoad\w+", "LOADS_LIBRARY"),
+)
+
 
 def preprocess(api: Api, include: Path, toolkit: Path, defines: list[str]) -> str:
     source = "".join(f"#include <{h}>\n" for h in api.headers if (include / h).exists())
@@ -186,13 +214,13 @@ def read_api(api: Api, includes: list[Path]) -> tuple[dict[str, Signature], dict
     return {name: s for name, s in functions.items() if name not in UNTOUCHED}, statuses
 
 
-def written_rows() -> dict[str, tuple[str, str]]:
-    """The family and the words of each symbol that has a row written by hand."""
+def written_rows() -> dict[str, tuple[str, str, str]]:
+    """The family, the words and the flags of each symbol that has a row written by hand."""
     rows = {}
-    pattern = r"^([A-Z_]+)\(\w+, (\w+), (\w+), (\w+)"
+    pattern = r"^([A-Z_]+)\(\w+, (\w+), (\w+), (\w+)(?:, (?:on_\w+|NULL))?(.*)\)$"
     text = "".join((TABLE / name).read_text() for name in WRITTEN)
-    for form, symbol, *row in re.findall(pattern, text, re.M):
-        rows[symbol] = (row[0], row[1])
+    for form, symbol, family, words, flags in re.findall(pattern, text, re.M):
+        rows[symbol] = (family, words, flags)
         if form.endswith(TWINS):
             rows[f"{symbol}_{form[-4:].lower()}"] = rows[symbol]
     return rows
@@ -202,7 +230,16 @@ def fits_registers(signature: Signature) -> bool:
     return str(signature).isdigit() and int(str(signature)) <= REGISTER_WORDS
 
 
-def check_written_row(symbol: str, family: str, words: str, signature: Signature) -> None:
+def flags_column(symbol: str) -> str:
+    """The end of a row: a comma and the flags, or nothing."""
+    return next((f", {flag}" for pattern, flag in FLAGS if re.fullmatch(pattern, symbol)), "")
+
+
+def check_written_row(
+    symbol: str, family: str, words: str, flags: str, signature: Signature
+) -> None:
+    if flags != flags_column(symbol):
+        sys.exit(f"the flags of {symbol} must be {flags_column(symbol).lstrip(', ') or 'left out'}")
     if words != str(signature):
         sys.exit(f"the words of {symbol} must be {signature}")
     if family in ("GETTER", "LAST_ERROR") and not fits_registers(signature):
@@ -223,9 +260,9 @@ def plain_rows(api: Api, functions: dict[str, Signature]) -> Iterator[str]:
         form = next((form for form in TWINS if fields.get(f"{symbol}_{form.lower()}") == own), None)
         if form:
             twins.add(f"{symbol}_{form.lower()}")
-            yield f"{form}({api.name}, {symbol}, {own}, NULL)\n"
+            yield f"{form}({api.name}, {symbol}, {own}, NULL{flags_column(symbol)})\n"
         elif symbol not in twins:
-            yield f"PLAIN({api.name}, {symbol}, {own})\n"
+            yield f"PLAIN({api.name}, {symbol}, {own}{flags_column(symbol)})\n"
 
 
 def generate(includes: list[Path]) -> dict[Path, list[str]]:

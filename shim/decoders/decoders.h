@@ -28,7 +28,7 @@ int on_plan_destroy(int plan);
 #define PLAIN(...)
 #define ALIKE(...)
 #define ALIKE_PTSZ(...)
-#define DECODED(api, symbol, family, words, decoder) __typeof__(symbol) decoder;
+#define DECODED(api, symbol, family, words, decoder, ...) __typeof__(symbol) decoder;
 #define PTDS DECODED
 #define PTSZ DECODED
 #include "table/functions.def"

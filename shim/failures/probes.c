@@ -1,4 +1,4 @@
-/* A failure is an error if the program received its status, or whoever did had to pass it on. */
+/* A failure is an error if its status reached the program, directly or through a framework. */
 #include "failures/probes.h"
 
 #include "base/clock.h"
@@ -9,44 +9,37 @@
 
 /* The runtime has the driver's numbers for all the codes here. */
 
-static bool has_any(const char *text, const char *const *parts) {
-    while (text && *parts && !strstr(text, *parts))
-        parts++;
-    return text && *parts;
-}
-#define HAS_ANY(text, ...) has_any(text, (const char *const[]){__VA_ARGS__, NULL})
-
-/* It says that something is absent, or done already, and not that the request was wrong. */
+/* Whether the status says that something is absent or already done, rather than wrong. */
 static bool status_declines(const struct function *function, int status) {
-    return HAS_ANY(status_name(function->api, status), "NOT_SUPPORTED", "NotSupported",
-                   "NOT_PERMITTED", "NotPermitted", "NOT_FOUND", "NotFound", "ALREADY", "Already",
-                   "ARCH_MISMATCH");
+    static const char *const words[] = {"NOT_SUPPORTED", "NotSupported", "NOT_PERMITTED",
+                                        "NotPermitted",  "NOT_FOUND",    "NotFound",
+                                        "ALREADY",       "Already",      "ARCH_MISMATCH"};
+    const char *name = status_name(function->api, status);
+    for (size_t i = 0; name && i < LENGTH(words); i++)
+        if (strstr(name, words[i]))
+            return true;
+    return false;
 }
 
-/* What the API documents as an answer, whoever asks. */
+/* Whether the API documents the status as an answer, so that it is no error for any caller. */
 static bool is_normal_answer(const struct function *function, int status) {
-    const char *symbol = function_symbol(function);
-    if (function->api == API_CUSPARSE)
-        return ends_with(symbol, "_zeroPivot") &&
-               HAS_ANY(status_name(function->api, status), "ZERO_PIVOT");
-    return status_declines(function, status) &&
-           HAS_ANY(symbol, "cudnnBackendFinalize", "cublasLtMatmulAlgoCheck",
-                   "cublasLtMatmulAlgoInit");
+    enum { CUSPARSE_ZERO_PIVOT = 9 };
+    return (function->flags & FINDS_ZERO_PIVOT && status == CUSPARSE_ZERO_PIVOT) ||
+           (function->flags & TESTS_SUPPORT && status_declines(function, status));
 }
 
-/* A runtime returns to its caller whatever the driver says, but for the questions of its own. */
+/* A runtime passes the driver's failures on to its caller, except those of its own queries. */
 static bool is_runtimes_question(const struct function *function, int status) {
-    const char *symbol = function_symbol(function);
     switch (status) {
     case CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE:
         return true;
     case CUDA_ERROR_NOT_FOUND:
-        return HAS_ANY(symbol, "cuModuleGet", "cuLibraryGet");
+        return function->flags & FINDS_SYMBOL;
     case CUDA_ERROR_INVALID_VALUE:
     case CUDA_ERROR_NOT_SUPPORTED:
-        return HAS_ANY(symbol, "cuDeviceGetAttribute", "cuDeviceGetLuid", "cuCtxGet");
+        return function->flags & READS_PROPERTY;
     default:
-        return starts_with(symbol, "cuCtxGet") && function_is_trivial(function);
+        return function->flags & READS_PROPERTY && function_is_trivial(function);
     }
 }
 
@@ -63,15 +56,14 @@ bool is_probe(const struct call *call, int status) {
            ((by_others || by_runtime) && is_runtimes_question(function, status));
 }
 
-/* Whether the call did what its caller's caller asked for, so that nothing else would do. */
+/* Whether a framework has no way round this failure, and so must tell the program of it. */
 static bool must_be_passed_on(const struct function *function, int status) {
-    const char *symbol = function_symbol(function);
     if (status_declines(function, status))
         return false;
     /* A framework finds a way to compute, or the headers that a kernel needs, by trying. */
     if (function_is_librarys(function))
         return function->family == FAMILY_LIBRARY && function->api != API_NVRTC &&
-               !HAS_ANY(symbol, "Get", "Find", "Algo", "Size", "Estimate", "cudnnBackend");
+               !(function->flags & (IS_QUERY | TESTS_SUPPORT));
     switch (function->family) {
     case FAMILY_COPY:
     case FAMILY_MEMSET:
@@ -80,24 +72,19 @@ static bool must_be_passed_on(const struct function *function, int status) {
     case FAMILY_FREE:
         return true;
     default:
-        return status == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-               strcmp(symbol, "cudaSetDevice") == 0;
+        return status == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED || function->flags & SELECTS_DEVICE;
     }
 }
 
-static bool is_refused_update(const char *symbol, int status) {
-    return status == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE && HAS_ANY(symbol, "GraphExecUpdate");
-}
-
 bool may_be_handled(const struct function *function, int status, const struct stack *stack) {
-    if (is_refused_update(function_symbol(function), status))
+    if (function->flags & UPDATES_GRAPH && status == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
         return true;
     struct attribution receiver = attribute(stack, NULL);
-    /* retries.c finds the shortages that were got over. */
+    /* Running out of memory is an error until retries.c sees a retry succeed. */
     if ((!receiver.library && !receiver.framework) ||
         (!function_is_librarys(function) && status == CUDA_ERROR_OUT_OF_MEMORY))
         return false;
-    /* What matters on a library's own thread comes back as the status of one of its functions. */
+    /* A library reports a serious failure of its own thread later, through one of its functions. */
     return (!receiver.framework && !receiver.reaches_program) ||
            !must_be_passed_on(function, status);
 }
@@ -116,8 +103,7 @@ static int64_t count_instantiations(void) {
     int64_t count = 0;
     const struct function *function;
     for (size_t place = 1; (function = function_of_total(place)); place++) {
-        if (function->family != FAMILY_GRAPH ||
-            !HAS_ANY(function_symbol(function), "GraphInstantiate"))
+        if (!(function->flags & INSTANTIATES_GRAPH))
             continue;
         THREAD_EACH (thread)
             count += thread->totals ? LOAD(thread->totals[place].count) : 0;

@@ -46,8 +46,8 @@ void driver_memory_note_context(struct context *context, struct gauge before) {
 bool driver_memory_is_for_runtime(const struct call *call) {
     const struct function *outermost = call_outermost(call);
     if (outermost->api == API_RUNTIME)
-        return !starts_with(function_symbol(outermost), "cudaLibraryLoad");
-    if (!starts_with(function_symbol(call->function), "cuLibraryLoad"))
+        return !(outermost->flags & LOADS_LIBRARY);
+    if (!(call->function->flags & LOADS_LIBRARY))
         return false;
     const struct module *caller = module_at(call_return_point()->address);
     return call->enclosing || (call_came_by_lookup() && caller && caller->holds_runtime);

@@ -16,7 +16,7 @@ struct binding {
 
 const void *function_decoder(const struct function *function) {
     static const void *const decoders[] = {
-#define ROW(api, symbol, family, words, decoder, per_thread) decoder,
+#define ROW(api, symbol, family, words, decoder, flags) decoder,
 #include "table/rows.h"
     };
     return decoders[function - functions];

@@ -15,8 +15,13 @@ static const struct names {
 const char *const function_names = (const char *)&names;
 
 const struct function functions[FUNCTION_COUNT] = {
-#define ROW(api, symbol, family, words, decoder, per_thread) \
-    {offsetof(struct names, of_##symbol), API_##api, FAMILY_##family, words, per_thread},
+#define ROW(api, symbol, family, words, decoder, flags) \
+    {offsetof(struct names, of_##symbol),               \
+     API_##api,                                         \
+     FAMILY_##family,                                   \
+     words,                                             \
+     (flags) & PER_THREAD,                              \
+     flags},
 #include "table/rows.h"
 };
 

@@ -44,11 +44,26 @@ enum {
 /* For arguments that are not all integers and pointers, or that differ between versions. */
 enum { UNKNOWN_WORDS = 127 };
 
+/* scripts/hook_table.py decides which functions have which. */
+enum function_flag {
+    PER_THREAD = 1 << 0,
+    IS_QUERY = 1 << 1,      /* of a library: it computes no result and moves no data */
+    TESTS_SUPPORT = 1 << 2, /* a query for which "not supported" is a normal answer */
+    FINDS_ZERO_PIVOT = 1 << 3,
+    FINDS_SYMBOL = 1 << 4,   /* in a module or library of GPU code */
+    READS_PROPERTY = 1 << 5, /* of a context or a device */
+    SELECTS_DEVICE = 1 << 6,
+    INSTANTIATES_GRAPH = 1 << 7,
+    UPDATES_GRAPH = 1 << 8,
+    LOADS_LIBRARY = 1 << 9, /* of GPU code */
+};
+
 struct function {
     uint32_t name_offset; /* not a pointer, which every process would have to relocate */
     uint8_t api, family;
     uint8_t words;   /* that its arguments take */
     bool per_thread; /* stream 0 means the thread's own default stream */
+    uint16_t flags;
 };
 
 static inline bool function_is_trivial(const struct function *function) {

@@ -42,6 +42,75 @@ def test_a_failure_that_a_framework_must_pass_on_is_an_error(function, call):
     one(program.trace().report["errors"], call=call, via="PyTorch", line=program.line("bad"))
 
 
+# By soname: a status that means a real failure, functions that do work, and queries.
+LIBRARY_FUNCTIONS = {
+    "libcublas.so.13": (
+        11,
+        "cublasGetVector cublasGetVectorAsync cublasGetMatrix cublasGetMatrixAsync_64"
+        " cublasSetVector cublasSgetrfBatched",
+        "cublasGetProperty cublasGetAtomicsMode cublasGetSmCountTarget",
+    ),
+    "libcublasLt.so.13": (
+        7,
+        "cublasLtMatmul",
+        "cublasLtMatmulAlgoGetHeuristic cublasLtMatmulAlgoCheck cublasLtMatmulDescGetAttribute",
+    ),
+    "libcusolver.so.12": (
+        6,
+        "cusolverDnSgetrf cusolverDnXgetrs",
+        "cusolverDnSgetrf_bufferSize cusolverDnXsyevjGetSweeps",
+    ),
+    "libcusparse.so.12": (
+        6,
+        "cusparseGather cusparseSpMM",
+        "cusparseSpMM_bufferSize cusparseCsrGet",
+    ),
+    "libcufft.so.12": (
+        6,
+        "cufftXtMemcpy cufftXtSetCallbackSharedSize",
+        "cufftEstimate1d cufftGetSizeMany",
+    ),
+    "libcudnn.so.9": (
+        5000,
+        "cudnnBackendExecute cudnnBackendPopulateCudaGraph cudnnBackendUpdateCudaGraph",
+        "cudnnFindConvolutionForwardAlgorithmEx cudnnGetConvolutionForwardWorkspaceSize"
+        " cudnnBackendFinalize",
+    ),
+    "libnccl.so.2": (2, "ncclGetUniqueId", "ncclGetVersion"),
+}
+
+
+def framework_calling(soname, status, names):
+    """A program whose framework calls each of a library's functions, which all fail."""
+    source = "".join(f"int {name}() {{ return {status}; }}" for name in names)
+    # With a soname, the stand-in's library of that name would be loaded instead.
+    linking = () if "nccl" in soname else ("-Wl,--default-symver",)
+    library = build_library(source, flags=linking, output=soname).path
+    calls = "".join(f"int {name}(); failed += {name}() != 0;" for name in names)
+    framework = build_library(
+        f"int run(void) {{ int failed = 0; {calls} return failed; }}",
+        flags=(library,),
+        output="libtorch_cuda.so",
+    ).path
+    body = f"OK(cudaFree(0)); EXPECT({len(names)}, run());"
+    return build_main(body, "shared", "int run(void);", (framework, library))
+
+
+@pytest.mark.parametrize("soname", LIBRARY_FUNCTIONS)
+def test_a_framework_is_excused_a_librarys_queries_but_not_its_work(soname):
+    status, work, queries = LIBRARY_FUNCTIONS[soname]
+    report = framework_calling(soname, status, work.split() + queries.split()).trace().report
+    assert {error["call"] for error in report["errors"]} == set(work.split())
+    assert {probe["call"] for probe in report["probes"]} >= set(queries.split())
+    assert report["verdict"] == "problems"
+
+
+def test_a_framework_may_try_an_engine_that_is_not_supported():
+    report = framework_calling("libcudnn.so.9", 3000, ["cudnnBackendExecute"]).trace().report
+    one(report["probes"], call="cudnnBackendExecute", via="PyTorch")
+    assert report["verdict"] == "clean"
+
+
 @pytest.mark.parametrize(("ending", "status"), [("exit(1)", 1), ("abort()", -6)])
 def test_the_failure_that_ends_the_job_is_an_error(ending, status):
     program = on_framework(f"try_engine(); OK(run());\ntry_stream(); {ending}; // mark fatal")
