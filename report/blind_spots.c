@@ -30,15 +30,15 @@ static const char *const ending_names[WELL] = {"ended-by-signal", "failing-statu
                                                "no-report"};
 
 static enum ending ending_of(const struct process_row *process) {
-    if (same_text(process->ending, "dismissed"))
+    if (process->ending == ENDING_DISMISSED)
         return WELL;
     if (or_zero(process->signal))
         return BY_SIGNAL;
     if (or_zero(process->exit_status))
         return BY_STATUS;
-    if (same_text(process->ending, "running"))
+    if (process->ending == ENDING_RUNNING)
         return SNAPSHOT;
-    return same_text(process->ending, "unreported") ? UNREPORTED : WELL;
+    return process->ending == ENDING_UNREPORTED ? UNREPORTED : WELL;
 }
 
 bool has_failed(const struct process_row *process) {
@@ -83,7 +83,7 @@ void note_endings(struct arena *arena, struct report *report, bool has_problems)
             continue;
         const char *text = explain(arena, process);
         struct note_row *note = LIST_AT(arena, notes, text, strlen(text));
-        *note = (struct note_row){"blind-spot", ending_names[ending_of(process)], text,
+        *note = (struct note_row){NOTE_BLIND_SPOT, ending_names[ending_of(process)], text,
                                   note->processes};
         if (!report->process)
             *LIST_ADD(arena, note->processes) = process - all.items;
@@ -96,7 +96,7 @@ void note_endings(struct arena *arena, struct report *report, bool has_problems)
 
 static struct suppression_row *rule_for(struct report *report, const struct note_row *note) {
     LIST_EACH (rule, report->suppressed)
-        if (same_text(rule->type, "blind-spot") && rule->pattern &&
+        if (rule->type == SUPPRESS_BLIND_SPOT && rule->pattern &&
             ((note->name && pattern_matches(rule->pattern, note->name)) ||
              (note->text && pattern_matches(rule->pattern, note->text))))
             return rule;
@@ -105,13 +105,13 @@ static struct suppression_row *rule_for(struct report *report, const struct note
 
 void accept_blind_spots(struct report *report) {
     LIST_EACH (rule, report->suppressed)
-        if (same_text(rule->type, "blind-spot"))
+        if (rule->type == SUPPRESS_BLIND_SPOT)
             rule->count = 0;
     LIST_EACH (note, report->notes) {
-        bool is_open = is_blind_spot(note) || same_text(note->kind, "accepted");
+        bool is_open = is_blind_spot(note) || note->kind == NOTE_ACCEPTED;
         struct suppression_row *rule = is_open ? rule_for(report, note) : NULL;
         if (rule) {
-            note->kind = "accepted";
+            note->kind = NOTE_ACCEPTED;
             rule->count++;
         }
     }

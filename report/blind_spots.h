@@ -8,7 +8,7 @@
 #define MISSING_RANKS "missing-ranks"
 
 static inline bool is_blind_spot(const struct note_row *note) {
-    return same_text(note->kind, "blind-spot");
+    return note->kind == NOTE_BLIND_SPOT;
 }
 
 /* "ended by SIGTERM" or "exited with status 3". NULL for a success, or if neither is known. */

@@ -23,7 +23,7 @@ void explain_blind_spots(struct text *out, const struct report *report) {
 }
 
 void explain_gate(struct text *out, const struct report *report) {
-    if (!same_text(report->verdict, "incomplete"))
+    if (report->verdict != VERDICT_INCOMPLETE)
         return;
     text_add(out, "cudatrace: the gate fails, because the verdict is incomplete.\n");
     explain_blind_spots(out, report);

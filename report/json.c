@@ -58,6 +58,9 @@ static void add_value(struct text *out, const struct field *field, const void *v
     case FIELD_TEXT:
         json_add_string(out, *(const char *const *)value);
         break;
+    case FIELD_ENUM:
+        json_add_string(out, enum_name(field->names, *(const unsigned *)value));
+        break;
     case FIELD_INTEGER:
         add_integer(out, *(const int64_t *)value);
         break;

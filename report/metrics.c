@@ -51,7 +51,7 @@ void report_write_metrics(struct text *out, const struct report *report) {
     add_label(&own, "pid", number(arena, process->pid));
     add_label(&own, "rank", number(arena, process->rank));
     const char *labels = own.data;
-    add_metric(out, labels, "running", same_text(process->ending, "running") ? "1" : "0",
+    add_metric(out, labels, "running", process->ending == ENDING_RUNNING ? "1" : "0",
                "Whether the process was still running.");
     add_metric(out, labels, "memory_bytes", number(arena, glance.memory_bytes),
                "Live allocations on all its devices.");

@@ -106,7 +106,7 @@ const char *describe_amount(struct arena *arena, const char *kind, int64_t bytes
 }
 
 const char *describe_via(struct arena *arena, const struct leak_row *row) {
-    if (!row->via || !same_text(row->owner, "framework") || !row->holder ||
+    if (!row->via || row->owner != OWNER_FRAMEWORK || !row->holder ||
         same_text(row->holder, row->via))
         return row->via;
     return arena_printf(arena, "%s for %s", row->holder, row->via);

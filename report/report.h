@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "report/enums.h"
 
 #define REPORT_FORMAT "cudatrace-report"
 enum { REPORT_VERSION = 1 };
@@ -26,7 +27,8 @@ struct location {
 };
 
 struct related_row {
-    const char *role, *via;
+    enum related_role role;
+    const char *via;
     int64_t bytes, count;
     struct location at;
 };
@@ -35,7 +37,9 @@ typedef LIST(struct related_row) related_list;
 /* In a merged report, each row's `processes` holds indices into the report's `processes`. */
 
 struct leak_row {
-    const char *kind, *until, *owner, *holder, *via, *call;
+    const char *kind, *holder, *via, *call;
+    enum until until;
+    enum owner owner;
     int64_t bytes, count, device;
     int64_t driver_bytes;
     struct location at;
@@ -50,8 +54,10 @@ struct shortage_row {
 };
 
 struct error_row {
-    const char *call, *name, *message, *cause, *explanation, *via, *kernel;
-    const char *reason, *remedy; /* of a shortage */
+    const char *call, *name, *message, *explanation, *via, *kernel;
+    enum error_cause cause;
+    enum shortage_reason reason;
+    const char *remedy; /* for that reason */
     struct shortage_row *out_of_memory;
     int64_t code, count, time_ns;
     int64_t retries_succeeded;
@@ -92,7 +98,7 @@ struct work_row {
     int64_t unmeasured; /* of `count`: not even estimated, so not in gpu_ns */
     int64_t bytes_per_second;
     int64_t waiting_ns;
-    const char *not_timed; /* the reason, if any call is unmeasured for want of a marker */
+    enum hazard not_timed; /* why unmeasured calls got no marker */
     bool estimated, may_include_waiting;
     struct location at;
 };
@@ -161,7 +167,9 @@ struct tensor_row {
 };
 
 struct growth_row {
-    const char *kind, *owner, *via, *inside;
+    const char *kind;
+    enum owner owner;
+    const char *via, *inside;
     int64_t bytes, count, device;
     int64_t per_minute; /* bytes, or a count for kinds without a size */
     int64_t driver_bytes;
@@ -170,7 +178,8 @@ struct growth_row {
 };
 
 struct finding_row {
-    const char *rule, *call, *remedy;
+    enum finding_rule rule;
+    const char *call, *remedy;
     int64_t count, host_ns, driver_bytes;
     int64_t rank, late_ns;
     struct location at;
@@ -187,14 +196,16 @@ struct thread_row {
 
 /* Ranks that have the same part in a stall. */
 struct party_row {
-    const char *role, *call, *detail;
+    enum party_role role;
+    const char *call, *detail;
     int64_t bytes;
     integer_list ranks;
     struct location at;
 };
 
 struct stall_row {
-    const char *cause, *explanation, *kernel;
+    enum stall_cause cause;
+    const char *explanation, *kernel;
     int64_t rank, waited_ns;
     launch_list suspects;
     LIST(struct party_row) related;
@@ -216,7 +227,8 @@ struct transfer_row {
 
 /* One rank's view of a communicator. */
 struct communicator_row {
-    const char *id, *state;
+    const char *id;
+    enum communicator_life state;
     int64_t number, parent, key, size, rank;
     int64_t collectives, captured, thread, age_ns;
     LIST(struct operation_row) operations; /* the first one made it */
@@ -226,13 +238,14 @@ struct communicator_row {
 };
 
 struct suppression_row {
-    const char *type, *pattern;
+    enum suppression_type type;
+    const char *pattern;
     int64_t count, bytes;
 };
 typedef LIST(struct suppression_row) suppression_list;
 
 struct note_row {
-    const char *kind; /* "blind-spot" rules out a clean verdict */
+    enum note_kind kind;
     const char *name; /* of a blind spot, for the suppressions */
     const char *text;
     integer_list processes;
@@ -250,16 +263,16 @@ struct process_row {
     const char *program, *host;
     int64_t pid, rank, world_size, local_rank, duration_ns;
     int64_t first_call_unix_us; /* the wall clock at time 0, to order the errors of many ranks */
-    const char *ending;         /* exit, _exit, exec, signal; dismissed, running, unreported */
+    enum process_ending ending;
     int64_t exit_status, signal;
     int64_t terminated_by; /* the pid of the process whose worker this was */
-    const char *seen_at;   /* the earlier moment that its threads and communicators show */
+    enum seen_at seen_at;
     int64_t patience_ns;
     const char *instance; /* see base/instance.h */
     int64_t interval_ns;  /* between its routine snapshots */
     bool stalled;         /* stays when a merge explains the stall, and takes its row out */
     /* Set by report_summarise(). */
-    const char *verdict;
+    enum verdict verdict;
     struct totals totals;
     int64_t first_error_ns;
 };
@@ -270,7 +283,7 @@ struct report {
     const char *format;
     int64_t version;
     const char *run, *tool_version;
-    const char *verdict;         /* problems, clean, or incomplete */
+    enum verdict verdict;
     struct process_row *process; /* NULL in a merged report... */
     process_list processes;      /* ...which has these instead */
     text_list routes;

@@ -10,6 +10,10 @@
      .size = sizeof(__typeof__(((ROW *)0)->member)), \
      __VA_ARGS__}
 #define TEXT(member, ...) AS(#member, TEXT, member, __VA_ARGS__)
+/* This does not compile unless the member is of that enum. */
+#define ENUM(member, tag, ...)                                                               \
+    AS(#member, ENUM, member, .names = _Generic(((ROW *)0)->member, enum tag: &tag##_names), \
+       __VA_ARGS__)
 #define INTEGER(member, ...) AS(#member, INTEGER, member, __VA_ARGS__)
 #define FLAG(member, ...) AS(#member, FLAG, member, __VA_ARGS__)
 #define OBJECT(member, rows) AS(#member, OBJECT, member, .shape = &(rows))
@@ -35,13 +39,13 @@ SHAPE(location, OBJECT(site, frame), OBJECTS(stack, frame));
 #undef ROW
 
 #define ROW struct related_row
-SHAPE(related, TEXT(role), TEXT(via), INTEGER(bytes), INTEGER(count), LOCATION());
+SHAPE(related, ENUM(role, related_role), TEXT(via), INTEGER(bytes), INTEGER(count), LOCATION());
 #undef ROW
 
 #define ROW struct leak_row
 SHAPE(leak, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(driver_bytes, SUM), INTEGER(count, SUM),
-      INTEGER(device), TEXT(until, KEY), TEXT(owner, KEY), TEXT(via, KEY), TEXT(holder),
-      TEXT(call, KEY), PROCESSES, LOCATION(KEY));
+      INTEGER(device), ENUM(until, until, KEY), ENUM(owner, owner, KEY), TEXT(via, KEY),
+      TEXT(holder), TEXT(call, KEY), PROCESSES, LOCATION(KEY));
 #undef ROW
 
 #define ROW struct shortage_row
@@ -53,9 +57,10 @@ SHAPE(shortage, INTEGER(device), INTEGER(requested_bytes), INTEGER(free_bytes),
 
 #define ROW struct error_row
 SHAPE(error, TEXT(call, KEY), INTEGER(code, KEY), TEXT(name), INTEGER(count, SUM), FLAG(first),
-      TIME, TEXT(message), TEXT(cause, KEY), TEXT(explanation), TEXT(via, KEY), TEXT(kernel, KEY),
-      TEXT(reason, KEY), TEXT(remedy), OBJECT(out_of_memory, shortage),
-      INTEGER(retries_succeeded, SUM), PROCESSES, OBJECTS(related, related), LOCATION(KEY));
+      TIME, TEXT(message), ENUM(cause, error_cause, KEY), TEXT(explanation), TEXT(via, KEY),
+      TEXT(kernel, KEY), ENUM(reason, shortage_reason, KEY), TEXT(remedy),
+      OBJECT(out_of_memory, shortage), INTEGER(retries_succeeded, SUM), PROCESSES,
+      OBJECTS(related, related), LOCATION(KEY));
 #undef ROW
 
 #define ROW struct launch_row
@@ -76,7 +81,8 @@ SHAPE(call, TEXT(name, KEY), INTEGER(count, SUM), INTEGER(host_ns, SUM));
 #define ROW struct work_row
 #define GPU_TIME                                                                                 \
     INTEGER(captured, SUM), INTEGER(timed, SUM), INTEGER(unmeasured, SUM), INTEGER(gpu_ns, SUM), \
-        FLAG(estimated), TEXT(not_timed), INTEGER(waiting_ns, SUM), FLAG(may_include_waiting)
+        FLAG(estimated), ENUM(not_timed, hazard), INTEGER(waiting_ns, SUM),                      \
+        FLAG(may_include_waiting)
 #define RATE INTEGER(bytes_per_second, .merging = MERGE_RATE)
 #define LAUNCHES AS("launches", INTEGER, count, SUM)
 SHAPE(kernel, TEXT(name, KEY), LAUNCHES, GPU_TIME, LOCATION());
@@ -132,8 +138,8 @@ SHAPE(device, INTEGER(index), TEXT(name), TEXT(uuid), INTEGER(total_bytes), INTE
 
 #define ROW struct growth_row
 SHAPE(growth, TEXT(kind, KEY), INTEGER(bytes, SUM), INTEGER(driver_bytes, SUM), INTEGER(count, SUM),
-      INTEGER(per_minute, SUM), INTEGER(device), TEXT(owner, KEY), TEXT(via, KEY), TEXT(inside),
-      PROCESSES, LOCATION(KEY));
+      INTEGER(per_minute, SUM), INTEGER(device), ENUM(owner, owner, KEY), TEXT(via, KEY),
+      TEXT(inside), PROCESSES, LOCATION(KEY));
 #undef ROW
 
 #define ROW struct tensor_row
@@ -143,9 +149,9 @@ SHAPE(tensor, TEXT(pool, KEY), INTEGER(peak_bytes, LARGEST), INTEGER(peak_count,
 #undef ROW
 
 #define ROW struct finding_row
-SHAPE(finding, TEXT(rule, KEY), TEXT(call, KEY), INTEGER(count, SUM), INTEGER(host_ns, SUM),
-      INTEGER(driver_bytes, SUM), INTEGER(rank, KEY), INTEGER(late_ns), TEXT(remedy), PROCESSES,
-      LOCATION(KEY));
+SHAPE(finding, ENUM(rule, finding_rule, KEY), TEXT(call, KEY), INTEGER(count, SUM),
+      INTEGER(host_ns, SUM), INTEGER(driver_bytes, SUM), INTEGER(rank, KEY), INTEGER(late_ns),
+      TEXT(remedy), PROCESSES, LOCATION(KEY));
 #undef ROW
 
 #define ROW struct thread_row
@@ -153,13 +159,13 @@ SHAPE(thread, INTEGER(thread), TEXT(call), INTEGER(inside_ns), FLAG(failed), PRO
 #undef ROW
 
 #define ROW struct party_row
-SHAPE(party, TEXT(role), AS("ranks", INTEGERS, ranks), TEXT(call), TEXT(detail), INTEGER(bytes),
-      LOCATION());
+SHAPE(party, ENUM(role, party_role), AS("ranks", INTEGERS, ranks), TEXT(call), TEXT(detail),
+      INTEGER(bytes), LOCATION());
 #undef ROW
 
 #define ROW struct stall_row
-SHAPE(stall, TEXT(cause), INTEGER(rank), INTEGER(waited_ns), TEXT(explanation), TEXT(kernel),
-      OBJECTS(suspects, launch), PROCESSES, OBJECTS(related, party), LOCATION());
+SHAPE(stall, ENUM(cause, stall_cause), INTEGER(rank), INTEGER(waited_ns), TEXT(explanation),
+      TEXT(kernel), OBJECTS(suspects, launch), PROCESSES, OBJECTS(related, party), LOCATION());
 #undef ROW
 
 #define ROW struct operation_row
@@ -173,29 +179,30 @@ SHAPE(transfer, INTEGER(peer), FLAG(sends), INTEGER(count), INTEGER(operation), 
 
 #define ROW struct communicator_row
 SHAPE(communicator, TEXT(id), INTEGER(number), INTEGER(size), INTEGER(rank), INTEGER(parent),
-      INTEGER(key), TEXT(state), INTEGER(age_ns), INTEGER(collectives), INTEGER(captured),
-      INTEGER(thread), PROCESSES, AS("history", INTEGERS, history),
+      INTEGER(key), ENUM(state, communicator_life), INTEGER(age_ns), INTEGER(collectives),
+      INTEGER(captured), INTEGER(thread), PROCESSES, AS("history", INTEGERS, history),
       AS("ages_ns", INTEGERS, ages_ns), OBJECTS(transfers, transfer),
       OBJECTS(operations, operation));
 #undef ROW
 
 #define ROW struct suppression_row
-SHAPE(suppression, TEXT(type, KEY), TEXT(pattern, KEY), INTEGER(count, SUM), INTEGER(bytes, SUM));
+SHAPE(suppression, ENUM(type, suppression_type, KEY), TEXT(pattern, KEY), INTEGER(count, SUM),
+      INTEGER(bytes, SUM));
 #undef ROW
 
 #define ROW struct note_row
-SHAPE(note, TEXT(kind, KEY), TEXT(name, KEY), TEXT(text, KEY), PROCESSES);
+SHAPE(note, ENUM(kind, note_kind, KEY), TEXT(name, KEY), TEXT(text, KEY), PROCESSES);
 #undef ROW
 
 #define ROW struct process_row
 #define TOTAL(member) AS(#member, INTEGER, totals.member)
 SHAPE(process, TEXT(program), TEXT(host), INTEGER(pid), INTEGER(rank), INTEGER(world_size),
-      INTEGER(local_rank), INTEGER(duration_ns), INTEGER(first_call_unix_us), TEXT(ending),
-      INTEGER(exit_status), INTEGER(signal), INTEGER(terminated_by), TEXT(seen_at),
-      INTEGER(patience_ns), TEXT(instance), INTEGER(interval_ns), FLAG(stalled), TEXT(verdict),
-      TOTAL(errors), TOTAL(faults), TOTAL(leaked_bytes), TOTAL(leaked_blocks),
-      TOTAL(leaked_handles), TOTAL(leaked_driver_bytes), TOTAL(peak_bytes), TOTAL(gpu_ns),
-      TOTAL(nccl_launches), TOTAL(nccl_ns), INTEGER(first_error_ns));
+      INTEGER(local_rank), INTEGER(duration_ns), INTEGER(first_call_unix_us),
+      ENUM(ending, process_ending), INTEGER(exit_status), INTEGER(signal), INTEGER(terminated_by),
+      ENUM(seen_at, seen_at), INTEGER(patience_ns), TEXT(instance), INTEGER(interval_ns),
+      FLAG(stalled), ENUM(verdict, verdict), TOTAL(errors), TOTAL(faults), TOTAL(leaked_bytes),
+      TOTAL(leaked_blocks), TOTAL(leaked_handles), TOTAL(leaked_driver_bytes), TOTAL(peak_bytes),
+      TOTAL(gpu_ns), TOTAL(nccl_launches), TOTAL(nccl_ns), INTEGER(first_error_ns));
 #undef ROW
 
 #define ROW struct report
@@ -204,7 +211,7 @@ static const struct field report_fields[] = {
     INTEGER(version),
     TEXT(run), /* near the start, where output_file.c looks for it */
     TEXT(tool_version),
-    TEXT(verdict),
+    ENUM(verdict, verdict),
     OBJECT(process, process),
     OBJECTS(processes, process, .merging = MERGE_APART, .only_if_set = true),
     AS("routes", TEXTS, routes),

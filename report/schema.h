@@ -6,6 +6,7 @@
 
 enum field_type {
     FIELD_TEXT,
+    FIELD_ENUM, /* one of `names`, or a foreign value */
     FIELD_INTEGER,
     FIELD_FLAG,
     FIELD_OBJECT,    /* a pointer to one `shape` */
@@ -37,6 +38,7 @@ struct field {
     bool only_if_set; /* left out while empty */
     size_t offset, size;
     const struct shape *shape;
+    const struct enum_names *names;
 };
 
 typedef LIST(const struct field) field_list;

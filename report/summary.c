@@ -11,11 +11,11 @@ bool kind_has_memory(const char *kind) {
 }
 
 bool is_programs_leak(const struct leak_row *leak) {
-    return same_text(leak->owner, "program") && !same_text(leak->until, "now");
+    return leak->owner == OWNER_PROGRAM && leak->until != UNTIL_NOW;
 }
 
 bool has_no_owner(const struct leak_row *leak) {
-    return same_text(leak->owner, "unknown");
+    return leak->owner == OWNER_UNKNOWN;
 }
 
 /* Waiting for a turn on the GPU is part of it, and too few readings leave it unknown. */
@@ -144,16 +144,16 @@ static bool has_problems(const struct totals *totals) {
     return totals->errors || totals->faults || totals->leaked_blocks || totals->leaked_handles;
 }
 
-static const char *verdict_of(const struct report *report, const struct totals *totals) {
+static enum verdict verdict_of(const struct report *report, const struct totals *totals) {
     if (has_problems(totals))
-        return "problems";
+        return VERDICT_PROBLEMS;
     LIST_EACH (stall, report->stalls) /* a process's own may be a long kernel */
         if (is_cause_of_job(stall))
-            return "problems";
+            return VERDICT_PROBLEMS;
     LIST_EACH (note, report->notes)
         if (is_blind_spot(note))
-            return "incomplete";
-    return "clean";
+            return VERDICT_INCOMPLETE;
+    return VERDICT_CLEAN;
 }
 
 static int64_t first_failure_ns(const struct report *report) {

@@ -21,7 +21,7 @@ static inline process_list processes_of(const struct report *report) {
 void report_summarise(struct arena *arena, struct report *report);
 
 static inline bool passes_gate(const struct report *report) {
-    return same_text(report->verdict, "clean");
+    return report->verdict == VERDICT_CLEAN;
 }
 
 /* What a merged report's times count from, in microseconds since 1970; or UNKNOWN. */

@@ -105,8 +105,9 @@ static const char *parse_line(struct arena *arena, char *line, suppression_list 
     if (!colon)
         return "ignored: it must read leak:PATTERN, error:PATTERN or blind-spot:NAME";
     *colon = '\0';
-    const char *type = trim(line, false), *pattern = trim(colon + 1, false);
-    if (!same_text(type, "leak") && !same_text(type, "error") && !same_text(type, "blind-spot"))
+    enum suppression_type type = enum_named(&suppression_type_names, trim(line, false));
+    const char *pattern = trim(colon + 1, false);
+    if (!type)
         return "ignored: it must start with leak: or error: or blind-spot:";
     if (!*pattern)
         return "ignored: it has no pattern";

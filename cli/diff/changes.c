@@ -23,16 +23,16 @@ static item_list faults_of(struct arena *arena, const struct report *report) {
 static item_list errors_of(struct arena *arena, const struct report *report) {
     item_list items = {0};
     LIST_EACH (error, report->errors)
-        *LIST_ADD(arena, items) =
-            (struct item){error,
-                          arena_printf(arena, "%s\n%lld\n%s", or_empty(error->call),
-                                       (long long)error->code, or_empty(error->cause)),
-                          &error->at, .count = or_zero(error->count)};
+        *LIST_ADD(arena, items) = (struct item){
+            error,
+            arena_printf(arena, "%s\n%lld\n%s", or_empty(error->call), (long long)error->code,
+                         or_empty(error_cause_name(error->cause))),
+            &error->at, .count = or_zero(error->count)};
     return items;
 }
 
 static bool is_live(const struct leak_row *leak) {
-    return same_text(leak->until, "now");
+    return leak->until == UNTIL_NOW;
 }
 
 static item_list blocks_of(struct arena *arena, const struct report *report,
@@ -65,7 +65,7 @@ static item_list growth_of(struct arena *arena, const struct report *report) {
 
 bool has_snapshot(const struct report *report) {
     LIST_EACH (process, processes_of(report))
-        if (same_text(process->ending, "running"))
+        if (process->ending == ENDING_RUNNING)
             return true;
     return false;
 }
@@ -191,7 +191,7 @@ static void compare_figures(struct arena *arena, struct changes *changes) {
 static void add_blind_spots(struct arena *arena, struct changes *changes, const char *which,
                             const struct report *report) {
     LIST_EACH (note, report->notes)
-        if (same_text(note->kind, "blind-spot"))
+        if (note->kind == NOTE_BLIND_SPOT)
             *LIST_ADD(arena, changes->caveats) =
                 arena_printf(arena, "In the %s report: %s", which, or_empty(note->text));
 }

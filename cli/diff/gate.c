@@ -82,7 +82,7 @@ static void judge_blocks(struct text *worse, const struct changes *changes,
         if (live || has_risen(pair))
             add_amount(&rise, pair->latest, pair->more_bytes, pair->more_count);
     LIST_EACH (leak, changes->old->leaks)
-        if (live ? same_text(leak->until, "now") : is_programs_leak(leak))
+        if (live ? leak->until == UNTIL_NOW : is_programs_leak(leak))
             add_amount(&base, leak, leak->bytes, leak->count);
     const char *state = live ? "live" : "leaked";
     if (exceeds(&allowances->leak, rise.bytes, base.bytes))

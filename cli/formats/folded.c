@@ -46,7 +46,7 @@ void write_folded_peak(struct text *out, const struct report *report) {
 
 void write_folded_leaks(struct text *out, const struct report *report) {
     LIST_EACH (leak, report->leaks)
-        if (same_text(leak->owner, "program") && kind_has_memory(leak->kind))
+        if (leak->owner == OWNER_PROGRAM && kind_has_memory(leak->kind))
             add_row(out, "", leak);
 }
 

@@ -15,7 +15,7 @@ static const char *const headings[TOP_COLUMNS] = {
     "growth",  "busy", "collectives", "last NCCL call", "line"};
 
 static bool has_final_report(const struct process_row *process) {
-    return !same_text(process->ending, "running") && !same_text(process->ending, "unreported");
+    return process->ending != ENDING_RUNNING && process->ending != ENDING_UNREPORTED;
 }
 
 /* A process on another host or in another container cannot be looked up. It counts as running only
@@ -37,7 +37,7 @@ static const char *describe_state(struct arena *arena, const struct report *repo
         return describe_failure(arena, process->signal, process->exit_status);
     if (state == TOP_OVER)
         return has_final_report(process) ? "ended" : "gone";
-    if (same_text(process->ending, "unreported"))
+    if (process->ending == ENDING_UNREPORTED)
         return "no snapshot";
     if (state == TOP_UNKNOWN)
         return "unknown";
@@ -58,7 +58,7 @@ struct top_row top_row_of(struct arena *arena, const struct report *report, int6
     const struct process_row *process = report->process;
     struct arena scratch = {0};
     struct glance glance = glance_at(&scratch, report);
-    bool is_unreported = same_text(process->ending, "unreported");
+    bool is_unreported = process->ending == ENDING_UNREPORTED;
     struct top_row row = {process->rank, process->pid, state_of(process, age_ns),
                           .is_stalled = report->stalls.count > 0};
     row.cells[WHO] = process->rank == UNKNOWN

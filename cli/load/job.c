@@ -60,7 +60,7 @@ void note_missing_ranks(struct arena *arena, struct report *report, rank_ranges 
     remove_notes(report, MISSING_RANKS);
     if (gaps)
         *LIST_ADD(arena, report->notes) = (struct note_row){
-            .kind = "blind-spot",
+            .kind = NOTE_BLIND_SPOT,
             .name = MISSING_RANKS,
             .text = arena_printf(arena,
                                  "No report from %s%s: killed, not traced, or without CUDA calls. "
@@ -80,5 +80,5 @@ void dismiss_workers(struct report *report, bool job_ended_well) {
     LIST_EACH (process, all)
         if (process->terminated_by != UNKNOWN &&
             (job_ended_well || parent_ended_well(all, process)))
-            process->ending = "dismissed";
+            process->ending = ENDING_DISMISSED;
 }

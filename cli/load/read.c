@@ -78,6 +78,9 @@ static bool read_value(struct reader *reader, const json_t *json, const struct f
     switch (field->type) {
     case FIELD_TEXT:
         return read_text(reader, json, value);
+    case FIELD_ENUM:
+        *(unsigned *)value = enum_read(field->names, json_string_value(json));
+        return !json || json_is_string(json) || expected(reader, "a string");
     case FIELD_INTEGER:
         return read_integer(reader, json, value);
     case FIELD_FLAG:

@@ -34,7 +34,7 @@ bool report_from_stamp(struct arena *arena, const char *path, struct report *rep
         .local_rank = UNKNOWN,
         .duration_ns = UNKNOWN,
         .first_call_unix_us = UNKNOWN,
-        .ending = "unreported",
+        .ending = ENDING_UNREPORTED,
         .exit_status = UNKNOWN,
         .signal = UNKNOWN,
         .terminated_by = UNKNOWN,

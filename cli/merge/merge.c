@@ -64,10 +64,10 @@ static struct sighting **sighting_of(struct merger *merger, const struct process
 static const char *check_moments(struct merger *merger, const struct report *report,
                                  struct sighting *here) {
     const struct process_row *process = report->process;
-    if (!process || !report->run || same_text(process->ending, "exec"))
+    if (!process || !report->run || process->ending == ENDING_EXEC)
         return NULL;
     struct sighting **earlier = sighting_of(merger, process, report->run);
-    here->running = same_text(process->ending, "running");
+    here->running = process->ending == ENDING_RUNNING;
     if (*earlier && (here->running || (*earlier)->running))
         return arena_printf(merger->store.arena,
                             "the same process as in %s at another moment, so merging would count "

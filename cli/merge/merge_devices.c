@@ -115,7 +115,7 @@ static void drop_stacks(struct device_row *device) {
 }
 
 static void add_hint(struct merger *merger, const char *text) {
-    merge_note(merger, (struct note_row){.kind = "hint", .text = text});
+    merge_note(merger, (struct note_row){.kind = NOTE_HINT, .text = text});
 }
 
 void finish_devices(struct merger *merger) {

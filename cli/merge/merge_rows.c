@@ -16,7 +16,8 @@ static void add_to_key(struct merger *merger, const struct field *field, const v
     const void *value = value_of(row, field);
     if (field->type == FIELD_TEXT) {
         key_add_text(&merger->key, *(const char *const *)value);
-    } else if (field->type == FIELD_INTEGER || field->type == FIELD_FLAG) {
+    } else if (field->type == FIELD_ENUM || field->type == FIELD_INTEGER ||
+               field->type == FIELD_FLAG) {
         text_add_bytes(&merger->key, value, field->size);
     } else if (field->type == FIELD_FLATTENED) {
         key_add_integer(&merger->key, (intptr_t)store_location(&merger->store, value));

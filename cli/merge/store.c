@@ -40,6 +40,7 @@ static void store_list(struct store *store, const struct field *field, any_list 
 void store_field(struct store *store, const struct field *field, void *row) {
     void *value = value_of(row, field);
     switch (field->type) {
+    case FIELD_ENUM:
     case FIELD_INTEGER:
     case FIELD_FLAG:
         break;

@@ -39,7 +39,7 @@ static void note_failed_command(struct arena *arena, struct report *report, cons
         if (has_failed(process))
             return;
     *LIST_ADD(arena, report->notes) = (struct note_row){
-        .kind = "blind-spot",
+        .kind = NOTE_BLIND_SPOT,
         .name = COMMAND_FAILED,
         .text = arena_printf(arena, "The command, %s, %s, so it may have left work undone.",
                              base_name(command), failure)};
@@ -47,7 +47,7 @@ static void note_failed_command(struct arena *arena, struct report *report, cons
 
 static bool has_rule(const struct report *report, const struct suppression_row *rule) {
     LIST_EACH (known, report->suppressed)
-        if (same_text(known->type, rule->type) && same_text(known->pattern, rule->pattern))
+        if (known->type == rule->type && same_text(known->pattern, rule->pattern))
             return true;
     return false;
 }
@@ -58,7 +58,7 @@ static void add_rules(struct arena *arena, struct report *report, const char *pa
     if (path[0])
         suppressions_read(path, path, &rules, &(struct text){.arena = arena});
     LIST_EACH (rule, rules)
-        if (same_text(rule->type, "blind-spot") && !has_rule(report, rule))
+        if (rule->type == SUPPRESS_BLIND_SPOT && !has_rule(report, rule))
             *LIST_ADD(arena, report->suppressed) = *rule;
 }
 

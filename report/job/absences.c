@@ -13,7 +13,8 @@ enum { MOST_IN_FULL = 8 };
 
 /* Ranks with one cause, at one place. */
 struct culprits {
-    const char *cause, *deed;
+    enum stall_cause cause;
+    const char *what_they_did;
     const struct wait *wait; /* the most direct for them; may be NULL */
     LIST(struct absentee) ranks;
 };
@@ -31,17 +32,17 @@ static uintptr_t *group_of(struct search *search, const struct absentee *absente
     return arena_map_at(search->lineup->arena, &search->named, key, sizeof key);
 }
 
-static void add_culprit(struct search *search, struct absentee absentee, const char *cause,
-                        const char *deed, const struct wait *wait) {
+static void add_culprit(struct search *search, struct absentee absentee, enum stall_cause cause,
+                        const char *what_they_did, const struct wait *wait) {
     struct arena *arena = search->lineup->arena;
     const struct thread_row *thread = telling_thread(absentee.rank, absentee.thread);
     if (*group_of(search, &absentee))
         return;
     const char *key =
-        arena_printf(arena, "%s\n%s", deed, thread ? place_key(arena, &thread->at) : "");
+        arena_printf(arena, "%s\n%s", what_they_did, thread ? place_key(arena, &thread->at) : "");
     struct culprits *culprits = LIST_AT(arena, search->found, key, strlen(key));
     if (!culprits->cause)
-        *culprits = (struct culprits){cause, deed, .wait = wait};
+        *culprits = (struct culprits){cause, what_they_did, .wait = wait};
     *LIST_ADD(arena, culprits->ranks) = absentee;
     *group_of(search, &absentee) = (uintptr_t)(culprits - search->found.items) + 1;
 }
@@ -50,8 +51,8 @@ static void add_culprit(struct search *search, struct absentee absentee, const c
 enum death { BY_OWN_FAULT, WITHOUT_REPORT, BY_ABORT, NO_DEATH };
 
 static bool has_final_report(const struct process_row *process) {
-    return !same_text(process->ending, "unreported") &&
-           (!same_text(process->ending, "running") || process->seen_at);
+    return process->ending != ENDING_UNREPORTED &&
+           (process->ending != ENDING_RUNNING || process->seen_at);
 }
 
 /* A framework's watchdog aborts a rank that has waited too long, or has lost a peer. */
@@ -61,8 +62,8 @@ static enum death death_of(const struct rank *rank) {
                        signal_is_from_processor((int)process->signal);
     bool gave_up = rank->is_blocked || rank->has_aborted || process->seen_at;
     if (!rank->members.count)
-        return same_text(process->ending, "unreported") && process->rank != UNKNOWN ? WITHOUT_REPORT
-                                                                                    : NO_DEATH;
+        return process->ending == ENDING_UNREPORTED && process->rank != UNKNOWN ? WITHOUT_REPORT
+                                                                                : NO_DEATH;
     if (rank->is_explained || rank->is_waiting)
         return NO_DEATH;
     if (has_crashed)
@@ -105,7 +106,7 @@ static bool has_victim(const struct lineup *lineup, enum death death) {
 }
 
 static const char *describe_death(struct arena *arena, const struct process_row *process) {
-    if (same_text(process->ending, "unreported"))
+    if (process->ending == ENDING_UNREPORTED)
         return "left no report, as after SIGKILL";
     return has_failed(process) ? describe_failure(arena, process->signal, process->exit_status)
                                : "left only an earlier snapshot, as after SIGKILL";
@@ -125,7 +126,7 @@ static void find_deaths(struct search *search) {
     LIST_EACH (rank, lineup->ranks)
         if (first != NO_DEATH && death_in_job(rank) == first)
             add_culprit(search, (struct absentee){rank, rank->number, rank->last_thread, true},
-                        "died", describe_death(lineup->arena, rank->process), NULL);
+                        STALL_DIED, describe_death(lineup->arena, rank->process), NULL);
 }
 
 static bool is_waiting_elsewhere(const struct rank *rank, const struct wait *wait) {
@@ -152,9 +153,9 @@ static void find_overdue(struct search *search, const struct wait *wait, bool ha
             continue;
         bool has_left = has_ended_well(process) && !process->seen_at;
         if (has_failed_by_itself(process) || was_ended_early(rank, wait))
-            add_culprit(search, *absentee, "died", describe_death(arena, process), wait);
+            add_culprit(search, *absentee, STALL_DIED, describe_death(arena, process), wait);
         else
-            add_culprit(search, *absentee, "did-not-arrive",
+            add_culprit(search, *absentee, STALL_DID_NOT_ARRIVE,
                         arena_printf(arena, "%s %s", has_left ? "exited before" : "did not reach",
                                      wait->goal),
                         wait);
@@ -163,7 +164,7 @@ static void find_overdue(struct search *search, const struct wait *wait, bool ha
 
 static void add_waiters(struct lineup *lineup, struct stall_row *stall, const struct wait *wait) {
     LIST_EACH (waiter, wait->waiters)
-        add_caller(lineup, stall, "called", waiter->number, waiter->call.operation);
+        add_caller(lineup, stall, PARTY_CALLED, waiter->number, waiter->call.operation);
     LIST_EACH (waiter, wait->waiters)
         if (waiter->rank->threads.count)
             add_whereabouts(lineup, stall, waiter->rank, waiter->number, waiter->thread);
@@ -204,8 +205,8 @@ static void add_row(struct search *search, size_t index) {
             *LIST_ADD(lineup->arena, numbers) = culprit->number;
     }
     LIST_SORT(lineup->arena, numbers, ascending);
-    stall->explanation = arena_printf(lineup->arena, "%s %s",
-                                      describe_ranks(lineup->arena, numbers), culprits->deed);
+    stall->explanation = arena_printf(
+        lineup->arena, "%s %s", describe_ranks(lineup->arena, numbers), culprits->what_they_did);
     stall->waited_ns = culprits->wait ? culprits->wait->longest_ns : UNKNOWN;
     if (culprits->wait && index < MOST_IN_FULL)
         add_waiters(lineup, stall, culprits->wait);
@@ -213,7 +214,7 @@ static void add_row(struct search *search, size_t index) {
         if (index < MOST_IN_FULL && wait != culprits->wait && awaits(search, wait, index))
             add_waiters(lineup, stall, wait);
     if (index == 0)
-        add_bystanders(search, stall, same_text(culprits->cause, "died"));
+        add_bystanders(search, stall, culprits->cause == STALL_DIED);
 }
 
 /* Every rank that is waited for waits itself, so they have made their calls in different orders. */
@@ -228,7 +229,7 @@ static void add_circle(struct search *search) {
             continue;
         const struct waiter *first = wait->waiters.items;
         if (!stall) {
-            stall = add_cause(lineup, "mismatch");
+            stall = add_cause(lineup, STALL_MISMATCH);
             stall->explanation = "the ranks wait for each other, in different calls";
             stall->at = first->call.operation ? first->call.operation->at : stall->at;
             blame(lineup, stall, first->rank, first->number);

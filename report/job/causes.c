@@ -5,16 +5,16 @@
 #include "report/summary.h"
 
 bool is_cause_of_job(const struct stall_row *stall) {
-    return same_text(stall->cause, "did-not-arrive") || same_text(stall->cause, "mismatch") ||
-           same_text(stall->cause, "died");
+    return stall->cause == STALL_DID_NOT_ARRIVE || stall->cause == STALL_MISMATCH ||
+           stall->cause == STALL_DIED;
 }
 
 bool has_ended_well(const struct process_row *process) {
-    return !has_failed(process) && !same_text(process->ending, "running") &&
-           !same_text(process->ending, "unreported");
+    return !has_failed(process) && process->ending != ENDING_RUNNING &&
+           process->ending != ENDING_UNREPORTED;
 }
 
-struct stall_row *add_cause(struct lineup *lineup, const char *cause) {
+struct stall_row *add_cause(struct lineup *lineup, enum stall_cause cause) {
     struct stall_row *stall = LIST_ADD(lineup->arena, lineup->report->stalls);
     *stall = (struct stall_row){cause, .rank = UNKNOWN, .waited_ns = UNKNOWN};
     return stall;
@@ -32,7 +32,7 @@ static void add_party(struct lineup *lineup, struct stall_row *stall, int64_t nu
                       struct party_row party) {
     struct arena *arena = lineup->arena;
     const char *key =
-        arena_printf(arena, "%s\n%s\n%s\n%s", party.role, party.call ? party.call : "",
+        arena_printf(arena, "%u\n%s\n%s\n%s", party.role, party.call ? party.call : "",
                      party.detail ? party.detail : "", place_key(arena, &party.at));
     struct party_row *known = LIST_AT(arena, stall->related, key, strlen(key));
     if (!known->role)
@@ -41,8 +41,8 @@ static void add_party(struct lineup *lineup, struct stall_row *stall, int64_t nu
         *LIST_ADD(arena, known->ranks) = number;
 }
 
-void add_caller(struct lineup *lineup, struct stall_row *stall, const char *role, int64_t number,
-                const struct operation_row *operation) {
+void add_caller(struct lineup *lineup, struct stall_row *stall, enum party_role role,
+                int64_t number, const struct operation_row *operation) {
     if (operation)
         add_party(lineup, stall, number,
                   (struct party_row){role, operation->call,
@@ -54,10 +54,10 @@ const struct location *add_whereabouts(struct lineup *lineup, struct stall_row *
                                        const struct rank *rank, int64_t number, int64_t issuer) {
     const struct thread_row *thread = telling_thread(rank, issuer);
     if (!thread) {
-        add_caller(lineup, stall, "last-called", number, rank->last_call);
+        add_caller(lineup, stall, PARTY_LAST_CALLED, number, rank->last_call);
         return rank->last_call ? &rank->last_call->at : NULL;
     }
-    const char *role = thread->failed ? "failed" : thread->call ? "waits" : "is";
+    enum party_role role = thread->failed ? PARTY_FAILED : thread->call ? PARTY_WAITS : PARTY_IS;
     add_party(lineup, stall, number,
               (struct party_row){role, thread->call, .bytes = UNKNOWN, .at = thread->at});
     return &thread->at;
@@ -114,7 +114,7 @@ static void forget_earlier_causes(struct report *report) {
     report->stalls.count = kept;
     kept = 0;
     LIST_EACH (finding, report->findings)
-        if (!same_text(finding->rule, "late-rank"))
+        if (finding->rule != RULE_LATE_RANK)
             report->findings.items[kept++] = *finding;
     report->findings.count = kept;
 }

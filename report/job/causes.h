@@ -14,11 +14,11 @@ void find_mismatches(struct lineup *lineup);
 void find_absences(struct lineup *lineup);
 void find_late_ranks(struct lineup *lineup);
 
-struct stall_row *add_cause(struct lineup *lineup, const char *cause);
+struct stall_row *add_cause(struct lineup *lineup, enum stall_cause cause);
 /* Names the rank among those to look at. */
 void blame(struct lineup *lineup, struct stall_row *stall, const struct rank *rank, int64_t number);
-void add_caller(struct lineup *lineup, struct stall_row *stall, const char *role, int64_t number,
-                const struct operation_row *operation);
+void add_caller(struct lineup *lineup, struct stall_row *stall, enum party_role role,
+                int64_t number, const struct operation_row *operation);
 /* Where the rank is, or else its last call. Returns that place, or NULL. */
 const struct location *add_whereabouts(struct lineup *lineup, struct stall_row *stall,
                                        const struct rank *rank, int64_t number, int64_t issuer);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum { FEWEST_LAUNCHES = 10, MOST_NAMED = 8, SMALLEST_SHARE_OF_RUN = 50, LAUNCH_TOLERANCE = 50 };
-static const int64_t SMALLEST_STAKE = 100 * MILLISECOND;
+static const int64_t SMALLEST_DELAY = 100 * MILLISECOND;
 
 struct timed_rank {
     int64_t nccl_ns, launches;
@@ -70,13 +70,13 @@ void find_late_ranks(struct lineup *lineup) {
         const struct rank *rank = own->member->rank;
         int64_t usual_ns = usual_time(arena, timed, own);
         int64_t late_ns = usual_ns == UNKNOWN ? 0 : usual_ns - own->nccl_ns;
-        if (late_ns < SMALLEST_STAKE || late_ns < own->nccl_ns ||
+        if (late_ns < SMALLEST_DELAY || late_ns < own->nccl_ns ||
             late_ns < rank->process->duration_ns / SMALLEST_SHARE_OF_RUN)
             continue;
         const struct operation_row *call = commonest_call(arena, rank);
         struct finding_row *row = LIST_ADD(arena, lineup->report->findings);
         *row = (struct finding_row){
-            "late-rank",
+            RULE_LATE_RANK,
             call ? call->call : NULL,
             "The other ranks' NCCL kernels wait for this one. Look at what it does between "
             "collectives: slower input, more work, logging, or a slower GPU.",

@@ -59,7 +59,7 @@ static int64_t usual_gap(const struct member *member) {
 
 static void note_activity(const struct member *member) {
     const struct communicator_row *row = member->row;
-    member->rank->has_aborted |= same_text(row->state, "aborted");
+    member->rank->has_aborted |= row->state == COMMUNICATOR_ABORTED;
     note_call(member, collective_of(member, 0));
     if (!is_counted(row))
         return;

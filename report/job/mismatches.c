@@ -70,7 +70,7 @@ static const struct operation_row *rarest_call(struct arena *arena, const struct
 
 static void add_mismatch(struct lineup *lineup, const struct team *team, int64_t number,
                          bool is_surely_first) {
-    struct stall_row *stall = add_cause(lineup, "mismatch");
+    struct stall_row *stall = add_cause(lineup, STALL_MISMATCH);
     const struct operation_row *rarest = rarest_call(lineup->arena, team, number);
     LIST_EACH (member, team->members)
         (*member)->rank->is_explained = true;
@@ -79,7 +79,7 @@ static void add_mismatch(struct lineup *lineup, const struct team *team, int64_t
             const struct operation_row *operation = collective_of(*member, number).operation;
             if (!operation || agree(operation, rarest) != is_rare)
                 continue;
-            add_caller(lineup, stall, "called", number_of(*member), operation);
+            add_caller(lineup, stall, PARTY_CALLED, number_of(*member), operation);
             if (is_rare)
                 blame(lineup, stall, (*member)->rank, number_of(*member));
         }
@@ -104,9 +104,9 @@ static bool add_transfer_mismatch(struct lineup *lineup, struct arena_map *index
     if (!send || !receive || send->bytes == receive->bytes ||
         (send->bytes < receive->bytes && !receiver->rank->is_blocked))
         return false;
-    struct stall_row *stall = add_cause(lineup, "mismatch");
-    add_caller(lineup, stall, "called", number_of(receiver), receive);
-    add_caller(lineup, stall, "called", number_of(sender), send);
+    struct stall_row *stall = add_cause(lineup, STALL_MISMATCH);
+    add_caller(lineup, stall, PARTY_CALLED, number_of(receiver), receive);
+    add_caller(lineup, stall, PARTY_CALLED, number_of(sender), send);
     blame(lineup, stall, receiver->rank, number_of(receiver));
     stall->at = receive->at;
     stall->explanation = "a send and its receive differ in size";

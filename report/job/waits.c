@@ -18,7 +18,7 @@ static bool is_request_to_end(int64_t signal) {
 
 bool has_failed_by_itself(const struct process_row *process) {
     return has_failed(process) && !is_request_to_end(process->signal) &&
-           !same_text(process->seen_at, "interrupt");
+           process->seen_at != SEEN_AT_INTERRUPT;
 }
 
 static int64_t patience_of(const struct rank *rank) {
@@ -28,12 +28,12 @@ static int64_t patience_of(const struct rank *rank) {
 
 /* Routine snapshots are of different moments, so counts alone say nothing of them. */
 static bool is_routine_snapshot(const struct rank *rank) {
-    return same_text(rank->process->ending, "running") && !rank->process->seen_at;
+    return rank->process->ending == ENDING_RUNNING && !rank->process->seen_at;
 }
 
 static bool may_be_waiting(const struct member *member) {
     const struct rank *rank = member->rank;
-    return same_text(member->row->state, "live") &&
+    return member->row->state == COMMUNICATOR_LIVE &&
            (is_routine_snapshot(rank) ? rank->is_blocked
                                       : !has_ended_well(rank->process) || rank->process->seen_at);
 }
@@ -131,7 +131,7 @@ static struct wait wait_for_joining(struct lineup *lineup, const struct team *te
     }
     LIST_EACH (rank, lineup->ranks)
         if (rank->number >= 0 && rank->number < team->size && !member_at(team, rank->number) &&
-            !same_text(rank->process->ending, "unreported"))
+            rank->process->ending != ENDING_UNREPORTED)
             *LIST_ADD(lineup->arena, wait.absentees) =
                 (struct absentee){rank, rank->number, rank->last_thread, false};
     wait.goal = call_awaited(&wait) ? shown(lineup->arena, call_awaited(&wait)) : wait.goal;

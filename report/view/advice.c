@@ -7,7 +7,7 @@ void add_advice(struct view *view) {
         if (!admit_row(view, section))
             continue;
         struct row *row = LIST_ADD(arena, section->rows);
-        row->label = shown(arena, advice->rule);
+        row->label = shown(arena, finding_rule_name(advice->rule));
         const char *stake =
             advice->driver_bytes > 0
                 ? arena_printf(arena, "~%s", format_bytes(advice->driver_bytes).text)

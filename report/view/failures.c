@@ -50,8 +50,8 @@ struct row row_of_fault(const struct view *view, const struct fault_row *fault) 
 }
 
 static const char *label_of(struct arena *arena, const struct related_row *related) {
-    if (!same_text(related->role, "holder"))
-        return arena_printf(arena, "%s at", shown(arena, related->role));
+    if (related->role != RELATED_HOLDER)
+        return arena_printf(arena, "%s at", shown(arena, related_role_name(related->role)));
     return arena_printf(arena, "%10s held by %s at", format_bytes(or_zero(related->bytes)).text,
                         related->via ? shown(arena, related->via) : "the program");
 }
@@ -69,7 +69,8 @@ struct row row_of_error(const struct view *view, const struct error_row *error) 
     add_sentence(view, &row, NULL, error->explanation);
     add_sentence(view, &row, "CUDA says: ", error->message);
     if (error->reason)
-        add_sentence(view, &row, arena_printf(arena, "%s: ", shown(arena, error->reason)),
+        add_sentence(view, &row,
+                     arena_printf(arena, "%s: ", shown(arena, shortage_reason_name(error->reason))),
                      error->remedy);
     if (error->retries_succeeded > 0)
         add_sentence(view, &row, NULL,

@@ -29,10 +29,10 @@ static void add_ending(struct text *out, const struct process_row *process) {
         text_printf(out, ", %s", format_duration(process->duration_ns).text);
     if (ending)
         text_printf(out, ", %s", ending);
-    else if (same_text(process->ending, "dismissed"))
+    else if (process->ending == ENDING_DISMISSED)
         text_add(out, ", a worker that its parent ended");
-    else if (!same_text(process->ending, "exit"))
-        text_printf(out, ", ended by %s", shown(out->arena, process->ending));
+    else if (process->ending != ENDING_EXIT)
+        text_printf(out, ", ended by %s", shown(out->arena, process_ending_name(process->ending)));
 }
 
 /* The rarest ending, since a launcher ends the other ranks once one has failed. */
@@ -79,10 +79,10 @@ static const char *title_of(const struct view *view) {
     return out.data;
 }
 
-static size_t count_notes(const struct report *report, const char *kind) {
+static size_t count_notes(const struct report *report, enum note_kind kind) {
     size_t count = 0;
     LIST_EACH (note, report->notes)
-        count += same_text(note->kind, kind);
+        count += note->kind == kind;
     return count;
 }
 
@@ -110,7 +110,7 @@ static void add_shortage(struct text *line, const struct report *report) {
         text_add(line, "Out of memory");
         if (site && site->file)
             text_printf(line, " at %s", frame_place(line->arena, site, base_name(site->file)));
-        text_printf(line, " (%s), ", shown(line->arena, error->reason));
+        text_printf(line, " (%s), ", shown(line->arena, shortage_reason_name(error->reason)));
         return;
     }
 }
@@ -129,18 +129,18 @@ void add_headline(struct view *view) {
     const struct report *report = view->report;
     struct totals totals = report_totals(report);
     struct text line = {.arena = arena};
-    bool running = report->process && same_text(report->process->ending, "running");
+    bool running = report->process && report->process->ending == ENDING_RUNNING;
     view->title = title_of(view);
-    if (report->process && same_text(report->process->ending, "unreported")) {
+    if (report->process && report->process->ending == ENDING_UNREPORTED) {
         view->verdict = "Nothing is known of its errors and leaks (see Notes)";
         return;
     }
     if (report->stalls.count) {
         view->tone = TONE_BAD;
         text_printf(&line, "%s; ", describe_stall(arena, report->stalls.items));
-    } else if (same_text(report->verdict, "problems")) {
+    } else if (report->verdict == VERDICT_PROBLEMS) {
         view->tone = TONE_BAD;
-    } else if (count_notes(report, "blind-spot") == (running ? 1 : 0) || passes_gate(report)) {
+    } else if (count_notes(report, NOTE_BLIND_SPOT) == (running ? 1 : 0) || passes_gate(report)) {
         text_add(&line, running ? "No errors so far, " : "No errors or leaks, ");
         view->tone = report->growth.count || running ? TONE_PLAIN : TONE_GOOD;
     } else if (saw_all_but_a_good_end(report)) {
@@ -160,9 +160,9 @@ void add_headline(struct view *view) {
         text_printf(&line, "%s leaked, ", counted(arena, totals.leaked_handles, "handle"));
     if (totals.leaked_driver_bytes > 0)
         text_printf(&line, "holding ~%s, ", format_bytes(totals.leaked_driver_bytes).text);
-    if (count_notes(report, "accepted"))
+    if (count_notes(report, NOTE_ACCEPTED))
         text_printf(&line, "%s accepted, ",
-                    counted(arena, (int64_t)count_notes(report, "accepted"), "blind spot"));
+                    counted(arena, (int64_t)count_notes(report, NOTE_ACCEPTED), "blind spot"));
     if (report->growth.count)
         text_printf(&line, "growth at %zu place%s, ", report->growth.count,
                     plural((int64_t)report->growth.count));

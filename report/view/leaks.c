@@ -20,7 +20,7 @@ struct row row_of_leak(const struct view *view, const struct leak_row *leak) {
         .label = describe_amount(arena, leak->kind, leak->bytes, leak->count),
         .text = source_of(view, leak->driver_bytes, leak->device, describe_via(arena, leak)),
         .processes = tag_of(view, leak->processes)};
-    if (same_text(leak->until, "reset"))
+    if (leak->until == UNTIL_RESET)
         row.text = arena_printf(arena, "%s, until a reset", row.text);
     add_place(view, &row, "at", &leak->at)->with_callers = true;
     return row;
@@ -51,7 +51,7 @@ void add_leaks(struct view *view) {
     struct section *ownerless =
         add_section(view, "ownerless", "Not freed, owner unknown", SECTION_PLAIN);
     LIST_EACH (leak, view->report->leaks) {
-        if (same_text(leak->owner, "program"))
+        if (leak->owner == OWNER_PROGRAM)
             add_leak(view, is_programs_leak(leak) ? leaks : live, leak);
         else if (has_no_owner(leak))
             add_leak(view, ownerless, leak);
@@ -92,8 +92,9 @@ void add_kept(struct view *view) {
     keeper_list keepers = {0};
     int64_t total = 0;
     LIST_EACH (leak, view->report->leaks)
-        if (!same_text(leak->owner, "program") && !has_no_owner(leak))
-            keep(view, &keepers, leak->via ? describe_via(arena, leak) : leak->owner, leak);
+        if (leak->owner != OWNER_PROGRAM && !has_no_owner(leak))
+            keep(view, &keepers, leak->via ? describe_via(arena, leak) : owner_name(leak->owner),
+                 leak);
     LIST_EACH (row, view->report->kept)
         keep(view, &keepers, "the program, on purpose", row);
     LIST_EACH (keeper, keepers) {

@@ -3,9 +3,9 @@
 #include "report/view/sections.h"
 
 static const char *warning_of(struct arena *arena, const struct note_row *note) {
-    const char *words = is_blind_spot(note)                 ? "Not seen"
-                        : same_text(note->kind, "accepted") ? "Not seen, but accepted"
-                                                            : NULL;
+    const char *words = is_blind_spot(note)           ? "Not seen"
+                        : note->kind == NOTE_ACCEPTED ? "Not seen, but accepted"
+                                                      : NULL;
     if (words && note->name)
         return arena_printf(arena, "%s (%s).", words, shown(arena, note->name));
     return words ? arena_printf(arena, "%s.", words) : NULL;
@@ -24,7 +24,7 @@ void add_notes(struct view *view) {
         struct row row = {FORM_SENTENCE, .text = note->text ? note->text : "?",
                           .processes = tag_of(view, note->processes),
                           .warning = warning_of(arena, note)};
-        if (same_text(note->kind, "crash") || tells_how_the_job_ended(note))
+        if (note->kind == NOTE_CRASH || tells_how_the_job_ended(note))
             *LIST_ADD(arena, view->crashes) = row;
         else
             *LIST_ADD(arena, notes->rows) = row;
@@ -32,9 +32,10 @@ void add_notes(struct view *view) {
     LIST_EACH (line, view->report->suppressed)
         if (line->count > 0)
             LIST_ADD(arena, notes->remarks)->text = arena_printf(
-                arena, "Suppressed by %s:%s: %s%s%s.", shown(arena, line->type),
-                shown(arena, line->pattern), format_count(line->count).text,
-                line->bytes > 0 ? ", " : "", line->bytes > 0 ? format_bytes(line->bytes).text : "");
+                arena, "Suppressed by %s:%s: %s%s%s.",
+                shown(arena, suppression_type_name(line->type)), shown(arena, line->pattern),
+                format_count(line->count).text, line->bytes > 0 ? ", " : "",
+                line->bytes > 0 ? format_bytes(line->bytes).text : "");
     struct text routes = {.arena = arena};
     LIST_EACH (route, view->report->routes)
         text_add_item(&routes, shown(arena, *route));

@@ -154,9 +154,9 @@ static void add_first_failure(const struct view *view, struct section *section) 
 }
 
 const char *unusual_ending(struct arena *arena, const struct process_row *process) {
-    if (same_text(process->ending, "running"))
-        return same_text(process->seen_at, "interrupt") ? "last seen at a signal" : "still running";
-    if (same_text(process->ending, "unreported"))
+    if (process->ending == ENDING_RUNNING)
+        return process->seen_at == SEEN_AT_INTERRUPT ? "last seen at a signal" : "still running";
+    if (process->ending == ENDING_UNREPORTED)
         return "left no report";
     return has_failed(process) ? describe_failure(arena, process->signal, process->exit_status)
                                : NULL;

@@ -6,18 +6,16 @@
 #include <sys/param.h>
 
 static const char *remedy_for(const struct view *view, const struct stall_row *stall) {
-    const char *cause = stall->cause;
-    if (same_text(cause, "did-not-arrive"))
+    if (stall->cause == STALL_DID_NOT_ARRIVE)
         return "Every rank must make this call. Look for a branch, a loop or an input that "
                "differs between the ranks.";
-    if (same_text(cause, "mismatch"))
+    if (stall->cause == STALL_MISMATCH)
         return "The ranks must make the same calls in the same order, with the same sizes. One may "
                "have skipped or added a call.";
-    if (same_text(cause, "died"))
+    if (stall->cause == STALL_DIED)
         return "The other ranks cannot go on without it, so their errors and endings are likely "
-               "its "
-               "consequences.";
-    if (same_text(cause, "callback-blocked"))
+               "its consequences.";
+    if (stall->cause == STALL_CALLBACK)
         return "Its stream waits for it. It must not call CUDA, or need a lock that is held by a "
                "thread which waits for the GPU.";
     if (view->report->process && view->report->communicators.count)
@@ -33,13 +31,13 @@ static void add_party(const struct view *view, struct row *row, const struct par
     struct row *line = LIST_ADD(arena, row->details);
     const char *s = party->ranks.count > 1 ? "" : "s", *call = shown(arena, party->call);
     line->label = party->ranks.count ? describe_ranks(arena, party->ranks) : "a thread";
-    if (same_text(party->role, "waits"))
+    if (party->role == PARTY_WAITS)
         line->text = arena_printf(arena, " wait%s in %s", s, call);
-    else if (same_text(party->role, "failed"))
+    else if (party->role == PARTY_FAILED)
         line->text = " failed";
     else if (party->call)
         line->text = arena_printf(
-            arena, " %scalled %s%s%s", same_text(party->role, "called") ? "" : "last ", call,
+            arena, " %scalled %s%s%s", party->role == PARTY_CALLED ? "" : "last ", call,
             party->detail ? ": " : "", party->detail ? shown(arena, party->detail) : "");
     else
         line->text = s[0] ? " is" : " are";
@@ -77,14 +75,15 @@ static const char *for_how_long(struct arena *arena, const struct stall_row *sta
 
 static const char *explanation_of(struct arena *arena, const struct stall_row *stall) {
     enum { LONGEST = 200 };
-    return printable(arena, stall->explanation ? stall->explanation : stall->cause, LONGEST);
+    return printable(
+        arena, stall->explanation ? stall->explanation : stall_cause_name(stall->cause), LONGEST);
 }
 
 const char *describe_stall(struct arena *arena, const struct stall_row *stall) {
     const char *start = arena_printf(arena, "Stalled%s", for_how_long(arena, stall));
-    if (same_text(stall->cause, "died"))
+    if (stall->cause == STALL_DIED)
         start = "Failed";
-    else if (same_text(stall->cause, "mismatch"))
+    else if (stall->cause == STALL_MISMATCH)
         start = "Mismatch";
     return arena_printf(arena, "%s: %s", start, explanation_of(arena, stall));
 }
@@ -93,7 +92,7 @@ static struct row row_of_stall(const struct view *view, const struct stall_row *
     struct row row = {.label = explanation_of(view->arena, stall)};
     if (!is_cause_of_job(stall))
         row.processes = tag_of(view, stall->processes);
-    if (same_text(stall->cause, "callback-blocked"))
+    if (stall->cause == STALL_CALLBACK)
         add_place(view, &row, "launched at", &stall->at)->with_callers = true;
     add_launches(view, &row, stall);
     for (size_t i = 0; i < stall->related.count && i < view->most_rows; i++)

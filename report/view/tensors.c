@@ -58,7 +58,7 @@ void add_tensors(struct view *view) {
     const struct report *report = view->report;
     bool is_running = false;
     LIST_EACH (process, processes_of(report))
-        is_running |= same_text(process->ending, "running");
+        is_running |= process->ending == ENDING_RUNNING;
     if (is_running)
         add_blocks(view, add_section(view, "tensors-now", "Tensors now", SECTION_PLAIN), false);
     struct section *peak = add_section(view, "tensors", "Tensors at their peak", SECTION_PLAIN);

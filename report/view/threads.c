@@ -14,10 +14,9 @@ static const char *title_of(const struct report *report) {
     process_list all = processes_of(report);
     LIST_EACH (process, all)
         if (process->seen_at)
-            return !report->process ? "Threads, before any abort or interrupt"
-                   : same_text(process->seen_at, "abort")
-                       ? "Threads, when a communicator was aborted"
-                       : "Threads, when the signal came";
+            return !report->process                    ? "Threads, before any abort or interrupt"
+                   : process->seen_at == SEEN_AT_ABORT ? "Threads, when a communicator was aborted"
+                                                       : "Threads, when the signal came";
     return "Threads";
 }
 

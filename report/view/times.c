@@ -71,14 +71,14 @@ static struct row row_of_work(struct arena *arena, const struct work *work) {
     return row;
 }
 
-static const char *why_not_timed(struct arena *arena, const char *reason) {
-    if (same_text(reason, "shared-queues"))
+static const char *why_not_timed(struct arena *arena, enum hazard hazard) {
+    if (hazard == HAZARD_SHARED_QUEUES)
         return "streams share hardware queues, so a marker would hold up other work";
-    if (same_text(reason, "dependent-launch"))
+    if (hazard == HAZARD_DEPENDENT_LAUNCH)
         return "a marker would keep a dependent launch from starting early";
-    if (same_text(reason, "new-stream"))
+    if (hazard == HAZARD_NEW_STREAM)
         return "a new stream may share a hardware queue, so a marker could hold up other work";
-    return shown(arena, reason);
+    return shown(arena, hazard_name(hazard));
 }
 
 static void add_remark(struct arena *arena, struct section *section, const char *text) {

@@ -22,7 +22,7 @@ static struct candidate *candidate_at(struct collector *collector, candidate_lis
     const struct location *at = locate(collector, site.stack);
     const char *call = call_name(collector, site.call);
     const char *key =
-        arena_printf(arena, "%s %s %llx", rule->name, call, (unsigned long long)site_key_of(at));
+        arena_printf(arena, "%u %s %llx", rule->name, call, (unsigned long long)site_key_of(at));
     struct candidate *candidate = LIST_AT(arena, *candidates, key, strlen(key));
     candidate->rule = rule;
     if (!candidate->row.rule)
@@ -81,7 +81,7 @@ static void gather_groups(struct collector *collector, candidate_list *candidate
 
 static void gather_local_memory(struct collector *collector, candidate_list *candidates) {
     static const struct advice_rule rule = {
-        .name = "local-memory",
+        .name = RULE_LOCAL_MEMORY,
         .remedy = "The driver reserves a kernel's stack for every thread that the GPU can hold, "
                   "and keeps it. Make the kernel's local arrays smaller, give them a buffer, or "
                   "set a lower stack limit.",

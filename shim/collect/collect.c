@@ -17,14 +17,9 @@ static int64_t if_known(int number) {
 }
 
 static struct process_row *describe_process(struct arena *arena, const struct ending *ending) {
-    static const char *const endings[] = {[STILL_RUNNING] = "running",
-                                          [ENDED_BY_EXIT] = "exit",
-                                          [ENDED_BY_IMMEDIATE_EXIT] = "_exit",
-                                          [ENDED_BY_EXEC] = "exec",
-                                          [ENDED_BY_SIGNAL] = "signal"};
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    bool exited = ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT;
+    bool exited = ending->how == ENDING_EXIT || ending->how == ENDING_IMMEDIATE_EXIT;
     int64_t running_ns = clock_ns() - session.start_ns;
     struct figure instance = own_instance();
     struct place place = process_place();
@@ -38,9 +33,9 @@ static struct process_row *describe_process(struct arena *arena, const struct en
         .local_rank = if_known(place.local_rank),
         .duration_ns = clock_ns() - process.start_ns,
         .first_call_unix_us = (clock_read_ns(CLOCK_REALTIME) - running_ns) / MICROSECOND,
-        .ending = endings[ending->how],
+        .ending = ending->how,
         .exit_status = exited ? ending->status : UNKNOWN,
-        .signal = ending->how == ENDED_BY_SIGNAL ? ending->signal : UNKNOWN,
+        .signal = ending->how == ENDING_SIGNAL ? ending->signal : UNKNOWN,
         .terminated_by = ending->terminated_by ? ending->terminated_by : UNKNOWN,
         .instance = instance.text[0] ? arena_text(arena, instance.text) : NULL,
         .interval_ns = options.interval ? options.interval * MILLISECOND : UNKNOWN,

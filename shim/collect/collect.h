@@ -7,13 +7,7 @@
 #include "report/report.h"
 
 struct ending {
-    enum {
-        STILL_RUNNING,
-        ENDED_BY_EXIT,
-        ENDED_BY_IMMEDIATE_EXIT,
-        ENDED_BY_EXEC,
-        ENDED_BY_SIGNAL,
-    } how;
+    enum process_ending how;
     int status;
     int signal;
     int terminated_by; /* the pid of the process whose worker this is, if it sent the SIGTERM */
@@ -106,7 +100,7 @@ void copy_activity(struct collector *collector, struct device_row *row,
 /* Removes the rows that the suppressions match, and counts them. */
 void apply_suppressions(struct collector *collector);
 PRINTF_LIKE(3)
-void add_note(struct collector *collector, const char *kind, const char *format, ...);
+void add_note(struct collector *collector, enum note_kind kind, const char *format, ...);
 void collect_notes(struct collector *collector);
 /* The part of those notes that holds for any stretch of the run. */
 void collect_blind_spots(struct collector *collector);

@@ -77,9 +77,6 @@ static void add_calls(struct collector *collector, const struct communicator_cop
 }
 
 void collect_communicators(struct collector *collector, const struct moment *moment) {
-    static const char *const states[] = {[COMMUNICATOR_LIVE] = "live",
-                                         [COMMUNICATOR_DESTROYED] = "destroyed",
-                                         [COMMUNICATOR_ABORTED] = "aborted"};
     struct arena *arena = collector->arena;
     LIST_EACH (copy, moment->communicators) {
         const struct communicator_state *state = &copy->state;
@@ -89,7 +86,7 @@ void collect_communicators(struct collector *collector, const struct moment *mom
         struct communicator_row *row = LIST_ADD(arena, collector->report->communicators);
         *row = (struct communicator_row){
             .id = arena_printf(arena, "%016llx", (unsigned long long)state->id),
-            .state = states[state->life],
+            .state = state->life,
             .number = (int64_t)copy->serial,
             .parent = membership->parent ? (int64_t)membership->parent : UNKNOWN,
             .key = membership->parent ? membership->key : UNKNOWN,

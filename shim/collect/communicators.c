@@ -26,28 +26,27 @@ static const struct leak_row *only_communicators(const struct report *report) {
         places += is_communicator(row);
         found = is_communicator(row) ? row : found;
     }
-    return places == 1 && found && same_text(found->owner, "program") ? found : NULL;
+    return places == 1 && found && found->owner == OWNER_PROGRAM ? found : NULL;
 }
 
 void charge_communicators(struct collector *collector) {
     const struct leak_row *leaked = only_communicators(collector->report);
     leak_list rows = {0};
     LIST_EACH (row, collector->report->leaks) {
-        bool is_kept = same_text(row->owner, "library") && (leaked || is_buffer(row));
-        if (!is_nccls(row) || !is_device_memory(row) ||
-            !(is_kept || same_text(row->owner, "program"))) {
+        bool is_kept = row->owner == OWNER_LIBRARY && (leaked || is_buffer(row));
+        if (!is_nccls(row) || !is_device_memory(row) || !(is_kept || row->owner == OWNER_PROGRAM)) {
             *LIST_ADD(collector->arena, rows) = *row;
             continue;
         }
         struct leak_row moved = *row;
-        moved.owner = "program";
+        moved.owner = OWNER_PROGRAM;
         if (is_kept && leaked && !is_buffer(row)) {
             moved.at = leaked->at;
             moved.via = leaked->via;
             moved.call = leaked->call;
         }
         uintptr_t key[] = {(uintptr_t)moved.at.stack.items, (uintptr_t)moved.kind,
-                           (uintptr_t)moved.device, (uintptr_t)moved.until};
+                           (uintptr_t)moved.device, moved.until};
         struct leak_row *sum = LIST_AT(collector->arena, rows, key, sizeof key);
         moved.bytes += sum->bytes;
         moved.count += sum->count;

@@ -26,33 +26,36 @@ static void add_holder(struct collector *collector, related_list *rows, const st
         row =
             site_key_of(&known->at) == site_key_of(at) && same_text(known->via, via) ? known : row;
     if (!row)
-        *(row = LIST_ADD(collector->arena, *rows)) = (struct related_row){"holder", via, .at = *at};
+        *(row = LIST_ADD(collector->arena, *rows)) =
+            (struct related_row){RELATED_HOLDER, via, .at = *at};
     row->bytes += share->amount.bytes;
     row->count += share->amount.count;
 }
 
-static const char *remedy_for(const char *reason, bool has_own_remedies) {
+static const char *remedy_for(enum shortage_reason reason, bool has_own_remedies) {
     static const struct {
-        const char *reason, *in_general, *for_pytorch;
+        enum shortage_reason reason;
+        const char *in_general, *for_pytorch;
     } remedies[] = {
-        {"held", "Free what the lines below hold, or ask for less.",
+        {SHORTAGE_HELD, "Free what the lines below hold, or ask for less.",
          "Free the tensors of the lines below, or use a smaller batch, checkpointing or a smaller "
          "type."},
-        {"fragmented", "The pool has room, but not in one piece: make it give unused memory back.",
+        {SHORTAGE_FRAGMENTED,
+         "The pool has room, but not in one piece: make it give unused memory back.",
          "The cache has room, but not in one piece: set "
          "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
-        {"capped", "The GPU has room, but the pool may not take it: raise the pool's limit.",
+        {SHORTAGE_CAPPED, "The GPU has room, but the pool may not take it: raise the pool's limit.",
          "The GPU has room, but the process may not take it: raise the limit that "
          "set_per_process_memory_fraction sets."},
-        {"too-large", "This one request can never fit on this GPU: check its size, or split it.",
-         NULL},
-        {"other-processes",
+        {SHORTAGE_TOO_LARGE,
+         "This one request can never fit on this GPU: check its size, or split it.", NULL},
+        {SHORTAGE_OTHER_PROCESSES,
          "Memory that this process's calls did not take is in the way: look for other processes "
          "with nvidia-smi, or choose another GPU.",
          NULL},
     };
     for (size_t i = 0; i < LENGTH(remedies); i++)
-        if (same_text(reason, remedies[i].reason))
+        if (reason == remedies[i].reason)
             return has_own_remedies && remedies[i].for_pytorch ? remedies[i].for_pytorch
                                                                : remedies[i].in_general;
     return NULL;
@@ -73,10 +76,10 @@ static void add_block(struct collector *collector, struct error_row *row,
     struct leak_row origin = row_of_group(collector, diagnosis->block.group);
     int64_t bytes = diagnosis->block.bytes;
     if (diagnosis->block_was_freed)
-        *LIST_ADD(collector->arena, row->related) =
-            (struct related_row){"freed", NULL, bytes, 1, *locate(collector, diagnosis->freed_at)};
+        *LIST_ADD(collector->arena, row->related) = (struct related_row){
+            RELATED_FREED, NULL, bytes, 1, *locate(collector, diagnosis->freed_at)};
     *LIST_ADD(collector->arena, row->related) =
-        (struct related_row){"allocated", origin.via, bytes, 1, origin.at};
+        (struct related_row){RELATED_ALLOCATED, origin.via, bytes, 1, origin.at};
 }
 
 /* When the runtime refuses a launch by itself, only nvcc's stub tells the kernel. */
@@ -161,9 +164,9 @@ static void add_to_rows(struct collector *collector, error_list *rows,
 
 /* Whether the job gave up by its own choice, unlike one that was stopped or has crashed. */
 static bool job_has_failed(const struct ending *ending) {
-    if (ending->how == ENDED_BY_SIGNAL)
+    if (ending->how == ENDING_SIGNAL)
         return ending->signal == SIGABRT;
-    return (ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT) &&
+    return (ending->how == ENDING_EXIT || ending->how == ENDING_IMMEDIATE_EXIT) &&
            ending->status > 0;
 }
 

@@ -135,7 +135,7 @@ void collect_growth(struct collector *collector) {
         if (!has_risen(group, collector->history_length) || !is_judged(collector, group->original))
             continue;
         struct leak_row row = row_of_group(collector, group->original);
-        uintptr_t key[] = {(uintptr_t)row.at.stack.items, (uintptr_t)row.kind, (uintptr_t)row.owner,
+        uintptr_t key[] = {(uintptr_t)row.at.stack.items, (uintptr_t)row.kind, row.owner,
                            (uintptr_t)row.device};
         struct candidate *candidate = LIST_AT(arena, candidates, key, sizeof key);
         if (!candidate->row.kind)

@@ -54,7 +54,7 @@ static struct fault_row row_of_fault(struct collector *collector, const struct f
     }
     if (first->call)
         *LIST_ADD(collector->arena, row.related) =
-            (struct related_row){"seen", NULL, UNKNOWN, 1, *locate(collector, first->stack)};
+            (struct related_row){RELATED_SEEN, NULL, UNKNOWN, 1, *locate(collector, first->stack)};
     return row;
 }
 

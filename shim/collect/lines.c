@@ -179,7 +179,7 @@ void collect_lines(struct collector *collector) {
     fold_lightest(collector->arena, &collector->report->lines);
     collect_ranges(&lines);
     if (knows_idleness && modules_python && peek_is_forbidden())
-        add_note(collector, "limit",
+        add_note(collector, NOTE_LIMIT,
                  "A sandbox forbids the process to read its own memory, so idle time is charged to "
                  "the next launch, and not to the line where Python was.");
 }

@@ -91,13 +91,13 @@ static void copy_ledger(struct arena *arena, void *argument) {
         copy_device(collector, device);
 }
 
-static const char *owner_of(const struct group *group) {
+static enum owner owner_of(const struct group *group) {
     if (group->attribution.is_unknown)
-        return "unknown";
+        return OWNER_UNKNOWN;
     if (group->attribution.framework)
-        return "framework";
-    return group->attribution.library && group->source.status != STATUS_OF_HANDLE ? "library"
-                                                                                  : "program";
+        return OWNER_FRAMEWORK;
+    return group->attribution.library && group->source.status != STATUS_OF_HANDLE ? OWNER_LIBRARY
+                                                                                  : OWNER_PROGRAM;
 }
 
 struct leak_row row_of_group(struct collector *collector, const struct group *group) {
@@ -134,12 +134,12 @@ void add_bytes(const struct group *group, int64_t amount, int64_t *bytes, int64_
 }
 
 static void add_to_rows(struct collector *collector, leak_list *rows, const struct group *group,
-                        struct amount amount, const char *until) {
+                        struct amount amount, enum until until) {
     if (amount.count <= 0)
         return;
     struct leak_row fresh = row_of_group(collector, group);
-    uintptr_t key[] = {(uintptr_t)fresh.at.stack.items, (uintptr_t)fresh.kind,
-                       (uintptr_t)fresh.owner, (uintptr_t)fresh.device, (uintptr_t)until};
+    uintptr_t key[] = {(uintptr_t)fresh.at.stack.items, (uintptr_t)fresh.kind, fresh.owner,
+                       (uintptr_t)fresh.device, until};
     struct leak_row *row = LIST_AT(collector->arena, *rows, key, sizeof key);
     if (row->count == 0)
         *row = fresh;
@@ -148,7 +148,7 @@ static void add_to_rows(struct collector *collector, leak_list *rows, const stru
     row->count += amount.count;
 }
 
-static void collect_leaks(struct collector *collector, const char *until) {
+static void collect_leaks(struct collector *collector, enum until until) {
     struct report *report = collector->report;
     LIST_EACH (group, collector->groups) {
         const struct source *source = &group->original->source;
@@ -159,7 +159,7 @@ static void collect_leaks(struct collector *collector, const char *until) {
         if (source->status == STATUS_OF_HANDLE && kind_is(source->kind, HIDDEN_IN_HANDLE))
             continue;
         add_to_rows(collector, rows, group->original, group->live, until);
-        add_to_rows(collector, rows, group->original, group->swept, "reset");
+        add_to_rows(collector, rows, group->original, group->swept, UNTIL_RESET);
     }
 }
 
@@ -187,7 +187,7 @@ static void describe_device(struct collector *collector, struct device_row *row)
             if (holder->name == original->holder->key.name)
                 add_to_holder(collector, holder, group);
         if (row->at_peak.count < MOST_PEAK_HOLDERS)
-            add_to_rows(collector, &row->at_peak, original, group->at_peak, NULL);
+            add_to_rows(collector, &row->at_peak, original, group->at_peak, NO_UNTIL);
         else
             row->at_peak_omitted_bytes += group->at_peak.bytes;
     }
@@ -218,7 +218,7 @@ static void note_unexplained(struct collector *collector, const struct device_ro
 static void copy_if_programs(void *argument, const struct group *group, struct amount amount,
                              bool was_swept) {
     struct collector *collector = argument;
-    if (group->source.status == STATUS_KEPT || !same_text(owner_of(group), "program"))
+    if (group->source.status == STATUS_KEPT || owner_of(group) != OWNER_PROGRAM)
         return;
     struct group_copy *copy = LIST_AT(collector->arena, collector->groups, &group, sizeof(void *));
     struct amount *sum = was_swept ? &copy->swept : &copy->live;
@@ -242,7 +242,7 @@ void collect_leaks_of_span(struct collector *collector) {
     ledger_unlock();
     if (!copied)
         longjmp(*collector->arena->out_of_memory, 1);
-    collect_leaks(collector, NULL);
+    collect_leaks(collector, NO_UNTIL);
 }
 
 void collect_memory(struct collector *collector) {
@@ -254,7 +254,7 @@ void collect_memory(struct collector *collector) {
     if (!copied)
         longjmp(*collector->arena->out_of_memory, 1);
     report->history_spacing_ns = series_spacing_ns(collector->now_ns);
-    collect_leaks(collector, collector->ending->how == STILL_RUNNING ? "now" : "exit");
+    collect_leaks(collector, collector->ending->how == ENDING_RUNNING ? UNTIL_NOW : UNTIL_EXIT);
     LIST_SORT_BY(collector->arena, collector->groups, at_peak.bytes, descending);
     LIST_SORT(collector->arena, report->devices, by_index);
     LIST_EACH (device, report->devices) {

@@ -12,7 +12,7 @@
 #include "stack/modules.h"
 #include "stack/python.h"
 
-void add_note(struct collector *collector, const char *kind, const char *format, ...) {
+void add_note(struct collector *collector, enum note_kind kind, const char *format, ...) {
     char text[1024];
     FORMAT_INTO(text, sizeof text, format);
     *LIST_ADD(collector->arena, collector->report->notes) =
@@ -23,7 +23,7 @@ void add_blind_spot(struct collector *collector, const char *name, const char *f
     char text[1024];
     FORMAT_INTO(text, sizeof text, format);
     *LIST_ADD(collector->arena, collector->report->notes) = (struct note_row){
-        .kind = "blind-spot", .name = name, .text = arena_text(collector->arena, text)};
+        .kind = NOTE_BLIND_SPOT, .name = name, .text = arena_text(collector->arena, text)};
 }
 
 static const char *place_of(struct collector *collector, const struct stack *stack) {
@@ -46,7 +46,7 @@ static void note_crash(struct collector *collector) {
         return;
     const struct source *source = &freed.block.group->source;
     bool on_device = kind_is(source->kind, ON_DEVICE | NAMES_DEVICE_MEMORY);
-    add_note(collector, "crash",
+    add_note(collector, NOTE_CRASH,
              "The host crashed on %s address: %#lx is at offset %s of a %s-byte %s block, "
              "allocated at %s%s%s.%s",
              on_device ? "a device" : "a CUDA", address,
@@ -70,7 +70,7 @@ static void note_full_table(struct collector *collector, const struct intern_tab
         table->contents, format_bytes((int64_t)intern_cap(table)).text,
         format_count((int64_t)table->state->refused).text);
     if (table->only_details)
-        add_note(collector, "limit", "%s", text);
+        add_note(collector, NOTE_LIMIT, "%s", text);
     else
         add_blind_spot(collector, "table-cap", "%s Trace a shorter run, or a part of the job.",
                        text);
@@ -104,7 +104,7 @@ void collect_blind_spots(struct collector *collector) {
             "not be recorded. They may have freed some of the leaks. Call CUDA after the "
             "handler has returned.");
     if (collector->ledger_is_stuck)
-        add_note(collector, "limit",
+        add_note(collector, NOTE_LIMIT,
                  "The ledger was being changed when this report was made, so its memory figures "
                  "may disagree by a block.");
     if (heap_exhausted)
@@ -116,11 +116,11 @@ void collect_blind_spots(struct collector *collector) {
          table = table->state->next_full)
         note_full_table(collector, table);
     if (python_unsupported_version())
-        add_note(collector, "limit",
+        add_note(collector, NOTE_LIMIT,
                  "cudatrace cannot read the frames of Python %s, so stacks show native code only.",
                  python_unsupported_version());
     if (session.was_paused)
-        add_note(collector, "hint",
+        add_note(collector, NOTE_HINT,
                  "The program paused tracing: what it did meanwhile is left out.");
 }
 
@@ -129,11 +129,11 @@ static void note_hints(struct collector *collector) {
     struct totals totals = report_totals(report);
     bool has_leaks = totals.leaked_blocks + totals.leaked_handles > 0;
     if (collector->module_without_lines)
-        add_note(collector, "hint", "For files and lines, build %s with -g and do not strip it.",
+        add_note(collector, NOTE_HINT, "For files and lines, build %s with -g and do not strip it.",
                  base_name(collector->module_without_lines));
-    if (has_leaks && collector->ending->how != ENDED_BY_EXIT &&
-        collector->ending->how != STILL_RUNNING)
-        add_note(collector, "hint",
+    if (has_leaks && collector->ending->how != ENDING_EXIT &&
+        collector->ending->how != ENDING_RUNNING)
+        add_note(collector, NOTE_HINT,
                  "The process ended without running its destructors and exit handlers, which might "
                  "have freed some of the leaks.");
     int64_t captured = 0, unmeasured = 0;
@@ -142,11 +142,11 @@ static void note_hints(struct collector *collector) {
         unmeasured += kernel->gpu_ns == UNKNOWN ? 0 : kernel->unmeasured;
     }
     if (captured)
-        add_note(collector, "hint",
+        add_note(collector, NOTE_HINT,
                  "%s launch%s captured into graphs: their time counts under the graph's launches.",
                  format_count(captured).text, captured == 1 ? " was" : "es were");
     if (unmeasured)
-        add_note(collector, "hint", "%s launch%s too unlike any timed one to be estimated.",
+        add_note(collector, NOTE_HINT, "%s launch%s too unlike any timed one to be estimated.",
                  format_count(unmeasured).text, unmeasured == 1 ? " was" : "es were");
 }
 
@@ -160,7 +160,7 @@ static void note_segments(struct collector *collector) {
             continue;
         const char **known = LIST_AT(collector->arena, noted, name, strlen(name));
         if (!*known)
-            add_note(collector, "hint",
+            add_note(collector, NOTE_HINT,
                      "%s's memory shows as the segments that its allocator took from CUDA, at the "
                      "line that made it take them, not as tensors.",
                      name);
@@ -173,9 +173,9 @@ static void note_faults(struct collector *collector) {
     if (report->faults.count == 0)
         return;
     if (!options.blame)
-        add_note(collector, "hint",
+        add_note(collector, NOTE_HINT,
                  "To name the exact launch, run with CUDATRACE_OPTIONS=blame=1.");
-    add_note(collector, "hint",
+    add_note(collector, NOTE_HINT,
              "A kernel fault ends the context, and all later calls fail: later errors and leaks "
              "may be its consequences.");
 }
@@ -189,11 +189,11 @@ static void note_retries(struct collector *collector) {
             survived = probe;
     }
     if (survived)
-        add_note(collector, "hint", "Memory ran out at %s, and the job went on.",
+        add_note(collector, NOTE_HINT, "Memory ran out at %s, and the job went on.",
                  describe_frame(collector->arena, survived->at.site));
     if (retries)
         add_note(
-            collector, "hint",
+            collector, NOTE_HINT,
             "A library or framework ran out of memory %s time%s, and its retry succeeded. Caching "
             "allocators do this on purpose, but it is slow, and a sign that memory is tight.",
             format_count(retries).text, plural(retries));
@@ -203,7 +203,7 @@ static void note_retries(struct collector *collector) {
 static void note_refused_updates(struct collector *collector) {
     LIST_EACH (probe, collector->report->probes)
         if (probe->at.site && !probe->via && probe->call && strstr(probe->call, "GraphExecUpdate"))
-            add_note(collector, "hint",
+            add_note(collector, NOTE_HINT,
                      "%s was refused %s at %s, and the program instantiated anew.", probe->call,
                      counted(collector->arena, probe->count, "time"),
                      describe_frame(collector->arena, probe->at.site));
@@ -212,9 +212,9 @@ static void note_refused_updates(struct collector *collector) {
 static void note_files(struct collector *collector) {
     const char *timeline_problem = timeline_file_problem();
     if (suppressions.problem)
-        add_note(collector, "hint", "%s", suppressions.problem);
+        add_note(collector, NOTE_HINT, "%s", suppressions.problem);
     if (timeline_problem)
-        add_note(collector, "limit", "%s", timeline_problem);
+        add_note(collector, NOTE_LIMIT, "%s", timeline_problem);
 }
 
 void collect_notes(struct collector *collector) {

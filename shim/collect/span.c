@@ -45,7 +45,7 @@ void span_answer(struct arena *arena, struct span_question *question) {
     struct collector collector = {
         .arena = arena,
         .report = &report,
-        .ending = &(struct ending){.how = STILL_RUNNING},
+        .ending = &(struct ending){.how = ENDING_RUNNING},
         .only_span = true,
         .needs_no_places = !question->wants_text && suppressions.rules.count == 0,
     };

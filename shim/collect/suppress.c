@@ -35,7 +35,7 @@ static bool matches_stack(struct arena *arena, const char *pattern, const struct
 
 /* A row, as far as suppressions see it. */
 struct subject {
-    const char *type;
+    enum suppression_type type;
     const struct location *at;
     const char *names[3];
     int64_t count, bytes;
@@ -44,7 +44,7 @@ struct subject {
 static bool suppress(struct collector *collector, struct subject subject) {
     LIST_EACH (rule, collector->report->suppressed) {
         bool matches = false;
-        if (!same_text(rule->type, subject.type))
+        if (rule->type != subject.type)
             continue;
         for (size_t i = 0; i < LENGTH(subject.names); i++)
             matches |= matches_text(rule->pattern, subject.names[i]);
@@ -67,15 +67,16 @@ static bool suppress(struct collector *collector, struct subject subject) {
     } while (0)
 
 static bool suppress_leak(struct collector *collector, const struct leak_row *leak) {
-    return is_programs_leak(leak) &&
-           suppress(collector,
-                    (struct subject){
-                        "leak", &leak->at, {leak->call, leak->via}, leak->count, leak->bytes});
+    return is_programs_leak(leak) && suppress(collector, (struct subject){SUPPRESS_LEAK,
+                                                                          &leak->at,
+                                                                          {leak->call, leak->via},
+                                                                          leak->count,
+                                                                          leak->bytes});
 }
 
 static bool suppress_fault(struct collector *collector, const struct fault_row *fault) {
-    return suppress(collector,
-                    (struct subject){"error", &fault->at, {fault->name, fault->kernel}, 1, 0});
+    return suppress(collector, (struct subject){
+                                   SUPPRESS_ERROR, &fault->at, {fault->name, fault->kernel}, 1, 0});
 }
 
 void apply_suppressions(struct collector *collector) {
@@ -85,12 +86,13 @@ void apply_suppressions(struct collector *collector) {
     REMOVE_IF(report->leaks, leak, suppress_leak(collector, leak));
     REMOVE_IF(report->faults, fault, suppress_fault(collector, fault));
     REMOVE_IF(report->errors, error,
-              suppress(collector, (struct subject){"error",
+              suppress(collector, (struct subject){SUPPRESS_ERROR,
                                                    &error->at,
                                                    {error->call, error->name, error->via},
                                                    error->count,
                                                    0}));
     /* Its blocks were counted as leaks, or were freed. */
-    REMOVE_IF(report->growth, growth,
-              suppress(collector, (struct subject){"leak", &growth->at, {growth->via}, 0, 0}));
+    REMOVE_IF(
+        report->growth, growth,
+        suppress(collector, (struct subject){SUPPRESS_LEAK, &growth->at, {growth->via}, 0, 0}));
 }

@@ -66,7 +66,7 @@ static void note_doubts(struct collector *collector) {
         text = "The forward lines of this PyTorch's backward pass could not be found, so what that "
                "pass did has no line.";
     if (text)
-        add_note(collector, "limit", "%s", text);
+        add_note(collector, NOTE_LIMIT, "%s", text);
 }
 
 /* Past the cap, a device's lines are one row without a place, so that the rows still add up. */

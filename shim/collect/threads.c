@@ -67,14 +67,10 @@ static void describe_kernels(struct collector *collector, const struct stall *st
 
 static struct stall_row row_of_stall(struct collector *collector, const struct moment *moment,
                                      const struct stall *stall) {
-    static const char *const causes[] = {[STALL_KERNEL] = "kernel-running",
-                                         [STALL_CALLBACK] = "callback-blocked",
-                                         [STALL_COLLECTIVE] = "collective-pending",
-                                         [STALL_CALL] = "call-blocked"};
     struct arena *arena = collector->arena;
     const struct location *waiting = place_of_thread(collector->report, stall->thread);
     const char *call = name_of(collector, stall->call);
-    struct stall_row row = {.cause = causes[stall->cause],
+    struct stall_row row = {.cause = stall->cause,
                             .rank = collector->report->process->rank,
                             .waited_ns = moment->time_ns - stall->since_ns,
                             .at = *waiting};
@@ -88,30 +84,30 @@ static struct stall_row row_of_stall(struct collector *collector, const struct m
     }
     if (waiting->site || call)
         *LIST_ADD(arena, row.related) = (struct party_row){
-            .role = call ? "waits" : "is", .call = call, .bytes = UNKNOWN, .at = *waiting};
+            .role = call ? PARTY_WAITS : PARTY_IS, .call = call, .bytes = UNKNOWN, .at = *waiting};
     return row;
 }
 
 static bool has_ended_well(const struct ending *ending) {
-    return ending->how != STILL_RUNNING && ending->how != ENDED_BY_SIGNAL && ending->status == 0;
+    return ending->how != ENDING_RUNNING && ending->how != ENDING_SIGNAL && ending->status == 0;
 }
 
 void collect_activity(struct collector *collector) {
     const struct ending *ending = collector->ending;
     struct report *report = collector->report;
-    bool is_unfinished = ending->how == STILL_RUNNING || ending->how == ENDED_BY_SIGNAL;
+    bool is_unfinished = ending->how == ENDING_RUNNING || ending->how == ENDING_SIGNAL;
     struct moment_flags flags = {
         .interruption = ending->interruption,
-        .is_snapshot = ending->how == STILL_RUNNING,
+        .is_snapshot = ending->how == ENDING_RUNNING,
         .is_routine = ending->routine || ending->for_stall,
-        .is_asked_for = ending->how == STILL_RUNNING && !ending->routine && !ending->for_stall &&
+        .is_asked_for = ending->how == ENDING_RUNNING && !ending->routine && !ending->for_stall &&
                         !ending->files_only,
         .is_sigabrt = ending->signal == SIGABRT,
         .with_threads = is_unfinished || (communication.made && !has_ended_well(ending)),
         /* The report holds one lock. Any other is held by the code that a signal interrupted. */
         .may_lock = locks_held <= 1};
     const struct moment *moment = moment_for_report(collector->arena, flags);
-    report->process->seen_at = moment->occasion;
+    report->process->seen_at = moment->seen_at;
     report->process->patience_ns = moment->patience_ns;
     collect_communicators(collector, moment);
     collect_threads(collector, moment);
@@ -120,7 +116,7 @@ void collect_activity(struct collector *collector) {
             *LIST_ADD(collector->arena, report->stalls) = row_of_stall(collector, moment, stall);
     report->process->stalled = report->stalls.count > 0;
     if (flags.with_threads && peek_is_forbidden())
-        add_note(collector, "limit",
+        add_note(collector, NOTE_LIMIT,
                  "A sandbox forbids the process to read its own memory, so the threads' stacks are "
                  "unknown. Only a thread inside CUDA is shown, with the caller of that call.");
     if (is_unfinished)

@@ -97,7 +97,7 @@ void collect_times(struct collector *collector) {
     collect_calls(collector);
     collect_work(collector);
     if (collector->report->kernels.count && (options.timing == TIMING_ALL || options.blame))
-        add_note(collector, "hint",
+        add_note(collector, NOTE_HINT,
                  "%s puts a marker after every launch, which can change which work "
                  "overlaps, and so the program's speed.",
                  options.blame ? "blame=1" : "timing=all");

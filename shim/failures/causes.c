@@ -7,7 +7,7 @@
 #include "support/process.h"
 
 PRINTF_LIKE(4)
-static void conclude(struct failure *failure, const char *cause, struct earlier_call earlier,
+static void conclude(struct failure *failure, enum error_cause cause, struct earlier_call earlier,
                      const char *format, ...) {
     ledger_lock();
     struct diagnosis *diagnosis = failure_begin_diagnosis(failure, false);
@@ -24,7 +24,7 @@ static const struct earlier_call NO_EARLIER_CALL;
 bool diagnose_fork(struct failure *failure, int status) {
     if (status != CUDA_ERROR_NOT_INITIALIZED || !process.forked_from_cuda)
         return false;
-    conclude(failure, "fork-after-init", NO_EARLIER_CALL,
+    conclude(failure, CAUSE_FORK_AFTER_INIT, NO_EARLIER_CALL,
              "This process was forked after its parent had started CUDA, so it cannot use CUDA. "
              "Fork before the first CUDA call, or start a new program: in Python, use the start "
              "method \"spawn\".");
@@ -42,7 +42,8 @@ static bool blame_if_foreign(struct failure *failure, enum kind kind, uintptr_t 
     if (!used || !ledger_find(kind, handle, &made) || !made.context ||
         scope_of(kind, made.context) == scope_of(kind, used))
         return false;
-    conclude(failure, "wrong-context", (struct earlier_call){"made", made.group->source.stack},
+    conclude(failure, CAUSE_WRONG_CONTEXT,
+             (struct earlier_call){RELATED_MADE, made.group->source.stack},
              "The %s belongs to context %p on device %d, but %s context %p on device %d.", what,
              (void *)((const struct context *)made.context)->handle, context_device(made.context),
              where, (void *)used->handle, context_device(used));
@@ -92,7 +93,7 @@ bool diagnose_architecture(struct failure *failure, int status, const void *imag
         last_refused_image = NULL;
     if (status == CUDA_ERROR_INVALID_PTX && built.oldest <= gpu)
         return false;
-    conclude(failure, "wrong-architecture", NO_EARLIER_CALL,
+    conclude(failure, CAUSE_WRONG_ARCHITECTURE, NO_EARLIER_CALL,
              "The code was built for %s, but device %d is sm_%d. Build it with -arch=sm_%d, or add "
              "-gencode arch=compute_%d,code=sm_%d.",
              built.oldest ? built.text : "other GPUs", device, gpu, gpu, gpu, gpu);
@@ -115,12 +116,12 @@ void diagnosis_note_action(const struct call *call, struct one_time_action actio
 
 bool diagnose_repeat(struct failure *failure, int status, struct one_time_action action) {
     const struct done_action *done = intern_find(&done_actions, &action, sizeof action);
-    const char *role = status == CUDA_ERROR_ALREADY_MAPPED ? "mapped" : "enabled";
+    enum related_role role = status == CUDA_ERROR_ALREADY_MAPPED ? RELATED_MAPPED : RELATED_ENABLED;
     if (!done ||
         (status != CUDA_ERROR_ALREADY_MAPPED && status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED))
         return false;
-    conclude(failure, NULL, (struct earlier_call){role, done->stack},
-             "An earlier call has already %s this.", role);
+    conclude(failure, NO_CAUSE, (struct earlier_call){role, done->stack},
+             "An earlier call has already %s this.", related_role_name(role));
     return true;
 }
 
@@ -129,14 +130,15 @@ bool diagnose_overlap(struct failure *failure, int status, struct byte_range ran
     const struct stack *mapped_at;
     if (status == CUDA_ERROR_INVALID_VALUE && range.side == SIDE_DEVICE &&
         virtual_find_mapping(range.address, range.bytes, &mapped_at)) {
-        conclude(failure, NULL, (struct earlier_call){"mapped", mapped_at},
+        conclude(failure, NO_CAUSE, (struct earlier_call){RELATED_MAPPED, mapped_at},
                  "Part of this range is already mapped.");
         return true;
     }
     if (status != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED ||
         !ledger_find_overlapping(KIND_REGISTERED, range.address, range.bytes, &block))
         return false;
-    conclude(failure, NULL, (struct earlier_call){"registered", block.group->source.stack},
+    conclude(failure, NO_CAUSE,
+             (struct earlier_call){RELATED_REGISTERED, block.group->source.stack},
              "The range overlaps %s bytes at %#lx that are already registered.",
              format_count(block.bytes).text, block.address);
     return true;

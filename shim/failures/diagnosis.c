@@ -26,7 +26,7 @@ static void diagnose_from_operands(struct failure *failure, const struct operand
         diagnosis->is_launch = true;
         diagnosis->launch = operands->launch;
     } else if (diagnosis) {
-        diagnosis->cause = "wrong-direction";
+        diagnosis->cause = CAUSE_WRONG_DIRECTION;
         explain(diagnosis, "%d is no cudaMemcpyKind.", operands->copy_kind);
     }
     ledger_unlock();

@@ -52,7 +52,7 @@ static void name_freed_block(struct diagnosis *diagnosis, const struct freed_blo
 
 static void say_unknown(struct diagnosis *diagnosis, const char *subject,
                         const struct whereabouts *where) {
-    diagnosis->cause = "unknown-pointer";
+    diagnosis->cause = CAUSE_UNKNOWN_POINTER;
     if (where->address == 0)
         explain(diagnosis, "The %s is NULL.", subject);
     else if (where->is_pageable)
@@ -77,22 +77,22 @@ static void judge_free(struct diagnosis *diagnosis, const char *call,
     uintptr_t address = where->address;
     if (where->is_live && where->live.address == address) {
         const char *right = right_deallocator(kind_of(&where->live), call);
-        diagnosis->cause = right ? "wrong-deallocator" : NULL;
+        diagnosis->cause = right ? CAUSE_WRONG_DEALLOCATOR : NO_CAUSE;
         explain(diagnosis, "The pointer is ");
         name_block(diagnosis, &where->live);
         explain(diagnosis, "%s%s.", right ? ": free it with " : "", right ? right : "");
     } else if (where->was_freed && where->freed.block.address == address) {
-        diagnosis->cause = "double-free";
+        diagnosis->cause = CAUSE_DOUBLE_FREE;
         explain(diagnosis, "Double free: the pointer is ");
         name_freed_block(diagnosis, &where->freed);
     } else if (where->is_live) {
-        diagnosis->cause = "interior-pointer";
+        diagnosis->cause = CAUSE_INTERIOR_POINTER;
         explain(diagnosis, "The pointer is at offset %s of ",
                 format_count((int64_t)(address - where->live.address)).text);
         name_block(diagnosis, &where->live);
         explain(diagnosis, ", not at its start.");
     } else if (where->was_freed && !where->is_pageable && !where->facts.known) {
-        diagnosis->cause = "interior-pointer";
+        diagnosis->cause = CAUSE_INTERIOR_POINTER;
         explain(diagnosis, "The pointer is at offset %s of ",
                 format_count((int64_t)(address - where->freed.block.address)).text);
         name_freed_block(diagnosis, &where->freed);
@@ -131,7 +131,7 @@ static bool check_freed(struct diagnosis *diagnosis, const struct end *end) {
     const struct whereabouts *where = &end->where;
     if (where->is_live || !where->was_freed || where->facts.known || where->is_pageable)
         return false;
-    diagnosis->cause = "use-after-free";
+    diagnosis->cause = CAUSE_USE_AFTER_FREE;
     explain(diagnosis, "The %s is in ", end->name);
     name_freed_block(diagnosis, &where->freed);
     return true;
@@ -146,7 +146,7 @@ static bool check_bounds(struct diagnosis *diagnosis, const struct end *end) {
     size_t offset = end->range.address - block.address, room = (size_t)block.bytes - offset;
     if (end->range.bytes <= room)
         return false;
-    diagnosis->cause = "out-of-bounds";
+    diagnosis->cause = CAUSE_OUT_OF_BOUNDS;
     if (end->range.bytes > INT64_MAX)
         explain(diagnosis, "The size is negative as a signed number, %lld, and far exceeds ",
                 (long long)end->range.bytes);
@@ -165,7 +165,7 @@ static bool check_direction(struct diagnosis *diagnosis, const struct end *end,
     if (end->range.side != SIDE_DEVICE || !end->where.is_pageable || !other->name ||
         !is_on_device(other))
         return false;
-    diagnosis->cause = "wrong-direction";
+    diagnosis->cause = CAUSE_WRONG_DIRECTION;
     explain(diagnosis, "The %s is host memory and the %s is on the device, but the call says %s.",
             end->name, other->name,
             other->range.side == SIDE_HOST ? "the opposite" : "that both are on the device");

@@ -115,25 +115,25 @@ static struct shortage_row ask_driver(const struct request *request, enum kind k
 }
 
 /* Any of them would end a small shortage, so a cause must also be a fair share of the whole. */
-static const char *reason_for(const struct shortage_row *figures, bool driver_refused) {
+static enum shortage_reason reason_for(const struct shortage_row *figures, bool driver_refused) {
     enum { FAIR_SHARE = 10 };
     if (figures->requested_bytes < 0 || figures->free_bytes < 0)
-        return NULL;
+        return NO_SHORTAGE_REASON;
     int64_t missing = figures->requested_bytes - (driver_refused ? figures->free_bytes : 0);
     int64_t unused = or_zero(figures->unused_cache_bytes) + figures->pool_reserve_bytes;
     if (figures->requested_bytes > figures->total_bytes)
-        return "too-large";
+        return SHORTAGE_TOO_LARGE;
     if (unused >= missing && unused > (or_zero(figures->tensor_bytes) + unused) / FAIR_SHARE &&
         (!driver_refused || unused > figures->total_bytes / FAIR_SHARE))
-        return "fragmented";
+        return SHORTAGE_FRAGMENTED;
     if (!driver_refused)
-        return "capped";
+        return SHORTAGE_CAPPED;
     if (figures->others_bytes >= missing &&
         figures->others_bytes > figures->total_bytes / FAIR_SHARE)
-        return "other-processes";
+        return SHORTAGE_OTHER_PROCESSES;
     /* Not even an otherwise empty process could have had it. */
     bool would_never_fit = missing > figures->held_bytes + unused + figures->others_bytes;
-    return would_never_fit ? "too-large" : "held";
+    return would_never_fit ? SHORTAGE_TOO_LARGE : SHORTAGE_HELD;
 }
 
 /* `reserved_bytes` is that of the pool that was asked, or UNKNOWN. */
@@ -154,7 +154,7 @@ static void describe(struct failure *failure, const struct request *request, int
             figures.tensor_bytes = device_at((int)figures.device)->tensors.live_bytes;
         if (reserved_bytes != UNKNOWN)
             figures.unused_cache_bytes = MAX(reserved_bytes - or_zero(figures.tensor_bytes), 0);
-        diagnosis->cause = "out-of-memory";
+        diagnosis->cause = CAUSE_OUT_OF_MEMORY;
         diagnosis->reason =
             reason_for(&figures, driver_refused || figures.free_bytes < figures.requested_bytes);
         explain_figures(diagnosis, &figures, kind);

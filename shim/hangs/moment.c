@@ -80,7 +80,7 @@ static const struct moment *valid_moment(const struct moment *now, struct moment
     if (!old || has_new_stall(old, now) || now->communicators_made != old->communicators_made)
         return NULL;
     int64_t age_ns = now->time_ns - old->time_ns, calls = now->calls - old->calls;
-    bool is_valid = old->is_abort
+    bool is_valid = old->seen_at == SEEN_AT_ABORT
                         ? age_ns < LIFE_AFTER_ABORT_NS && calls <= CALLS_AFTER_ABORT
                         : age_ns < LIFE_AFTER_SIGNAL_NS && !calls && !flags.is_asked_for &&
                               (old->stalls.count || !flags.interruption.is_own_failure);
@@ -96,7 +96,7 @@ const struct moment *moment_for_report(struct arena *arena, struct moment_flags 
         moment->threads.capacity = 0; /* so that adding to the list copies it */
         /* A crashed thread is always shown, but for the watchdog's abort() that ends a time-out. */
         LIST_EACH (thread, now)
-            if (thread->has_failed && !(old->is_abort && flags.is_sigabrt))
+            if (thread->has_failed && !(old->seen_at == SEEN_AT_ABORT && flags.is_sigabrt))
                 *LIST_ADD(arena, moment->threads) = *thread;
         return moment;
     }
@@ -110,8 +110,7 @@ static void take_and_keep(struct arena *arena, void *interruption) {
     struct moment_flags flags = {*(struct interruption *)interruption, .with_threads = true,
                                  .may_lock = true};
     struct moment *moment = take(arena, flags);
-    moment->is_abort = !flags.interruption.thread;
-    moment->occasion = moment->is_abort ? "abort" : "interrupt";
+    moment->seen_at = flags.interruption.thread ? SEEN_AT_INTERRUPT : SEEN_AT_ABORT;
     if (valid_moment(moment, flags) || kept_count++ >= MOST_KEPT)
         arena_release(arena);
     else

@@ -14,8 +14,7 @@ struct communicator_copy {
 };
 
 struct moment {
-    const char *occasion; /* "abort" or "interrupt"; NULL for the time of the report */
-    bool is_abort;
+    enum seen_at seen_at;
     int64_t time_ns, patience_ns;
     whereabouts_list threads;
     stall_list stalls;

@@ -7,7 +7,7 @@
 #include "record/faults.h"
 
 struct stall {
-    enum { STALL_KERNEL, STALL_CALLBACK, STALL_COLLECTIVE, STALL_CALL } cause;
+    enum stall_cause cause;
     int64_t since_ns;
     pid_t thread;                /* that waits, or is in the callback */
     const struct function *call; /* in which it waits */

@@ -19,49 +19,49 @@ enum {
 };
 
 const struct advice_rule advice_rules[] = {
-    [PAGEABLE_COPY] = {"pageable-copy",
+    [PAGEABLE_COPY] = {RULE_PAGEABLE_COPY,
                        "Copy through a pinned buffer that is reused (cudaMallocHost, "
                        "pin_memory): pageable memory is slower, and holds the host up.",
                        "Pin the host's tensor (pin_memory=True in a DataLoader) and copy it with "
                        "non_blocking=True."},
-    [TINY_COPIES] = {"tiny-copies",
+    [TINY_COPIES] = {RULE_TINY_COPIES,
                      "Gather these into one copy: each small one costs a whole call.",
                      "Move one tensor instead of many small ones: stack them first, or use "
                      "tolist() once in place of item() for each."},
-    [COPY_WAITS] = {"copy-waits-for-kernel",
+    [COPY_WAITS] = {RULE_COPY_WAITS_FOR_KERNEL,
                     "The host waits here for earlier kernels. If it has other work, copy "
                     "asynchronously with pinned memory and wait later.",
                     "The host waits here for the GPU. Keep the result on the GPU for longer, or "
                     "fetch it less often."},
     [SYNC_PER_LAUNCH] =
-        {"sync-per-launch",
+        {RULE_SYNC_PER_LAUNCH,
          "Wait once, after the loop: a stream already keeps its launches in order.",
          "Remove the synchronize() from the loop: the GPU already keeps its work in order."},
     [ALLOCATION_IN_LOOP] =
-        {"allocation-in-loop",
+        {RULE_ALLOCATION_IN_LOOP,
          "Allocate once and reuse the block, or use a pool or a cache that is not emptied.",
          "The cache is emptied and filled again and again: remove empty_cache() from the loop, or "
          "leave more memory free."},
-    [POOL_RELEASES] = {"pool-releases-memory",
+    [POOL_RELEASES] = {RULE_POOL_RELEASES_MEMORY,
                        "Raise cudaMemPoolAttrReleaseThreshold: the pool gives its memory "
                        "back at every synchronise."},
     [SLOW_QUERY] =
-        {"slow-query",
+        {RULE_SLOW_QUERY,
          "Ask once, before the loop, or less often: this question goes to the GPU each time.",
          "Ask less often: this question goes to the GPU each time. memory_allocated() does not.",
          .needs_most_calls = true},
     [COMPILATION] =
-        {"jit-compilation",
+        {RULE_JIT_COMPILATION,
          "The driver compiles this PTX at the start. Build machine code for this GPU (nvcc "
          "-arch=native, or a cubin from NVRTC), or keep the cache in CUDA_CACHE_PATH between runs.",
          "This code was not built for this GPU, so the driver compiles it. Install a build that "
          "was, or set TORCH_CUDA_ARCH_LIST for an extension.",
          .report_after_one_call = true},
-    [LEGACY_STREAM] = {"legacy-stream",
+    [LEGACY_STREAM] = {RULE_LEGACY_STREAM,
                        "This names no stream, so it makes the other streams take turns. Give it "
                        "one of them, or create them with cudaStreamNonBlocking."},
     [MIGRATION] =
-        {"managed-migration",
+        {RULE_MANAGED_MIGRATION,
          "After this wait the host touches managed memory that is on the GPU, and its pages "
          "come back fault by fault. Do that work on the GPU, or move the pages in one go "
          "with cudaMemPrefetchAsync.",

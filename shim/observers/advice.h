@@ -11,7 +11,8 @@
 #include "support/intern.h"
 
 struct advice_rule {
-    const char *name, *remedy;
+    enum finding_rule name;
+    const char *remedy;
     const char *for_pytorch;    /* without one, PyTorch's users cannot act on it */
     bool report_after_one_call; /* once is enough */
     bool needs_most_calls;      /* a few slow ones may only have lost the processor */

@@ -45,7 +45,7 @@ int cudatrace_shim_keep(const void *block) {
 int cudatrace_shim_report(void) {
     if (this_thread())
         timing_collect(((struct observers *)this_thread())->lane);
-    return report_now(&(struct ending){.how = STILL_RUNNING}) != NOT_PUBLISHED;
+    return report_now(&(struct ending){.how = ENDING_RUNNING}) != NOT_PUBLISHED;
 }
 
 enum query { LIVE_ON_DEVICE, PEAK_ON_DEVICE, LIVE_MEMORY, LIVE_OBJECTS, QUERY_COUNT };
@@ -84,7 +84,7 @@ void cudatrace_shim_span_suspend(int topic, int change) {
 static int64_t ask(struct span_question question) {
     if (!is_traced_process())
         return 0;
-    enum publication result = report_now(&(struct ending){STILL_RUNNING, .question = &question});
+    enum publication result = report_now(&(struct ending){ENDING_RUNNING, .question = &question});
     return result == NOT_PUBLISHED ? -1 : question.answer;
 }
 

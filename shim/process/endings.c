@@ -48,7 +48,7 @@ enum publication report_now(const struct ending *ending) {
     enum publication result = report_publish(ending);
     if (owes_death)
         report_publish(&(struct ending){
-            .how = ENDED_BY_SIGNAL, .signal = fatal_signal, .terminated_by = terminated_by});
+            .how = ENDING_SIGNAL, .signal = fatal_signal, .terminated_by = terminated_by});
     reporting = false;
     if (owes_death)
         die_now(fatal_signal);
@@ -59,7 +59,7 @@ enum publication report_now(const struct ending *ending) {
 
 void report_new_failure(const struct failure *error, const struct fault *fault) {
     if (options.on_error != ON_ERROR_CONTINUE &&
-        report_now(&(struct ending){.only_failure = error, .only_fault = fault}) ==
+        report_now(&(struct ending){ENDING_RUNNING, .only_failure = error, .only_fault = fault}) ==
             PUBLISHED_FAILING &&
         options.on_error == ON_ERROR_ABORT)
         abort();
@@ -129,7 +129,7 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
     } else if (first) {
         reporting = true;
         report_publish(&(struct ending){
-            .how = ENDED_BY_SIGNAL,
+            .how = ENDING_SIGNAL,
             .signal = number,
             .terminated_by = terminated_by,
             .interruption = interruption_by(context, cannot_resume),

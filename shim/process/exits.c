@@ -53,7 +53,7 @@ void exits_watch_cuda(void) {
 /* Registered before main's start-up code registers the destructors, so it runs after them all. */
 static void after_everything(int status, void *unused) {
     (void)unused;
-    int gated = report_exit((struct ending){.how = ENDED_BY_EXIT, .status = status});
+    int gated = report_exit((struct ending){.how = ENDING_EXIT, .status = status});
     if (gated != status)
         exit(gated); /* glibc goes on with the remaining handlers, and flushes the streams */
 }
@@ -61,7 +61,7 @@ static void after_everything(int status, void *unused) {
 /* glibc passes the status to these handlers too. */
 static void after_quick_exit(void *unused, int status) {
     (void)unused;
-    int gated = report_exit((struct ending){.how = ENDED_BY_IMMEDIATE_EXIT, .status = status});
+    int gated = report_exit((struct ending){.how = ENDING_IMMEDIATE_EXIT, .status = status});
     if (gated != status)
         _exit(gated);
 }

@@ -21,7 +21,7 @@ __attribute__((constructor)) static void find_next_functions(void) {
 }
 
 EXPORTED void _exit(int status) {
-    NEXT(_exit)(report_exit((struct ending){.how = ENDED_BY_IMMEDIATE_EXIT, .status = status}));
+    NEXT(_exit)(report_exit((struct ending){.how = ENDING_IMMEDIATE_EXIT, .status = status}));
     __builtin_unreachable();
 }
 
@@ -36,7 +36,7 @@ struct attempt {
 /* exec runs no exit handler, so the final report comes first. */
 static struct attempt before_exec(enum outlook (*outlook_for)(const char *), const char *file) {
     enum outlook outlook = is_traced_process() ? outlook_for(file) : EXEC_WILL_FAIL;
-    struct ending ending = {.how = ENDED_BY_EXEC, .files_only = outlook == EXEC_MAY_FAIL};
+    struct ending ending = {.how = ENDING_EXEC, .files_only = outlook == EXEC_MAY_FAIL};
     return (struct attempt){outlook != EXEC_WILL_FAIL && report_now(&ending) != NOT_PUBLISHED,
                             !ending.files_only};
 }

@@ -77,7 +77,7 @@ static void write_metrics(struct arena *arena, const struct report *report) {
 
 static bool meets_the_gate(const struct ending *ending) {
     return options.exitcode != 0 && ending->status == 0 &&
-           (ending->how == ENDED_BY_EXIT || ending->how == ENDED_BY_IMMEDIATE_EXIT);
+           (ending->how == ENDING_EXIT || ending->how == ENDING_IMMEDIATE_EXIT);
 }
 
 static void write_all_forms(struct arena *arena, void *argument) {
@@ -137,7 +137,7 @@ enum publication report_publish(const struct ending *ending) {
             console_write(OUT_OF_MEMORY, strlen(OUT_OF_MEMORY));
             job.result = meets_the_gate(ending) ? PUBLISHED_FAILING : NOT_PUBLISHED;
         }
-        ended = ending->how != STILL_RUNNING;
+        ended = ending->how != ENDING_RUNNING;
     }
     lock_release(&publishing);
     errno = saved_errno;

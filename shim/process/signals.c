@@ -93,7 +93,7 @@ APART static void report_if_aborting(void *context) {
     bool aborting = false;
     run_with_room(find_abort, &aborting);
     if (aborting)
-        report_now(&(struct ending){.how = ENDED_BY_SIGNAL,
+        report_now(&(struct ending){.how = ENDING_SIGNAL,
                                     .signal = SIGABRT,
                                     .interruption = interruption_by(context, true)});
 }

@@ -39,7 +39,7 @@ static void sleep_until_woken(int64_t patience_ns) {
 static void update_files(bool is_routine) {
     if (options.json[0] || options.log[0] || run_folder())
         report_now(
-            &(struct ending){.how = STILL_RUNNING, .routine = is_routine, .files_only = true});
+            &(struct ending){.how = ENDING_RUNNING, .routine = is_routine, .files_only = true});
 }
 
 struct stall_watch {
@@ -56,7 +56,7 @@ static void look_for_stalls(struct stall_watch *watch) {
         began_ns || (communication.made && now_ns - communication.newest_ns >= patience_ns);
     if (began_ns > watch->shown_ns) {
         watch->shown_ns = now_ns;
-        report_now(&(struct ending){.how = STILL_RUNNING, .for_stall = true});
+        report_now(&(struct ending){.how = ENDING_RUNNING, .for_stall = true});
     } else if (is_still != watch->was_still) {
         update_files(true);
     }
@@ -81,7 +81,7 @@ static void *write_snapshots(void *unused) {
         bool requested = snapshots.requests > 0;
         snapshots.requests -= requested;
         if (requested || (interval_ns && clock_ns() >= due_ns)) {
-            report_now(&(struct ending){.how = STILL_RUNNING, .routine = !requested});
+            report_now(&(struct ending){.how = ENDING_RUNNING, .routine = !requested});
             due_ns = clock_ns() + interval_ns;
         }
         if (options.stall)

@@ -43,6 +43,7 @@ struct communicator *communicator_add(struct membership membership, struct commu
     lock_take(&added->lock);
     added->seed = seed;
     added->state.id = id;
+    added->state.life = COMMUNICATOR_LIVE;
     added->state.membership = membership;
     added->state.made_by = made_by;
     lock_release(&added->lock);

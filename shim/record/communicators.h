@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "record/events.h"
+#include "report/enums.h"
 #include "stack/stack.h"
 #include "support/intern.h"
 #include "table/table.h"
@@ -23,7 +24,7 @@ struct communicator_state {
     uint64_t id;                  /* the same on all its ranks */
     struct membership membership; /* with the parent's serial number in place of its handle */
     bool is_miscounted;           /* calls on it may have been missed, or counted in vain */
-    enum { COMMUNICATOR_LIVE, COMMUNICATOR_DESTROYED, COMMUNICATOR_ABORTED } life;
+    enum communicator_life life;
     pid_t thread; /* of the last call */
     int64_t count, captured;
     struct operation made_by;

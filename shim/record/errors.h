@@ -22,13 +22,14 @@ struct shortage {
 /* Why a call failed. Guarded by the ledger's lock. */
 struct diagnosis {
     const struct failure *failure;
-    const char *cause, *reason;
+    enum error_cause cause;
+    enum shortage_reason reason;
     char explanation[EXPLANATION_SIZE];
     struct block block; /* the one that it concerns; without a group if none */
     bool block_was_freed;
     const struct stack *freed_at;
     struct earlier_call {
-        const char *role; /* NULL if the failure points at none */
+        enum related_role role; /* 0 if the failure points at none */
         const struct stack *stack;
     } earlier;
     bool is_launch;

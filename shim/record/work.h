@@ -6,6 +6,7 @@
 #pragma once
 
 #include "record/events.h"
+#include "report/enums.h"
 #include "stack/stack.h"
 #include "support/intern.h"
 
@@ -50,7 +51,7 @@ struct work {
      * period in which other processes shared the GPU, and every reading was milliseconds. */
     atomic_int_least64_t recent_ns;
     struct readings alone, beside_others;
-    _Atomic(const char *) hazard;          /* why a call of it last got no marker */
+    _Atomic(enum hazard) hazard;           /* why a call of it last got no marker */
     atomic_bool precedes_dependent_launch; /* at least once */
     atomic_bool may_be_short;              /* it was over before polling could look at it */
 };

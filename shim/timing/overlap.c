@@ -68,21 +68,21 @@ static bool may_break_dependent_launch(const struct stream_history *history,
             LOAD(tally->calls) == 0);
 }
 
-const char *overlap_hazard(const struct context *context, const struct stream_history *history,
+enum hazard overlap_hazard(const struct context *context, const struct stream_history *history,
                            const struct submission *work, const struct tally *tally) {
     const struct device *device = device_at(context_device(context));
     const struct hardware_queues *queues = device ? &device->queues : NULL;
     /* The legacy stream needs one too. */
     if (!history || !queues || queues->count < USUAL_QUEUES ||
         queues->streams_in_use >= queues->count)
-        return "shared-queues";
+        return HAZARD_SHARED_QUEUES;
     if (may_break_dependent_launch(history, work, tally))
-        return "dependent-launch";
+        return HAZARD_DEPENDENT_LAUNCH;
     /* A stream's first work is often the first of many streams'. */
     bool more_may_come =
         queues->streams_made >= queues->count && clock_ns() - queues->newcomer_ns < RECENTLY;
     bool is_first = !history->is_open && work->stream != CU_STREAM_LEGACY;
-    return is_first || more_may_come ? "new-stream" : NULL;
+    return is_first || more_may_come ? HAZARD_NEW_STREAM : NO_HAZARD;
 }
 
 static bool take_turns(const struct stream_history *a, const struct stream_history *b) {

@@ -16,8 +16,8 @@ void overlap_note_dependent_launch(struct stream_history *history);
 /* After a stream's first work. */
 void overlap_note_first_work(const struct stream_history *history);
 
-/* Why this work must get no marker, or NULL. `history` is NULL past the cap. */
-const char *overlap_hazard(const struct context *context, const struct stream_history *history,
+/* Why this work must get no marker, if anything. `history` is NULL past the cap. */
+enum hazard overlap_hazard(const struct context *context, const struct stream_history *history,
                            const struct submission *work, const struct tally *tally);
 
 /* Whether another stream of the context may have work of the same sort under way. */

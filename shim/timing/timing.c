@@ -14,8 +14,8 @@ struct timing_under_way timing_start(struct lane **lane, const struct call *call
         history && history->is_open ? history->context : context_of_stream(work->stream);
     if (!context || context->type == CONTEXT_UNKNOWN)
         return (struct timing_under_way){0};
-    const char *hazard =
-        options.timing == TIMING_ALL ? NULL : overlap_hazard(context, history, work, tally);
+    enum hazard hazard =
+        options.timing == TIMING_ALL ? NO_HAZARD : overlap_hazard(context, history, work, tally);
     if (hazard) {
         STORE(whole_of(tally->work)->hazard, hazard);
         if (!polling_is_ready_for(tally->work))

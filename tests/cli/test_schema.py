@@ -1,15 +1,38 @@
 """docs/report.schema.json and docs/json-format.md say what report/schema.c does."""
 
 import copy
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import jsonschema
+import pytest
 from cli_parts import ROOT, SCHEMA, full_report, merged, save
 
 SHAPES = {"report": SCHEMA, **SCHEMA["$defs"]}
+ENUMS = {
+    text.split(",")[0]: set(re.findall(r'VALUE\(\w+, "(.+?)"\)', text))
+    for text in (ROOT / "report/enums.def").read_text().split("\nENUM(")[1:]
+}
+FIELDS_OF_ENUMS = {
+    "verdict": ["report.verdict"],
+    "process_ending": ["process.ending"],
+    "seen_at": ["process.seen_at"],
+    "note_kind": ["note.kind"],
+    "suppression_type": ["suppression.type"],
+    "owner": ["leak.owner", "growth.owner"],
+    "until": ["leak.until"],
+    "error_cause": ["error.cause"],
+    "shortage_reason": ["error.reason"],
+    "related_role": ["related.role"],
+    "finding_rule": ["finding.rule"],
+    "hazard": ["kernel.not_timed", "copy.not_timed", "memset.not_timed", "graph.not_timed"],
+    "stall_cause": ["stall.cause"],
+    "party_role": ["party.role"],
+    "communicator_life": ["communicator.state"],
+}
 
 
 def fields_in(value, path=""):
@@ -44,6 +67,17 @@ def test_a_merged_report_names_processes_exactly_where_the_schema_does(tmp_path)
     files = [save(tmp_path / f"{n}.json", full_report(integer=n)) for n in (1, 2)]
     written = {place for place, _ in fields_in(merged(*files)) if place.endswith(".processes[]")}
     assert written == {place for place in places_in(SCHEMA) if place.endswith(".processes[]")}
+
+
+@pytest.mark.parametrize("enum", sorted({*ENUMS, *FIELDS_OF_ENUMS}))
+def test_an_enum_has_the_names_that_the_schema_lists(enum):
+    # A description may also mention another field.
+    other_fields = {name for shape in SHAPES.values() for name in shape["properties"]} - ENUMS[enum]
+    for place in FIELDS_OF_ENUMS[enum]:
+        shape, name = place.split(".")
+        field = SHAPES[shape]["properties"][name]
+        listed = field.get("enum") or re.findall("`(.+?)`", field["description"])
+        assert set(listed) - other_fields == ENUMS[enum]
 
 
 def json_page(*words):

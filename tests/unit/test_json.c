@@ -58,6 +58,23 @@ TEST(any_bytes_give_valid_json) {
     }
 }
 
+TEST(a_foreign_name_keeps_one_value_and_is_written_back) {
+    char name[] = "migrated";
+    enum process_ending ending = enum_read(&process_ending_names, name);
+    name[0] = 'X';
+    assert_true(is_foreign(ending));
+    assert_int_not_equal(enum_read(&process_ending_names, name), ending);
+    assert_int_equal(enum_read(&process_ending_names, "migrated"), ending);
+    assert_int_equal(enum_named(&process_ending_names, "migrated"), NO_ENDING);
+    assert_int_equal(enum_read(&process_ending_names, "_exit"), ENDING_IMMEDIATE_EXIT);
+    assert_int_equal(enum_read(&process_ending_names, NULL), NO_ENDING);
+
+    struct text out = {.arena = &scratch};
+    report_write_json(&out, &(struct report){.process = &(struct process_row){.ending = ending}});
+    assert_non_null(strstr(out.data, "\"ending\":\"migrated\",\"exit_status\""));
+    assert_non_null(strstr(out.data, "\"seen_at\":null"));
+}
+
 TEST(an_empty_report_is_valid_json_without_repeated_keys) {
     struct text out = {.arena = &scratch};
     report_write_json(&out, &(struct report){0});

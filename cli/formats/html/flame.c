@@ -41,7 +41,7 @@ static size_t add_stack(const struct page *page, struct box *box, const struct l
         depth++;
     }
     enter(page, box, row->via ? describe_via(page->view.arena, row) : row->call,
-          holder_class(page, row->holder ? row->holder : row->owner), row->bytes);
+          holder_class(page, row->holder ? row->holder : owner_name(row->owner)), row->bytes);
     return depth;
 }
 

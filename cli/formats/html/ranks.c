@@ -44,7 +44,8 @@ static void add_process(const struct page *page, const struct process_row *proce
     const char *ending = unusual_ending(page->view.arena, process);
     MARKUP(page, "<tr><th title=\"{}, pid {}\">{}</th><th>{}</th><td class=\"{}\">{}</td>",
            process->program, as_integer(page, process->pid), process_label(&page->view, process),
-           process->host, ending ? "odd" : "usual", ending ? ending : process->ending);
+           process->host, ending ? "odd" : "usual",
+           ending ? ending : process_ending_name(process->ending));
     LIST_EACH (column, columns) {
         int64_t value = measure_of(process, column->measure);
         MARKUP(page, "<td class=\"{}\">{}</td>", class_of(page, column, value),
