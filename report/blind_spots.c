@@ -65,6 +65,14 @@ static const char *explain(struct arena *arena, const struct process_row *proces
                         program, describe_failure(arena, process->signal, process->exit_status));
 }
 
+void report_add_note(struct arena *arena, struct report *report, enum note_kind kind,
+                     const char *name, const char *format, ...) {
+    char text[1024];
+    FORMAT_INTO(text, sizeof text, format);
+    *LIST_ADD(arena, report->notes) =
+        (struct note_row){kind, name, .text = arena_text(arena, text)};
+}
+
 void remove_notes(struct report *report, const char *name) {
     size_t kept = 0;
     LIST_EACH (note, report->notes)

@@ -22,6 +22,10 @@ bool is_about_an_ending(const struct note_row *note);
 /* Notes each process that did not end well, in place of any earlier such notes. */
 void note_endings(struct arena *arena, struct report *report, bool has_problems);
 
+/* Only a blind spot has a name. */
+PRINTF_LIKE(5)
+void report_add_note(struct arena *arena, struct report *report, enum note_kind kind,
+                     const char *name, const char *format, ...);
 void remove_notes(struct report *report, const char *name);
 
 /* Blind spots that the report's own suppressions match become notes of the kind "accepted". */

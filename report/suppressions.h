@@ -9,5 +9,8 @@
 bool suppressions_read(const char *path, const char *name, suppression_list *rules,
                        struct text *complaints);
 
-/* Anywhere in the text, unless anchored by ^ or $; a * stands for anything. */
+/* Copies the rules into the report, removes the rows that they match, and counts those. */
+void apply_suppressions(struct arena *arena, struct report *report, suppression_list rules);
+
+/* A pattern matches anywhere in the text, unless anchored by ^ or $; a * stands for anything. */
 bool pattern_matches(const char *pattern, const char *text);

@@ -1,6 +1,6 @@
 /* Advice on the calls that cost enough host time, or memory, to be worth a reader's attention. */
 #include "observers/advice.h"
-#include "collect/locations.h"
+#include "collect/collect.h"
 #include "observers/driver_memory.h"
 
 #include <sys/param.h>

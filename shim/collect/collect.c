@@ -3,8 +3,9 @@
 #include "base/clock.h"
 #include "base/instance.h"
 #include "base/options.h"
-#include "collect/communicators.h"
+#include "collect/suppressions.h"
 #include "record/session.h"
+#include "report/nccl_leaks.h"
 #include "report/summary.h"
 #include "support/process.h"
 
@@ -19,7 +20,6 @@ static int64_t if_known(int number) {
 static struct process_row *describe_process(struct arena *arena, const struct ending *ending) {
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    bool exited = ending->how == ENDING_EXIT || ending->how == ENDING_IMMEDIATE_EXIT;
     int64_t running_ns = clock_ns() - session.start_ns;
     struct figure instance = own_instance();
     struct place place = process_place();
@@ -34,7 +34,7 @@ static struct process_row *describe_process(struct arena *arena, const struct en
         .duration_ns = clock_ns() - process.start_ns,
         .first_call_unix_us = (clock_read_ns(CLOCK_REALTIME) - running_ns) / MICROSECOND,
         .ending = ending->how,
-        .exit_status = exited ? ending->status : UNKNOWN,
+        .exit_status = has_exited(ending) ? ending->status : UNKNOWN,
         .signal = ending->how == ENDING_SIGNAL ? ending->signal : UNKNOWN,
         .terminated_by = ending->terminated_by ? ending->terminated_by : UNKNOWN,
         .instance = instance.text[0] ? arena_text(arena, instance.text) : NULL,
@@ -55,7 +55,7 @@ const struct report *report_collect(struct arena *arena, const struct ending *en
     report->process = describe_process(arena, ending);
     if (ending->only_fault || ending->only_failure) {
         (ending->only_fault ? collect_faults : collect_errors)(&collector);
-        apply_suppressions(&collector);
+        apply_suppressions(arena, report, suppressions.rules);
         return report;
     }
     for (enum route route = 0; route < ROUTE_COUNT; route++)
@@ -63,16 +63,16 @@ const struct report *report_collect(struct arena *arena, const struct ending *en
             *LIST_ADD(arena, report->routes) = routes[route];
 
     collect_memory(&collector);
-    charge_communicators(&collector);
+    charge_communicators(arena, report);
     collect_errors(&collector);
     collect_faults(&collector);
-    collect_activity(&collector);
+    collect_moment(&collector);
     collect_tensors(&collector);
     collect_growth(&collector);
     collect_advice(&collector);
     collect_times(&collector);
     collect_lines(&collector);
-    apply_suppressions(&collector);
+    apply_suppressions(arena, report, suppressions.rules);
     collect_notes(&collector);
     report_summarise(arena, report);
     return report;

@@ -1,10 +1,19 @@
 /* Turns what was recorded into a report. */
 #pragma once
 
-#include "collect/span.h"
 #include "hangs/whereabouts.h"
 #include "record/ledger.h"
-#include "report/report.h"
+#include "record/span.h"
+#include "report/blind_spots.h"
+
+/* The program's question about its span. */
+struct span_question {
+    enum span_topic topic; /* not the peak, which needs no report */
+    bool wants_text;
+    char *text; /* is filled as by snprintf */
+    size_t size;
+    int64_t answer; /* the figure, or the whole text's length */
+};
 
 struct ending {
     enum process_ending how;
@@ -22,7 +31,13 @@ struct ending {
     struct span_question *question; /* instead of a report, answer this */
 };
 
+static inline bool has_exited(const struct ending *ending) {
+    return ending->how == ENDING_EXIT || ending->how == ENDING_IMMEDIATE_EXIT;
+}
+
 const struct report *report_collect(struct arena *arena, const struct ending *ending);
+/* An arena_job, which takes a struct span_question. */
+void span_answer(struct arena *arena, void *argument);
 
 /* The rest is shared by the files of this folder. */
 
@@ -71,8 +86,13 @@ static inline int64_t known_device(int64_t index) {
 /* The line of the package, other than PyTorch itself, that the user's line reached; or NULL. */
 const char *package_line_of(struct collector *collector, const struct location *at);
 
-/* Equal for stacks whose own frames of the user's are. */
+/* Equal for locations at the same line of the user's, however it was reached. */
+uint64_t site_key_of(const struct location *at);
+/* Equal only if the user's calling lines are the same too. */
 uint64_t line_key_of(const struct location *at);
+
+/* The location with only the user's frames, and at most so many. With none, it keeps the others. */
+struct location users_frames(struct arena *arena, const struct location *at, size_t most);
 
 /* Whether the device's tensors are known, and so speak for the segments of PyTorch's cache. */
 bool has_tensors(const struct collector *collector, int64_t device);
@@ -85,7 +105,7 @@ void collect_faults(struct collector *collector);
 struct suspect;
 void add_suspect(struct collector *collector, launch_list *rows, const struct suspect *suspect);
 void collect_last_launches(struct collector *collector);
-void collect_activity(struct collector *collector);
+void collect_moment(struct collector *collector);
 void collect_tensors(struct collector *collector);
 struct moment;
 void collect_communicators(struct collector *collector, const struct moment *moment);
@@ -97,13 +117,11 @@ void collect_lines(struct collector *collector);
 /* The caller holds the ledger's lock. */
 void copy_activity(struct collector *collector, struct device_row *row,
                    const struct activity *activity);
-/* Removes the rows that the suppressions match, and counts them. */
-void apply_suppressions(struct collector *collector);
-PRINTF_LIKE(3)
-void add_note(struct collector *collector, enum note_kind kind, const char *format, ...);
 void collect_notes(struct collector *collector);
 /* The part of those notes that holds for any stretch of the run. */
 void collect_blind_spots(struct collector *collector);
 /* `name` is a literal, for users' suppressions. The text says what was not seen, and the cure. */
-PRINTF_LIKE(3)
-void add_blind_spot(struct collector *collector, const char *name, const char *format, ...);
+#define add_blind_spot(collector, name, ...) \
+    report_add_note((collector)->arena, (collector)->report, NOTE_BLIND_SPOT, name, __VA_ARGS__)
+#define add_note(collector, kind, ...) \
+    report_add_note((collector)->arena, (collector)->report, kind, NULL, __VA_ARGS__)

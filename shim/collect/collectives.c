@@ -19,23 +19,13 @@ static const char *reduction_name(int reduction) {
     return (unsigned)reduction < LENGTH(names) ? names[reduction] : "custom";
 }
 
-/* Only the user's frames are kept, since a framework's would make up most of the report. */
-static struct location own_frames(struct collector *collector, const struct stack *stack) {
-    enum { MOST_FRAMES = 8 };
-    const struct location *whole = locate(collector, stack);
-    struct location at = {0};
-    LIST_EACH (frame, whole->stack)
-        if ((frame->user || !whole->site) && at.stack.count < MOST_FRAMES)
-            *LIST_ADD(collector->arena, at.stack) = *frame;
-    at.site = whole->site ? at.stack.items : NULL;
-    return at;
-}
-
 static int64_t index_of(struct collector *collector, struct communicator_row *row,
                         const struct operation *operation) {
+    enum { MOST_FRAMES = 8 }; /* whole stacks would make up most of the report */
+    const struct location *at = locate(collector, operation->stack);
     struct payload payload = operation->payload;
     uint64_t key[] = {(uintptr_t)operation->function,
-                      (uintptr_t)locate(collector, operation->stack),
+                      (uintptr_t)at,
                       payload.count,
                       (uint64_t)payload.type,
                       (uint64_t)payload.reduction,
@@ -51,7 +41,7 @@ static int64_t index_of(struct collector *collector, struct communicator_row *ro
         .count = has_data ? (int64_t)payload.count : UNKNOWN,
         .bytes = is_known ? (int64_t)(payload.count * types[payload.type].bytes) : UNKNOWN,
         .root = payload.root == NOT_GIVEN ? UNKNOWN : payload.root,
-        .at = own_frames(collector, operation->stack)};
+        .at = users_frames(collector->arena, at, MOST_FRAMES)};
     return known - row->operations.items;
 }
 

@@ -1,9 +1,10 @@
 /* Errors and probes, with their causes. */
 #include "record/errors.h"
 #include "base/text.h"
-#include "collect/locations.h"
+#include "collect/collect.h"
 #include "failures/probes.h"
 #include "record/announced.h"
+#include "report/hints.h"
 #include "report/names.h"
 #include "stack/symbols.h"
 #include "support/intern.h"
@@ -32,35 +33,6 @@ static void add_holder(struct collector *collector, related_list *rows, const st
     row->count += share->amount.count;
 }
 
-static const char *remedy_for(enum shortage_reason reason, bool has_own_remedies) {
-    static const struct {
-        enum shortage_reason reason;
-        const char *in_general, *for_pytorch;
-    } remedies[] = {
-        {SHORTAGE_HELD, "Free what the lines below hold, or ask for less.",
-         "Free the tensors of the lines below, or use a smaller batch, checkpointing or a smaller "
-         "type."},
-        {SHORTAGE_FRAGMENTED,
-         "The pool has room, but not in one piece: make it give unused memory back.",
-         "The cache has room, but not in one piece: set "
-         "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
-        {SHORTAGE_CAPPED, "The GPU has room, but the pool may not take it: raise the pool's limit.",
-         "The GPU has room, but the process may not take it: raise the limit that "
-         "set_per_process_memory_fraction sets."},
-        {SHORTAGE_TOO_LARGE,
-         "This one request can never fit on this GPU: check its size, or split it.", NULL},
-        {SHORTAGE_OTHER_PROCESSES,
-         "Memory that this process's calls did not take is in the way: look for other processes "
-         "with nvidia-smi, or choose another GPU.",
-         NULL},
-    };
-    for (size_t i = 0; i < LENGTH(remedies); i++)
-        if (reason == remedies[i].reason)
-            return has_own_remedies && remedies[i].for_pytorch ? remedies[i].for_pytorch
-                                                               : remedies[i].in_general;
-    return NULL;
-}
-
 static void add_shortage(struct collector *collector, struct error_row *row,
                          const struct shortage *shortage) {
     row->out_of_memory = arena_copy(collector->arena, &shortage->figures, sizeof shortage->figures);
@@ -68,7 +40,7 @@ static void add_shortage(struct collector *collector, struct error_row *row,
     for (size_t i = 0; i < shortage->share_count; i++)
         add_holder(collector, &row->related, &shortage->shares[i]);
     LIST_SORT_BY(collector->arena, row->related, bytes, descending);
-    row->related.count = row->related.count < MOST_HOLDERS ? row->related.count : MOST_HOLDERS;
+    row->related.count = MIN(row->related.count, MOST_HOLDERS);
 }
 
 static void add_block(struct collector *collector, struct error_row *row,
@@ -123,7 +95,7 @@ static void add_diagnosis(struct collector *collector, struct error_row *row,
     row->cause = diagnosis.cause;
     row->reason = diagnosis.reason;
     row->remedy =
-        remedy_for(diagnosis.reason, framework_named(failure->key.call)->has_own_remedies);
+        shortage_remedy(diagnosis.reason, framework_named(failure->key.call)->has_own_remedies);
     row->explanation =
         diagnosis.explanation[0] ? arena_text(collector->arena, diagnosis.explanation) : NULL;
     if (diagnosis.block.group)
@@ -164,10 +136,7 @@ static void add_to_rows(struct collector *collector, error_list *rows,
 
 /* Whether the job gave up by its own choice, unlike one that was stopped or has crashed. */
 static bool job_has_failed(const struct ending *ending) {
-    if (ending->how == ENDING_SIGNAL)
-        return ending->signal == SIGABRT;
-    return (ending->how == ENDING_EXIT || ending->how == ENDING_IMMEDIATE_EXIT) &&
-           ending->status > 0;
+    return has_exited(ending) ? ending->status > 0 : ending->signal == SIGABRT;
 }
 
 static bool has_hidden_pool(const struct framework *framework) {

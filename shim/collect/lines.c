@@ -106,17 +106,6 @@ static void gather_parts(struct lines *lines, bool knows_idleness) {
     }
 }
 
-/* The user's own frames alone: they are all that a row's parts have in common. */
-static struct location users_frames(struct arena *arena, const struct location *at) {
-    struct location own = {0};
-    LIST_EACH (frame, at->stack) {
-        if (frame->user)
-            *LIST_ADD(arena, own.stack) = *frame;
-    }
-    own.site = own.stack.items;
-    return own;
-}
-
 /* Reading symbols is slow, so only the heavier stacks get a place. */
 static void place_parts(struct lines *lines) {
     enum { MOST_PLACED = 8 * MOST_ROWS };
@@ -133,8 +122,9 @@ static void place_parts(struct lines *lines) {
         line_list *rows = &collector->report->lines;
         size_t known = rows->count;
         struct line_row *row = LIST_AT(arena, *rows, key, sizeof key);
-        if (rows->count > known)
-            *row = (struct line_row){inside, .at = users_frames(arena, at)};
+        /* The user's frames are all that a row's parts have in common. */
+        if (rows->count > known && at->site)
+            *row = (struct line_row){inside, .at = users_frames(arena, at, SIZE_MAX)};
         add_to_line(row, &part->row);
     }
 }

@@ -1,7 +1,7 @@
 /* From captured stacks to frames with names, and the site: the innermost of the user's own. */
-#include "collect/locations.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "collect/collect.h"
 #include "report/names.h"
 #include "stack/modules.h"
 #include "stack/python.h"
@@ -267,6 +267,15 @@ const char *package_line_of(struct collector *collector, const struct location *
                                 (long long)frame->line);
     }
     return NULL;
+}
+
+struct location users_frames(struct arena *arena, const struct location *at, size_t most) {
+    struct location own = {0};
+    LIST_EACH (frame, at->stack)
+        if ((frame->user || !at->site) && own.stack.count < most)
+            *LIST_ADD(arena, own.stack) = *frame;
+    own.site = at->site ? own.stack.items : NULL;
+    return own;
 }
 
 uint64_t site_key_of(const struct location *at) {

@@ -7,24 +7,11 @@
 #include "observers/timeline_file.h"
 #include "record/announced.h"
 #include "record/session.h"
+#include "report/hints.h"
 #include "report/names.h"
 #include "report/summary.h"
 #include "stack/modules.h"
 #include "stack/python.h"
-
-void add_note(struct collector *collector, enum note_kind kind, const char *format, ...) {
-    char text[1024];
-    FORMAT_INTO(text, sizeof text, format);
-    *LIST_ADD(collector->arena, collector->report->notes) =
-        (struct note_row){.kind = kind, .text = arena_text(collector->arena, text)};
-}
-
-void add_blind_spot(struct collector *collector, const char *name, const char *format, ...) {
-    char text[1024];
-    FORMAT_INTO(text, sizeof text, format);
-    *LIST_ADD(collector->arena, collector->report->notes) = (struct note_row){
-        .kind = NOTE_BLIND_SPOT, .name = name, .text = arena_text(collector->arena, text)};
-}
 
 static const char *place_of(struct collector *collector, const struct stack *stack) {
     const struct location *at = locate(collector, stack);
@@ -125,8 +112,7 @@ void collect_blind_spots(struct collector *collector) {
 }
 
 static void note_hints(struct collector *collector) {
-    const struct report *report = collector->report;
-    struct totals totals = report_totals(report);
+    struct totals totals = report_totals(collector->report);
     bool has_leaks = totals.leaked_blocks + totals.leaked_handles > 0;
     if (collector->module_without_lines)
         add_note(collector, NOTE_HINT, "For files and lines, build %s with -g and do not strip it.",
@@ -136,18 +122,6 @@ static void note_hints(struct collector *collector) {
         add_note(collector, NOTE_HINT,
                  "The process ended without running its destructors and exit handlers, which might "
                  "have freed some of the leaks.");
-    int64_t captured = 0, unmeasured = 0;
-    LIST_EACH (kernel, report->kernels) {
-        captured += kernel->captured;
-        unmeasured += kernel->gpu_ns == UNKNOWN ? 0 : kernel->unmeasured;
-    }
-    if (captured)
-        add_note(collector, NOTE_HINT,
-                 "%s launch%s captured into graphs: their time counts under the graph's launches.",
-                 format_count(captured).text, captured == 1 ? " was" : "es were");
-    if (unmeasured)
-        add_note(collector, NOTE_HINT, "%s launch%s too unlike any timed one to be estimated.",
-                 format_count(unmeasured).text, unmeasured == 1 ? " was" : "es were");
 }
 
 static void note_segments(struct collector *collector) {
@@ -169,8 +143,7 @@ static void note_segments(struct collector *collector) {
 }
 
 static void note_faults(struct collector *collector) {
-    const struct report *report = collector->report;
-    if (report->faults.count == 0)
+    if (collector->report->faults.count == 0)
         return;
     if (!options.blame)
         add_note(collector, NOTE_HINT,
@@ -178,25 +151,6 @@ static void note_faults(struct collector *collector) {
     add_note(collector, NOTE_HINT,
              "A kernel fault ends the context, and all later calls fail: later errors and leaks "
              "may be its consequences.");
-}
-
-static void note_retries(struct collector *collector) {
-    int64_t retries = 0;
-    const struct error_row *survived = NULL;
-    LIST_EACH (probe, collector->report->probes) {
-        retries += probe->retries_succeeded;
-        if (probe->out_of_memory && probe->count > probe->retries_succeeded && probe->at.site)
-            survived = probe;
-    }
-    if (survived)
-        add_note(collector, NOTE_HINT, "Memory ran out at %s, and the job went on.",
-                 describe_frame(collector->arena, survived->at.site));
-    if (retries)
-        add_note(
-            collector, NOTE_HINT,
-            "A library or framework ran out of memory %s time%s, and its retry succeeded. Caching "
-            "allocators do this on purpose, but it is slow, and a sign that memory is tight.",
-            format_count(retries).text, plural(retries));
 }
 
 /* The program handles these itself, but each costs it an instantiation. */
@@ -222,8 +176,9 @@ void collect_notes(struct collector *collector) {
     collect_blind_spots(collector);
     note_files(collector);
     note_faults(collector);
-    note_retries(collector);
+    note_retries(collector->arena, collector->report);
     note_refused_updates(collector);
     note_segments(collector);
     note_hints(collector);
+    note_untimed_launches(collector->arena, collector->report);
 }

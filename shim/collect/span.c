@@ -1,6 +1,4 @@
 /* A report of one topic, for the span alone. It reads no symbol unless something was found. */
-#include "collect/span.h"
-
 #include "base/options.h"
 #include "collect/collect.h"
 #include "collect/suppressions.h"
@@ -36,11 +34,12 @@ static void collect_topic(struct collector *collector, enum span_topic topic) {
     } else {
         collect_leaks_of_span(collector);
     }
-    apply_suppressions(collector);
+    apply_suppressions(collector->arena, collector->report, suppressions.rules);
     report_summarise(collector->arena, collector->report);
 }
 
-void span_answer(struct arena *arena, struct span_question *question) {
+void span_answer(struct arena *arena, void *argument) {
+    struct span_question *question = argument;
     struct report report = {0};
     struct collector collector = {
         .arena = arena,

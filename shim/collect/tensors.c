@@ -57,16 +57,16 @@ static int by_size(const void *left, const void *right) {
 }
 
 static void note_doubts(struct collector *collector) {
-    const char *text = NULL;
     if (!tensors_are_believed())
-        text = "This PyTorch's own total of tensor memory differs from what it announced, so its "
-               "memory shows as segments.";
+        add_note(collector, NOTE_LIMIT,
+                 "This PyTorch's own total of tensor memory differs from what it announced, so its "
+                 "memory shows as segments.");
     else if (announced.lost_forward_line && !announced.found_forward_line &&
              collector->report->tensors.count)
-        text = "The forward lines of this PyTorch's backward pass could not be found, so what that "
-               "pass did has no line.";
-    if (text)
-        add_note(collector, NOTE_LIMIT, "%s", text);
+        add_note(
+            collector, NOTE_LIMIT,
+            "The forward lines of this PyTorch's backward pass could not be found, so what that "
+            "pass did has no line.");
 }
 
 /* Past the cap, a device's lines are one row without a place, so that the rows still add up. */

@@ -92,7 +92,7 @@ static bool has_ended_well(const struct ending *ending) {
     return ending->how != ENDING_RUNNING && ending->how != ENDING_SIGNAL && ending->status == 0;
 }
 
-void collect_activity(struct collector *collector) {
+void collect_moment(struct collector *collector) {
     const struct ending *ending = collector->ending;
     struct report *report = collector->report;
     bool is_unfinished = ending->how == ENDING_RUNNING || ending->how == ENDING_SIGNAL;

@@ -1,6 +1,5 @@
 #include "hangs/moment.h"
 
-#include "hangs/running.h"
 #include "support/own_stack.h"
 
 /* PyTorch exits a minute or more after a time-out. A launcher kills 30 s after its signal. */

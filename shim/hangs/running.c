@@ -1,5 +1,5 @@
-#include "hangs/running.h"
-
+/* Which of a stall's suspects the GPU is really running, going by the events that time them. */
+#include "hangs/stalls.h"
 #include "record/session.h"
 #include "support/own_thread.h"
 #include "timing/timing.h"

@@ -1,5 +1,4 @@
-/* What has stood still in this process, judged from the records alone: it asks the driver nothing.
- */
+/* Finds the calls, kernels and host functions that have stalled, from the records alone. */
 #pragma once
 
 #include "base/arena.h"
@@ -25,3 +24,7 @@ stall_list stalls_find(struct arena *arena, int64_t patience_ns);
 
 /* When the latest of them began, or 0. Unlike that, it needs no memory. */
 int64_t stalls_latest_start(int64_t patience_ns);
+
+/* Drops the suspects that are not running, if one is known to be. It asks the driver on a new
+ * thread, since the driver may not answer, and waits briefly. The caller must hold `publishing`. */
+void narrow_to_running(struct stall *stall);

@@ -29,30 +29,28 @@ EXPORTED void _Exit(int status) {
     _exit(status);
 }
 
-struct attempt {
-    bool reported, shown;
-};
+enum program_given { BY_PATH, BY_NAME, BY_DESCRIPTOR };
 
 /* exec runs no exit handler, so the final report comes first. */
-static struct attempt before_exec(enum outlook (*outlook_for)(const char *), const char *file) {
-    enum outlook outlook = is_traced_process() ? outlook_for(file) : EXEC_WILL_FAIL;
+static int report_and_exec(enum program_given given, const char *file, int fd, char *const argv[],
+                           char *const envp[]) {
+    char *const *environment =
+        run_environment(envp, alloca(run_environment_size(envp) * sizeof(char *)));
+    enum outlook outlook = EXEC_WILL_FAIL;
+    if (is_traced_process())
+        outlook = given == BY_NAME ? outlook_for_name(file) : outlook_for_path(file);
     struct ending ending = {.how = ENDING_EXEC, .files_only = outlook == EXEC_MAY_FAIL};
-    return (struct attempt){outlook != EXEC_WILL_FAIL && report_now(&ending) != NOT_PUBLISHED,
-                            !ending.files_only};
-}
-
-static int after_failed_exec(struct attempt attempt, int result) {
-    if (attempt.reported)
-        report_withdraw(attempt.shown);
+    bool is_reported = outlook != EXEC_WILL_FAIL && report_now(&ending) != NOT_PUBLISHED;
+    int result = given == BY_PATH   ? NEXT(execve)(file, argv, environment)
+                 : given == BY_NAME ? NEXT(execvpe)(file, argv, environment)
+                                    : NEXT(fexecve)(fd, argv, environment);
+    if (is_reported)
+        report_withdraw(!ending.files_only);
     return result;
 }
 
-#define WITH_RUN(envp) run_environment(envp, alloca(run_environment_size(envp) * sizeof(char *)))
-
 EXPORTED int execve(const char *path, char *const argv[], char *const envp[]) {
-    char *const *environment = WITH_RUN(envp);
-    struct attempt attempt = before_exec(outlook_for_path, path);
-    return after_failed_exec(attempt, NEXT(execve)(path, argv, environment));
+    return report_and_exec(BY_PATH, path, -1, argv, envp);
 }
 
 EXPORTED int execv(const char *path, char *const argv[]) {
@@ -60,9 +58,7 @@ EXPORTED int execv(const char *path, char *const argv[]) {
 }
 
 EXPORTED int execvpe(const char *file, char *const argv[], char *const envp[]) {
-    char *const *environment = WITH_RUN(envp);
-    struct attempt attempt = before_exec(outlook_for_name, file);
-    return after_failed_exec(attempt, NEXT(execvpe)(file, argv, environment));
+    return report_and_exec(BY_NAME, file, -1, argv, envp);
 }
 
 EXPORTED int execvp(const char *file, char *const argv[]) {
@@ -72,9 +68,7 @@ EXPORTED int execvp(const char *file, char *const argv[]) {
 EXPORTED int fexecve(int fd, char *const argv[], char *const envp[]) {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    char *const *environment = WITH_RUN(envp);
-    struct attempt attempt = before_exec(outlook_for_path, path);
-    return after_failed_exec(attempt, NEXT(fexecve)(fd, argv, environment));
+    return report_and_exec(BY_DESCRIPTOR, path, fd, argv, envp);
 }
 
 enum list_form { EXECL, EXECLP, EXECLE };

@@ -76,8 +76,7 @@ static void write_metrics(struct arena *arena, const struct report *report) {
 }
 
 static bool meets_the_gate(const struct ending *ending) {
-    return options.exitcode != 0 && ending->status == 0 &&
-           (ending->how == ENDING_EXIT || ending->how == ENDING_IMMEDIATE_EXIT);
+    return options.exitcode != 0 && ending->status == 0 && has_exited(ending);
 }
 
 static void write_all_forms(struct arena *arena, void *argument) {
@@ -117,18 +116,13 @@ static void write_one_failure(struct arena *arena, void *argument) {
     }
 }
 
-static void answer_question(struct arena *arena, void *question) {
-    span_answer(arena, question);
-}
-
 enum publication report_publish(const struct ending *ending) {
     int saved_errno = errno;
     struct job job = {.ending = ending};
     if (!lock_within(&publishing, 10 * SECOND))
         return NOT_PUBLISHED;
     if (ending->question) {
-        job.result =
-            run_on_own_stack(answer_question, ending->question) ? PUBLISHED : NOT_PUBLISHED;
+        job.result = run_on_own_stack(span_answer, ending->question) ? PUBLISHED : NOT_PUBLISHED;
     } else if (!ended) {
         timeline_file_flush();
         run_on_own_stack(

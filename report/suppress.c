@@ -1,7 +1,7 @@
-#include "collect/collect.h"
-#include "collect/suppressions.h"
+/* Takes the leaks, errors and faults that suppressions match out of a report. */
 #include "report/names.h"
 #include "report/summary.h"
+#include "report/suppressions.h"
 
 #include <ctype.h>
 
@@ -33,7 +33,7 @@ static bool matches_stack(struct arena *arena, const char *pattern, const struct
     return false;
 }
 
-/* A row, as far as suppressions see it. */
+/* The parts of a row that a pattern can match, and the amounts that its rule counts. */
 struct subject {
     enum suppression_type type;
     const struct location *at;
@@ -41,14 +41,14 @@ struct subject {
     int64_t count, bytes;
 };
 
-static bool suppress(struct collector *collector, struct subject subject) {
-    LIST_EACH (rule, collector->report->suppressed) {
+static bool suppress(struct arena *arena, struct report *report, struct subject subject) {
+    LIST_EACH (rule, report->suppressed) {
         bool matches = false;
         if (rule->type != subject.type)
             continue;
         for (size_t i = 0; i < LENGTH(subject.names); i++)
             matches |= matches_text(rule->pattern, subject.names[i]);
-        if (matches || matches_stack(collector->arena, rule->pattern, subject.at)) {
+        if (matches || matches_stack(arena, rule->pattern, subject.at)) {
             rule->count += subject.count;
             rule->bytes += subject.bytes;
             return true;
@@ -66,33 +66,35 @@ static bool suppress(struct collector *collector, struct subject subject) {
         (list).count = kept;                 \
     } while (0)
 
-static bool suppress_leak(struct collector *collector, const struct leak_row *leak) {
-    return is_programs_leak(leak) && suppress(collector, (struct subject){SUPPRESS_LEAK,
-                                                                          &leak->at,
-                                                                          {leak->call, leak->via},
-                                                                          leak->count,
-                                                                          leak->bytes});
+static bool suppress_leak(struct arena *arena, struct report *report, const struct leak_row *leak) {
+    return is_programs_leak(leak) &&
+           suppress(
+               arena, report,
+               (struct subject){
+                   SUPPRESS_LEAK, &leak->at, {leak->call, leak->via}, leak->count, leak->bytes});
 }
 
-static bool suppress_fault(struct collector *collector, const struct fault_row *fault) {
-    return suppress(collector, (struct subject){
-                                   SUPPRESS_ERROR, &fault->at, {fault->name, fault->kernel}, 1, 0});
+static bool suppress_fault(struct arena *arena, struct report *report,
+                           const struct fault_row *fault) {
+    return suppress(
+        arena, report,
+        (struct subject){SUPPRESS_ERROR, &fault->at, {fault->name, fault->kernel}, 1, 0});
 }
 
-void apply_suppressions(struct collector *collector) {
-    struct report *report = collector->report;
-    LIST_EACH (rule, suppressions.rules)
-        *LIST_ADD(collector->arena, report->suppressed) = *rule;
-    REMOVE_IF(report->leaks, leak, suppress_leak(collector, leak));
-    REMOVE_IF(report->faults, fault, suppress_fault(collector, fault));
+void apply_suppressions(struct arena *arena, struct report *report, suppression_list rules) {
+    LIST_EACH (rule, rules)
+        *LIST_ADD(arena, report->suppressed) = *rule;
+    REMOVE_IF(report->leaks, leak, suppress_leak(arena, report, leak));
+    REMOVE_IF(report->faults, fault, suppress_fault(arena, report, fault));
     REMOVE_IF(report->errors, error,
-              suppress(collector, (struct subject){SUPPRESS_ERROR,
-                                                   &error->at,
-                                                   {error->call, error->name, error->via},
-                                                   error->count,
-                                                   0}));
-    /* Its blocks were counted as leaks, or were freed. */
+              suppress(arena, report,
+                       (struct subject){SUPPRESS_ERROR,
+                                        &error->at,
+                                        {error->call, error->name, error->via},
+                                        error->count,
+                                        0}));
+    /* Growth adds nothing to a rule's count: its blocks were counted as leaks, or were freed. */
     REMOVE_IF(
         report->growth, growth,
-        suppress(collector, (struct subject){SUPPRESS_LEAK, &growth->at, {growth->via}, 0, 0}));
+        suppress(arena, report, (struct subject){SUPPRESS_LEAK, &growth->at, {growth->via}, 0, 0}));
 }

@@ -1,4 +1,6 @@
-#include "collect/communicators.h"
+#include "report/nccl_leaks.h"
+
+#include "report/kinds.h"
 
 static bool is_nccls(const struct leak_row *row) {
     return same_text(row->holder, "NCCL");
@@ -29,13 +31,13 @@ static const struct leak_row *only_communicators(const struct report *report) {
     return places == 1 && found && found->owner == OWNER_PROGRAM ? found : NULL;
 }
 
-void charge_communicators(struct collector *collector) {
-    const struct leak_row *leaked = only_communicators(collector->report);
+void charge_communicators(struct arena *arena, struct report *report) {
+    const struct leak_row *leaked = only_communicators(report);
     leak_list rows = {0};
-    LIST_EACH (row, collector->report->leaks) {
+    LIST_EACH (row, report->leaks) {
         bool is_kept = row->owner == OWNER_LIBRARY && (leaked || is_buffer(row));
         if (!is_nccls(row) || !is_device_memory(row) || !(is_kept || row->owner == OWNER_PROGRAM)) {
-            *LIST_ADD(collector->arena, rows) = *row;
+            *LIST_ADD(arena, rows) = *row;
             continue;
         }
         struct leak_row moved = *row;
@@ -47,10 +49,10 @@ void charge_communicators(struct collector *collector) {
         }
         uintptr_t key[] = {(uintptr_t)moved.at.stack.items, (uintptr_t)moved.kind,
                            (uintptr_t)moved.device, moved.until};
-        struct leak_row *sum = LIST_AT(collector->arena, rows, key, sizeof key);
+        struct leak_row *sum = LIST_AT(arena, rows, key, sizeof key);
         moved.bytes += sum->bytes;
         moved.count += sum->count;
         *sum = moved;
     }
-    collector->report->leaks = rows;
+    report->leaks = rows;
 }
