@@ -1,5 +1,6 @@
 #include "report/blind_spots.h"
 
+#include "report/names.h"
 #include "report/summary.h"
 #include "report/suppressions.h"
 
@@ -100,6 +101,36 @@ void note_endings(struct arena *arena, struct report *report, bool has_problems)
         remove_notes(report, ending_names[ending]);
     LIST_EACH (note, notes)
         *LIST_ADD(arena, report->notes) = *note;
+}
+
+/* Only the fields that decide a verdict are looked at. An unknown `until` counts as a leak. */
+static const char *foreign_name_in(const struct report *report) {
+    LIST_EACH (process, processes_of(report))
+        if (is_foreign(process->ending))
+            return process_ending_name(process->ending);
+    LIST_EACH (note, report->notes)
+        if (is_foreign(note->kind))
+            return note_kind_name(note->kind);
+    LIST_EACH (leak, report->leaks)
+        if (is_foreign(leak->owner))
+            return owner_name(leak->owner);
+    LIST_EACH (stall, report->stalls)
+        if (is_foreign(stall->cause))
+            return stall_cause_name(stall->cause);
+    return is_foreign(report->verdict) ? verdict_name(report->verdict) : NULL;
+}
+
+void note_foreign_values(struct arena *arena, struct report *report) {
+    static const char name[] = "unknown-value";
+    const char *value = foreign_name_in(report);
+    LIST_EACH (note, report->notes)
+        if (same_text(note->name, name))
+            return;
+    if (value)
+        report_add_note(arena, report, NOTE_BLIND_SPOT, name,
+                        "The report holds the value '%s', which this cudatrace does not know and "
+                        "which may stand for a problem. Open it with the release that wrote it.",
+                        shown(arena, value));
 }
 
 static struct suppression_row *rule_for(struct report *report, const struct note_row *note) {

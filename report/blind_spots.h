@@ -22,6 +22,9 @@ bool is_about_an_ending(const struct note_row *note);
 /* Notes each process that did not end well, in place of any earlier such notes. */
 void note_endings(struct arena *arena, struct report *report, bool has_problems);
 
+/* Adds a blind spot if a value from a later release might have changed the verdict. */
+void note_foreign_values(struct arena *arena, struct report *report);
+
 /* Only a blind spot has a name. */
 PRINTF_LIKE(5)
 void report_add_note(struct arena *arena, struct report *report, enum note_kind kind,

@@ -171,6 +171,8 @@ void report_summarise(struct arena *arena, struct report *report) {
         error->first = error == report->errors.items;
     struct totals totals = report_totals(report);
     note_endings(arena, report, has_problems(&totals));
+    if (!has_problems(&totals))
+        note_foreign_values(arena, report);
     accept_blind_spots(report);
     report->verdict = verdict_of(report, &totals);
     struct process_row *process = report->process;

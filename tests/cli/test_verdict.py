@@ -6,7 +6,7 @@ import re
 import harness
 import pytest
 from cli_job import job
-from cli_parts import cudatrace, merged, report, save, save_all
+from cli_parts import cudatrace, leak, merged, report, save, save_all
 from harness import one, read_report, select
 
 
@@ -182,3 +182,32 @@ def test_a_report_of_any_size_is_read(tmp_path):
 def test_nsys_is_given_no_option_twice(given, passed):
     done = cudatrace("run", "--nsys=echo", *(f"--nsys-arg={word}" for word in given), "app")
     assert done.stdout == f"profile {passed} app\n".format(preload=f"LD_PRELOAD={harness.SHIM}")
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"process": {"ending": "later"}},
+        {"notes": [{"kind": "later", "text": "Something new."}]},
+        {"leaks": [leak(owner="later")]},
+        {"stalls": [{"cause": "later"}]},
+        {"verdict": "later"},
+    ],
+    ids=lambda given: next(iter(given)),
+)
+def test_a_value_from_a_later_release_never_makes_a_verdict_clean(tmp_path, given):
+    files = [save(tmp_path / "0.json", report(0, **given)), save(tmp_path / "1.json", report(1))]
+    assert merged(files[1])["verdict"] == "clean"
+    for judged in merged(files[0]), merged(*files):
+        again = merged(save(tmp_path / "again.json", judged))
+        assert (again["verdict"], blind_spots(again)) == ("incomplete", ["unknown-value"])
+        assert "'later'" in one(select(again["notes"], name="unknown-value"))["text"]
+
+
+def test_values_from_a_later_release_merge_by_their_names(tmp_path):
+    untils = ["later", "still-later", "later"]
+    reports = [report(rank, leaks=[leak(until=until)]) for rank, until in enumerate(untils)]
+    judged = merged(save_all(tmp_path / "job", reports))
+    assert judged["verdict"] == "problems"
+    rows = {row["until"]: row["processes"] for row in judged["leaks"]}
+    assert rows == {"later": [0, 2], "still-later": [1]}
