@@ -86,8 +86,8 @@ void note_endings(struct arena *arena, struct report *report, bool has_problems)
     process_list all = processes_of(report);
     LIST(struct note_row) notes = {0};
     LIST_EACH (process, all) {
-        /* The title says how it ended: a note is only needed to keep the report from being clean.
-         */
+        /* The title already shows a failure. A note is needed only if nothing else keeps the report
+         * from being clean. */
         if (ending_of(process) == WELL || (has_problems && has_failed(process)))
             continue;
         const char *text = explain(arena, process);

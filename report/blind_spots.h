@@ -14,7 +14,7 @@ static inline bool is_blind_spot(const struct note_row *note) {
 /* "ended by SIGTERM" or "exited with status 3". NULL for a success, or if neither is known. */
 const char *describe_failure(struct arena *arena, int64_t signal, int64_t exit_status);
 
-/* By a signal, or with a status other than 0. */
+/* Whether the process ended by a signal, or with a status other than 0. */
 bool has_failed(const struct process_row *process);
 /* Whether the note tells of such a failure. */
 bool is_about_an_ending(const struct note_row *note);

@@ -18,7 +18,7 @@ static const char *number(struct arena *arena, int64_t value) {
     return value == UNKNOWN ? NULL : arena_printf(arena, "%lld", (long long)value);
 }
 
-/* Not %f, which follows the program's locale. */
+/* This avoids %f, whose decimal point follows the program's locale. */
 static const char *seconds(struct arena *arena, int64_t ns) {
     return arena_printf(arena, "%lld.%03lld", ns / SECOND, ns % SECOND / MILLISECOND);
 }

@@ -6,7 +6,7 @@
 
 enum { NAME_WIDTH = 90 };
 
-/* Cut to NAME_WIDTH, and safe for a terminal. */
+/* The name, cut to NAME_WIDTH and made safe for a terminal. */
 const char *shown(struct arena *arena, const char *name);
 
 /* "relax" for "void relax<float>(float*, int)". */
@@ -14,7 +14,7 @@ const char *short_function_name(struct arena *arena, const char *name);
 
 /* A kernel's whole name. */
 const char *without_void(const char *name);
-/* The same if it fits; or else without its scopes, and cut. */
+/* A kernel's whole name if it fits. Otherwise the name loses its scopes, and is cut. */
 const char *kernel_title(struct arena *arena, const char *name, size_t width);
 
 /* "solver.cu:52", with the frame's file spelt as `file`; or its module and offset. */
@@ -39,5 +39,5 @@ const char *describe_ranks(struct arena *arena, integer_list numbers);
 /* "1,024 x float32 (4.00 KiB), sum, root 0". NULL for a call that moves no data. */
 const char *describe_payload(struct arena *arena, const struct operation_row *operation);
 
-/* The same for places whose user's frames read the same, in any process. */
+/* A key that is equal for places whose user frames read the same, in any process. */
 const char *place_key(struct arena *arena, const struct location *at);

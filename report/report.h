@@ -95,7 +95,7 @@ struct call_row {
 struct work_row {
     const char *name;
     int64_t count, bytes, captured, timed, gpu_ns;
-    int64_t unmeasured; /* of `count`: not even estimated, so not in gpu_ns */
+    int64_t unmeasured; /* the calls without even an estimate, which gpu_ns leaves out */
     int64_t bytes_per_second;
     int64_t waiting_ns;
     enum hazard not_timed; /* why unmeasured calls got no marker */
@@ -128,7 +128,7 @@ struct holder_row {
     integer_list history;
 };
 
-/* Who had the memory that was in use on a device. The parts add up to the whole. */
+/* How the memory in use on a device divides up. The parts add up to the whole. */
 struct balance_row {
     int64_t allocated_bytes, rounding_bytes, pool_reserve_bytes;
     int64_t context_bytes, driver_objects_bytes, local_memory_bytes;
@@ -269,8 +269,8 @@ struct process_row {
     enum seen_at seen_at;
     int64_t patience_ns;
     const char *instance; /* see base/instance.h */
-    int64_t interval_ns;  /* between its routine snapshots */
-    bool stalled;         /* stays when a merge explains the stall, and takes its row out */
+    int64_t interval_ns;  /* the time between routine snapshots */
+    bool stalled;         /* stays set when a merge explains the stall and removes its row */
     /* Set by report_summarise(). */
     enum verdict verdict;
     struct totals totals;

@@ -16,11 +16,11 @@ enum field_type {
     FIELD_INTEGERS,
 };
 
-/* What becomes of a field when the rows of several processes are one. If a list's rows have neither
- * a key nor a sum, all are kept. */
+/* How a field is combined when rows of several processes merge. A list whose rows have neither a
+ * key nor a sum keeps every row. */
 enum merge_kind {
-    /* A flag holds if it does in any row, and integers that differ become unknown. Anything else is
-     * the first row's, or the earliest's where rows have a time. */
+    /* A flag is set if any row sets it, and integers that differ become unknown. Other fields take
+     * the first row's value, or the earliest row's if rows have a time. */
     MERGE_PLAINLY,
     MERGE_KEY, /* rows are one if all their keys are equal; of a list, only the stacks count */
     MERGE_SUM,
@@ -58,7 +58,7 @@ static inline void *row_at(const any_list *rows, const struct shape *shape, size
     return (char *)rows->items + index * shape->size;
 }
 
-/* NULL if there is none. A row's stack and site go by the name "". */
+/* NULL if the shape has no such field. A row's location is the field named "". */
 static inline const struct field *field_named(const struct shape *shape, const char *name) {
     LIST_EACH (field, shape->fields)
         if (same_text(field->name, name))

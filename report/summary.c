@@ -18,7 +18,8 @@ bool has_no_owner(const struct leak_row *leak) {
     return leak->owner == OWNER_UNKNOWN;
 }
 
-/* Waiting for a turn on the GPU is part of it, and too few readings leave it unknown. */
+/* NCCL's time includes waiting for other streams. It is unknown if too many launches were not
+ * measured. */
 static void add_nccl_time(const struct report *report, struct totals *totals) {
     enum { LARGEST_SHARE_UNMEASURED = 10 };
     int64_t unmeasured = 0;
@@ -147,7 +148,7 @@ static bool has_problems(const struct totals *totals) {
 static enum verdict verdict_of(const struct report *report, const struct totals *totals) {
     if (has_problems(totals))
         return VERDICT_PROBLEMS;
-    LIST_EACH (stall, report->stalls) /* a process's own may be a long kernel */
+    LIST_EACH (stall, report->stalls) /* one process's stall may only be a long kernel */
         if (is_cause_of_job(stall))
             return VERDICT_PROBLEMS;
     LIST_EACH (note, report->notes)

@@ -32,17 +32,17 @@ int64_t nanoseconds_between(int64_t from_unix_us, int64_t to_unix_us);
 
 /* Never overflows, and is never UNKNOWN. */
 int64_t bounded_sum(int64_t a, int64_t b);
-/* The same in place. What is unknown counts as zero. */
+/* Adds to `sum` as bounded_sum() does. An unknown value counts as zero. */
 void add_bounded(int64_t *sum, int64_t amount);
 
 void sort_distinct(struct arena *arena, integer_list *list);
 
-/* Of all devices together; -1 if it is not known. */
+/* The busy share of all devices together, or -1 if it is not known. */
 int busy_percent(const struct report *report);
 
 void add_to_line(struct line_row *sum, const struct line_row *part);
-/* At the line, and before its launches. */
+/* The GPU's idle time while the host was at the line, and before the line's launches. */
 int64_t idle_of_line(const struct line_row *line);
-/* All its times together. The heavier line comes first. */
+/* A line's weight is the sum of its times. The heavier line sorts first. */
 int64_t weight_of_line(const struct line_row *line);
 int by_weight_of_line(const void *a, const void *b);

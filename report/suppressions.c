@@ -32,7 +32,7 @@ static uint32_t utf16_unit(const char *bytes, bool big_endian) {
     return (uint32_t)(uint8_t)bytes[!big_endian] << 8 | (uint8_t)bytes[big_endian];
 }
 
-/* PowerShell and Notepad save text this way. */
+/* PowerShell and Notepad may save text as UTF-16. */
 static struct text from_utf16(struct arena *arena, const char *bytes, size_t length) {
     struct text text = {.arena = arena, .data = ""};
     bool big_endian = (uint8_t)bytes[0] == 0xfe;
@@ -53,7 +53,7 @@ static size_t read_character(const char *text, uint32_t *c) {
     return length ? length : 1;
 }
 
-/* Controls, Unicode's spaces, and what it lets a display leave out. */
+/* Control characters, Unicode's spaces, and the characters that a display may leave out. */
 static bool is_invisible(uint32_t c) {
     static const uint32_t ranges[][2] = {
         {0x01, 0x20},       {0x7f, 0xa0},      {0xad, 0xad},     {0x34f, 0x34f},
@@ -68,8 +68,8 @@ static bool is_invisible(uint32_t c) {
     return false;
 }
 
-/* Drops what is invisible at both ends, and a comment. A # inside a name, as in {lambda()#1},
- * starts none. */
+/* Drops invisible characters at both ends, and any comment. A # inside a name, as in {lambda()#1},
+ * does not start a comment. */
 static char *trim(char *text, bool may_start_with_comment) {
     char *start = NULL, *end = text;
     bool after_gap = may_start_with_comment;
@@ -85,7 +85,7 @@ static char *trim(char *text, bool may_start_with_comment) {
     return start ? start : end;
 }
 
-/* A path can hold such a character, so the rule stands. */
+/* Warns of an invisible character. The rule is kept, since a path can hold one. */
 static const char *doubt_about(struct arena *arena, const char *pattern) {
     for (uint32_t c; *pattern;) {
         pattern += read_character(pattern, &c);

@@ -42,6 +42,7 @@ _Noreturn void fail_usage(const struct arguments *arguments, const char *format,
 
 void write_help(const struct command *command);
 
-/* What --exitcode makes of the report. Says why, if the report itself shows no problem. */
+/* The exit status that --exitcode gives for the report. Prints the reason if the report itself
+ * shows no problem. */
 struct report;
 int gate_status(struct arena *arena, const struct report *report, int exitcode);

@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The status that env and timeout use, which the traced command is unlikely to. */
+/* cudatrace's own failures exit with 125, as those of env and timeout do. The traced command is
+ * unlikely to use it. */
 enum { OWN_TROUBLE = 125 };
 
 enum { JSON, HTML, LOG, EXITCODE, ROWS, OPTIONS, FOLDER, KEEP, NSYS, NSYS_ARG };

@@ -29,7 +29,7 @@ static void take(size_t index, struct report *report, const char *problem, void 
     struct round *round = context;
     const char *path = round->paths.items[index];
     struct stat file;
-    if (stat(path, &file) != 0) /* a stamp goes when its report comes */
+    if (stat(path, &file) != 0) /* a stamp is removed once its report is saved */
         return;
     int64_t age_ns =
         clock_read_ns(CLOCK_REALTIME) - file.st_mtim.tv_sec * SECOND - file.st_mtim.tv_nsec;

@@ -12,7 +12,8 @@ static const char *or_empty(const char *text) {
 
 static item_list faults_of(struct arena *arena, const struct report *report) {
     item_list items = {0};
-    /* Whether the kernel is known depends on an option, and later calls only repeat the fault. */
+    /* Faults are compared by code alone: the kernel is known only with some options, and later
+     * calls only repeat the fault. */
     static const struct location anywhere;
     LIST_EACH (fault, report->faults)
         *LIST_ADD(arena, items) = (struct item){

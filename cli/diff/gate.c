@@ -73,8 +73,8 @@ static void add_amount(struct amounts *sum, const struct leak_row *row, int64_t 
         add_bounded(&sum->handles, count);
 }
 
-/* A fixed leak does not pay for a new one; but live memory passes between stacks all the time, so
- * only its balance counts. */
+/* A fixed leak does not offset a new one. Live memory moves between stacks all the time, so only
+ * its net change counts. */
 static void judge_blocks(struct text *worse, const struct changes *changes,
                          const struct allowances *allowances, bool live) {
     struct amounts rise = {0}, base = {0};

@@ -6,8 +6,8 @@
 enum place { SAME_LINES, SAME_FUNCTIONS };
 enum amount { SAME_AMOUNT, SAME_BLOCK_SIZE, ANY_AMOUNT };
 
-/* The surest first. A leak that both moved and changed its block size cannot be told from one
- * fixed and another made in the same function, so it counts as new. */
+/* The ways to pair rows, the surest first. A leak that both moved and changed its block size counts
+ * as new: it looks the same as one leak fixed and another made in that function. */
 static const struct likeness {
     enum place place;
     enum amount amount;

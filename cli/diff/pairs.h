@@ -1,4 +1,4 @@
-/* Which row of the new report is which of the old, though an edit may have moved its line. */
+/* Pairs the rows of an old and a new report, even if an edit has moved their lines. */
 #pragma once
 
 #include "base/text.h"

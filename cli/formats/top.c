@@ -111,7 +111,7 @@ static void add_line(struct text *out, const char *const *cells, const int *widt
 
 void write_top(struct text *out, top_rows rows, size_t height, size_t width) {
     enum { OTHER_LINES = 4, NARROWEST = 20 };
-    int widths[TOP_COLUMNS] = {0}; /* 0 for a column that says nothing */
+    int widths[TOP_COLUMNS] = {0}; /* 0 hides a column that has no values */
     size_t running = 0, stalled = 0, unknown = 0,
            shown_count = MIN(rows.count, MAX(height, OTHER_LINES + 1) - OTHER_LINES);
     LIST_SORT(out->arena, rows, by_rank);

@@ -17,5 +17,5 @@ typedef LIST(struct top_row) top_rows;
 /* Copies what it needs from one process's report. `age_ns` is that of its file. */
 struct top_row top_row_of(struct arena *arena, const struct report *report, int64_t age_ns);
 
-/* Within a window of that size. */
+/* Writes as much of the table as fits in a window of that size. */
 void write_top(struct text *out, top_rows rows, size_t height, size_t width);

@@ -1,4 +1,4 @@
-/* What no process can judge alone. Summarise the report after these. */
+/* Judgements that need the whole job's reports. Summarise the report after these. */
 #pragma once
 
 #include "load/stamps.h"

@@ -1,5 +1,5 @@
-/* jansson's memory. A tree is dropped as soon as it is read, so one that fits is laid out in a
- * buffer that the next uses again: malloc and free took a fifth of a long merge. */
+/* The allocator for jansson. A JSON tree is dropped as soon as it is read, so small trees reuse one
+ * buffer: malloc and free took a fifth of a long merge. */
 #include "load/read.h"
 #include "terminal/terminal.h"
 
@@ -12,10 +12,10 @@ static _Thread_local char *buffer;
 static _Thread_local size_t used;
 static _Thread_local bool overflowed, is_large;
 
-/* A tree is ten times the size of its source, so large ones take turns. */
+/* A tree is ten times the size of its source, so only one large file is parsed at a time. */
 static pthread_mutex_t large_tree = PTHREAD_MUTEX_INITIALIZER;
 
-/* jansson would call a failure a mistake in the file. */
+/* This never returns NULL, which jansson would report as a mistake in the file. */
 static void *allocate(size_t size) {
     void *block = malloc(size);
     if (!block)

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* The shim's unfinished files are hidden ones. */
+/* Hidden files are skipped, since the shim is still writing them. */
 static int is_report_or_stamp(const struct dirent *entry) {
     const char *name = entry->d_name;
     return name[0] != '.' && (ends_with(name, ".json") || ends_with(name, RANKS_STAMP) ||
@@ -97,11 +97,12 @@ struct report *load_operands(struct arena *arena, char *const *operands, int cou
                              const char *output) {
     text_list paths = {0};
     rank_ranges excused = {0};
-    bool is_whole_job = count > 1; /* a lone file speaks for itself */
+    bool is_whole_job = count > 1; /* one file alone is not checked for missing ranks */
     for (int i = 0; i < count; i++) {
         struct stat status = {0};
         size_t before = paths.count;
-        /* A mistyped last name should not wait for all the others to be read. */
+        /* Every name is checked first, so that a mistyped one is refused before any file is
+         * read. */
         if (!same_text(operands[i], "-") && stat(operands[i], &status) != 0)
             fail("%s: %s", operands[i], strerror(errno));
         if (same_text(operands[i], "-") || !S_ISDIR(status.st_mode))

@@ -1,4 +1,4 @@
-/* From files and folders to one report. */
+/* Loads files and folders as one report. */
 #pragma once
 
 #include "load/stamps.h"

@@ -7,7 +7,7 @@
 struct reader {
     struct arena *arena;
     size_t process_count;
-    const char *problem, *place; /* the place grows outwards as the readers return */
+    const char *problem, *place; /* each reader prefixes `place` as it returns */
 };
 
 static bool expected(struct reader *reader, const char *what) {
@@ -148,7 +148,7 @@ static const char *describe_error(struct arena *arena, const json_error_t *error
     if (code == json_error_stack_overflow)
         return arena_printf(arena, "nested more than %d levels deep, which no report is",
                             JSON_PARSER_MAX_DEPTH);
-    /* A cut inside a word or a character is reported as a bad one. */
+    /* jansson reports a file that ends inside a word or a character as having a bad one. */
     bool at_the_end = (size_t)error->position + 4 > source->length &&
                       !strchr(source->data + error->position - (error->position > 0), '}');
     if (code == json_error_premature_end_of_input ||

@@ -34,7 +34,8 @@ static const char *recognise(const struct text *source) {
     return "not a cudatrace report: it does not start as a JSON object";
 }
 
-/* Only what starts as the shim's reports do may be of any size: another stream may never end. */
+/* The size is limited unless the input starts as the shim's reports do, since another stream may
+ * never end. */
 static const char *read_all(int file, struct text *source) {
     struct stat status;
     char chunk[CHUNK_SIZE];

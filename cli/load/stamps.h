@@ -4,7 +4,8 @@
 #include "base/run_folder.h"
 #include "report/report.h"
 
-/* A report of the process that owes one. False if the path is no such stamp. */
+/* Makes an "unreported" report for the process that left the stamp. False if the path is no such
+ * stamp. */
 bool report_from_stamp(struct arena *arena, const char *path, struct report *report);
 
 struct rank_range {

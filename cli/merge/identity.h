@@ -7,11 +7,11 @@
 void key_add_text(struct text *key, const char *text);
 void key_add_integer(struct text *key, int64_t integer);
 
-/* The same in every process of one build, wherever it was loaded or unpacked. */
+/* This key is equal in every process of one build, wherever it was loaded or unpacked. */
 void key_add_location(struct text *key, const struct location *at);
 
-/* The same in the next build too, or in another checkout: functions and file names, and of the
- * user's frames only where there are any. */
+/* This key survives a rebuild or another checkout. It holds functions and file names, of the user's
+ * frames alone if there are any. */
 void key_add_functions(struct text *key, const struct location *at);
 
 static inline uintptr_t *map_at_key(struct arena *arena, struct arena_map *map,

@@ -1,4 +1,4 @@
-/* The course of a merge, and its list of processes. */
+/* The steps of a merge, and the merged list of processes. */
 #include "merge/merge.h"
 
 #include "merge/identity.h"
@@ -47,7 +47,8 @@ struct sighting {
     bool running;
 };
 
-/* Where this process was seen before: at the same moment or, given its `run`, at any moment. */
+/* The file in which this process was seen before. Without `run`, only a report of the same moment
+ * counts. */
 static struct sighting **sighting_of(struct merger *merger, const struct process_row *process,
                                      const char *run) {
     struct text *key = &merger->key;

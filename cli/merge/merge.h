@@ -1,5 +1,5 @@
-/* Many processes' reports as one. They are added one at a time and may then be dropped, so memory
- * follows the distinct rows. */
+/* Merges many processes' reports. Each may be dropped once it is added, so memory grows only with
+ * the distinct rows. */
 #pragma once
 
 #include "merge/store.h"
@@ -24,7 +24,7 @@ struct report *merge_finish(struct merger *merger);
 /* The rest is shared by the files of the merge. Until it finishes, a device's number in a row is
  * its position in the merged list. */
 
-/* Every list but the processes and the devices. */
+/* Merges every list but the processes and the devices. */
 void merge_rows(struct merger *merger, const struct report *report);
 void merge_note(struct merger *merger, struct note_row note);
 void merge_process_lists(struct merger *merger, integer_list *into, const integer_list *from);

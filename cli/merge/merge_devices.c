@@ -35,7 +35,7 @@ static size_t position_of(struct merger *merger, const struct device_row *device
     return (size_t)(merged - merger->report.devices.items);
 }
 
-/* Peaks of different processes need not coincide, so they are not added: the highest stands. */
+/* The merged peak is the highest one, not the sum, since the processes' peaks need not coincide. */
 static void merge_device(struct merger *merger, const struct device_row *device, int64_t spacing) {
     size_t position = position_of(merger, device);
     struct device_row *merged = &merger->report.devices.items[position];
@@ -146,7 +146,7 @@ void finish_devices(struct merger *merger) {
         *new_number(&numbering, placed.items[i].was) = (uintptr_t)device->index + 1;
     }
     visit_fields(report, "device", renumber, &numbering);
-    /* The text shows only the first few. */
+    /* The fullest devices come first, since the text shows only a few. */
     LIST_SORT_BY(arena, report->devices, peak_bytes, descending);
     if (shared)
         add_hint(merger,

@@ -69,7 +69,7 @@ static void combine(struct merger *merger, const struct shape *shape, void *into
                     const void *from) {
     const struct field *time = field_merged_by(shape, MERGE_EARLIEST);
     bool is_earlier = time && comes_before(integer_of(from, time), integer_of(into, time));
-    /* Before the times that weight it are added up. */
+    /* The rate is worked out first, since the loop changes the times that weight it. */
     int64_t rate = field_merged_by(shape, MERGE_RATE) ? joint_rate(into, from) : UNKNOWN;
     LIST_EACH (field, shape->fields) {
         int64_t *integer = value_of(into, field);

@@ -36,7 +36,7 @@ static sigset_t awaited_signals(void) {
 static _Noreturn void become_command(char *const *words, const char *preload,
                                      const struct inheritance *inherited, int channel) {
     char start;
-    /* SIGKILL cannot be caught and passed on. */
+    /* SIGKILL cannot be passed on, so the kernel must kill the command if cudatrace dies. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != inherited->parent || read(channel, &start, 1) != 1)
         _exit(CANNOT_EXECUTE);
@@ -48,8 +48,8 @@ static _Noreturn void become_command(char *const *words, const char *preload,
     _exit(write(channel, &error, sizeof error) < 0 ? CANNOT_EXECUTE : NOT_FOUND);
 }
 
-/* What the signal itself shows, even without a witness. The terminal signals the whole group,
- * except for a hang-up, which only the session's leader gets. */
+/* Whether the signal's own details show that the command got it too. The terminal signals the whole
+ * group, except for a hang-up, which only the session's leader gets. */
 static bool child_has_it_already(const siginfo_t *info, pid_t child) {
     if (info->si_code != SI_KERNEL)
         return info->si_pid == child;

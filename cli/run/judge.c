@@ -52,7 +52,8 @@ static bool has_rule(const struct report *report, const struct suppression_row *
     return false;
 }
 
-/* Reports carry the rules, but there may be none. The shim has said what is wrong with the file. */
+/* Reads the suppressions, since there may be no report that carries them. The shim has already
+ * warned of mistakes in the file. */
 static void add_rules(struct arena *arena, struct report *report, const char *path) {
     suppression_list rules = {0};
     if (path[0])
@@ -65,7 +66,7 @@ static void add_rules(struct arena *arena, struct report *report, const char *pa
 void judge_job(struct arena *arena, struct report *report, const struct job *job,
                rank_ranges excused) {
     const char *failure = describe_failure(arena, job->outcome.signal, job->outcome.status);
-    /* If a launcher started this command, the other ranks are other commands' business. */
+    /* If a launcher started this command, the other ranks report to other commands. */
     if (process_rank() < 0)
         note_missing_ranks(arena, report, excused);
     dismiss_workers(report, !failure);

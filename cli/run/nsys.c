@@ -4,12 +4,12 @@
 struct need {
     const char *short_form, *long_form;
     const char *by_default, *added;
-    const char *alone; /* a value that nothing may join */
+    const char *alone; /* a value that cannot be combined with others */
     bool was_given;
 };
 
-/* Where the option's value starts in the word, which is at its end if the next word is the value.
- */
+/* Where the option's value starts in the word. That is the word's end if the value is the next
+ * word. */
 static const char *value_in(const char *word, const struct need *need) {
     if (starts_with(word, need->short_form))
         return word + strlen(need->short_form);

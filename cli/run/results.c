@@ -40,7 +40,8 @@ static void copy_report(const struct report *report, void *context) {
     arena_release(&scratch);
 }
 
-/* Named as the shim names files, since a launcher may have started this command once per rank. */
+/* The pattern is expanded as the shim's are, since a launcher may have started this command once
+ * per rank. */
 static bool save_as(const char *pattern, const struct text *text) {
     char path[PATH_SIZE];
     if (choose_path(pattern, "", path) &&

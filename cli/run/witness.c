@@ -58,7 +58,7 @@ struct witness witness_start(pid_t command, const sigset_t *signals, char *first
         bear_witness(ends[1], command, signals);
     }
     close(ends[1]);
-    witness_news(&witness, true); /* until it has its own name */
+    witness_news(&witness, true); /* wait until it has renamed itself */
     return witness;
 }
 

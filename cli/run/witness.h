@@ -15,7 +15,8 @@ struct witness {
 /* Call with `signals` blocked. `first_word` is the command's, within this process's arguments. */
 struct witness witness_start(pid_t command, const sigset_t *signals, char *first_word);
 
-/* The signals that it got since the last call. With `catch_up`, waits until it has told all. */
+/* The signals that the witness got since the last call. With `catch_up`, waits until it has sent
+ * them all. */
 sigset_t witness_news(struct witness *witness, bool catch_up);
 
 void witness_stop(struct witness *witness);

@@ -1,4 +1,4 @@
-/* What the command says on its own account, on standard error, and where its results go. */
+/* The command's own messages on standard error, and the writing of its results. */
 #pragma once
 
 #include "base/text.h"

@@ -1,4 +1,4 @@
-/* The ranks at the end of the chain of waits: they died, or are elsewhere. */
+/* Finds the ranks that the others wait for: those that died, or never reached the call. */
 #include "base/fatal_signals.h"
 #include "report/blind_spots.h"
 #include "report/job/causes.h"
@@ -7,15 +7,14 @@
 
 #include <sys/param.h>
 
-/* Only so many causes list who waits for them, or a report could grow with the square of the ranks.
- */
+/* Only this many causes list their waiters, or a report could grow with the square of the ranks. */
 enum { MOST_IN_FULL = 8 };
 
 /* Ranks with one cause, at one place. */
 struct culprits {
     enum stall_cause cause;
     const char *what_they_did;
-    const struct wait *wait; /* the most direct for them; may be NULL */
+    const struct wait *wait; /* the most direct wait for these ranks; may be NULL */
     LIST(struct absentee) ranks;
 };
 typedef LIST(struct culprits) culprits_list;
@@ -47,7 +46,7 @@ static void add_culprit(struct search *search, struct absentee absentee, enum st
     *group_of(search, &absentee) = (uintptr_t)(culprits - search->found.items) + 1;
 }
 
-/* In the order of how surely each is no consequence of another. */
+/* Earlier ways of dying are less likely to be the consequence of another rank's death. */
 enum death { BY_OWN_FAULT, WITHOUT_REPORT, BY_ABORT, NO_DEATH };
 
 static bool has_final_report(const struct process_row *process) {
@@ -77,7 +76,7 @@ static enum death death_of(const struct rank *rank) {
     return process->signal == SIGABRT ? BY_ABORT : BY_OWN_FAULT;
 }
 
-/* A worker that was killed has its parent's rank, and no part in the job. */
+/* A killed worker has inherited its parent's rank, but is not one of the job's ranks. */
 static void excuse_workers(struct lineup *lineup) {
     struct arena_map taken = {0};
     for (int with_members = 1; with_members >= 0; with_members--) {
@@ -94,7 +93,8 @@ static enum death death_in_job(const struct rank *rank) {
     return rank->members.count || rank->number != UNKNOWN ? death_of(rank) : NO_DEATH;
 }
 
-/* Without a report, a rank may also be running still. That is unlikely once another has ended. */
+/* Whether another rank suffered from this death. A rank without a report may still be running, so
+ * it counts as dead only once another has ended. */
 static bool has_victim(const struct lineup *lineup, enum death death) {
     LIST_EACH (rank, lineup->ranks) {
         bool has_ended = has_final_report(rank->process) && !has_ended_well(rank->process);
@@ -112,7 +112,8 @@ static const char *describe_death(struct arena *arena, const struct process_row 
                                : "left only an earlier snapshot, as after SIGKILL";
 }
 
-/* The rarest way of dying, since a launcher or a watchdog ends all the others alike. */
+/* Blames the ranks with the rarest way of dying, since a launcher or a watchdog ends all the others
+ * alike. */
 static void find_deaths(struct search *search) {
     struct lineup *lineup = search->lineup;
     size_t counts[NO_DEATH + 1] = {0};
@@ -178,7 +179,7 @@ static bool awaits(struct search *search, const struct wait *wait, size_t index)
     return false;
 }
 
-/* The first cause also gets the ranks that wait for it only through others. */
+/* The first cause also lists the ranks that wait for it indirectly. */
 static void add_bystanders(struct search *search, struct stall_row *stall, bool has_died) {
     LIST_EACH (rank, search->lineup->ranks) {
         if (*group_of(search, &(struct absentee){rank, .number = rank->number}) ||
@@ -217,7 +218,7 @@ static void add_row(struct search *search, size_t index) {
         add_bystanders(search, stall, culprits->cause == STALL_DIED);
 }
 
-/* Every rank that is waited for waits itself, so they have made their calls in different orders. */
+/* If every awaited rank is itself waiting, the ranks made their calls in different orders. */
 static void add_circle(struct search *search) {
     struct lineup *lineup = search->lineup;
     struct stall_row *stall = NULL;
@@ -261,7 +262,7 @@ void find_absences(struct lineup *lineup) {
     if (!had_cause)
         find_deaths(&search);
     had_cause |= search.found.count > 0;
-    /* The call that only the culprits have missed is the one that they would reach next. */
+    /* Direct waits come first: a call that only the culprits have missed is their next one. */
     for (int direct = 1; direct >= 0; direct--)
         LIST_EACH (wait, search.waits)
             if (is_direct(wait) == direct)

@@ -119,7 +119,7 @@ static void forget_earlier_causes(struct report *report) {
     report->findings.count = kept;
 }
 
-/* The causes come first, and the stalls that they explain go. */
+/* Puts the job's causes first, and removes the stalls that they explain. */
 static void put_in_order(struct lineup *lineup) {
     struct arena *arena = lineup->arena;
     __typeof__(lineup->report->stalls) all = lineup->report->stalls, kept = {0};

@@ -1,12 +1,12 @@
-/* Why a job stands still, and who slows it: what only the ranks' reports together can say. */
+/* Compares the ranks' reports, to find why a job has stalled and which rank slows it. */
 #pragma once
 
 #include "report/job/lineup.h"
 
-/* Replaces what an earlier call found. A stall that a cause explains is taken out. */
+/* Replaces the causes that an earlier call found, and removes the stalls that they explain. */
 void find_causes(struct arena *arena, struct report *report);
 
-/* Whether find_causes() gives that one, and no process does by itself. */
+/* Whether the stall comes from find_causes(), and not from one process. */
 bool is_cause_of_job(const struct stall_row *stall);
 
 /* The rest is shared by the files of this folder. Each of these adds to the report. */
@@ -15,11 +15,11 @@ void find_absences(struct lineup *lineup);
 void find_late_ranks(struct lineup *lineup);
 
 struct stall_row *add_cause(struct lineup *lineup, enum stall_cause cause);
-/* Names the rank among those to look at. */
+/* Adds the rank to those that the stall blames. */
 void blame(struct lineup *lineup, struct stall_row *stall, const struct rank *rank, int64_t number);
 void add_caller(struct lineup *lineup, struct stall_row *stall, enum party_role role,
                 int64_t number, const struct operation_row *operation);
-/* Where the rank is, or else its last call. Returns that place, or NULL. */
+/* Adds where the rank is, or else its last call. Returns that place, or NULL. */
 const struct location *add_whereabouts(struct lineup *lineup, struct stall_row *stall,
                                        const struct rank *rank, int64_t number, int64_t issuer);
 

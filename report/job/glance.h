@@ -4,11 +4,11 @@
 #include "report/report.h"
 
 struct glance {
-    int64_t memory_bytes, peak_bytes;      /* on all its devices; on the fullest */
+    int64_t memory_bytes, peak_bytes;      /* live on all devices; the peak of the fullest */
     int64_t growth_per_minute;             /* in bytes */
     int64_t collectives;                   /* on all its communicators */
     const struct operation_row *last_call; /* of NCCL's, or NULL */
-    int64_t quiet_ns;                      /* since then */
+    int64_t quiet_ns;                      /* since its last NCCL call */
     const struct thread_row *thread;       /* may be NULL */
 };
 

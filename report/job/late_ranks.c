@@ -1,5 +1,5 @@
-/* An NCCL kernel runs until the last rank has come, so the rank whose kernels take the least time
- * is the one that the others wait for. Lengths are compared, and never clocks. */
+/* An NCCL kernel runs until the last rank arrives, so the others wait for the rank whose kernels
+ * take the least time. Only durations are compared, since the hosts' clocks may differ. */
 #include "base/clock.h"
 #include "report/job/causes.h"
 
@@ -42,7 +42,7 @@ static int64_t usual_time(struct arena *arena, timed_list timed, const struct ti
     return times.count ? times.items[(times.count - 1) / 2] : UNKNOWN;
 }
 
-/* Of the calls that are kept, on its busiest communicator. */
+/* The commonest of the recent calls on the rank's busiest communicator. */
 static const struct operation_row *commonest_call(struct arena *arena, const struct rank *rank) {
     const struct member *busiest = rank->members.items[0];
     const struct operation_row *commonest = rank->last_call;

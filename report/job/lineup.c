@@ -42,7 +42,8 @@ static void note_call(const struct member *member, struct dated_call call) {
     rank->quiet_ns = call.age_ns;
 }
 
-/* The third longest, since a communicator's first calls also connect the ranks. */
+/* The usual gap between calls is the third longest, since a communicator's first calls also connect
+ * the ranks. */
 static int64_t usual_gap(const struct member *member) {
     int64_t longest[3] = {0}, count = member->row->collectives;
     for (int64_t back = 1; back < (int64_t)member->row->history.count; back++) {
@@ -100,8 +101,8 @@ struct placed_member {
     struct member *member;
 };
 
-/* NCCL orders the ranks of a split by their keys, and then as the parent does. That can be repeated
- * only if every rank of the parent has a report. */
+/* NCCL orders a split's ranks by key, and then by their rank in the parent. That order can be
+ * worked out only if every rank of the parent has a report. */
 static bool place_by_parent(struct arena *arena, struct team *team) {
     LIST(struct placed_member) placed = {0};
     LIST_EACH (member, team->members) {
@@ -196,7 +197,7 @@ static int interest_of(const struct thread_row *thread, const struct rank *rank,
 const struct thread_row *telling_thread(const struct rank *rank, int64_t issuer) {
     const struct thread_row *best = NULL;
     LIST_EACH (thread, rank->threads) {
-        /* A framework's own clean-up says nothing of where the rank was. */
+        /* A framework's own call of ncclCommAbort does not show where the rank was. */
         if (!(*thread)->at.site && same_text((*thread)->call, "ncclCommAbort"))
             continue;
         if (!best || interest_of(*thread, rank, issuer) > interest_of(best, rank, issuer))

@@ -28,7 +28,7 @@ struct member {
 struct team {
     LIST(struct member *) members; /* those with a report, by position if that is known */
     int64_t size;                  /* or UNKNOWN */
-    bool is_comparable;            /* all have counted the same things */
+    bool is_comparable;            /* all members have counted the same calls */
     bool shares_a_process;
 };
 
@@ -55,5 +55,5 @@ struct dated_call {
 struct dated_call collective_of(const struct member *member, int64_t number);
 struct dated_call newest_of(const struct member *member, const struct transfer_row *transfers);
 
-/* The thread that says most of where the rank is, or NULL. `issuer` is one that calls NCCL. */
+/* The thread that best shows where the rank is, or NULL. `issuer` is a thread that calls NCCL. */
 const struct thread_row *telling_thread(const struct rank *rank, int64_t issuer);

@@ -4,14 +4,14 @@
 
 #include <sys/param.h>
 
-/* Later ones are mostly the consequences of the first. */
+/* Later mismatches are mostly consequences of the first. */
 enum { MOST_MISMATCHES = 8 };
 
 static const char *without_alias(const char *call) {
     return same_text(call, "ncclBcast") ? "ncclBroadcast" : call;
 }
 
-/* A call that only moves data works with any type of the same size in all. */
+/* Without a reduction the types may differ, if the sizes in bytes agree. */
 static bool agree(const struct operation_row *a, const struct operation_row *b) {
     return !a || !b ||
            (same_text(without_alias(a->call), without_alias(b->call)) && a->root == b->root &&
@@ -24,7 +24,8 @@ static int by_progress(const void *left, const void *right) {
                      &(*(struct member *const *)right)->row->collectives);
 }
 
-/* In the order of their progress, neighbours have the most history in common. 0 if all agree. */
+/* The number of the first collective on which members differ, or 0. Members are sorted by progress,
+ * since neighbours then have the most history in common. */
 static int64_t first_disagreement(struct arena *arena, const struct team *team,
                                   bool *is_surely_first) {
     size_t count = team->members.count;
@@ -90,7 +91,8 @@ static void add_mismatch(struct lineup *lineup, const struct team *team, int64_t
                                       is_surely_first ? "" : ", and perhaps on earlier ones");
 }
 
-/* Only the newest of each pair is kept. Some transports let a receive be larger than its send. */
+/* A report keeps only the newest transfer with each peer. Some transports let a receive be larger
+ * than its send. */
 static bool add_transfer_mismatch(struct lineup *lineup, struct arena_map *index,
                                   const struct member *sender, const struct transfer_row *sent) {
     const struct member *receiver = member_at(sender->team, sent->peer);

@@ -26,7 +26,8 @@ static int64_t patience_of(const struct rank *rank) {
     return patience_ns > 0 && patience_ns < INT64_MAX / 16 ? patience_ns : SECOND;
 }
 
-/* Routine snapshots are of different moments, so counts alone say nothing of them. */
+/* The ranks take routine snapshots at different moments, so their counts of calls cannot show a
+ * wait. */
 static bool is_routine_snapshot(const struct rank *rank) {
     return rank->process->ending == ENDING_RUNNING && !rank->process->seen_at;
 }
@@ -38,7 +39,8 @@ static bool may_be_waiting(const struct member *member) {
                                       : !has_ended_well(rank->process) || rank->process->seen_at);
 }
 
-/* A launcher's signals reach the ranks at different times, and a call may be made well ahead. */
+/* The margin is wide: a launcher's signals reach the ranks at different times, and a rank may make
+ * its call well ahead. */
 bool was_ended_early(const struct rank *rank, const struct wait *wait) {
     const int64_t margin_ns = 10 * SECOND;
     return rank->last_call && is_request_to_end(rank->process->signal) && !rank->process->seen_at &&
@@ -117,7 +119,8 @@ static struct wait wait_for_collective(struct lineup *lineup, const struct team 
     return wait;
 }
 
-/* Only a communicator of the whole job, in the launcher's order, says who its missing ranks are. */
+/* The ranks that never joined can be named only for a communicator of the whole job, in the
+ * launcher's order. */
 static struct wait wait_for_joining(struct lineup *lineup, const struct team *team) {
     struct wait wait = {.goal = "the call that makes the communicator"};
     LIST_EACH (each, team->members) {

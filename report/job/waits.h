@@ -12,7 +12,7 @@ struct waiter {
 struct absentee {
     struct rank *rank;
     int64_t number, thread;
-    bool is_overdue; /* a healthy job would not show this */
+    bool is_overdue; /* absent for longer than in a healthy job */
 };
 
 struct wait {
@@ -28,8 +28,9 @@ typedef LIST(struct wait) wait_list;
 /* Also marks the ranks that wait, and those that they wait for. */
 wait_list find_waits(struct lineup *lineup);
 
-/* By a crash, an abort or a failing status, which no signal from outside brought about. */
+/* Whether the process crashed, aborted or exited with a failing status, with no signal from
+ * outside. */
 bool has_failed_by_itself(const struct process_row *process);
 
-/* Whether a signal from outside had ended it well before the wait was over. */
+/* Whether a signal from outside ended the rank long before the others stopped waiting. */
 bool was_ended_early(const struct rank *rank, const struct wait *wait);

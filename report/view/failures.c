@@ -63,7 +63,7 @@ struct row row_of_error(const struct view *view, const struct error_row *error) 
     row.label = arena_printf(arena, "%s: %s (%lld)", shown(arena, error->call),
                              error->name ? shown(arena, error->name) : "error",
                              (long long)or_zero(error->code));
-    if (same_text(error->name, "out of memory")) /* a pool's: no CUDA call returned this */
+    if (same_text(error->name, "out of memory")) /* a pool refused, and not CUDA */
         row.label = arena_printf(arena, "%s refused a request", shown(arena, error->call));
     row.alarm = error->first && view->report->errors.count > 1 ? "the first error" : NULL;
     add_sentence(view, &row, NULL, error->explanation);

@@ -5,7 +5,7 @@
 
 /* The rows' own frames, from the site outwards, form a tree. */
 struct node {
-    size_t branches; /* a row that ends here is one */
+    size_t branches; /* a row that ends here counts as a branch */
     bool ends_a_row;
 };
 
@@ -50,7 +50,8 @@ static const struct location *location_from(struct arena *arena, const struct lo
     return rest;
 }
 
-/* The place is the row's last detail. Only the last of those that follow it shows its callers. */
+/* A row's place is its last detail. Of the branches added after it, only the last shows its
+ * callers. */
 static void add_branches(const struct view *view, struct tree *tree, struct row *row) {
     const struct location *at = row->details.items[row->details.count - 1].at;
     struct node *node = &tree->root;

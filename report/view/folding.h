@@ -1,4 +1,4 @@
-/* Rows that differ must look different, however many layers of wrappers they share. */
+/* Shows the callers that tell rows apart, however many layers of wrappers the rows share. */
 #pragma once
 
 #include "report/view/view.h"

@@ -7,7 +7,7 @@ static const struct table line_table = {{"GPU", "host waits", "GPU idle"}, {11, 
 static const struct table range_table = {
     {"count", "host", "launches", "GPU"}, {8, 10, 9, 10}, {"Ranges"}};
 
-/* Less is lost among the readings' and the samples' errors. */
+/* A line with less time than this is within the error of the measurements. */
 static const int64_t LIGHTEST_LINE = MILLISECOND;
 enum { SMALLEST_SHARE_SHOWN = 200, SMALLEST_SHARE_OF_PART = 20 };
 
@@ -59,14 +59,16 @@ static struct row row_of_line(struct arena *arena, const char *label, const stru
         .cells = {cell(arena, "~", line->gpu_ns), cell(arena, "", line->wait_ns), idle}};
 }
 
-/* With the file's folder, if that is not the package's own: one package has many a utils.py. */
+/* The place keeps its folder, unless that is the package's own: a package may have many files
+ * called utils.py. */
 static const char *place_in_package(const char *path) {
     const char *folder_end = strrchr(path, '/');
     const char *before = folder_end ? memrchr(path, '/', (size_t)(folder_end - path)) : NULL;
     return before ? before + 1 : base_name(path);
 }
 
-/* One line of the user's, such as trainer.train(), can be the whole job. */
+/* Lists the lines inside packages, since one line of the user's, such as trainer.train(), can be
+ * the whole job. */
 static void add_package_lines(struct view *view, struct section *section,
                               const struct line_row *line, int64_t lightest) {
     enum { MOST_PARTS = 4 };

@@ -13,7 +13,8 @@ bool ran_out_on(const struct error_row *error, const struct device_row *device) 
            error->out_of_memory->device == device->index;
 }
 
-/* The line that made a cache grow is seldom the one to blame. */
+/* Tensors are shown in place of their cache, since the line that made a cache grow is seldom the
+ * one to blame. */
 static bool is_shown_as_tensors(const struct report *report, const struct leak_row *held) {
     LIST_EACH (row, report->tensors)
         if (same_text(row->pool, held->holder))
@@ -40,7 +41,7 @@ static void add_peak(const struct view *view, struct row *row, const struct devi
         const char *label = arena_printf(
             arena, "%10s of the peak%s%s at", format_bytes(or_zero(held->bytes)).text,
             held->via ? " via " : "", held->via ? shown(arena, describe_via(arena, held)) : "");
-        /* Its last place is the one that tells it from the others. */
+        /* A row's last place is the one that tells it from the other rows. */
         const struct location *at =
             full ? full->details.items[full->details.count - 1].at : &held->at;
         add_place(view, row, label, at)->is_charted = true;

@@ -1,4 +1,4 @@
-/* How the processes of a merged report differ: what the page's bars and table need of it. */
+/* How the processes of a merged report differ. The page's bars and table use this too. */
 #pragma once
 
 #include "report/view/view.h"

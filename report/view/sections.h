@@ -50,7 +50,7 @@ void remark_on_sharing(const struct view *view, struct section *section);
 bool ran_out_on(const struct error_row *error, const struct device_row *device);
 
 struct work {
-    const char *name; /* the same in the next build */
+    const char *name; /* stays the same when the program is rebuilt */
     const struct work_row *row;
     enum { WORK_KERNEL, WORK_TRANSFER, WORK_GRAPH } kind;
 };

@@ -20,7 +20,7 @@ static const char *title_of(const struct report *report) {
     return "Threads";
 }
 
-/* What the user's line has called says what the thread waits for. */
+/* The function that the user's line called shows what the thread waits for. */
 static const char *doing(struct arena *arena, const struct crowd *crowd) {
     const struct thread_row *thread = crowd->first;
     bool are_many = crowd->count > 1;

@@ -48,7 +48,7 @@ enum section_kind {
     SECTION_PLAIN,
     SECTION_PROBLEMS,
     SECTION_BULLETS,
-    SECTION_FOLDED,    /* the text, which cannot unfold it, leaves it out */
+    SECTION_FOLDED,    /* folded on the page, and left out of the text */
     SECTION_PROCESSES, /* the page adds its bars and its table of processes */
 };
 

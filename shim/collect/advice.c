@@ -49,7 +49,7 @@ static bool is_users_to_change(const struct stack *stack) {
     return stack && !attribute(stack, NULL).library;
 }
 
-/* The total comes first, since reading symbols for every site would be slow. */
+/* The rule's total is checked first, since reading symbols for every site would be slow. */
 static void gather_sites(struct collector *collector, candidate_list *candidates, size_t rule) {
     int64_t total_ns = 0;
     INTERN_EACH (const struct advice_site, site, advice_site_table)
@@ -73,7 +73,7 @@ static void gather_groups(struct collector *collector, candidate_list *candidate
         struct candidate *candidate = candidate_at(
             collector, candidates, rule, (struct advice_site_key){source->stack, source->call});
         add_cost(candidate, &group->original->cost, group->allocations);
-        /* Blocks that are live together are not one block, allocated over and over. */
+        /* Many blocks that are live at once are not one block allocated in a loop. */
         if (group->most_live.count > candidate->most_live)
             candidate->most_live = group->most_live.count;
     }

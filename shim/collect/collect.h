@@ -21,9 +21,9 @@ struct ending {
     int signal;
     int terminated_by; /* the pid of the process whose worker this is, if it sent the SIGTERM */
     uintptr_t crash_address;
-    bool routine;    /* a snapshot that nobody asked for just now */
-    bool for_stall;  /* one that stall= asked for */
-    bool files_only; /* as before an exec that will most likely fail */
+    bool routine;    /* a periodic snapshot, and not a requested one */
+    bool for_stall;  /* a snapshot caused by stall= */
+    bool files_only; /* print nothing, as before an exec that may fail */
     struct interruption interruption;
     /* Instead of a report, print this alone, unless it is suppressed. */
     const struct failure *only_failure;
@@ -42,12 +42,12 @@ void span_answer(struct arena *arena, void *argument);
 /* The rest is shared by the files of this folder. */
 
 struct group_copy {
-    const struct group *original; /* for what never changes */
+    const struct group *original; /* read only its constant fields */
     struct amount live, swept, most_live, at_peak;
     int64_t allocations, releases;
     int64_t *history;
-    const int64_t
-        *progress; /* of tensors: how many its device had made by each instant, and by now */
+    /* For tensors: how many the device had made by each instant, and by now. */
+    const int64_t *progress;
 };
 
 struct collector {
@@ -58,7 +58,7 @@ struct collector {
     bool needs_no_places; /* every location is then empty */
     int64_t now_ns;       /* since CUDA's first use */
     size_t history_length;
-    bool ledger_is_stuck; /* its lock is held below a signal handler: do not wait for it again */
+    bool ledger_is_stuck; /* a signal interrupted its lock's holder: do not wait again */
     LIST(struct group_copy) groups;
     struct arena_map locations_by_stack, locations_by_text, frames_by_place;
     const char *module_without_lines;
@@ -73,17 +73,19 @@ const char *call_name(struct collector *collector, const char *symbol);
 const char *via_of(struct collector *collector, struct attribution attribution,
                    const struct location *at, const char *library_call);
 
-/* With everything but the amount and `until`. */
+/* The group's row, with every field but the amount and `until`. */
 struct leak_row row_of_group(struct collector *collector, const struct group *group);
 
-/* Adds so much of the group's to whichever of a row's two fields its kind has. */
+/* Adds `amount` to `driver_bytes` if the group's kind is driver-backed, and otherwise to
+ * `bytes`. */
 void add_bytes(const struct group *group, int64_t amount, int64_t *bytes, int64_t *driver_bytes);
 
 static inline int64_t known_device(int64_t index) {
     return index == NO_DEVICE ? UNKNOWN : index;
 }
 
-/* The line of the package, other than PyTorch itself, that the user's line reached; or NULL. */
+/* The innermost line inside a Python package, other than PyTorch, that the user's line called; or
+ * NULL. */
 const char *package_line_of(struct collector *collector, const struct location *at);
 
 /* Equal for locations at the same line of the user's, however it was reached. */
@@ -91,14 +93,14 @@ uint64_t site_key_of(const struct location *at);
 /* Equal only if the user's calling lines are the same too. */
 uint64_t line_key_of(const struct location *at);
 
-/* The location with only the user's frames, and at most so many. With none, it keeps the others. */
+/* At most `most` of the user's frames. A location without any keeps its first frames instead. */
 struct location users_frames(struct arena *arena, const struct location *at, size_t most);
 
-/* Whether the device's tensors are known, and so speak for the segments of PyTorch's cache. */
+/* Whether the device's tensors are known. They are then shown in place of PyTorch's cache. */
 bool has_tensors(const struct collector *collector, int64_t device);
 
 void collect_memory(struct collector *collector);
-/* The program's own, in place of collect_memory(). */
+/* Collects the program's own leaks in the span. Call it instead of collect_memory(). */
 void collect_leaks_of_span(struct collector *collector);
 void collect_errors(struct collector *collector);
 void collect_faults(struct collector *collector);
@@ -112,13 +114,13 @@ void collect_communicators(struct collector *collector, const struct moment *mom
 void collect_growth(struct collector *collector);
 void collect_advice(struct collector *collector);
 void collect_times(struct collector *collector);
-/* After that. */
+/* Call after collect_times(). */
 void collect_lines(struct collector *collector);
 /* The caller holds the ledger's lock. */
 void copy_activity(struct collector *collector, struct device_row *row,
                    const struct activity *activity);
 void collect_notes(struct collector *collector);
-/* The part of those notes that holds for any stretch of the run. */
+/* The part of collect_notes() that also holds for a span. */
 void collect_blind_spots(struct collector *collector);
 /* `name` is a literal, for users' suppressions. The text says what was not seen, and the cure. */
 #define add_blind_spot(collector, name, ...) \

@@ -11,7 +11,7 @@ static const struct {
              {"int64", 8},   {"uint64", 8},   {"float16", 2},    {"float32", 4},
              {"float64", 8}, {"bfloat16", 2}, {"float8e4m3", 1}, {"float8e5m2", 1}};
 
-/* A reduction that the program made has a number of its own in each process. */
+/* Custom reductions all get one name, since their numbers differ between processes. */
 static const char *reduction_name(int reduction) {
     static const char *const names[] = {"sum", "prod", "max", "min", "avg"};
     if (reduction == NOT_GIVEN)

@@ -54,7 +54,8 @@ static void add_block(struct collector *collector, struct error_row *row,
         (struct related_row){RELATED_ALLOCATED, origin.via, bytes, 1, origin.at};
 }
 
-/* When the runtime refuses a launch by itself, only nvcc's stub tells the kernel. */
+/* When the runtime refuses a launch before the driver sees it, only nvcc's stub names the
+ * kernel. */
 static const char *kernel_of_stub(struct arena *arena, const struct location *at) {
     static const char stub[] = "__device_stub_";
     LIST_EACH (frame, at->stack) {
@@ -134,7 +135,7 @@ static void add_to_rows(struct collector *collector, error_list *rows,
     row->retries_succeeded += retried;
 }
 
-/* Whether the job gave up by its own choice, unlike one that was stopped or has crashed. */
+/* Whether the job ended itself with a failure, as opposed to being stopped or crashing. */
 static bool job_has_failed(const struct ending *ending) {
     return has_exited(ending) ? ending->status > 0 : ending->signal == SIGABRT;
 }

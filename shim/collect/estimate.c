@@ -2,12 +2,13 @@
 
 #include <sys/param.h>
 
-/* What readings say of the calls that were not timed. */
+/* The readings from which the time of untimed calls is estimated. */
 struct evidence {
     int64_t timed, timed_ns, warm_ups, warm_up_ns, represented, represented_ns;
 };
 
-/* The first calls speak for the rest only if nothing else can, and the warm-up last of all. */
+/* The mean comes from the sampled calls. Without any it comes from the first calls, and from the
+ * warm-up only as a last resort. */
 static double mean_by(struct evidence by) {
     if (by.represented > 0)
         return (double)by.represented_ns / (double)by.represented;
@@ -16,8 +17,8 @@ static double mean_by(struct evidence by) {
     return (double)by.timed_ns / (double)by.timed;
 }
 
-/* Another process's turn on the GPU, or a host that lost its processor, makes one reading far too
- * long. Such a one would decide the estimate by itself, so it counts only once. */
+/* A reading is far too long if another process used the GPU, or the host thread was preempted. Such
+ * an outlier would decide the estimate, so it counts only for its own call. */
 static double mean_without_outlier(struct evidence all, const struct readings *suspect) {
     enum { OUTLIER_FACTOR = 8 };
     int64_t weight = LOAD(suspect->heaviest), weighted_ns = LOAD(suspect->heaviest_ns);
@@ -49,7 +50,8 @@ static int64_t extrapolate(int64_t calls, const struct readings *a, const struct
     return all.timed_ns + (calls > all.timed ? (int64_t)(mean * (double)(calls - all.timed)) : 0);
 }
 
-/* Only readings taken alone can tell the work's own time from its wait for a turn. */
+/* Only readings taken while other streams were idle separate the work's own time from its wait for
+ * them. */
 struct estimate work_estimate(const struct work *work) {
     enum { ENOUGH_ALONE = 3, SMALLEST_SHARE_WORTH_DOUBT = 4 };
     static const struct readings none;

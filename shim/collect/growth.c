@@ -5,7 +5,7 @@
 enum { FEWEST_RISES = 6, SECONDS_PER_MINUTE = 60 };
 static const int64_t SHORTEST_SPAN = SECOND;
 
-/* What was never given back between that instant and the peak. */
+/* The lowest level between instant `at` and the peak. */
 static int64_t floor_from(const int64_t *values, size_t at, size_t peak) {
     int64_t lowest = values[at];
     for (; at <= peak; at++)
@@ -13,7 +13,7 @@ static int64_t floor_from(const int64_t *values, size_t at, size_t peak) {
     return lowest;
 }
 
-/* From the last instant with nothing live to the first at the highest level. */
+/* A climb runs from the last instant with nothing live to the first at the highest level. */
 struct climb {
     size_t start, peak;
 };
@@ -32,15 +32,16 @@ static bool fills_run(struct climb climb, size_t count) {
     return 3 * span >= count && 3 * (count - 1 - climb.peak) <= span;
 }
 
-/* A framework's run is measured in the tensors that it made: loading a model takes long and makes
- * few, and so do compiling and shutting down. */
+/* A framework's progress is measured in tensors made, and not in time: loading a model, compiling
+ * and shutting down take long and make few. */
 static bool fills_work(struct climb climb, size_t count, const int64_t *progress) {
     int64_t during = progress[climb.peak] - progress[climb.start], all = progress[count];
     return (3 * during >= all || 3 * (climb.peak - climb.start) >= count) &&
            3 * (all - progress[climb.peak]) <= during;
 }
 
-/* A batch of changing size is always live, and can look like a slope by chance. */
+/* The last third of the climb must stay above the first, since batches of changing size can look
+ * like a slope by chance. */
 static bool rises_throughout(const int64_t *values, struct climb climb) {
     size_t third = (climb.peak - climb.start + 1) / 3;
     int64_t late_floor = floor_from(values, climb.peak + 1 - third, climb.peak);
@@ -91,7 +92,7 @@ static bool has_risen(const struct group_copy *group, size_t length) {
     return false;
 }
 
-/* Tensors are judged where they are known, and their cache only where they are not. */
+/* Growth is judged on tensors where they are known, and otherwise on their cache. */
 static bool is_judged(const struct collector *collector, const struct group *group) {
     if (group->traits & INSIDE_POOL)
         return has_tensors(collector, group->source.device);
@@ -99,7 +100,8 @@ static bool is_judged(const struct collector *collector, const struct group *gro
              has_tensors(collector, group->source.device));
 }
 
-/* One kept graph holds tensors from every layer of a model. `rows` has the largest first. */
+/* Joins rows by the user's line, since one retained autograd graph holds tensors from every layer
+ * of a model. `rows` has the largest first. */
 static void add_by_line(struct collector *collector, const struct growth_row *rows, size_t count) {
     const int64_t least_bytes = MIB;
     struct line {

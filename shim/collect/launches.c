@@ -20,7 +20,7 @@ static struct launch_row row_of_launch(struct collector *collector, const struct
                                *locate(collector, launch->stack)};
 }
 
-/* Stacks that differ may read the same. */
+/* Joins the suspect to an equal row, since different raw stacks may give the same frames. */
 void add_suspect(struct collector *collector, launch_list *rows, const struct suspect *suspect) {
     struct launch_row fresh = row_of_launch(collector, suspect);
     LIST_EACH (row, *rows) {

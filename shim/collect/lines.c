@@ -25,7 +25,8 @@ void copy_activity(struct collector *collector, struct device_row *row,
         *LIST_ADD(collector->arena, row->busy_history) = busy[i];
 }
 
-/* The shares of a kernel add up to its row, in the proportions of their own readings. */
+/* A kernel's time is divided among its lines in proportion to their own readings, so that they add
+ * up to its row. */
 struct division {
     struct estimate whole;
     double shares_ns;
@@ -56,7 +57,8 @@ static double mean_of_whole(const struct division *division, const struct work *
     return (double)MAX(division->whole.gpu_ns, 0) / (double)MAX(LOAD(whole->calls), 1);
 }
 
-/* A line that only ever ran beside other streams has no reading without its wait for them. */
+/* If the kernel waited for other streams, a line's own readings may include that wait, so the
+ * kernel's mean is used. */
 static double own_estimate(const struct division *division, const struct work *share) {
     int64_t gpu_ns = division->whole.waiting_ns ? -1 : work_estimate(share).gpu_ns;
     return gpu_ns >= 0 ? (double)gpu_ns

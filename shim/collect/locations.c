@@ -76,8 +76,8 @@ static const frame_list *frames_at(struct collector *collector, code_place place
     return frames;
 }
 
-/* nvcc's host wrapper has the kernel's name, which its stub's name holds in mangled form. Being
- * the stub's caller is not enough: an optimised wrapper jumps to the stub and leaves no frame. */
+/* nvcc's host wrapper has the kernel's name, which is also mangled into its stub's name. The stub's
+ * caller may be the user instead: an optimised wrapper jumps to the stub and leaves no frame. */
 static bool is_host_wrapper(struct arena *arena, const struct frame *frame, const char *stub) {
     if (!frame->function)
         return false;
@@ -136,7 +136,7 @@ static frame_list merge_frames(struct collector *collector, const struct stack *
     struct arena *arena = collector->arena;
     const struct module *first =
         stack->native_count ? module_by_id(place_module(stack->frames[0])) : NULL;
-    /* Nameless frames at the start may be a stripped runtime's or the user's: no telling. */
+    /* Nameless innermost frames may be a stripped runtime's, so they do not count as the user's. */
     bool may_be_runtime = stack->from_lookup && first && first->holds_runtime;
     frame_list frames = {0};
     size_t next_python = 0, before_start_up_code = 0, end_of_linked = 0;

@@ -82,7 +82,7 @@ static void copy_device(struct collector *collector, const struct device *device
         *LIST_ADD(arena, collector->report->devices) = row;
 }
 
-/* Only this happens under the ledger's lock: reading symbols can take seconds. */
+/* Only the copying is done under the ledger's lock, since reading symbols can take seconds. */
 static void copy_ledger(struct arena *arena, void *argument) {
     struct collector *collector = argument;
     collector->now_ns = clock_ns() - session.start_ns;
@@ -116,7 +116,8 @@ struct leak_row row_of_group(struct collector *collector, const struct group *gr
     };
 }
 
-/* Another process may have allocated while an object was gauged. The balance shows by how much. */
+/* Scales down the driver's bytes for an object, since another process may have allocated while it
+ * was measured. The device's balance shows by how much. */
 static int64_t believable(const struct source *source, int64_t gauged_bytes) {
     const struct device *device = source->device == NO_DEVICE ? NULL : device_at(source->device);
     if (!device || device->gauged_bytes <= 0 ||
@@ -155,7 +156,7 @@ static void collect_leaks(struct collector *collector, enum until until) {
         leak_list *rows = source->status == STATUS_KEPT ? &report->kept : &report->leaks;
         if (kind_is(source->kind, INSIDE_POOL))
             continue;
-        /* The row of the handle itself speaks for them. */
+        /* A library handle's inner objects are covered by the handle's own row. */
         if (source->status == STATUS_OF_HANDLE && kind_is(source->kind, HIDDEN_IN_HANDLE))
             continue;
         add_to_rows(collector, rows, group->original, group->live, until);
@@ -205,7 +206,7 @@ static void describe_device(struct collector *collector, struct device_row *row)
     }
 }
 
-/* The rest starts at nothing with the first context, so all of it has grown since. */
+/* `rest_bytes` is zero when the first context is made, so all of it was taken since. */
 static void note_unexplained(struct collector *collector, const struct device_row *device) {
     const struct balance_row *balance = device->balance;
     if (balance && balance->other_processes_bytes != UNKNOWN && balance->rest_bytes > LARGE_REST)

@@ -53,7 +53,8 @@ void span_answer(struct arena *arena, void *argument) {
         question->answer = figure_of(&report, question->topic);
         return;
     }
-    /* A site keeps the time of its first failure in the run, so their order here proves nothing. */
+    /* No error is marked as the first: an error's time is that of its first failure in the run, and
+     * not in the span. */
     LIST_EACH (error, report.errors)
         error->first = false;
     struct text text = {.arena = arena, .data = ""};

@@ -5,7 +5,7 @@
 
 struct suppressions {
     suppression_list rules;
-    const char *problem; /* the first, for the report; NULL if all is well */
+    const char *problem; /* the file's first problem, or NULL */
 };
 extern struct suppressions suppressions;
 

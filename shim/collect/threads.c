@@ -38,7 +38,7 @@ static const struct location *place_of_thread(const struct report *report, pid_t
     return &nowhere;
 }
 
-/* The same launch may be on several streams. */
+/* Whether all are one kernel from one place, perhaps on several streams. */
 static bool are_all_alike(launch_list launches) {
     LIST_EACH (launch, launches)
         if (!same_text(launch->kernel, launches.items[0].kernel) ||

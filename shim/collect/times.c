@@ -60,7 +60,7 @@ static void add_stratum(struct work_row *row, const struct work *work) {
 }
 
 static void finish_rates(work_list *rows) {
-    /* Readings are good to 2 us, which would make nonsense of a shorter call's bandwidth. */
+    /* Readings are accurate to 2 us, so very short calls get no bandwidth. */
     const int64_t shortest_ns = 5 * MICROSECOND;
     LIST_EACH (row, *rows) {
         row->estimated &= row->gpu_ns != UNKNOWN;

@@ -8,7 +8,7 @@ static const int64_t LIFE_AFTER_ABORT_NS = 300 * SECOND, LIFE_AFTER_SIGNAL_NS = 
 enum { CALLS_AFTER_ABORT = 16, MOST_KEPT = 64 };
 
 static PER_PROCESS _Atomic(const struct moment *) kept;
-static PER_PROCESS atomic_uint kept_count; /* none is freed, since a report may be reading it */
+static PER_PROCESS atomic_uint kept_count; /* moments are never freed: a report may be using one */
 
 static void copy_communicators(struct arena *arena, struct moment *moment) {
     struct arena_map positions = {0};
@@ -40,7 +40,8 @@ static void copy_communicators(struct arena *arena, struct moment *moment) {
     }
 }
 
-/* Starting a thread calls malloc. In a signal handler, that is safe only above a stalled call. */
+/* Starting a thread calls malloc. In a signal handler, that is safe only if the signal interrupted
+ * a stalled CUDA call. */
 static bool may_start_thread(struct moment_flags flags, const struct stall *stall) {
     return flags.may_lock &&
            (flags.is_snapshot || (stall->call && stall->thread == flags.interruption.thread &&
@@ -65,15 +66,16 @@ static const struct stack *launch_behind(const struct stall *stall) {
     return stall->suspects.count ? stall->suspects.items[0].stack : stall->stack;
 }
 
-/* Cleaning up after a hang often blocks on the same work, or inside NCCL. That is no new hang. */
+/* Cleaning up after a hang often blocks on the same work, or inside NCCL. Neither counts as a new
+ * stall. */
 static bool has_new_stall(const struct moment *old, const struct moment *now) {
     const struct stall *stall = now->stalls.count ? now->stalls.items : NULL;
     return stall && !(stall->call && stall->call->api == API_NCCL) &&
            !(old->stalls.count && launch_behind(old->stalls.items) == launch_behind(stall));
 }
 
-/* The kept moment, unless the process has gone on since. An abort or a stall in it may explain a
- * later crash. A signal alone does not. */
+/* The kept moment, or NULL if the process has made progress since. After a crash it is used only if
+ * it shows an abort or a stall, which may explain the crash. */
 static const struct moment *valid_moment(const struct moment *now, struct moment_flags flags) {
     const struct moment *old = kept;
     if (!old || has_new_stall(old, now) || now->communicators_made != old->communicators_made)
@@ -93,7 +95,7 @@ const struct moment *moment_for_report(struct arena *arena, struct moment_flags 
         whereabouts_list now = moment->threads;
         *moment = *old;
         moment->threads.capacity = 0; /* so that adding to the list copies it */
-        /* A crashed thread is always shown, but for the watchdog's abort() that ends a time-out. */
+        /* A crashed thread is added, unless it is the watchdog calling abort() after a time-out. */
         LIST_EACH (thread, now)
             if (thread->has_failed && !(old->seen_at == SEEN_AT_ABORT && flags.is_sigabrt))
                 *LIST_ADD(arena, moment->threads) = *thread;

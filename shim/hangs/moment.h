@@ -19,7 +19,7 @@ struct moment {
     whereabouts_list threads;
     stall_list stalls;
     LIST(struct communicator_copy) communicators;
-    int64_t calls; /* of NCCL, so far */
+    int64_t calls; /* NCCL calls so far */
     uint64_t communicators_made;
 };
 

@@ -7,7 +7,7 @@
 enum { MOST_RUNNING = 32 };
 
 static PER_PROCESS struct helper_task task;
-/* The task's, while it runs. */
+/* Only the task touches these while it runs. */
 static PER_PROCESS struct timed_call running[MOST_RUNNING];
 static PER_PROCESS size_t running_count;
 

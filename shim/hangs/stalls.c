@@ -20,7 +20,8 @@ static bool is_nccls(const char *kernel) {
     return strstr(kernel, "nccl") != NULL;
 }
 
-/* NCCL's readings hold its waits for other ranks, and say nothing of the next. */
+/* The longest recent reading of the kernel. NCCL's kernels get 0: their readings include waits for
+ * other ranks, and predict nothing. */
 static int64_t usual_length(const struct burst *burst) {
     int64_t longest_ns = 0;
     INTERN_EACH (const struct work, work, work_table)
@@ -29,8 +30,8 @@ static int64_t usual_length(const struct burst *burst) {
     return burst->kernel && is_nccls(burst->kernel) ? 0 : longest_ns;
 }
 
-/* By when the stream's launches should be over, going by the readings of earlier ones. Those that
- * the ring no longer holds are taken to be like the rest. */
+/* When the stream's launches should have finished, going by earlier readings. Launches that the
+ * ring no longer holds are assumed to take the mean of the rest. */
 static int64_t expected_end_of(const struct stream_history *history) {
     uint64_t finished = history_finished_launches(history);
     int64_t unfinished = (int64_t)(history->given[LAUNCHES] - finished), listed = 0, listed_ns = 0;
@@ -80,7 +81,7 @@ static void visit_threads(int64_t patience_ns, stall_visitor *visit, void *conte
         if (!LOAD(thread->outermost.return_address) || !has_lasted(start_ns, patience_ns))
             continue;
         bool is_wait = waits_for_gpu(call);
-        /* Other calls may take seconds, as when they compile code. */
+        /* A call that does not wait for the GPU gets more time, since it may be compiling code. */
         if (is_wait ? is_overdue(patience_ns) : has_lasted(start_ns, stall_patience(true)))
             visit((struct stall){is_wait ? STALL_KERNEL : STALL_CALL, start_ns, LOAD(thread->id),
                                  .call = call},
@@ -112,7 +113,7 @@ static void visit_all(int64_t patience_ns, stall_visitor *visit, void *context) 
                                  .stack = callback->key.stack},
                   context);
     }
-    /* One that has just begun shows that the kernels before it have ended. */
+    /* A running host function shows that the kernels before it have ended. */
     if (is_in_callback)
         return;
     visit_threads(patience_ns, visit, context);
@@ -165,7 +166,7 @@ stall_list stalls_find(struct arena *arena, int64_t patience_ns) {
     stall_list kept = {0};
     visit_all(patience_ns, keep_longest, &search);
     LIST_EACH (stall, search.found) {
-        /* They come with the most telling first. */
+        /* visit_all() finds the most specific stall first. */
         if (kept.count > 0 && stall->cause != STALL_CALLBACK)
             break;
         if (stall->cause == STALL_KERNEL || stall->cause == STALL_COLLECTIVE)

@@ -16,13 +16,14 @@ struct stall {
 };
 typedef LIST(struct stall) stall_list;
 
-/* How long a wait must last to count. One that the user has ended or asked about needs less. */
+/* How long a wait must last to count as a stall. The limit is lower if the user ended the process
+ * or asked for the report. */
 int64_t stall_patience(bool is_routine);
 
-/* The callbacks that have not returned, or else the one most telling stall. */
+/* The host functions that have not returned, or else the one most specific stall. */
 stall_list stalls_find(struct arena *arena, int64_t patience_ns);
 
-/* When the latest of them began, or 0. Unlike that, it needs no memory. */
+/* When the latest stall began, or 0. Unlike stalls_find(), it needs no memory. */
 int64_t stalls_latest_start(int64_t patience_ns);
 
 /* Drops the suspects that are not running, if one is known to be. It asks the driver on a new

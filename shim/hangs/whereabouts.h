@@ -5,14 +5,14 @@
 #include "stack/other_thread.h"
 #include "table/table.h"
 
-/* The thread whose handler of a signal is running. Zeros for none. */
+/* The thread that is running a signal handler. All zeros if there is none. */
 struct interruption {
     pid_t thread;
     struct walk_start at;
     bool is_own_failure; /* a crash or an abort of that very thread */
 };
 
-/* For that handler. */
+/* Call this from the signal handler, with its context. */
 struct interruption interruption_by(const void *context, bool is_own_failure);
 
 struct whereabouts {

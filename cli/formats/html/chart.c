@@ -20,8 +20,8 @@ struct chart {
     double end_ns, top_bytes;
 };
 
-/* From the first call of the device's process. -1 for a shared device, whose chart may be of
- * another process than the one that failed. */
+/* The error's time since the first call of the device's process. It is -1 for a shared device,
+ * whose chart may show another process. */
 static double time_of_failure(const struct report *report, const struct error_row *error,
                               const struct device_row *device) {
     if (error->time_ns == UNKNOWN || device->processes.count > 1)
@@ -56,7 +56,8 @@ static int by_time(const void *left, const void *right) {
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-/* The samples can miss a short peak, and the end comes within one spacing of the last. */
+/* The peak and the end are added to the samples, which can miss a short peak and stop up to one
+ * spacing early. */
 static void choose_instants(struct chart *chart) {
     struct arena *arena = chart->page->view.arena;
     const struct device_row *device = chart->device;

@@ -16,7 +16,7 @@ struct page {
 void add_markup(const struct page *page, const char *pattern, const char *const *values);
 void add_escaped(struct text *out, const char *text);
 
-/* Figures as lasting strings. */
+/* These format a figure as a string that lasts as long as the page. */
 const char *as_integer(const struct page *page, int64_t value);
 const char *as_decimal(const struct page *page, double value);
 

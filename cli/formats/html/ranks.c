@@ -8,7 +8,7 @@ enum { MOST_BARS = 256, MOST_IN_OPEN_TABLE = 8, MOST_TABLE_ROWS = 2048 };
 
 typedef LIST(struct spread) column_list;
 
-/* Odd means well above the median, by more than the lower half's spread can explain. */
+/* A value is odd if it is above the median by more than the lower half's spread can explain. */
 static const char *class_of(const struct page *page, const struct spread *column, int64_t value) {
     double median = (double)column->median, excess = (double)value - median;
     if (column->measure->is_problem)
