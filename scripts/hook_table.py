@@ -133,6 +133,7 @@ FLAGS = (
     (r"cu(da)?GraphInstantiate\w*", "INSTANTIATES_GRAPH"),
     (r"cu(da)?GraphExecUpdate\w*", "UPDATES_GRAPH"),
     (r"cu(da)?LibraryLoad\w+", "LOADS_LIBRARY"),
+    (r"cuMem(cpy|set)(?!\w*Async)\w*|cuLaunchGrid", "HAS_NO_STREAM"),
 )
 
 

@@ -1,5 +1,4 @@
 #include "decoders/decoders.h"
-#include "gpu/memory.h"
 
 struct amount {
     size_t bytes, count;

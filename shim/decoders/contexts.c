@@ -1,5 +1,6 @@
 #include "decoders/decoders.h"
 #include "gpu/driver.h"
+#include "support/handle_map.h"
 
 CUresult on_init(unsigned flags) {
     driver_find();
@@ -70,11 +71,6 @@ CUresult on_context_detach(CUcontext handle) {
 
 DETAIL_TABLE(green_contexts, "green contexts");
 
-struct green_context {
-    CUgreenCtx handle;
-    _Atomic(struct context *) context;
-};
-
 /* The green context has retained its parent, which the program may never name. */
 static struct context *open_parent(struct call *call, CUdevice device, struct gauge *before) {
     CUcontext handle;
@@ -100,10 +96,10 @@ CUresult on_green_create(CUgreenCtx *green, CUdevResourceDesc resources, CUdevic
     if (status != CUDA_SUCCESS || !DRIVER_OK(cuCtxFromGreenCtx, &handle, *green))
         return status;
     parent = had_parent ? parent : open_parent(call, device, &before);
-    struct green_context *known = intern(&green_contexts, green, sizeof *green, sizeof *known);
-    struct context *context = known ? context_opened(handle, device, CONTEXT_CREATED) : NULL;
+    bool has_room = handle_map_set(&green_contexts, *green, NULL);
+    struct context *context = has_room ? context_opened(handle, device, CONTEXT_CREATED) : NULL;
     if (context) {
-        known->context = context;
+        handle_map_set(&green_contexts, *green, context);
         context->parent = parent;
         event_context_opened(call, context, &before);
     }
@@ -111,9 +107,9 @@ CUresult on_green_create(CUgreenCtx *green, CUdevResourceDesc resources, CUdevic
 }
 
 CUresult on_green_destroy(CUgreenCtx green) {
-    struct green_context *known = intern_find(&green_contexts, &green, sizeof green);
-    return event_end_context(current_call(), known ? atomic_exchange(&known->context, NULL) : NULL,
-                             false);
+    struct context *context = handle_map_get(&green_contexts, green);
+    handle_map_set(&green_contexts, green, NULL);
+    return event_end_context(current_call(), context, false);
 }
 
 /* The stack, the heap and printf's buffer are device memory. */
@@ -124,4 +120,9 @@ CUresult on_set_limit(CUlimit limit, size_t value) {
 
 CUresult on_enable_peer(CUcontext peer, unsigned flags) {
     return event_once(current_call(), (struct one_time_action){context_current(), peer});
+}
+
+/* Most questions about a device take nanoseconds, but some take a millisecond. */
+int on_query(void) {
+    return event_query(current_call());
 }

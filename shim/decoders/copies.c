@@ -1,8 +1,5 @@
-/* Copies, but for batches. */
+/* Copies, except batches. A synchronous copy shares the decoder of its Async form. */
 #include "decoders/decoders.h"
-
-/* Stands for the stream of a call that has none, and so may block. */
-#define SYNCHRONOUS ((CUstream)(uintptr_t) - 1)
 
 enum direction direction_of(struct pointer_facts to, struct pointer_facts from) {
     if (!to.on_device)
@@ -23,7 +20,7 @@ HOT APART static CUresult submit_copy(struct transfer transfer, struct pointer_f
                                       struct pointer_facts from, size_t bytes,
                                       CUstream given_stream) {
     struct call *call = current_call();
-    bool synchronous = given_stream == SYNCHRONOUS;
+    bool synchronous = call->function->flags & HAS_NO_STREAM;
     CUstream stream = call_stream(call, synchronous ? NULL : given_stream);
     enum direction direction = direction_of(to, from);
     struct copy_traits traits = {
@@ -59,78 +56,48 @@ static struct byte_range on_host(const void *address) {
 
 static const struct byte_range ARRAY = {0, 0, SIDE_NO_POINTER};
 
-CUresult on_copy_async(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+CUresult on_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
     return copy(anywhere(to), anywhere(from), bytes, stream);
 }
 
-CUresult on_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-    return on_copy_async(to, from, bytes, SYNCHRONOUS);
-}
-
 /* Either pointer may be another device's, or pinned. */
-CUresult on_copy_dtod_async(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+CUresult on_copy_dtod(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
     struct transfer transfer = {{to, bytes, SIDE_DEVICE}, {from, bytes, SIDE_DEVICE}};
     return submit_copy(transfer, pointer_facts(to), pointer_facts(from), bytes, stream);
 }
 
-CUresult on_copy_dtod(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-    return on_copy_dtod_async(to, from, bytes, SYNCHRONOUS);
-}
-
-CUresult on_copy_htod_async(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
+CUresult on_copy_htod(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
     return copy(on_device(to), on_host(from), bytes, stream);
 }
 
-CUresult on_copy_htod(CUdeviceptr to, const void *from, size_t bytes) {
-    return on_copy_htod_async(to, from, bytes, SYNCHRONOUS);
-}
-
-CUresult on_copy_dtoh_async(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
+CUresult on_copy_dtoh(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
     return copy(on_host(to), on_device(from), bytes, stream);
 }
 
-CUresult on_copy_dtoh(void *to, CUdeviceptr from, size_t bytes) {
-    return on_copy_dtoh_async(to, from, bytes, SYNCHRONOUS);
-}
-
-CUresult on_copy_peer_async(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
-                            CUcontext from_context, size_t bytes, CUstream stream) {
-    return on_copy_dtod_async(to, from, bytes, stream);
-}
-
 CUresult on_copy_peer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
-                      CUcontext from_context, size_t bytes) {
-    return on_copy_dtod(to, from, bytes);
+                      CUcontext from_context, size_t bytes, CUstream stream) {
+    return on_copy_dtod(to, from, bytes, stream);
 }
 
-CUresult on_copy_htoa_async(CUarray to, size_t offset, const void *from, size_t bytes,
-                            CUstream stream) {
+CUresult on_copy_htoa(CUarray to, size_t offset, const void *from, size_t bytes, CUstream stream) {
     return copy(ARRAY, on_host(from), bytes, stream);
 }
 
-CUresult on_copy_htoa(CUarray to, size_t offset, const void *from, size_t bytes) {
-    return on_copy_htoa_async(to, offset, from, bytes, SYNCHRONOUS);
-}
-
-CUresult on_copy_atoh_async(void *to, CUarray from, size_t offset, size_t bytes, CUstream stream) {
+CUresult on_copy_atoh(void *to, CUarray from, size_t offset, size_t bytes, CUstream stream) {
     return copy(on_host(to), ARRAY, bytes, stream);
 }
 
-CUresult on_copy_atoh(void *to, CUarray from, size_t offset, size_t bytes) {
-    return on_copy_atoh_async(to, from, offset, bytes, SYNCHRONOUS);
-}
-
 CUresult on_copy_dtoa(CUarray to, size_t offset, CUdeviceptr from, size_t bytes) {
-    return copy(ARRAY, on_device(from), bytes, SYNCHRONOUS);
+    return copy(ARRAY, on_device(from), bytes, NULL);
 }
 
 CUresult on_copy_atod(CUdeviceptr to, CUarray from, size_t offset, size_t bytes) {
-    return copy(on_device(to), ARRAY, bytes, SYNCHRONOUS);
+    return copy(on_device(to), ARRAY, bytes, NULL);
 }
 
 CUresult on_copy_atoa(CUarray to, size_t to_offset, CUarray from, size_t from_offset,
                       size_t bytes) {
-    return copy(ARRAY, ARRAY, bytes, SYNCHRONOUS);
+    return copy(ARRAY, ARRAY, bytes, NULL);
 }
 
 /* One end of a rectangular copy. */
@@ -177,29 +144,17 @@ static CUresult copy_box(struct rectangle to, struct rectangle from, struct box 
                     (struct box){(shape)->WidthInBytes, (shape)->Height, (shape)->Depth}, stream) \
          : (CUresult)call_forward(current_call()))
 
-CUresult on_copy_2d_async(const CUDA_MEMCPY2D *shape, CUstream stream) {
+CUresult on_copy_2d(const CUDA_MEMCPY2D *shape, CUstream stream) {
     if (!shape)
         return call_forward(current_call());
     return copy_box(END(shape, dst, 0, 0), END(shape, src, 0, 0),
                     (struct box){shape->WidthInBytes, shape->Height, 1}, stream);
 }
 
-CUresult on_copy_2d(const CUDA_MEMCPY2D *shape) {
-    return on_copy_2d_async(shape, SYNCHRONOUS);
-}
-
-CUresult on_copy_3d_async(const CUDA_MEMCPY3D *shape, CUstream stream) {
+CUresult on_copy_3d(const CUDA_MEMCPY3D *shape, CUstream stream) {
     return COPY_3D(shape, stream);
 }
 
-CUresult on_copy_3d(const CUDA_MEMCPY3D *shape) {
-    return on_copy_3d_async(shape, SYNCHRONOUS);
-}
-
-CUresult on_copy_3d_peer_async(const CUDA_MEMCPY3D_PEER *shape, CUstream stream) {
+CUresult on_copy_3d_peer(const CUDA_MEMCPY3D_PEER *shape, CUstream stream) {
     return COPY_3D(shape, stream);
-}
-
-CUresult on_copy_3d_peer(const CUDA_MEMCPY3D_PEER *shape) {
-    return on_copy_3d_peer_async(shape, SYNCHRONOUS);
 }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "call/events.h"
-#include "decoders/nccl.h"
 #include "gpu/contexts.h"
 #include "gpu/memory.h"
 
@@ -25,8 +24,40 @@ int on_plan_create(const int *output);
 int on_plan_make(int plan);
 int on_plan_destroy(int plan);
 
+struct nccl_unique_id {
+    char bytes[128];
+};
+
+int on_communicator_init(void **output, int size, struct nccl_unique_id id, int rank);
+int on_communicator_init_scalable(void **output, int size, int rank, int id_count,
+                                  const struct nccl_unique_id *ids);
+int on_communicators_create(void **outputs, int count);
+int on_communicator_split(void *parent, int colour, int key, void **output);
+int on_communicator_shrink(void *parent, const int *excluded, int excluded_count, void **output);
+int on_communicator_destroy(void *communicator);
+int on_communicator_abort(void *communicator);
+
+int on_all_reduce(const void *from, void *to, size_t count, int type, int reduction,
+                  void *communicator, CUstream stream);
+int on_reduce(const void *from, void *to, size_t count, int type, int reduction, int root,
+              void *communicator, CUstream stream);
+int on_all_gather(const void *from, void *to, size_t count, int type, void *communicator,
+                  CUstream stream);
+int on_broadcast(const void *from, void *to, size_t count, int type, int root, void *communicator,
+                 CUstream stream);
+int on_broadcast_in_place(void *buffer, size_t count, int type, int root, void *communicator,
+                          CUstream stream);
+int on_send(const void *buffer, size_t count, int type, int peer, void *communicator,
+            CUstream stream);
+int on_receive(void *buffer, size_t count, int type, int peer, void *communicator, CUstream stream);
+
+int on_group_start(void);
+int on_group_end(void);
+int on_group_simulate(void);
+
 #define PLAIN(...)
 #define ALIKE(...)
+#define ALIKE_PTDS(...)
 #define ALIKE_PTSZ(...)
 #define DECODED(api, symbol, family, words, decoder, ...) __typeof__(symbol) decoder;
 #define PTDS DECODED
@@ -37,6 +68,7 @@ int on_plan_destroy(int plan);
 #undef PTDS
 #undef PTSZ
 #undef ALIKE
+#undef ALIKE_PTDS
 #undef ALIKE_PTSZ
 
 /* For an object that lives in the current context, and ends with it. */
@@ -46,6 +78,11 @@ static inline void acquired_in_context(struct call *call, enum kind kind, uintpt
     event_acquired(
         call, &(struct object){kind, address, bytes, context_device(context), .context = context});
 }
+
+/* These forward a call that makes such an object, and writes its address or handle to `output`.
+ * The first is for a request for memory. */
+CUresult allocate_in_context(enum kind kind, const void *output, size_t bytes);
+CUresult create_in_context(enum kind kind, const void *output, size_t bytes);
 
 /* An array, or a pointer that the call requires to be the device's. */
 #define DEVICE_POINTER ((struct pointer_facts){true, true, NO_DEVICE})

@@ -47,18 +47,15 @@ HOT CUresult on_launch_ex(const CUlaunchConfig *config, CUfunction kernel, void 
 }
 
 /* An earlier call has set the block's shape, so these go by their grid alone. */
-CUresult on_launch_grid_async(CUfunction kernel, int width, int height, CUstream stream) {
+CUresult on_launch_grid(CUfunction kernel, int width, int height, CUstream stream) {
     struct call *call = current_call();
+    stream = call->function->flags & HAS_NO_STREAM ? NULL : stream;
     return event_launch(call, &(struct submission){WORK_KERNEL, kernel, (uint64_t)width * height,
                                                    .stream = call_stream(call, stream)});
 }
 
-CUresult on_launch_grid(CUfunction kernel, int width, int height) {
-    return on_launch_grid_async(kernel, width, height, NULL);
-}
-
 CUresult on_launch_one(CUfunction kernel) {
-    return on_launch_grid(kernel, 1, 1);
+    return on_launch_grid(kernel, 1, 1, NULL);
 }
 
 CUresult on_launch_multi_device(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags) {

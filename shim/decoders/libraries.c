@@ -1,15 +1,12 @@
 /* The handles of libraries. */
 #include "decoders/decoders.h"
 
-static bool has_made_handle(const struct call *call, int status) {
-    return status == 0 || status_is_pending(call->function, status);
-}
-
 int on_handle_create(void **output) {
     struct call *call = current_call();
     event_making_handle(call);
     int status = call_forward(call);
-    event_made_handle(call, has_made_handle(call, status) && output ? (uintptr_t)*output : 0);
+    bool is_made = status == 0 || status_is_pending(call->function, status);
+    event_made_handle(call, is_made && output ? (uintptr_t)*output : 0);
     return status;
 }
 

@@ -1,5 +1,4 @@
 /* Linear memory: device, managed, pinned, registered, pooled and shared between processes. */
-#include "gpu/memory.h"
 #include "decoders/decoders.h"
 #include "gpu/capture.h"
 #include "gpu/driver.h"
@@ -12,7 +11,7 @@ static uintptr_t returned_address(const void *output) {
     return address;
 }
 
-static CUresult allocate(enum kind kind, const void *output, size_t bytes) {
+CUresult allocate_in_context(enum kind kind, const void *output, size_t bytes) {
     struct call *call = current_call();
     CUresult status = event_request(call, (struct request){bytes, kind, NO_DEVICE});
     if (status == CUDA_SUCCESS)
@@ -20,16 +19,24 @@ static CUresult allocate(enum kind kind, const void *output, size_t bytes) {
     return status;
 }
 
+CUresult create_in_context(enum kind kind, const void *output, size_t bytes) {
+    struct call *call = current_call();
+    CUresult status = call_forward(call);
+    if (status == CUDA_SUCCESS)
+        acquired_in_context(call, kind, returned_address(output), bytes);
+    return status;
+}
+
 HOT CUresult on_alloc(CUdeviceptr *address, size_t bytes) {
-    return allocate(KIND_DEVICE, address, bytes);
+    return allocate_in_context(KIND_DEVICE, address, bytes);
 }
 
 CUresult on_alloc_managed(CUdeviceptr *address, size_t bytes, unsigned flags) {
-    return allocate(KIND_MANAGED, address, bytes);
+    return allocate_in_context(KIND_MANAGED, address, bytes);
 }
 
 CUresult on_alloc_host(void **address, size_t bytes) {
-    return allocate(KIND_PINNED, address, bytes);
+    return allocate_in_context(KIND_PINNED, address, bytes);
 }
 
 CUresult on_alloc_pitch(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
@@ -67,7 +74,7 @@ static CUresult allocate_in_order(const CUdeviceptr *address, size_t bytes, CUst
     /* A chosen pool may be another device's, or the host's. */
     struct pointer_facts facts = pool ? pointer_facts(*address) : (struct pointer_facts){0};
     enum kind kind = facts.known && !facts.on_device ? KIND_PINNED : KIND_POOL;
-    int device = facts.on_device ? facts.device : context_device_of_stream(stream);
+    int device = facts.on_device ? facts.device : context_device(context_of_stream(stream));
     event_acquired(call, &(struct object){kind, *address, bytes, device, .pool = pool});
     return status;
 }
@@ -89,12 +96,12 @@ CUresult on_pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties) {
     bool is_on_device = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
     int device = is_on_device ? properties->location.id : NO_DEVICE;
     event_acquired(call, &(struct object){KIND_MEMORY_POOL, (uintptr_t)*pool, .device = device});
-    pool_created(*pool, device);
+    pool_set_device(*pool, device);
     return status;
 }
 
 CUresult on_pool_destroy(CUmemoryPool pool) {
-    pool_forget(pool);
+    pool_set_device(pool, NO_DEVICE);
     return event_release(current_call(), KIND_MEMORY_POOL, (uintptr_t)pool);
 }
 

@@ -3,9 +3,9 @@
 static CUresult fill(CUdeviceptr address, size_t pitch, size_t row_bytes, size_t rows,
                      CUstream stream) {
     struct call *call = current_call();
-    CUresult status =
-        event_transfer(call, &(struct submission){WORK_MEMSET, NULL, row_bytes * rows,
-                                                  .stream = call_stream(call, stream)});
+    stream = call_stream(call, call->function->flags & HAS_NO_STREAM ? NULL : stream);
+    CUresult status = event_transfer(
+        call, &(struct submission){WORK_MEMSET, NULL, row_bytes * rows, .stream = stream});
     if (UNLIKELY(status != CUDA_SUCCESS))
         event_refused(
             call, status,
@@ -15,22 +15,14 @@ static CUresult fill(CUdeviceptr address, size_t pitch, size_t row_bytes, size_t
     return status;
 }
 
-/* Each width of value has four forms: one or two dimensions, with or without a stream. */
-#define MEMSETS(bits, type)                                                                   \
-    CUresult on_memset_##bits(CUdeviceptr address, type value, size_t count) {                \
-        return fill(address, 0, count * sizeof value, 1, NULL);                               \
-    }                                                                                         \
-    CUresult on_memset_##bits##_async(CUdeviceptr address, type value, size_t count,          \
-                                      CUstream stream) {                                      \
-        return fill(address, 0, count * sizeof value, 1, stream);                             \
-    }                                                                                         \
-    CUresult on_memset_2d_##bits(CUdeviceptr address, size_t pitch, type value, size_t width, \
-                                 size_t height) {                                             \
-        return fill(address, pitch, width * sizeof value, height, NULL);                      \
-    }                                                                                         \
-    CUresult on_memset_2d_##bits##_async(CUdeviceptr address, size_t pitch, type value,       \
-                                         size_t width, size_t height, CUstream stream) {      \
-        return fill(address, pitch, width * sizeof value, height, stream);                    \
+/* Each width of value has a decoder for one dimension and for two. */
+#define MEMSETS(bits, type)                                                                     \
+    CUresult on_memset_##bits(CUdeviceptr address, type value, size_t count, CUstream stream) { \
+        return fill(address, 0, count * sizeof value, 1, stream);                               \
+    }                                                                                           \
+    CUresult on_memset_2d_##bits(CUdeviceptr address, size_t pitch, type value, size_t width,   \
+                                 size_t height, CUstream stream) {                              \
+        return fill(address, pitch, width * sizeof value, height, stream);                      \
     }
 
 MEMSETS(8, unsigned char)

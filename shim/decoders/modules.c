@@ -7,9 +7,10 @@ static void say_refused(struct call *call, CUresult status, const void *image) {
     event_refused(call, status, &(struct operands){OPERANDS_IMAGE, .image = image});
 }
 
-/* A library outlasts every context. */
-static CUresult load(void *const *output, const void *image, bool is_library) {
+/* It also serves libraries of GPU code, which outlast every context. */
+CUresult on_module_load_data(CUmodule *output, const void *image) {
     struct call *call = current_call();
+    bool is_library = call->function->flags & LOADS_LIBRARY;
     struct context *context = context_current();
     struct object module = {KIND_MODULE, .device = context_device(context),
                             .context = is_library ? NULL : context};
@@ -20,29 +21,13 @@ static CUresult load(void *const *output, const void *image, bool is_library) {
     }
     module.address = (uintptr_t)*output;
     if (is_library)
-        image_note_library(*output, image);
+        image_note_library((CUlibrary)*output, image);
     event_code_loaded(call, &module, image);
     return status;
 }
 
 CUresult on_module_load(CUmodule *module, const char *path) {
-    return load((void **)module, NULL, false);
-}
-
-CUresult on_module_load_data(CUmodule *module, const void *image) {
-    return load((void **)module, image, false);
-}
-
-CUresult on_library_load_data(CUlibrary *library, const void *image, CUjit_option *jit_options,
-                              void **jit_values, unsigned jit_count, CUlibraryOption *options,
-                              void **values, unsigned count) {
-    return load((void **)library, image, true);
-}
-
-CUresult on_library_load_file(CUlibrary *library, const char *path, CUjit_option *jit_options,
-                              void **jit_values, unsigned jit_count, CUlibraryOption *options,
-                              void **values, unsigned count) {
-    return load((void **)library, NULL, true);
+    return on_module_load_data(module, NULL);
 }
 
 CUresult on_module_unload(CUmodule module) {
@@ -56,12 +41,10 @@ CUresult on_module_unload(CUmodule module) {
 CUresult on_library_get_kernel(CUkernel *kernel, CUlibrary library, const char *name) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
-    if (status == CUDA_SUCCESS) {
-        kernel_is_from_library(*kernel);
-        kernel_was_looked_up((CUfunction)*kernel, name);
-    } else {
+    if (status == CUDA_SUCCESS)
+        kernel_was_looked_up((CUfunction)*kernel, name, true);
+    else
         say_refused(call, status, image_of_library(library));
-    }
     return status;
 }
 
@@ -77,13 +60,13 @@ CUresult on_library_get_global(CUdeviceptr *address, size_t *bytes, CUlibrary li
 CUresult on_kernel_get_function(CUfunction *function, CUkernel kernel) {
     CUresult status = event_code_needed(current_call(), NULL, kernel);
     if (status == CUDA_SUCCESS)
-        kernel_was_looked_up(*function, kernel_noted_name((CUfunction)kernel));
+        kernel_was_looked_up(*function, kernel_noted_name((CUfunction)kernel), false);
     return status;
 }
 
 CUresult on_module_get_function(CUfunction *function, CUmodule module, const char *name) {
     CUresult status = call_forward(current_call());
     if (status == CUDA_SUCCESS)
-        kernel_was_looked_up(*function, name);
+        kernel_was_looked_up(*function, name, false);
     return status;
 }

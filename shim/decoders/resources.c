@@ -56,11 +56,7 @@ cudaError_t on_runtime_surface_destroy(cudaSurfaceObject_t surface) {
 
 CUresult on_external_import(CUexternalMemory *memory,
                             const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *description) {
-    struct call *call = current_call();
-    CUresult status = call_forward(call);
-    if (status == CUDA_SUCCESS)
-        acquired_in_context(call, KIND_EXTERNAL, (uintptr_t)*memory, description->size);
-    return status;
+    return create_in_context(KIND_EXTERNAL, memory, description ? description->size : 0);
 }
 
 CUresult on_external_destroy(CUexternalMemory memory) {
@@ -69,11 +65,7 @@ CUresult on_external_destroy(CUexternalMemory memory) {
 
 CUresult on_external_map(CUdeviceptr *address, CUexternalMemory memory,
                          const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *part) {
-    struct call *call = current_call();
-    CUresult status = call_forward(call);
-    if (status == CUDA_SUCCESS)
-        acquired_in_context(call, KIND_EXTERNAL_BUFFER, *address, part->size);
-    return status;
+    return create_in_context(KIND_EXTERNAL_BUFFER, address, part ? part->size : 0);
 }
 
 CUresult on_graphics_map(unsigned count, CUgraphicsResource *resources, CUstream stream) {

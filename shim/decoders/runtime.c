@@ -24,41 +24,19 @@ cudaError_t on_runtime_alloc(void **address, size_t bytes) {
     return forward_sized(bytes);
 }
 
-cudaError_t on_runtime_free(void *address) {
-    return release(KIND_DEVICE, address);
-}
-
-cudaError_t on_runtime_host_unregister(void *address) {
-    return release(KIND_REGISTERED, address);
-}
-
-cudaError_t on_runtime_free_array(cudaArray_t array) {
-    return release(KIND_ARRAY, array);
-}
-
-cudaError_t on_runtime_stream_destroy(cudaStream_t stream) {
-    return release(KIND_STREAM, stream);
-}
-
-cudaError_t on_runtime_event_destroy(cudaEvent_t event) {
-    return release(KIND_EVENT, event);
-}
-
-cudaError_t on_runtime_graph_exec_destroy(cudaGraphExec_t executable) {
-    return release(KIND_GRAPH_EXEC, executable);
-}
-
-cudaError_t on_runtime_pool_destroy(cudaMemPool_t pool) {
-    return release(KIND_MEMORY_POOL, pool);
-}
-
-cudaError_t on_runtime_library_unload(cudaLibrary_t library) {
-    return release(KIND_MODULE, library);
-}
-
-cudaError_t on_runtime_external_destroy(cudaExternalMemory_t memory) {
-    return release(KIND_EXTERNAL, memory);
-}
+#define RELEASE(decoder, type, kind)   \
+    cudaError_t decoder(type object) { \
+        return release(kind, object);  \
+    }
+RELEASE(on_runtime_free, void *, KIND_DEVICE)
+RELEASE(on_runtime_host_unregister, void *, KIND_REGISTERED)
+RELEASE(on_runtime_free_array, cudaArray_t, KIND_ARRAY)
+RELEASE(on_runtime_stream_destroy, cudaStream_t, KIND_STREAM)
+RELEASE(on_runtime_event_destroy, cudaEvent_t, KIND_EVENT)
+RELEASE(on_runtime_graph_exec_destroy, cudaGraphExec_t, KIND_GRAPH_EXEC)
+RELEASE(on_runtime_pool_destroy, cudaMemPool_t, KIND_MEMORY_POOL)
+RELEASE(on_runtime_library_unload, cudaLibrary_t, KIND_MODULE)
+RELEASE(on_runtime_external_destroy, cudaExternalMemory_t, KIND_EXTERNAL)
 
 _Static_assert((int)cudaMemcpyHostToDevice == HOST_TO_DEVICE &&
                    (int)cudaMemcpyDeviceToHost == DEVICE_TO_HOST &&

@@ -4,7 +4,6 @@
 CUresult on_stream_create(CUstream *stream, unsigned flags) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
-    contexts_note_new_stream();
     if (status != CUDA_SUCCESS)
         return status;
     /* A green context's stream can be made while another context is current. */
@@ -19,11 +18,7 @@ CUresult on_stream_destroy(CUstream stream) {
 }
 
 CUresult on_event_create(CUevent *event, unsigned flags) {
-    struct call *call = current_call();
-    CUresult status = call_forward(call);
-    if (status == CUDA_SUCCESS)
-        acquired_in_context(call, KIND_EVENT, (uintptr_t)*event, 0);
-    return status;
+    return create_in_context(KIND_EVENT, event, 0);
 }
 
 CUresult on_event_destroy(CUevent event) {
@@ -91,12 +86,6 @@ CUresult on_event_query(CUevent event) {
 }
 
 CUresult on_host_function(CUstream stream, CUhostFn function, void *data) {
-    struct call *call = current_call();
-    return event_host_function(call, call_stream(call, stream), function, 1);
-}
-
-CUresult on_stream_callback(CUstream stream, CUstreamCallback function, void *data,
-                            unsigned flags) {
     struct call *call = current_call();
     return event_host_function(call, call_stream(call, stream), function, 1);
 }

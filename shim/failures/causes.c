@@ -55,7 +55,7 @@ bool diagnose_context(struct failure *failure, int status, struct handles handle
         return false;
     /* The ledger is asked, since the driver may crash on a stream that has been destroyed. */
     struct block stream = {.context = context_current()};
-    bool is_default = handles.stream == CU_STREAM_LEGACY || handles.stream == CU_STREAM_PER_THREAD;
+    bool is_default = stream_is_default(handles.stream);
     if (!is_default && !ledger_find(KIND_STREAM, (uintptr_t)handles.stream, &stream))
         return false;
     const char *where = is_default ? "is used in" : "the stream belongs to";
@@ -79,19 +79,15 @@ void diagnosis_note_image(const void *image, int status) {
 }
 
 bool diagnose_architecture(struct failure *failure, int status, const void *image) {
-    int device = context_device(context_current()), major, minor;
-    if ((status != CUDA_ERROR_NO_BINARY_FOR_GPU && status != CUDA_ERROR_INVALID_PTX) ||
-        device == NO_DEVICE ||
-        !DRIVER_OK(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                   device) ||
-        !DRIVER_OK(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-                   device))
+    if (status != CUDA_ERROR_NO_BINARY_FOR_GPU && status != CUDA_ERROR_INVALID_PTX)
         return false;
-    int gpu = 10 * major + minor;
+    int device = context_device(context_current());
+    int gpu = 10 * device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+              device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     struct image_targets built = image_targets(image ? image : last_refused_image);
     if (!image)
         last_refused_image = NULL;
-    if (status == CUDA_ERROR_INVALID_PTX && built.oldest <= gpu)
+    if (gpu == 0 || (status == CUDA_ERROR_INVALID_PTX && built.oldest <= gpu))
         return false;
     conclude(failure, CAUSE_WRONG_ARCHITECTURE, NO_EARLIER_CALL,
              "The code was built for %s, but device %d is sm_%d. Build it with -arch=sm_%d, or add "

@@ -9,7 +9,7 @@
 struct whereabouts {
     uintptr_t address;
     struct pointer_facts facts;
-    bool is_pageable;
+    bool is_pageable, is_unmapped;
     bool is_live, was_freed;
     struct block live; /* holds the address, or ends just before it */
     struct freed_block freed;
@@ -18,6 +18,7 @@ struct whereabouts {
 static struct whereabouts ask_system(uintptr_t address) {
     struct whereabouts where = {.address = address, .facts = pointer_facts(address)};
     where.is_pageable = !where.facts.known && process_can_read(address);
+    where.is_unmapped = !where.facts.known && !where.is_pageable;
     return where;
 }
 
@@ -29,17 +30,13 @@ static void ask_ledger(struct whereabouts *where) {
         where->was_freed = ledger_find_freed(space, where->address, &where->freed);
 }
 
-static enum kind kind_of(const struct block *block) {
-    return block->group->source.kind;
-}
-
 static void name_block(struct diagnosis *diagnosis, const struct block *block) {
+    enum kind kind = block->group->source.kind;
     diagnosis->block = *block;
-    if (kind_of(block) == KIND_ADDRESS_RANGE)
+    if (kind == KIND_ADDRESS_RANGE)
         explain(diagnosis, "a %s-byte address range", format_count(block->bytes).text);
     else
-        explain(diagnosis, "a %s-byte %s block", format_count(block->bytes).text,
-                kinds[kind_of(block)].name);
+        explain(diagnosis, "a %s-byte %s block", format_count(block->bytes).text, kinds[kind].name);
 }
 
 static void name_freed_block(struct diagnosis *diagnosis, const struct freed_block *freed) {
@@ -76,7 +73,7 @@ static void judge_free(struct diagnosis *diagnosis, const char *call,
                        const struct whereabouts *where) {
     uintptr_t address = where->address;
     if (where->is_live && where->live.address == address) {
-        const char *right = right_deallocator(kind_of(&where->live), call);
+        const char *right = right_deallocator(where->live.group->source.kind, call);
         diagnosis->cause = right ? CAUSE_WRONG_DEALLOCATOR : NO_CAUSE;
         explain(diagnosis, "The pointer is ");
         name_block(diagnosis, &where->live);
@@ -91,7 +88,7 @@ static void judge_free(struct diagnosis *diagnosis, const char *call,
                 format_count((int64_t)(address - where->live.address)).text);
         name_block(diagnosis, &where->live);
         explain(diagnosis, ", not at its start.");
-    } else if (where->was_freed && !where->is_pageable && !where->facts.known) {
+    } else if (where->was_freed && where->is_unmapped) {
         diagnosis->cause = CAUSE_INTERIOR_POINTER;
         explain(diagnosis, "The pointer is at offset %s of ",
                 format_count((int64_t)(address - where->freed.block.address)).text);
@@ -117,19 +114,11 @@ struct end {
     struct whereabouts where;
 };
 
-static bool is_on_device(const struct end *end) {
-    return end->range.side == SIDE_NO_POINTER || end->where.facts.on_device;
-}
-
-static bool is_on_host(const struct end *end) {
-    return end->where.is_pageable || (end->where.facts.known && !end->where.facts.on_device);
-}
-
 /* Each of these returns whether it found the cause. */
 
 static bool check_freed(struct diagnosis *diagnosis, const struct end *end) {
     const struct whereabouts *where = &end->where;
-    if (where->is_live || !where->was_freed || where->facts.known || where->is_pageable)
+    if (where->is_live || !where->was_freed || !where->is_unmapped)
         return false;
     diagnosis->cause = CAUSE_USE_AFTER_FREE;
     explain(diagnosis, "The %s is in ", end->name);
@@ -139,7 +128,7 @@ static bool check_freed(struct diagnosis *diagnosis, const struct end *end) {
 
 static bool check_bounds(struct diagnosis *diagnosis, const struct end *end) {
     struct block block = end->where.live;
-    bool is_just_past = !end->where.is_live && !end->where.facts.known && !end->where.is_pageable &&
+    bool is_just_past = !end->where.is_live && end->where.is_unmapped &&
                         ledger_find_containing(KIND_DEVICE, end->range.address - 1, &block);
     if ((!end->where.is_live && !is_just_past) || block.bytes == 0)
         return false;
@@ -162,8 +151,9 @@ static bool check_bounds(struct diagnosis *diagnosis, const struct end *end) {
 
 static bool check_direction(struct diagnosis *diagnosis, const struct end *end,
                             const struct end *other) {
+    bool other_is_on_device = other->range.side == SIDE_NO_POINTER || other->where.facts.on_device;
     if (end->range.side != SIDE_DEVICE || !end->where.is_pageable || !other->name ||
-        !is_on_device(other))
+        !other_is_on_device)
         return false;
     diagnosis->cause = CAUSE_WRONG_DIRECTION;
     explain(diagnosis, "The %s is host memory and the %s is on the device, but the call says %s.",
@@ -176,7 +166,7 @@ static bool check_direction(struct diagnosis *diagnosis, const struct end *end,
 
 static bool check_known(struct diagnosis *diagnosis, const struct end *end) {
     if (end->where.facts.known || end->where.is_live ||
-        (is_on_host(end) && end->range.side != SIDE_DEVICE))
+        (end->where.is_pageable && end->range.side != SIDE_DEVICE))
         return false;
     say_unknown(diagnosis, end->name, &end->where);
     return true;

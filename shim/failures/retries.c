@@ -14,18 +14,14 @@ void retries_note_refusal(struct failure_state *own, struct failure *failure) {
     own->refusals[slot].count++;
 }
 
-/* Frameworks back off inside their own code, at one line of the user's. */
-static bool same_python_line(const struct stack *a, const struct stack *b) {
-    return a && a->python_count > 0 && same_line(a, b);
-}
-
 COLD void retries_note_success(struct failure_state *own, const struct call *call, size_t bytes) {
     const struct stack *stack = call_stack(call);
     for (size_t i = 0; i < own->refusal_count; i++) {
         const struct refusal *refusal = &own->refusals[i];
         const struct stack *refused = refusal->failure->key.stack;
-        if (refusal->bytes == bytes || (stack && refused == stack) ||
-            same_python_line(refused, stack))
+        /* A framework retries from elsewhere in its own code, but at the same Python line. */
+        bool is_same_line = refused && refused->python_count > 0 && same_line(refused, stack);
+        if (refusal->bytes == bytes || (stack && refused == stack) || is_same_line)
             ADD(refusal->failure->retries_succeeded, refusal->count);
     }
     own->refusal_count = 0;

@@ -2,7 +2,6 @@
 #include "base/clock.h"
 #include "gpu/gauge.h"
 #include "gpu/memory.h"
-#include "gpu/nvml.h"
 #include "record/ledger.h"
 #include "record/session.h"
 

@@ -12,19 +12,8 @@
 /* The driver reuses handles, and a record is reused with them. */
 INTERN_TABLE(context_table, "contexts");
 
-/* Most programs have no other. */
-static PER_PROCESS _Atomic(struct context *) first;
-static PER_PROCESS atomic_bool has_second;
-
-APART static struct context *record_of(CUcontext handle) {
-    if (!handle)
-        return NULL;
-    struct context *context = intern(&context_table, &handle, sizeof handle, sizeof *context);
-    struct context *earlier = NULL;
-    if (!has_second && !atomic_compare_exchange_strong(&first, &earlier, context) &&
-        earlier != context)
-        has_second = true;
-    return context;
+static struct context *record_of(CUcontext handle) {
+    return handle ? intern(&context_table, &handle, sizeof handle, sizeof(struct context)) : NULL;
 }
 
 struct context *context_opened(CUcontext handle, int device, enum context_type type) {
@@ -53,10 +42,8 @@ COLD static void ask_for_device(struct context *context) {
         context_leave();
 }
 
-static struct context *context_of(CUcontext handle) {
-    struct context *context = first;
-    if (UNLIKELY(!context || context->handle != handle))
-        context = record_of(handle);
+APART static struct context *context_of(CUcontext handle) {
+    struct context *context = record_of(handle);
     if (context && LOAD(context->type) == CONTEXT_UNKNOWN)
         ask_for_device(context);
     return context;
@@ -68,41 +55,21 @@ struct context *context_current(void) {
 }
 
 bool contexts_are_several(void) {
-    return LOAD(has_second);
+    const struct context *first = intern_first(&context_table);
+    return first && intern_next(first);
 }
 
 struct context *context_needed(void) {
-    struct context *context = LOAD(first);
-    bool is_sole = LIKELY(context) && LIKELY(!LOAD(has_second)) &&
-                   LIKELY(LOAD(context->type) != CONTEXT_UNKNOWN);
-    return is_sole ? context : context_current();
-}
-
-/* A handle means another stream only after one has been created. */
-static atomic_uint_least64_t streams_created;
-
-void contexts_note_new_stream(void) {
-    streams_created++;
+    struct context *first = intern_first(&context_table);
+    bool is_sole = first && !intern_next(first) && LOAD(first->type) != CONTEXT_UNKNOWN;
+    return LIKELY(is_sole) ? first : context_current();
 }
 
 APART struct context *context_of_stream(CUstream stream) {
     CUcontext handle;
-    if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+    if (stream_is_default(stream))
         return context_current();
     return DRIVER_OK(cuStreamGetCtx, stream, &handle) ? context_of(handle) : NULL;
-}
-
-int context_device_of_stream(CUstream stream) {
-    static THREAD_LOCAL struct known_stream {
-        CUstream stream;
-        uint64_t streams_created;
-        int device;
-    } last;
-    uint64_t created = streams_created;
-    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-    if (is_default || last.stream != stream || last.streams_created != created)
-        last = (struct known_stream){stream, created, context_device(context_of_stream(stream))};
-    return last.device;
 }
 
 struct context *context_primary(int device) {

@@ -49,10 +49,6 @@ static inline int context_device(const struct context *context) {
     return context ? LOAD(context->device) : NO_DEVICE;
 }
 
-/* Each thread remembers its last answer, which spares a loop the driver's lock. */
-int context_device_of_stream(CUstream stream);
-void contexts_note_new_stream(void);
-
 /* After a call that destroyed or released the context. Returns whether it is gone. */
 bool context_closed(struct context *context, bool was_released);
 bool context_is_alive(const struct context *context);

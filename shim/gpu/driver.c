@@ -58,6 +58,11 @@ void *driver_export(const char *symbol) {
     return driver_find() ? dynamic_function(&exports, symbol, NULL) : NULL;
 }
 
+int device_attribute(int device, CUdevice_attribute name) {
+    int value;
+    return device >= 0 && DRIVER_OK(cuDeviceGetAttribute, &value, name, device) ? value : 0;
+}
+
 static void on_log_line(void *data, CUlogLevel level, char *line, size_t length) {
     (void)data, (void)level;
     struct thread *thread = here.thread;

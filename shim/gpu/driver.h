@@ -28,6 +28,9 @@ COLD void *driver_look_up(_Atomic(void *) *cache, const char *symbol);
 /* What that driver exports under the name, or NULL. */
 void *driver_export(const char *symbol);
 
+/* 0 if the driver does not say. `device` may be NO_DEVICE. */
+int device_attribute(int device, CUdevice_attribute name);
+
 /* Sends the driver's explanations to the calling thread's `log`, where the driver can. */
 void driver_listen_to_log(void);
 

@@ -24,17 +24,14 @@ bool gauge_is_first_use(const struct context *context, const void *handle, enum 
 int64_t context_local_bytes(struct context *context) {
     enum { USUAL_STACK_BYTES = 1024 };
     size_t stack_bytes;
-    int processors, threads, device = context->device;
     if (!context_enter(context))
         return context->local_bytes;
     CUstreamCaptureMode mode = capture_relax();
-    if (DRIVER_OK(cuCtxGetLimit, &stack_bytes, CU_LIMIT_STACK_SIZE) &&
-        DRIVER_OK(cuDeviceGetAttribute, &processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-                  device) &&
-        DRIVER_OK(cuDeviceGetAttribute, &threads,
-                  CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device))
+    if (DRIVER_OK(cuCtxGetLimit, &stack_bytes, CU_LIMIT_STACK_SIZE))
         context->local_bytes =
-            MAX((int64_t)stack_bytes - USUAL_STACK_BYTES, 0) * processors * threads;
+            MAX((int64_t)stack_bytes - USUAL_STACK_BYTES, 0) *
+            device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+            device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
     capture_restore(mode);
     context_leave();
     return context->local_bytes;
@@ -60,9 +57,4 @@ struct taken gauge_read(struct gauge gauge) {
         return (struct taken){0};
     return (struct taken){now.unexplained_bytes - gauge.unexplained_bytes,
                           now.local_bytes - gauge.local_bytes};
-}
-
-void gauge_charge(struct context *context, int64_t bytes) {
-    if (context)
-        context->taken_bytes += bytes;
 }

@@ -19,9 +19,6 @@ struct gauge gauge_start(struct context *context);
 /* Leaves out what other threads have allocated or been charged meanwhile. */
 struct taken gauge_read(struct gauge gauge);
 
-/* Adds to what the context's modules, graphs and code are known to take. */
-void gauge_charge(struct context *context, int64_t bytes);
-
 /* Whether this is the first time that a handle is so used in a context. Either use may load its
  * code, and only a launch reserves its local memory. */
 enum use { USE_LOAD, USE_LAUNCH };

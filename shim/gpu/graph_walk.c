@@ -5,7 +5,7 @@
 #include "gpu/driver.h"
 #include "record/graphs.h"
 
-typedef LIST(struct graph_step) step_list;
+typedef LIST(struct allocation) step_list;
 
 /* Nodes come in the order they were added, which is one order in which they can run. */
 static void add_steps(struct arena *arena, CUgraph graph, step_list *steps) {
@@ -24,11 +24,13 @@ static void add_steps(struct arena *arena, CUgraph graph, step_list *steps) {
             continue;
         if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
             DRIVER_OK(cuGraphMemAllocNodeGetParams, nodes[i], &allocation))
-            *LIST_ADD(arena, *steps) = (struct graph_step){
-                allocation.dptr, (int64_t)allocation.bytesize, allocation.poolProps.location.id};
+            *LIST_ADD(arena, *steps) =
+                (struct allocation){.address = allocation.dptr,
+                                    .bytes = (int64_t)allocation.bytesize,
+                                    .source.device = allocation.poolProps.location.id};
         else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE &&
                  DRIVER_OK(cuGraphMemFreeNodeGetParams, nodes[i], &freed))
-            *LIST_ADD(arena, *steps) = (struct graph_step){.address = freed};
+            *LIST_ADD(arena, *steps) = (struct allocation){.address = freed};
         else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
                  DRIVER_OK(cuGraphChildGraphNodeGetGraph, nodes[i], &child))
             add_steps(arena, child, steps);

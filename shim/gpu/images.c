@@ -1,7 +1,7 @@
 #include "gpu/images.h"
 
 #include "stack/modules.h"
-#include "support/intern.h"
+#include "support/handle_map.h"
 #include "support/process.h"
 
 #include <elf.h>
@@ -84,26 +84,13 @@ struct image_targets image_targets(const void *image) {
     return targets;
 }
 
-bool image_needs_compiling(const void *image, int major) {
-    struct image_targets targets = image_targets(image);
-    return targets.has_ptx && !(targets.machine_majors >> major % 64 & 1);
-}
-
 DETAIL_TABLE(library_images, "libraries of kernels");
 
-struct library_image {
-    CUlibrary library;
-    _Atomic(const void *) image;
-};
-
 void image_note_library(CUlibrary library, const void *image) {
-    struct library_image *known = intern(&library_images, &library, sizeof library, sizeof *known);
-    if (known)
-        known->image = image;
+    handle_map_set(&library_images, library, image);
 }
 
 const void *image_of_library(CUlibrary library) {
-    const struct library_image *known = intern_find(&library_images, &library, sizeof library);
-    const void *image = known ? known->image : NULL;
+    const void *image = handle_map_get(&library_images, library);
     return image && module_at((uintptr_t)image) ? image : NULL;
 }

@@ -14,8 +14,6 @@ struct image_targets {
 /* Reads nothing that is not mapped. `image` may be NULL. */
 struct image_targets image_targets(const void *image);
 
-bool image_needs_compiling(const void *image, int major);
-
 /* The driver looks at a library's image only when one of its kernels is first needed. */
 void image_note_library(CUlibrary library, const void *image);
 /* NULL unless the image is part of a loaded file, and so still there. */

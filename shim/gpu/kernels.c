@@ -1,41 +1,31 @@
 #include "gpu/kernels.h"
 
 #include "gpu/driver.h"
-#include "support/intern.h"
+#include "support/handle_map.h"
 
 INTERN_TABLE(handles, "kernel handles");
 DETAIL_TABLE(library_kernels, "library kernels");
 DETAIL_TABLE(noted_names, "kernel names");
 
-struct noted_name {
-    CUfunction handle;
-    _Atomic(const char *) name;
-};
-
 static bool driver_names_kernels(void) {
     enum { FIRST_VERSION_THAT_DOES = 12030 };
-    static atomic_int known_version;
-    int version = LOAD(known_version);
-    if (!version && DRIVER_OK(cuDriverGetVersion, &version))
-        STORE(known_version, version);
-    return version >= FIRST_VERSION_THAT_DOES;
+    int version;
+    return DRIVER_OK(cuDriverGetVersion, &version) && version >= FIRST_VERSION_THAT_DOES;
 }
 
 PER_PROCESS atomic_int kernels_unloads_under_way;
 
-void kernel_was_looked_up(CUfunction handle, const char *name) {
+void kernel_was_looked_up(CUfunction handle, const char *name, bool is_library_kernel) {
+    if (is_library_kernel) /* spares look_up() a failing call, which the driver would log */
+        intern(&library_kernels, &handle, sizeof handle, sizeof handle);
     if (kernels_unloads_under_way > 0)
         kernels_forget();
-    if (!name || driver_names_kernels())
-        return;
-    struct noted_name *noted = intern(&noted_names, &handle, sizeof handle, sizeof *noted);
-    if (noted)
-        noted->name = intern_text(name);
+    if (name && !driver_names_kernels())
+        handle_map_set(&noted_names, handle, intern_text(name));
 }
 
 const char *kernel_noted_name(CUfunction handle) {
-    const struct noted_name *noted = intern_find(&noted_names, &handle, sizeof handle);
-    return noted ? noted->name : NULL;
+    return handle_map_get(&noted_names, handle);
 }
 
 struct known_handle {
@@ -90,8 +80,4 @@ CUlibrary kernel_library(CUkernel handle) {
 
 void kernels_forget(void) {
     kernels_unloads++;
-}
-
-void kernel_is_from_library(CUkernel handle) {
-    intern(&library_kernels, &handle, sizeof handle, sizeof handle);
 }

@@ -8,7 +8,7 @@
 const char *kernel_name(CUfunction handle);
 
 /* A driver before 12.3 cannot name a handle, so the name that it was looked up by is kept. */
-void kernel_was_looked_up(CUfunction handle, const char *name);
+void kernel_was_looked_up(CUfunction handle, const char *name, bool is_library_kernel);
 /* NULL if none was kept. */
 const char *kernel_noted_name(CUfunction handle);
 
@@ -24,6 +24,3 @@ void kernels_forget(void);
 extern atomic_uint kernels_unloads;
 /* Counted around such a call: the driver may reuse a handle before the call has returned. */
 extern atomic_int kernels_unloads_under_way;
-
-/* Spares the shim a failing call, which the driver would put in the program's log. */
-void kernel_is_from_library(CUkernel handle);

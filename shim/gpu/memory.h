@@ -1,19 +1,22 @@
-/* What the driver knows of addresses, arrays and stream-ordered pools. */
+/* What the driver knows of addresses, arrays, stream-ordered pools and this process's memory. */
 #pragma once
 
 #include "base/common.h"
 #include "gpu/cuda_api.h"
 
-void pool_created(CUmemoryPool pool, int device);
-/* Call before the pool is destroyed. */
-void pool_forget(CUmemoryPool pool);
+/* Call after a pool is created, and with NO_DEVICE before it is destroyed. */
+void pool_set_device(CUmemoryPool pool, int device);
 
 /* What the device's pools, and its graphs', hold beyond their live blocks. Tells the ledger too. */
-int64_t pools_reserve(int device);
+int64_t pools_reserve(int index);
 
 /* Whether the pool would give memory back at the next synchronise, were all its blocks free.
  * NULL means the device's current pool. */
 bool pool_releases_memory(CUmemoryPool pool, int device);
+
+/* The memory that this process has on the device with that UUID, without managed memory; or -1 if
+ * NVML cannot tell. It loads NVML, and may wait two seconds for that. */
+int64_t nvml_own_bytes(const char *uuid);
 
 struct pointer_facts {
     bool known; /* false for pageable host memory, and for addresses that mean nothing */

@@ -1,6 +1,5 @@
-#include "gpu/nvml.h"
-
 #include "base/clock.h"
+#include "gpu/memory.h"
 #include "support/loader.h"
 #include "support/own_thread.h"
 

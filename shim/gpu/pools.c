@@ -5,6 +5,8 @@
 #include "record/session.h"
 #include "support/intern.h"
 
+#include <sys/param.h>
+
 DETAIL_TABLE(pools, "memory pools");
 
 struct pool {
@@ -33,9 +35,8 @@ static int64_t note_reserve(const struct pool *pool) {
     return bytes;
 }
 
-/* The pool before it has done its job by now, so a snapshot of a program that leaks them is right.
- */
-void pool_created(CUmemoryPool handle, int device) {
+/* A new pool also updates the previous one's reserve, so that snapshots show leaked pools. */
+void pool_set_device(CUmemoryPool handle, int device) {
     static PER_PROCESS const struct pool *newest;
     lock_take(&asking);
     struct pool *pool = intern(&pools, &handle, sizeof handle, sizeof *pool);
@@ -47,41 +48,25 @@ void pool_created(CUmemoryPool handle, int device) {
     lock_release(&asking);
 }
 
-void pool_forget(CUmemoryPool handle) {
-    pool_created(handle, NO_DEVICE);
-}
-
-static int64_t graphs_reserve(int index) {
+int64_t pools_reserve(int index) {
     const struct device *device = device_at(index);
-    cuuint64_t reserved;
-    if (!device || !graph_any_allocation() ||
-        !DRIVER_OK(cuDeviceGetGraphMemAttribute, index, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
-                   &reserved))
-        return 0;
-    ledger_lock();
-    int64_t bytes = (int64_t)reserved - device->live[KIND_GRAPH];
-    ledger_unlock();
-    return bytes > 0 ? bytes : 0;
-}
-
-/* Asking for the default pool may create it. */
-static bool has_used_pools(int index) {
-    const struct device *device = device_at(index);
-    ledger_lock();
-    bool used = device && device->peak[KIND_POOL] > 0;
-    ledger_unlock();
-    return used;
-}
-
-int64_t pools_reserve(int device) {
+    cuuint64_t for_graphs;
     CUmemoryPool standard;
-    int64_t bytes = graphs_reserve(device);
-    if (!has_used_pools(device))
+    if (!device)
+        return 0;
+    if (!graph_any_allocation() || !DRIVER_OK(cuDeviceGetGraphMemAttribute, index,
+                                              CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &for_graphs))
+        for_graphs = 0;
+    ledger_lock();
+    int64_t bytes = MAX((int64_t)for_graphs - device->live[KIND_GRAPH], 0);
+    bool has_used_pools = device->peak[KIND_POOL] > 0;
+    ledger_unlock();
+    if (!has_used_pools) /* asking for the default pool may create it */
         return bytes;
-    bytes += DRIVER_OK(cuDeviceGetDefaultMemPool, &standard, device) ? reserve_of(standard) : 0;
+    bytes += DRIVER_OK(cuDeviceGetDefaultMemPool, &standard, index) ? reserve_of(standard) : 0;
     lock_take(&asking);
     INTERN_EACH (struct pool, pool, pools)
-        bytes += pool->device == device ? note_reserve(pool) : 0;
+        bytes += pool->device == index ? note_reserve(pool) : 0;
     lock_release(&asking);
     return bytes;
 }

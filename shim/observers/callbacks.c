@@ -38,15 +38,11 @@ APART static void run(uintptr_t a, uintptr_t b, uintptr_t c, size_t index) {
 EACH_IN_OCTAL(DEFINE_WRAPPER)
 static host_function *const wrappers[MOST_CALLBACKS] = {EACH_IN_OCTAL(NAME_WRAPPER)};
 
-static const struct callback *add(struct callback_key key) {
+static struct callback *add(struct callback_key key) {
     unsigned index = callbacks_taken < MOST_CALLBACKS ? callbacks_taken++ : MOST_CALLBACKS;
-    if (index >= MOST_CALLBACKS)
-        return NULL;
-    struct callback fresh = {key, .wrapper = wrappers[index]};
-    struct callback *added = intern_add(&callback_table, &fresh, sizeof key, sizeof fresh);
-    if (added && added->wrapper == fresh.wrapper)
-        callbacks[index] = added;
-    return added;
+    struct callback fresh = {key, .index = index};
+    return index < MOST_CALLBACKS ? intern_add(&callback_table, &fresh, sizeof key, sizeof fresh)
+                                  : NULL;
 }
 
 const void *callbacks_wrap(const struct call *call, const void *function,
@@ -56,11 +52,11 @@ const void *callbacks_wrap(const struct call *call, const void *function,
         capture_takes(stream))
         return function;
     struct callback_key key = {function, call_detail_stack(call)};
-    const struct callback *callback = intern_find(&callback_table, &key, sizeof key);
+    struct callback *callback = intern_find(&callback_table, &key, sizeof key);
     if (!callback && key.stack && !attribute(key.stack, NULL).library)
         callback = add(key);
-    for (size_t i = 0; callback && i < MOST_CALLBACKS; i++)
-        if (callbacks[i] == callback) /* or another thread is still adding it */
-            return callback->wrapper;
-    return function;
+    if (!callback)
+        return function;
+    callbacks[callback->index] = callback; /* the thread that added it may not have got here yet */
+    return wrappers[callback->index];
 }

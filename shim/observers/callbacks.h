@@ -9,7 +9,7 @@ struct callback {
         const void *function;
         const struct stack *stack; /* of the call that gave it to a stream */
     } key;
-    const void *wrapper;
+    unsigned index; /* of its wrapper */
     /* Of the run that began last, until it returns. The time is 0 otherwise. */
     atomic_int_least64_t start_ns;
     _Atomic pid_t thread;

@@ -12,11 +12,10 @@ static const int64_t SHORTEST_COMPILATION = 30 * MILLISECOND;
 void compilation_note_image(const struct call *call, int64_t host_ns, const void *image) {
     if (host_ns < SHORTEST_COMPILATION || !image)
         return;
-    int device = context_device(context_current()), major;
-    if (device != NO_DEVICE &&
-        DRIVER_OK(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                  device) &&
-        image_needs_compiling(image, major))
+    int device = context_device(context_current());
+    int major = device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    struct image_targets targets = image_targets(image);
+    if (major && targets.has_ptx && !(targets.machine_majors >> major % 64 & 1))
         advice_note_compilation(call, host_ns);
 }
 

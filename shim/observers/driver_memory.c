@@ -22,7 +22,8 @@ int64_t driver_memory_charge(const struct call *call, struct gauge gauge) {
             ADD(site->count, 1);
         }
     }
-    gauge_charge(gauge.context, MAX(taken.bytes, 0));
+    if (taken.bytes > 0)
+        gauge.context->taken_bytes += taken.bytes;
     return MAX(taken.bytes, 0);
 }
 
@@ -33,7 +34,9 @@ void driver_memory_add_to_library(const struct call *call, CUlibrary library, CU
 }
 
 void driver_memory_refund(struct gauge gauge, int64_t bytes) {
-    gauge_charge(gauge.context, MAX(MIN(gauge_read(gauge).bytes, 0), -bytes - GRANULE));
+    int64_t change = gauge_read(gauge).bytes;
+    if (change < 0)
+        gauge.context->taken_bytes += MAX(change, -bytes - GRANULE);
 }
 
 void driver_memory_note_context(struct context *context, struct gauge before) {

@@ -6,7 +6,6 @@
 #include "record/library_handles.h"
 
 struct objects_state {
-
     struct library_handle *making_handle; /* in the outermost call */
 };
 

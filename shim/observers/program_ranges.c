@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "record/session.h"
+#include "support/keep_errno.h"
 
-#include <errno.h>
 #include <pthread.h>
 
 DETAIL_TABLE(range_names, "names of ranges");
@@ -60,6 +60,7 @@ static void create_exit_key(void) {
 }
 
 static bool has_room(void) {
+    KEEP_ERRNO;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!own && (own = pages_alloc(sizeof *own))) {
         pthread_once(&once, create_exit_key);
@@ -71,12 +72,14 @@ static bool has_room(void) {
 
 const char *range_name(const char *text) {
     enum { LONGEST = 200 };
+    KEEP_ERRNO;
     char name[LONGEST + 1];
     size_t size = (size_t)snprintf(name, sizeof name, "%.*s", LONGEST, text ? text : "") + 1;
     return locks_held ? NULL : intern(&range_names, name, size, size);
 }
 
 static struct range *range_to_count(const char *lasting_name) {
+    KEEP_ERRNO;
     return lasting_name && session.state != SESSION_PAUSED && !locks_held
                ? intern(&range_table, &lasting_name, sizeof lasting_name, sizeof(struct range))
                : NULL;
@@ -118,10 +121,10 @@ int program_ranges_pop(const void *domain) {
     return level;
 }
 
-void program_ranges_start(uint64_t id, const char *lasting_name) {
+uint64_t program_ranges_start(uint64_t id, const char *lasting_name) {
     struct range *range = range_to_count(lasting_name);
     if (!range || !has_room())
-        return;
+        return id;
     lock_take(&starting);
     size_t place = 0;
     while (place < started_places && started[place].range)
@@ -135,6 +138,7 @@ void program_ranges_start(uint64_t id, const char *lasting_name) {
         ADD(range->count, 1);
     }
     lock_release(&starting);
+    return id;
 }
 
 void program_ranges_end(uint64_t id) {
@@ -153,11 +157,9 @@ void program_ranges_end(uint64_t id) {
 }
 
 COLD void program_ranges_note_forward_pass(void) {
-    int saved_errno = errno;
     struct open_ranges *known = NULL;
     if (has_room() && !atomic_compare_exchange_strong(&of_trainer, &known, own) && known != own)
         has_two_trainers = true;
-    errno = saved_errno;
 }
 
 /* The ranges that work belongs to: its own thread's, and in a backward pass the trainer's. */

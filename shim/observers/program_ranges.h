@@ -26,8 +26,8 @@ const char *range_name(const char *text);
 int program_ranges_push(const void *domain, const char *lasting_name);
 int program_ranges_pop(const void *domain);
 
-/* These may overlap in any way. */
-void program_ranges_start(uint64_t id, const char *lasting_name);
+/* Started ranges may overlap in any way. Starting one returns `id`. */
+uint64_t program_ranges_start(uint64_t id, const char *lasting_name);
 void program_ranges_end(uint64_t id);
 
 void program_ranges_note_forward_pass(void);

@@ -1,5 +1,6 @@
 #include "record/communicators.h"
 
+#include "support/handle_map.h"
 #include "support/peek.h"
 
 DETAIL_TABLE(communicator_table, "communicators");
@@ -7,11 +8,6 @@ DETAIL_TABLE(transfers_table, "peers of sends and receives");
 DETAIL_TABLE(handle_table, "handles of communicators");
 
 PER_PROCESS struct communication communication;
-
-struct handle {
-    uintptr_t value;
-    _Atomic(struct communicator *) communicator;
-};
 
 /* With NCCL_COMM_ID set, every communicator of a job has the same unique id. Another rank of
  * the same one may be in this process too. */
@@ -52,10 +48,7 @@ struct communicator *communicator_add(struct membership membership, struct commu
 }
 
 void communicator_bind(uintptr_t handle, struct communicator *communicator) {
-    struct handle *known = intern(&handle_table, &handle, sizeof handle, sizeof *known);
-    if (known)
-        known->communicator = communicator;
-    else if (communicator)
+    if (!handle_map_set(&handle_table, (void *)handle, communicator) && communicator)
         communicator_doubt(communicator);
 }
 
@@ -76,8 +69,7 @@ COLD static struct communicator *find_among_awaited(uintptr_t handle) {
 }
 
 struct communicator *communicator_of(uintptr_t handle) {
-    const struct handle *known = intern_find(&handle_table, &handle, sizeof handle);
-    struct communicator *found = known ? known->communicator : NULL;
+    struct communicator *found = handle_map_get(&handle_table, (void *)handle);
     return found || !handle ? found : find_among_awaited(handle);
 }
 

@@ -38,7 +38,14 @@ static struct executable *find(uintptr_t handle) {
     return intern_find(&executables, &handle, sizeof handle);
 }
 
-static void set_steps(struct executable *executable, const struct graph_step *steps, size_t count) {
+void graph_define(uintptr_t handle, const struct stack *stack, const struct allocation *steps,
+                  size_t count) {
+    struct executable *executable =
+        intern(&executables, &handle, sizeof handle, sizeof *executable);
+    if (!executable)
+        return;
+    if (stack)
+        executable->stack = stack;
     lock_take(&lock);
     heap_free(executable->steps, executable->step_count * sizeof *executable->steps);
     executable->steps = count ? heap_alloc(count * sizeof *executable->steps) : NULL;
@@ -46,29 +53,17 @@ static void set_steps(struct executable *executable, const struct graph_step *st
     for (size_t i = 0; executable->steps && i < count; i++) {
         const struct node *node = intern_find(&nodes, &steps[i].address, sizeof steps[i].address);
         struct allocation *step = &executable->steps[i];
-        *step = (struct allocation){.address = steps[i].address, .bytes = steps[i].bytes};
+        *step = steps[i];
         step->source = node ? node->source : (struct source){.stack = executable->stack};
         step->source.kind = KIND_GRAPH;
-        step->source.device = steps[i].device;
+        step->source.device = steps[i].source.device;
     }
     lock_release(&lock);
 }
 
-void graph_define(uintptr_t handle, const struct stack *stack, const struct graph_step *steps,
-                  size_t step_count) {
-    struct executable *executable =
-        intern(&executables, &handle, sizeof handle, sizeof *executable);
-    if (!executable)
-        return;
-    if (stack)
-        executable->stack = stack;
-    set_steps(executable, steps, step_count);
-}
-
 void graph_destroy(uintptr_t handle) {
-    struct executable *executable = find(handle);
-    if (executable)
-        set_steps(executable, NULL, 0);
+    if (find(handle))
+        graph_define(handle, NULL, NULL, 0);
 }
 
 const struct stack *graph_stack(uintptr_t handle) {

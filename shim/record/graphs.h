@@ -3,19 +3,14 @@
 
 #include "record/ledger.h"
 
-struct graph_step {
-    uintptr_t address;
-    int64_t bytes; /* 0 for a free */
-    int device;
-};
-
 /* Remembers which call built the allocation node for that address. */
 void graph_note_allocation(uintptr_t address, struct source source);
 bool graph_any_allocation(void);
 
-/* Copies `steps`. A NULL `stack` keeps the one that the graph already has. */
-void graph_define(uintptr_t executable, const struct stack *stack, const struct graph_step *steps,
-                  size_t step_count);
+/* Copies `steps`, which need only an address, a size and a device. A size of 0 means a free. A NULL
+ * `stack` keeps the one that the graph already has. */
+void graph_define(uintptr_t executable, const struct stack *stack, const struct allocation *steps,
+                  size_t count);
 void graph_destroy(uintptr_t executable);
 
 /* Where the graph was instantiated. Takes no lock. */

@@ -24,9 +24,8 @@ static void thin_out(struct series *series) {
 
 APART void series_advance(struct series *series, int64_t time_ns, int64_t value) {
     time_ns = time_ns > 0 ? time_ns : 0;
-    for (uint8_t wanted = doublings_at(time_ns); series->doublings < wanted; series->doublings++) {
+    for (uint8_t wanted = doublings_at(time_ns); series->doublings < wanted; series->doublings++)
         thin_out(series);
-    }
     uint8_t passed = (uint8_t)((time_ns >> (FIRST_SPACING_BITS + series->doublings)) + 1);
     if (series->filled < passed && value != 0 && !series->values)
         series->values = heap_alloc(SERIES_LENGTH * sizeof *series->values);

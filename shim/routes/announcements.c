@@ -3,8 +3,7 @@
 #include "call/pool_events.h"
 #include "record/announced.h"
 #include "record/session.h"
-
-#include <errno.h>
+#include "support/keep_errno.h"
 
 EXPORTED void cudatrace_shim_pool(int what, const char *pool, int device, const void *block,
                                   size_t bytes, size_t reserved_bytes);
@@ -20,7 +19,7 @@ void cudatrace_shim_pool(int what, const char *pool, int device, const void *blo
                          size_t reserved_bytes) {
     if (locks_held || session.state == SESSION_IDLE)
         return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct tensor tensor = {what == TOOK_BACK ? NULL : intern_text(pool ? pool : "a pool"), device,
                             (uintptr_t)block, bounded(bytes),
                             .reserved_bytes = reserved_bytes ? bounded(reserved_bytes) : UNKNOWN};
@@ -30,5 +29,4 @@ void cudatrace_shim_pool(int what, const char *pool, int device, const void *blo
         event_tensor_made(&tensor, ARCH_OWN_RETURN_POINT);
     else if (what == RAN_OUT && tensor.pool && device >= 0)
         event_pool_ran_out(&tensor, ARCH_OWN_RETURN_POINT);
-    errno = saved_errno;
 }

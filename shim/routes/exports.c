@@ -78,12 +78,6 @@ static struct search search_by_name(const char *symbol, const char *version, uin
     return search;
 }
 
-static struct search search_for(const struct hook *hook, uintptr_t caller) {
-    const struct function *function = LOAD(hook->function);
-    size_t slot = (size_t)(hook - export_hooks) % API_VERSION_COUNT;
-    return search_by_name(function_symbol(function), api_version(function->api, slot), caller);
-}
-
 static const void *settle(struct hook *hook, const void *target) {
     hook->target = target;
     hook->is_settled = target != NULL;
@@ -124,15 +118,18 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     if (known && is_steady && known->modules_changes == changes)
         return known->target;
 
-    struct search search = search_for(hook, return_address);
+    const char *symbol = function_symbol(function);
+    const char *version =
+        api_version(function->api, (size_t)(hook - export_hooks) % API_VERSION_COUNT);
+    struct search search = search_by_name(symbol, version, return_address);
     if (search.permanent)
         return settle(hook, search.permanent);
-    const void *in_driver = function->api == API_DRIVER ? driver_export(search.symbol) : NULL;
+    const void *in_driver = function->api == API_DRIVER ? driver_export(symbol) : NULL;
     if (in_driver)
         return settle(hook, in_driver);
     /* The one case in which a wrong guess would send the call to another copy. */
     if (search.copies > 1 && scope_catch_up())
-        search = search_for(hook, return_address);
+        search = search_by_name(symbol, version, return_address);
     const void *target = choose_copy(&search);
     if (!target || !is_steady)
         return target;

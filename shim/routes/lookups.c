@@ -3,10 +3,10 @@
 #include "decoders/decoders.h"
 #include "gpu/driver.h"
 #include "routes/routes.h"
+#include "support/keep_errno.h"
 #include "support/loader.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 
 /* The driver and other profilers look CUDA up for their own use. */
 static bool asks_for_itself(const struct module *caller, const struct function *enclosing) {
@@ -95,17 +95,14 @@ static bool answer_unknown(const char *name, void *handle, const struct module *
 
 static bool answer_if_hooked(void *handle, const char *name, uintptr_t return_address,
                              void **answer) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     driver_keep();
     const struct function *function = function_named(name);
     const struct module *caller =
         function || driver_export(name) ? module_at(return_address) : NULL;
-    if (strcmp(name, "cuInit") == 0)
-        note_if_unknown_runtime(caller);
-    bool answered = function ? answer_lookup(function, handle, caller, answer)
-                             : answer_unknown(name, handle, caller, answer);
-    errno = saved_errno;
-    return answered;
+    note_if_unknown_runtime(name, caller);
+    return function ? answer_lookup(function, handle, caller, answer)
+                    : answer_unknown(name, handle, caller, answer);
 }
 
 /* Called by dlsym in entry.S. Returns the function to jump to, or NULL with `answer` set.
@@ -152,27 +149,17 @@ static void *hook_variant(const char *name, void *address, const struct module *
     return matters ? unknown_function(name, address) : address;
 }
 
-static CUresult get_proc_address(const char *name, void **address) {
+CUresult on_get_proc_address(const char *name, void **address, int version, cuuint64_t flags) {
     struct call *call = current_call();
     CUresult status = call_forward(call);
     if (status != CUDA_SUCCESS || !name || !address || !*address)
         return status;
     struct module *caller = module_at(call->frame->caller.address);
-    if (strcmp(name, "cuInit") == 0)
-        note_if_unknown_runtime(caller);
+    note_if_unknown_runtime(name, caller);
     if (caller && strcmp(name, "cuGetExportTable") == 0)
         caller->holds_runtime = true;
     else if (!asks_for_itself(caller, call->enclosing))
         *address =
             hook_variant(name, *address, caller, is_watched_runtime_starting(call->enclosing));
     return status;
-}
-
-CUresult on_get_proc_address(const char *name, void **address, int version, cuuint64_t flags) {
-    return get_proc_address(name, address);
-}
-
-CUresult on_get_proc_address_v2(const char *name, void **address, int version, cuuint64_t flags,
-                                CUdriverProcAddressQueryResult *result) {
-    return get_proc_address(name, address);
 }

@@ -5,10 +5,11 @@
 #include "observers/nvtx_ranges.h"
 #include "observers/program_ranges.h"
 #include "routes/routes.h"
+#include "support/handle_map.h"
+#include "support/keep_errno.h"
 
 #define NVTX_NO_IMPL
 #include <dlfcn.h>
-#include <errno.h>
 #include <nvtx3/nvToolsExt.h>
 
 typedef int initialiser(NvtxGetExportTableFunc_t get_table);
@@ -28,22 +29,10 @@ static struct {
 /* A profiler has handles of its own for domains and registered texts. */
 DETAIL_TABLE(nvtx_handles, "NVTX handles");
 
-struct handle {
-    const void *value;
-    _Atomic(const char *) name;
-};
-
-static void *remember(const void *value, const char *name) {
-    struct handle *handle =
-        name ? intern(&nvtx_handles, &value, sizeof value, sizeof *handle) : NULL;
-    if (handle)
-        handle->name = name;
-    return (void *)value;
-}
-
-static const char *name_of_handle(const void *value) {
-    const struct handle *handle = intern_find(&nvtx_handles, &value, sizeof value);
-    return handle ? handle->name : NULL;
+static const void *remember(const void *handle, const char *name) {
+    if (name)
+        handle_map_set(&nvtx_handles, handle, name);
+    return handle;
 }
 
 static const char *wide_name(const wchar_t *text) {
@@ -61,7 +50,7 @@ static const char *name_of_event(const nvtxEventAttributes_t *event) {
     case NVTX_MESSAGE_TYPE_UNICODE:
         return wide_name(event->message.unicode);
     case NVTX_MESSAGE_TYPE_REGISTERED:
-        return name_of_handle(event->message.registered);
+        return handle_map_get(&nvtx_handles, event->message.registered);
     default:
         return NULL;
     }
@@ -69,7 +58,8 @@ static const char *name_of_event(const nvtxEventAttributes_t *event) {
 
 /* Thrust and CUB are compiled into the program, but have a domain of their own. */
 static const char *if_programs(nvtxDomainHandle_t domain, const char *name, const void *caller) {
-    const char *domain_name = domain ? name_of_handle(domain) : NULL;
+    KEEP_ERRNO;
+    const char *domain_name = domain ? handle_map_get(&nvtx_handles, domain) : NULL;
     const struct module *module = locks_held ? NULL : module_at((uintptr_t)caller);
     bool is_programs = !same_text(domain_name, "cudatrace") && !same_text(domain_name, "CCCL") &&
                        !(module && module->provenance.origin == ORIGIN_LIBRARY);
@@ -82,21 +72,9 @@ static nvtxRangeId_t new_id(void) {
     return ++last;
 }
 
-static nvtxRangeId_t start_range(nvtxRangeId_t id, const char *name) {
-    program_ranges_start(id, name);
-    return id;
-}
-
-#define KEEPING_ERRNO(expression)           \
-    ({                                      \
-        int saved_errno_ = errno;           \
-        __auto_type result_ = (expression); \
-        errno = saved_errno_;               \
-        result_;                            \
-    })
 #define OWN_NAME(domain, name) if_programs(domain, name, __builtin_return_address(0))
-#define OPEN(domain, name) KEEPING_ERRNO(program_ranges_push(domain, OWN_NAME(domain, name)))
-#define START(id, domain, name) KEEPING_ERRNO(start_range(id, OWN_NAME(domain, name)))
+#define OPEN(domain, name) program_ranges_push(domain, OWN_NAME(domain, name))
+#define START(id, domain, name) program_ranges_start(id, OWN_NAME(domain, name))
 
 static int push(const char *text) {
     int level = OPEN(NULL, range_name(text));
@@ -157,17 +135,17 @@ static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t id) {
 }
 
 static const void *create_domain(const char *text) {
-    const char *name = KEEPING_ERRNO(range_name(text));
+    const char *name = range_name(text);
     return remember(PASS_ON(create_domain, create_domain, name, text), name);
 }
 
 static const void *register_text(nvtxDomainHandle_t domain, const char *text) {
-    const char *name = KEEPING_ERRNO(range_name(text));
+    const char *name = range_name(text);
     return remember(PASS_ON(register_text, register_text, name, domain, text), name);
 }
 
 static const void *register_wide(nvtxDomainHandle_t domain, const wchar_t *text) {
-    const char *name = KEEPING_ERRNO(wide_name(text));
+    const char *name = wide_name(text);
     return remember(PASS_ON(register_wide, register_wide, name, domain, text), name);
 }
 

@@ -4,8 +4,8 @@
 #include "call/pool_events.h"
 #include "record/announced.h"
 #include "routes/routes.h"
+#include "support/keep_errno.h"
 
-#include <errno.h>
 #include <unwind.h>
 
 #define MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -45,7 +45,7 @@ struct real {
 };
 
 COLD static const void *bind_caller(struct real *real, uintptr_t caller) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     unsigned changes = modules_changes, generation = modules_generation();
     const struct module *module = locks_held ? NULL : module_at(caller);
     struct binding *binding = NULL;
@@ -64,7 +64,6 @@ COLD static const void *bind_caller(struct real *real, uintptr_t caller) {
         STORE(real->target, (uintptr_t)target);
         STORE(real->check, binding->key.start + binding->key.size + (uintptr_t)target + changes);
     }
-    errno = saved_errno;
     return target;
 }
 
@@ -80,13 +79,6 @@ enum { CUDA_TYPE = 1, HOPELESS = 64 };
 
 static int cuda_index(uint64_t device) {
     return (uint8_t)device == CUDA_TYPE ? (int8_t)(device >> 8) : NO_DEVICE;
-}
-
-COLD static const char *pool_name(void) {
-    int saved_errno = errno;
-    const char *name = intern_text(PYTORCH_POOL);
-    errno = saved_errno;
-    return name;
 }
 
 /* PyTorch passes its own total, which must be the sum of all that it has announced. It holds
@@ -127,10 +119,12 @@ void on_out_of_memory(int64_t bytes, size_t allocated, size_t reserved, uint64_t
     const struct arch_return_point *caller = ARCH_OWN_RETURN_POINT;
     __typeof__(on_out_of_memory) *target = target_of(&real, caller);
     int index = cuda_index(device);
-    if (index >= 0 && !locks_held && tensors_are_believed())
-        event_pool_ran_out(
-            &(struct tensor){pool_name(), index, 0, bytes, .reserved_bytes = (int64_t)reserved},
-            caller);
+    if (index >= 0 && !locks_held && tensors_are_believed()) {
+        KEEP_ERRNO;
+        event_pool_ran_out(&(struct tensor){intern_text(PYTORCH_POOL), index, 0, bytes,
+                                            .reserved_bytes = (int64_t)reserved},
+                           caller);
+    }
     if (LIKELY(target))
         target(bytes, allocated, reserved, device);
 }

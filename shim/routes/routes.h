@@ -27,6 +27,8 @@ void scope_survey(void);
  * the loader. Returns whether there may be news. */
 bool scope_catch_up(void);
 
+/* Stands for every driver function that the table lacks. */
+extern const struct function unknown_row;
 /* The address to give out for a driver function that the table lacks: calling it leaves a note. */
 void *unknown_function(const char *name, void *address);
 /* Whether that is worth doing. */
@@ -35,5 +37,5 @@ bool unknown_matters(const char *name, bool is_for_executable);
 void imports_watch(void);
 /* The long way of such a function's hook. */
 int unknown_enter(struct hook *hook, const struct arch_frame *frame);
-/* Leaves a note if the module that has looked the driver up is a runtime of an unknown version. */
-void note_if_unknown_runtime(const struct module *module);
+/* Notes a blind spot if a runtime of an unknown version has looked up cuInit. */
+void note_if_unknown_runtime(const char *looked_up, const struct module *module);

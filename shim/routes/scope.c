@@ -5,11 +5,11 @@
 #include "base/lock.h"
 #include "stack/modules.h"
 #include "support/dynamic.h"
+#include "support/keep_errno.h"
 #include "support/loader.h"
 #include "support/own_thread.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <unwind.h>
 
 static _Atomic unsigned long long loads_surveyed;
@@ -92,10 +92,9 @@ static void ask_loader(struct module *module) {
 static atomic_bool has_started;
 
 __attribute__((constructor)) static void start_surveys(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     imports_watch();
     has_started = true;
-    errno = saved_errno;
 }
 
 APART static void survey(void) {
@@ -103,7 +102,7 @@ APART static void survey(void) {
     if (is_surveying || locks_held)
         return;
     is_surveying = true;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     unsigned long long loads = load_count();
     if (loads != loads_surveyed) {
         note_libraries();
@@ -112,7 +111,6 @@ APART static void survey(void) {
     for (unsigned id = 1; id <= module_count; id++)
         ask_loader(module_by_id(id));
     loads_surveyed = loads;
-    errno = saved_errno;
     is_surveying = false;
 }
 

@@ -6,8 +6,8 @@
 #include "record/call.h"
 #include "stack/modules.h"
 #include "support/dynamic.h"
+#include "support/keep_errno.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -192,7 +192,6 @@ __attribute__((constructor)) static void patch_static_runtimes(void) {
     THREAD_EACH (thread)
         if (thread != this_thread() && thread->in_use)
             return;
-    int saved_errno = errno;
+    KEEP_ERRNO;
     with_arena(patch_all, NULL);
-    errno = saved_errno;
 }

@@ -11,19 +11,8 @@
 /* The newest toolkit whose headers the table was written from. */
 enum { TABLE_VERSION = 13000 };
 
-static const struct function unknown = {
+const struct function unknown_row = {
     .api = API_DRIVER, .family = FAMILY_OTHER, .words = UNKNOWN_WORDS};
-
-/* A forked child keeps the pointers that its parent was given. */
-static struct intern_state strangers_state;
-static const struct intern_table strangers = {"unknown functions", &strangers_state,
-                                              .only_details = false};
-
-struct stranger {
-    const void *address;
-    struct hook *hook;
-    char name[96];
-};
 
 /* Runtimes and libraries have private functions in the driver, which the table leaves out. Those
  * are all that it lacks, unless the driver is newer. */
@@ -37,20 +26,11 @@ bool unknown_matters(const char *name, bool is_for_executable) {
 
 /* Its hook has no function, never opens, and keeps the name in place of a decoder. */
 void *unknown_function(const char *name, void *address) {
-    struct stranger fresh = {.address = address};
-    const struct stranger *stranger = intern_find(&strangers, &fresh, sizeof fresh.address);
-    if (!stranger && (fresh.hook = hook_take(&unknown))) {
-        snprintf(fresh.name, sizeof fresh.name, "%s", name);
-        fresh.hook->target = address;
-        stranger = intern_add(&strangers, &fresh, sizeof fresh.address, sizeof fresh);
-    }
-    if (!stranger) {
-        blind_spot_add("table-cap", "The shim had no room for more hooks, so some CUDA functions "
-                                    "ran unseen. Trace a part of the job.");
+    struct hook *hook = hook_bind(&unknown_row, ROUTE_DRIVER, address);
+    if (!hook)
         return address;
-    }
-    stranger->hook->decoder = stranger->name;
-    return arch_bound_stub((size_t)(stranger->hook - bound_hooks));
+    hook->decoder = intern_text(name);
+    return arch_bound_stub((size_t)(hook - bound_hooks));
 }
 
 int unknown_enter(struct hook *hook, const struct arch_frame *frame) {
@@ -61,7 +41,7 @@ int unknown_enter(struct hook *hook, const struct arch_frame *frame) {
                        "The program called %s, or a form of it, which this cudatrace does not "
                        "know. What those calls did is missing. A newer cudatrace may know it.",
                        name);
-    unsigned words = call_words(&unknown, frame);
+    unsigned words = call_words(&unknown_row, frame);
     errno = program_errno;
     return arch_forward(hook->target, frame, words);
 }
@@ -86,8 +66,8 @@ static int read_runtime_version(struct dl_phdr_info *object, size_t size, void *
     return 1;
 }
 
-void note_if_unknown_runtime(const struct module *module) {
-    if (!module || module->provenance.origin == ORIGIN_LIBRARY)
+void note_if_unknown_runtime(const char *looked_up, const struct module *module) {
+    if (strcmp(looked_up, "cuInit") != 0 || !module || module->provenance.origin == ORIGIN_LIBRARY)
         return;
     struct search search = {.address = module->start};
     dl_iterate_phdr(read_runtime_version, &search);

@@ -4,16 +4,6 @@
 
 #include <dlfcn.h>
 
-BEFORE_SANITIZERS static dlsym_function *glibc_dlsym(void) {
-    static dlsym_function *_Atomic known;
-    dlsym_function *function = LOAD(known);
-    if (!function) {
-        function = dlvsym(RTLD_NEXT, "dlsym", ARCH_OLDEST_GLIBC);
-        STORE(known, function);
-    }
-    return function;
-}
-
 BEFORE_SANITIZERS dlsym_function *loader_next_dlsym(void) {
     static _Atomic(void *) known;
     return loader_next(&known, "dlsym");
@@ -26,7 +16,8 @@ BEFORE_SANITIZERS static void *without_message(void *address) {
 }
 
 BEFORE_SANITIZERS void *loader_find(void *handle, const char *name) {
-    return without_message(glibc_dlsym()(handle, name));
+    dlsym_function *glibc_dlsym = dlvsym(RTLD_NEXT, "dlsym", ARCH_OLDEST_GLIBC);
+    return without_message(glibc_dlsym(handle, name));
 }
 
 void *loader_find_version(void *handle, const char *name, const char *version) {

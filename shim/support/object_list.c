@@ -1,9 +1,9 @@
 #include "support/object_list.h"
 
 #include "base/clock.h"
+#include "support/keep_errno.h"
 #include "support/process.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
@@ -81,14 +81,14 @@ static void describe(const struct link_map *map, struct dl_phdr_info *object) {
 typedef int object_visitor(struct dl_phdr_info *, size_t, void *);
 
 static int walk_unlocked(object_visitor *visit, void *data) {
-    int result = 0, saved_errno = errno;
+    KEEP_ERRNO;
+    int result = 0;
     struct dl_phdr_info object;
     for (const struct link_map *map = _r_debug.r_map; map && !result; map = map->l_next) {
         describe(map, &object);
         result = visit(&object, sizeof object, data);
     }
     unlocked_walks--;
-    errno = saved_errno;
     return result;
 }
 

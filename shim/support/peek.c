@@ -1,6 +1,6 @@
 #include "support/peek.h"
+#include "support/keep_errno.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -55,11 +55,9 @@ static bool read_directly(void *copy, uintptr_t address, size_t size) {
 
 /* A filter may kill for process_vm_readv, and there is no asking whether it would. */
 bool peek(void *copy, uintptr_t address, size_t size) {
-    int saved_errno = errno;
-    bool was_read = prctl(PR_GET_SECCOMP) == 0 ? read_directly(copy, address, size)
-                                               : read_through_file(copy, address, size);
-    errno = saved_errno;
-    return was_read;
+    KEEP_ERRNO;
+    return prctl(PR_GET_SECCOMP) == 0 ? read_directly(copy, address, size)
+                                      : read_through_file(copy, address, size);
 }
 
 bool peek_is_forbidden(void) {

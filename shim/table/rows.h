@@ -7,6 +7,7 @@
 #define PTSZ(api, symbol, ...) DECODED(api, symbol, __VA_ARGS__) TWIN(api, symbol##_ptsz, __VA_ARGS__)
 #define TWIN(api, symbol, family, words, decoder, ...) ROW(api, symbol, family, words, decoder, (PER_THREAD | (__VA_ARGS__ + 0)))
 #define ALIKE DECODED
+#define ALIKE_PTDS PTDS
 #define ALIKE_PTSZ PTSZ
 #include "table/functions.def"
 #include "table/library_functions.def"
@@ -17,5 +18,6 @@
 #undef PTDS
 #undef PTSZ
 #undef ALIKE
+#undef ALIKE_PTDS
 #undef ALIKE_PTSZ
 #undef ROW

@@ -5,23 +5,9 @@
 #include <ctype.h>
 #include <pthread.h>
 
-static const struct names {
-#define ROW(api, symbol, ...) char of_##symbol[sizeof #symbol];
-#include "table/rows.h"
-} names = {
-#define ROW(api, symbol, ...) #symbol,
-#include "table/rows.h"
-};
-const char *const function_names = (const char *)&names;
-
 const struct function functions[FUNCTION_COUNT] = {
 #define ROW(api, symbol, family, words, decoder, flags) \
-    {offsetof(struct names, of_##symbol),               \
-     API_##api,                                         \
-     FAMILY_##family,                                   \
-     words,                                             \
-     (flags) & PER_THREAD,                              \
-     flags},
+    {#symbol, API_##api, FAMILY_##family, words, (flags) & PER_THREAD, flags},
 #include "table/rows.h"
 };
 

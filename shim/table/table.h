@@ -55,11 +55,12 @@ enum function_flag {
     SELECTS_DEVICE = 1 << 6,
     INSTANTIATES_GRAPH = 1 << 7,
     UPDATES_GRAPH = 1 << 8,
-    LOADS_LIBRARY = 1 << 9, /* of GPU code */
+    LOADS_LIBRARY = 1 << 9,  /* of GPU code */
+    HAS_NO_STREAM = 1 << 10, /* so the decoder of its Async form must not read one */
 };
 
 struct function {
-    uint32_t name_offset; /* not a pointer, which every process would have to relocate */
+    const char *symbol;
     uint8_t api, family;
     uint8_t words;   /* that its arguments take */
     bool per_thread; /* stream 0 means the thread's own default stream */
@@ -84,10 +85,9 @@ static inline bool status_is_pending(const struct function *function, int status
 }
 
 extern const struct function functions[FUNCTION_COUNT];
-extern const char *const function_names;
 
 static inline const char *function_symbol(const struct function *function) {
-    return function_names + function->name_offset;
+    return function->symbol;
 }
 
 /* NULL if the table has no such symbol. */
