@@ -71,7 +71,7 @@ CUresult on_context_detach(CUcontext handle) {
 
 DETAIL_TABLE(green_contexts, "green contexts");
 
-/* The green context has retained its parent, which the program may never name. */
+/* A green context retains its device's primary context, which the program may never use. */
 static struct context *open_parent(struct call *call, CUdevice device, struct gauge *before) {
     CUcontext handle;
     if (!DRIVER_OK(cuDevicePrimaryCtxRetain, &handle, device))

@@ -10,7 +10,7 @@ enum direction direction_of(struct pointer_facts to, struct pointer_facts from) 
     return two_devices ? PEER_TO_PEER : DEVICE_TO_DEVICE;
 }
 
-/* The driver goes by where a "host" pointer really lies, whatever the call's name says. */
+/* The driver treats a "host" pointer by where it really lies, whatever the function's name. */
 static struct pointer_facts facts_of(struct byte_range range) {
     return range.side == SIDE_HOST || range.side == SIDE_UNSTATED ? pointer_facts(range.address)
                                                                   : DEVICE_POINTER;

@@ -17,7 +17,7 @@ int on_query(void);
 int on_event_handed_over(void);
 CUresult on_event_open(CUevent *event);
 
-/* Untyped, so that building the shim needs no library's headers. */
+/* The libraries' decoders use plain types, so that the build needs none of their headers. */
 int on_handle_create(void **output);
 int on_handle_destroy(void *value);
 int on_plan_create(const int *output);

@@ -8,7 +8,7 @@ CUresult on_begin_capture(CUstream stream) {
     return status;
 }
 
-/* Some failures end the capture too. Missing one only makes later launches ask their stream. */
+/* Other failures may end the capture too. Missing one only costs later launches a query. */
 CUresult on_end_capture(CUstream stream, CUgraph *graph) {
     CUresult status = call_forward(current_call());
     if (status == CUDA_SUCCESS || status == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)

@@ -46,7 +46,7 @@ HOT CUresult on_launch_ex(const CUlaunchConfig *config, CUfunction kernel, void 
     return launch(kernel, shape, config->hStream, may_start_early);
 }
 
-/* An earlier call has set the block's shape, so these go by their grid alone. */
+/* These old launches are sized by their grid alone, since an earlier call set the block. */
 CUresult on_launch_grid(CUfunction kernel, int width, int height, CUstream stream) {
     struct call *call = current_call();
     stream = call->function->flags & HAS_NO_STREAM ? NULL : stream;

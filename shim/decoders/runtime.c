@@ -11,7 +11,7 @@ static cudaError_t forward_sized(size_t bytes) {
     return status;
 }
 
-/* If it succeeds, the driver call inside has settled the object. */
+/* Only a failed release needs handling: otherwise the driver call inside has recorded it. */
 static cudaError_t release(enum kind space, const void *address) {
     struct call *call = current_call();
     cudaError_t status = call_forward(call);

@@ -31,7 +31,7 @@ bool diagnose_fork(struct failure *failure, int status) {
     return true;
 }
 
-/* A green context shares its parent's objects, but for events. */
+/* A green context shares all its parent's objects except events. */
 static const struct context *scope_of(enum kind kind, const struct context *context) {
     return context->parent && kind != KIND_EVENT ? context->parent : context;
 }
@@ -53,7 +53,7 @@ static bool blame_if_foreign(struct failure *failure, enum kind kind, uintptr_t 
 bool diagnose_context(struct failure *failure, int status, struct handles handles) {
     if (status != CUDA_ERROR_INVALID_HANDLE && status != CUDA_ERROR_INVALID_CONTEXT)
         return false;
-    /* The ledger is asked, since the driver may crash on a stream that has been destroyed. */
+    /* Ask the ledger, since the driver may crash on a stream that has been destroyed. */
     struct block stream = {.context = context_current()};
     bool is_default = stream_is_default(handles.stream);
     if (!is_default && !ledger_find(KIND_STREAM, (uintptr_t)handles.stream, &stream))

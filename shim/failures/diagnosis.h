@@ -4,12 +4,12 @@
 #include "failures/outcome.h"
 #include "record/errors.h"
 
-/* For a call that has failed. The innermost call's operands stand, but for those of a free: the
- * right function must be named in the outermost caller's own terms. */
+/* Keeps a failed call's operands. The innermost call's are used, except for a free, whose diagnosis
+ * must name the right function in the API that the program called. */
 void diagnosis_keep_operands(struct failure_state *own, const struct call *call, int status,
                              const struct operands *operands);
 
-/* After it has succeeded. */
+/* Remembers where a one-time action succeeded, to explain a later repeat. */
 void diagnosis_note_action(const struct call *call, struct one_time_action action);
 
 /* `status` is the driver's or the runtime's, even when a library call failed because of it. */
@@ -20,7 +20,7 @@ void retries_note_refusal(struct failure_state *own, struct failure *failure);
 /* After an allocation succeeded while the thread has refusals. */
 void retries_note_success(struct failure_state *own, const struct call *call, size_t bytes);
 
-/* A pool's own failure speaks for those of the calls that it made for that request. */
+/* Records that a pool ran out. This replaces the failed CUDA calls that it made for the request. */
 void shortage_record_of_pool(struct failure_state *own, const struct tensor *wanted,
                              const struct stack *stack, int64_t time_ns);
 
@@ -33,7 +33,7 @@ PRINTF_LIKE(2) void explain(struct diagnosis *diagnosis, const char *format, ...
 
 void diagnose_free(struct failure *failure, const char *call, uintptr_t address);
 void diagnose_transfer(struct failure *failure, const struct transfer *transfer);
-/* Each returns whether the cause was of its sort. `image` is NULL if the call was given none. */
+/* Each of these returns whether it found the cause. `image` is NULL if the call was given none. */
 bool diagnose_fork(struct failure *failure, int status);
 bool diagnose_context(struct failure *failure, int status, struct handles handles);
 bool diagnose_architecture(struct failure *failure, int status, const void *image);
@@ -42,5 +42,5 @@ bool diagnose_overlap(struct failure *failure, int status, struct byte_range ran
 void diagnosis_note_image(const void *image, int status);
 /* `request` is NULL for a call that asked for no block. */
 void diagnose_shortage(struct failure *failure, const struct request *request);
-/* For a call that ran out of memory, in case it was a pool's request for one tensor. */
+/* Marks a failed allocation as a pool's shortage, if it was a framework's request for a tensor. */
 void shortage_note_request(struct failure *failure, const struct operands *operands);

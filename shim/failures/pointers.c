@@ -59,7 +59,7 @@ static void say_unknown(struct diagnosis *diagnosis, const char *subject,
                 subject, where->address, format_count(FREED_HISTORY_LENGTH).text);
 }
 
-/* NULL if the call is a right one for that kind. */
+/* The function that frees that kind of block, or NULL if `symbol` is already a right one. */
 static const char *right_deallocator(enum kind kind, const char *symbol) {
     struct source_name used = source_name(symbol);
     bool by_runtime = starts_with(used.text, "cuda");

@@ -7,7 +7,7 @@
 #include "stack/modules.h"
 #include "streams/history.h"
 
-/* The runtime has the driver's numbers for all the codes here. */
+/* The runtime uses the driver's numbers for all the codes here. */
 
 /* Whether the status says that something is absent or already done, rather than wrong. */
 static bool status_declines(const struct function *function, int status) {
@@ -122,7 +122,7 @@ void probe_await_outcome(const struct failure *probe, const struct call *call) {
     }
 }
 
-/* The job went no further: it launched nothing, met no other error, and ended soon. */
+/* Whether the job ended soon after that time, with no further launch or error. */
 static bool nothing_followed(int64_t time_ns) {
     const int64_t longest_teardown_ns = 10 * SECOND;
     if (clock_ns() - session.start_ns - time_ns > longest_teardown_ns)

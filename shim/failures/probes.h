@@ -4,7 +4,7 @@
 #include "record/call.h"
 #include "record/errors.h"
 
-/* For an outermost call's failure that is_probe() could not settle from its caller alone. */
+/* Whether a failure that is_probe() did not settle may have been handled by its caller. */
 bool may_be_handled(const struct function *function, int status, const struct stack *stack);
 void probe_await_outcome(const struct failure *probe, const struct call *call);
 

@@ -34,7 +34,7 @@ static bool knows_tensors(int64_t device) {
     return known && known->tensors.peak_bytes > 0 && tensors_are_believed();
 }
 
-/* A cache's segments give way to the tensors in them. */
+/* Lists who holds the memory. Where tensors are known, they replace their cache's segments. */
 static int64_t gather_shares(struct shortage *shortage, enum kind wanted, int64_t device) {
     bool by_tensor = kind_is(wanted, ON_DEVICE) && knows_tensors(device);
     int64_t held_bytes = 0;
@@ -114,7 +114,7 @@ static struct shortage_row ask_driver(const struct request *request, enum kind k
     return figures;
 }
 
-/* Any of them would end a small shortage, so a cause must also be a fair share of the whole. */
+/* Any cause could explain a small shortage, so one is named only if it is also a large share. */
 static enum shortage_reason reason_for(const struct shortage_row *figures, bool driver_refused) {
     enum { FAIR_SHARE = 10 };
     if (figures->requested_bytes < 0 || figures->free_bytes < 0)
@@ -131,12 +131,12 @@ static enum shortage_reason reason_for(const struct shortage_row *figures, bool 
     if (figures->others_bytes >= missing &&
         figures->others_bytes > figures->total_bytes / FAIR_SHARE)
         return SHORTAGE_OTHER_PROCESSES;
-    /* Not even an otherwise empty process could have had it. */
+    /* The request would not fit even if everything else were freed. */
     bool would_never_fit = missing > figures->held_bytes + unused + figures->others_bytes;
     return would_never_fit ? SHORTAGE_TOO_LARGE : SHORTAGE_HELD;
 }
 
-/* `reserved_bytes` is that of the pool that was asked, or UNKNOWN. */
+/* `reserved_bytes` is what the pool that ran out holds, or UNKNOWN. */
 static void describe(struct failure *failure, const struct request *request, int64_t reserved_bytes,
                      bool driver_refused) {
     enum kind kind = request ? request->kind : KIND_DEVICE;

@@ -30,7 +30,7 @@ static struct balance_row with_contexts(int index, struct balance_row wanted,
     return wanted;
 }
 
-/* The surest parts come first, and the estimates get what is left. */
+/* Divides the used memory. Known amounts come first, and estimates get what is left. */
 static struct balance_row divide(int64_t used_bytes, struct balance_row wanted) {
     struct balance_row is = {.other_processes_bytes = UNKNOWN, .rest_bytes = used_bytes};
     if (wanted.other_processes_bytes != UNKNOWN)
@@ -44,7 +44,7 @@ static struct balance_row divide(int64_t used_bytes, struct balance_row wanted) 
     return is;
 }
 
-/* A program may release its primary context in a loop, and any release may be the last. */
+/* Limits NVML to one query a second, since a program may release its primary context in a loop. */
 static bool is_time_to_ask(struct device *device) {
     int64_t now_ns = clock_ns();
     if (!session.exiting && now_ns < device->next_nvml_ns)
@@ -53,7 +53,7 @@ static bool is_time_to_ask(struct device *device) {
     return true;
 }
 
-/* What other processes have, or -1. It matters only where they could have spoilt the figures. */
+/* What other processes use, or -1. NVML is asked only if much memory is unexplained. */
 static int64_t ask_for_others(struct device *device, int64_t used_bytes, struct balance_row alone) {
     const struct device_identity *identity = device->identity;
     if (alone.rest_bytes + alone.driver_objects_bytes < SMALL_REMAINDER || !identity ||
@@ -65,8 +65,8 @@ static int64_t ask_for_others(struct device *device, int64_t used_bytes, struct 
     return own_bytes >= 0 && is_believable ? MAX(used_bytes - own_bytes, 0) : -1;
 }
 
-/* The driver takes this for a stream at its first work, and keeps it for the next. The caller holds
- * the ledger's lock. */
+/* The driver takes memory at a stream's first work, and keeps it for later streams. The caller
+ * holds the ledger's lock. */
 static int64_t allowance_for_streams(const struct device *device) {
     const int64_t each_bytes = 576 * KIB, free_of_charge = 32;
     int64_t most = 0;

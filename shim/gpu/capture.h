@@ -19,7 +19,7 @@ static inline bool capture_takes(CUstream stream) {
 
 /* True if the shim may put work on the stream. No capture begins until capture_permit(). */
 bool capture_forbid(CUstream stream);
-/* The same, soon after that was true: asks the driver only if a capture has begun since. */
+/* The same, soon after capture_forbid(). It asks the driver only while a capture is under way. */
 bool capture_forbid_again(CUstream stream);
 void capture_permit(void);
 

@@ -18,14 +18,14 @@ struct context {
     _Atomic enum context_type type;
     struct guard guard;     /* closed during calls that may destroy it */
     atomic_uint age;        /* how many times it has been destroyed */
-    atomic_int endings;     /* such calls, until all that follows from its end is recorded */
+    atomic_int endings;     /* calls that may destroy it and are not yet recorded */
     atomic_int attachments; /* each takes one more cuCtxDetach */
     struct reading *spare_watches;
     /* Of a green context: the primary one, which owns the memory that is allocated in it. */
     _Atomic(struct context *) parent;
     /* What the driver took to make it, for its modules, graphs and code, and for local memory. */
     atomic_int_least64_t made_with_bytes, taken_bytes, local_bytes;
-    atomic_bool may_include_others; /* the first is all that was in use on the device by then */
+    atomic_bool may_include_others; /* made_with_bytes may include other processes' memory */
     /* For blame=1: a page of the shim's, and the device's address for it, or 0. */
     _Atomic(atomic_uint_least32_t *) counters;
     _Atomic CUdeviceptr counters_on_device;
@@ -36,13 +36,12 @@ struct context *context_opened(CUcontext handle, int device, enum context_type t
 /* Each may return NULL. None takes a lock for a context that was opened. */
 struct context *context_known(CUcontext handle);
 struct context *context_current(void);
-/* The same for a call that fails without one, which spares a program with one context a question.
- */
+/* The current context, for a call that needs one. With only one context, it skips the driver. */
 struct context *context_needed(void);
 bool contexts_are_several(void);
 struct context *context_of_stream(CUstream stream);
 struct context *context_primary(int device);
-struct context *context_any_on(int device); /* that is alive */
+struct context *context_any_on(int device); /* only a live one */
 extern const struct intern_table context_table;
 
 static inline int context_device(const struct context *context) {
@@ -71,7 +70,7 @@ int64_t context_own_bytes(const struct context *context, int64_t others_bytes);
 /* Asks the driver how much of the context's device is in use. If the context or the
  * process is ending, also draws up the device's balance. */
 CUresult context_measure_use(const struct context *context, bool is_ending);
-/* Who has that much of the device's memory now. */
+/* Divides `used_bytes` of the device's memory among its present owners. */
 struct balance_row device_balance_now(struct device *device, int64_t used_bytes);
 
 /* The name, UUID and size of a device. */

@@ -38,7 +38,7 @@ bool driver_find(void) {
     return true;
 }
 
-/* Not at exit, when dlopen would run the constructors of a finished driver again. */
+/* This does nothing at exit, when dlopen would run a finished driver's constructors again. */
 bool driver_keep(void) {
     struct search search = {0};
     if (is_kept || session.exiting || !dl_iterate_phdr(read_if_driver, &search))

@@ -7,7 +7,7 @@
 
 #define DRIVER_SONAME "libcuda.so.1"
 
-/* Each place looks its function up once. An older driver lacks some. */
+/* Each call site looks its function up once. One that an older driver lacks is "not supported". */
 #define DRIVER_CALL(name, ...)                                                      \
     ({                                                                              \
         static _Atomic(void *) cached;                                              \
@@ -19,10 +19,10 @@
 
 /* Notes the driver, if the program has loaded one. Never loads or initialises it. */
 bool driver_find(void);
-/* Takes a reference for good, so that the pointers into it stay valid. Calls the loader. False if
- * there is no driver yet. */
+/* Keeps the driver loaded, so that pointers into it stay valid. Calls the loader. False if there is
+ * no driver yet. */
 bool driver_keep(void);
-/* NULL until it is found. Takes no lock. */
+/* Fills the cache of a DRIVER_CALL. NULL until the driver is found. Takes no lock. */
 COLD void *driver_look_up(_Atomic(void *) *cache, const char *symbol);
 
 /* What that driver exports under the name, or NULL. */
@@ -34,5 +34,5 @@ int device_attribute(int device, CUdevice_attribute name);
 /* Sends the driver's explanations to the calling thread's `log`, where the driver can. */
 void driver_listen_to_log(void);
 
-/* The context is dead, and every later call in it fails the same way. */
+/* Whether the status means that the context is dead, so that every later call fails alike. */
 bool driver_status_is_sticky(int status);

@@ -11,12 +11,12 @@ struct gauge {
 
 struct taken {
     int64_t bytes;       /* negative if memory came back */
-    int64_t local_bytes; /* besides, for kernels' local memory */
+    int64_t local_bytes; /* for kernels' local memory; not part of `bytes` */
 };
 
 /* `context` may be NULL. */
 struct gauge gauge_start(struct context *context);
-/* Leaves out what other threads have allocated or been charged meanwhile. */
+/* What the driver took since gauge_start(), apart from other threads' known allocations. */
 struct taken gauge_read(struct gauge gauge);
 
 /* Whether this is the first time that a handle is so used in a context. Either use may load its

@@ -6,9 +6,9 @@
 
 struct image_targets {
     char text[160]; /* "sm_80, compute_90"; empty if it cannot be told */
-    int oldest;     /* as 80; 0 if it cannot be told */
+    int oldest;     /* 80 for sm_80; 0 if it cannot be told */
     bool has_ptx;
-    uint64_t machine_majors; /* a bit for each that has machine code */
+    uint64_t machine_majors; /* a bit for each major version that has machine code */
 };
 
 /* Reads nothing that is not mapped. `image` may be NULL. */

@@ -20,7 +20,7 @@ CUlibrary kernel_library(CUkernel handle);
 
 /* Call when handles may be reused: a module was unloaded, or a context destroyed. */
 void kernels_forget(void);
-/* How often that has happened. */
+/* How often kernels_forget() has been called. */
 extern atomic_uint kernels_unloads;
-/* Counted around such a call: the driver may reuse a handle before the call has returned. */
+/* Unloads that have not returned yet. The driver may already be reusing their handles. */
 extern atomic_int kernels_unloads_under_way;

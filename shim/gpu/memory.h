@@ -26,7 +26,7 @@ struct pointer_facts {
 
 struct pointer_facts pointer_facts(CUdeviceptr address);
 
-/* Of its texels, without padding and rounded down; 0 for a format that the shim does not know. */
+/* The size of an array's texels, without padding and rounded down; 0 for an unknown format. */
 int64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels);
 
 /* The size of one element of an existing array, or 0. */

@@ -32,7 +32,7 @@ static int64_t ask(void *nvml, const char *uuid) {
 
 static PER_PROCESS struct {
     struct helper_task task;
-    atomic_bool is_taken; /* for good, by a question that got no answer in time */
+    atomic_bool is_taken; /* stays set if a question got no answer in time */
     const char *uuid;
     int64_t bytes;
 } question;
@@ -47,7 +47,7 @@ static void load_and_ask(void) {
     stop();
 }
 
-/* Not on the program's thread, for which the holder of the loader's lock may be waiting. */
+/* A helper thread loads NVML, since the holder of the loader's lock may be waiting for this one. */
 int64_t nvml_own_bytes(const char *uuid) {
     if (atomic_exchange(&question.is_taken, true))
         return -1;

@@ -9,12 +9,12 @@
 enum { MOST_CALLBACKS = 64 };
 DETAIL_TABLE(callback_table, "host functions");
 
-/* A wrapper serves one function for good. So the program's argument passes through as it is, and
- * nothing is left to free if the driver never calls it. */
+/* Each wrapper always serves the same function. So the program's argument passes through unchanged,
+ * and nothing is left to free if the driver never calls it. */
 static _Atomic(struct callback *) callbacks[MOST_CALLBACKS];
 static atomic_uint callbacks_taken;
 
-/* The longer of the two forms has three arguments. */
+/* A stream callback has three arguments, and a host function only the first. */
 typedef void host_function(uintptr_t, uintptr_t, uintptr_t);
 
 APART static void run(uintptr_t a, uintptr_t b, uintptr_t c, size_t index) {

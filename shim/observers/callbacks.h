@@ -10,7 +10,7 @@ struct callback {
         const struct stack *stack; /* of the call that gave it to a stream */
     } key;
     unsigned index; /* of its wrapper */
-    /* Of the run that began last, until it returns. The time is 0 otherwise. */
+    /* When and where its latest run began. The time is 0 once that run has returned. */
     atomic_int_least64_t start_ns;
     _Atomic pid_t thread;
 };

@@ -20,7 +20,7 @@ struct communicator *collectives_joining(const struct call *call, struct members
     struct operation operation = operation_of(call, NO_PAYLOAD);
     if (membership.parent && !parent)
         return NULL;
-    /* Every rank of the parent must call it, in its turn. */
+    /* A split counts as a collective of the parent, since all the parent's ranks must call it. */
     if (parent && membership.is_split) {
         parent->splits++;
         communicator_count(parent, &(struct exchange){.type = EXCHANGE_COLLECTIVE}, operation,

@@ -18,7 +18,7 @@ struct exchange_under_way collectives_before(const struct call *call,
 void collectives_after(const struct call *call, const struct exchange *exchange,
                        const struct exchange_under_way *under_way, bool succeeded);
 
-/* After the call. */
+/* Call after ncclGroupStart, ncclGroupEnd or ncclGroupSimulateEnd has returned. */
 void collectives_note_group(enum group_step step, bool succeeded);
 
 void collectives_leaving(uintptr_t handle, bool is_abort);

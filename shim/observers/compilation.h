@@ -4,7 +4,7 @@
 #include "gpu/cuda_api.h"
 #include "record/call.h"
 
-/* `image` may be NULL, as one of the two handles is. */
+/* `image` may be NULL. One of `library` and `kernel` is NULL. */
 void compilation_note_image(const struct call *call, int64_t host_ns, const void *image);
 void compilation_note_library(const struct call *call, int64_t host_ns, CUlibrary library,
                               CUkernel kernel);

@@ -14,17 +14,17 @@ struct local_memory_site {
 };
 extern const struct intern_table local_memory_table;
 
-/* After a call that may have loaded something. Returns the bytes taken for that. */
+/* Charges what a call made the driver take. Returns those bytes, without local memory. */
 int64_t driver_memory_charge(const struct call *call, struct gauge gauge);
 
-/* Code that the driver loaded late belongs to the library that it is from. Either may be NULL. */
+/* Charges lazily loaded code to its library. `library` or `kernel` may be NULL. */
 void driver_memory_add_to_library(const struct call *call, CUlibrary library, CUkernel kernel,
                                   int64_t bytes);
 
-/* After an object that was charged `bytes` is gone. What the driver keeps in its caches stays. */
+/* Refunds a destroyed object that was charged `bytes`, except for what the driver keeps cached. */
 void driver_memory_refund(struct gauge gauge, int64_t bytes);
 
-/* `before` is from before the context was made, through another on its device. */
+/* `before` was read before the context was made, through another context on its device. */
 void driver_memory_note_context(struct context *context, struct gauge before);
 
 /* Whether the runtime is loading the program's own kernels, rather than code that it was given. */

@@ -5,7 +5,7 @@
 
 struct label {
     bool is_set;
-    bool range_is_open; /* too late to change it */
+    bool range_is_open; /* the NVTX range has its text, so the label is final */
     char text[MESSAGE_SIZE];
 };
 

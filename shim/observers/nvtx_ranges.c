@@ -88,7 +88,7 @@ static void push(struct label *label, const struct function *outermost) {
     char text[2 * MESSAGE_SIZE];
     snprintf(text, sizeof text, "%s%s%s", source_name(function_symbol(outermost)).text,
              label->is_set ? " " : "", label->is_set ? label->text : "");
-    /* First: loading the tool may call CUDA, and NVTX must not be entered twice. */
+    /* Set this first: loading the tool may call CUDA, and NVTX must not be entered twice. */
     label->range_is_open = true;
     nvtxEventAttributes_t range = attributes(text, colours[outermost->family], outermost->family);
     if (!is_in_programs_range_call)

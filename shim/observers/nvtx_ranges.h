@@ -14,7 +14,7 @@ bool nvtx_is_listened_to(void);
 /* The path of the other tool, or NULL. */
 const char *nvtx_profiler(void);
 
-/* A runtime call whose details only the driver call inside it shows opens its range there. */
+/* A runtime call's range waits for the driver call inside it, if only that shows the details. */
 void range_open(struct label *label, const struct call *call);
 void range_close(struct label *label, const struct function *outermost);
 

@@ -7,7 +7,7 @@ struct source objects_source(const struct call *call, enum kind kind, int device
                            (uint16_t)kind, STATUS_ORDINARY};
 }
 
-/* Streams and events end with a green context, and all else stays. */
+/* A green context owns its streams and events. Its other objects belong to its parent. */
 static const struct context *owning_context(const struct object *object) {
     const struct context *parent = object->context ? LOAD(object->context->parent) : NULL;
     return parent && object->kind != KIND_STREAM && object->kind != KIND_EVENT ? parent
@@ -55,7 +55,7 @@ void objects_forget(const struct call *call, enum kind space, uintptr_t address)
     ledger_take(kinds[space].space, address, NULL, call_time(call), &taken);
 }
 
-/* A handle that one library makes of another is not the program's to destroy. */
+/* A handle that one library gets from another is not the program's to destroy. */
 void objects_begin_handle(struct objects_state *own, const struct call *call) {
     if (call->recorded && !call->enclosing && !attribute(call_stack(call), NULL).library)
         own->making_handle = library_handle_begin();

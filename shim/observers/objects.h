@@ -15,10 +15,10 @@ struct source objects_source(const struct call *call, enum kind kind, int device
 struct group *objects_add(struct objects_state *own, const struct call *call,
                           const struct object *object);
 
-/* Before the real call, since another thread can be given the address at once. */
+/* Call before the real free, since another thread can be given the address at once. */
 bool objects_take(const struct call *call, enum kind space, uintptr_t address, struct block *taken);
 void objects_put_back(const struct call *call, enum kind space, const struct block *taken);
-/* Takes it for good, and remembers no stack. */
+/* Removes the object without remembering who freed it. It cannot be put back. */
 void objects_forget(const struct call *call, enum kind space, uintptr_t address);
 
 void objects_begin_handle(struct objects_state *own, const struct call *call);

@@ -23,24 +23,24 @@ struct open_ranges {
     } ranges[DEEPEST];
 };
 
-/* Not in a thread's record: a range can open before CUDA's first use. */
+/* This is kept outside the thread's record, since a range can open before CUDA's first use. */
 static THREAD_LOCAL struct open_ranges *own;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-/* Of the thread that runs forward passes. It waits in its ranges while another thread runs the
- * backward pass. With two such threads, there is no telling whose pass that is. */
+/* The ranges of the thread that runs forward passes. They stay open while another thread runs the
+ * backward pass, and are charged its work. With two such threads, neither is charged. */
 static PER_PROCESS _Atomic(struct open_ranges *) of_trainer;
 static PER_PROCESS atomic_bool has_two_trainers;
 
-/* Any thread may end one of these. It is charged the work of the thread that started it. */
+/* Ranges made by nvtxRangeStart. Any thread may end one, but it gets its starter's work. */
 static PER_PROCESS struct started_range {
     _Atomic(struct range *) range; /* NULL while the place is free */
     _Atomic(const struct open_ranges *) starter;
     uint64_t id;
     int64_t start_ns;
 } started[MOST_STARTED];
-static PER_PROCESS atomic_size_t started_places; /* that have ever been used */
+static PER_PROCESS atomic_size_t started_places; /* how many places have ever been used */
 static PER_PROCESS struct lock starting;
 
 static void give_back(void *memory) {
@@ -171,7 +171,7 @@ static size_t count_of(const struct open_ranges *ranges) {
     return ranges ? ranges->count : 0;
 }
 
-/* Numbers the pushed ranges and then the started ones. NULL for one that is not theirs. */
+/* Numbers the pushed ranges, and then the started ones. NULL for another thread's. */
 static const struct range *range_numbered(struct owners of, size_t number) {
     if (number < count_of(of.first))
         return of.first->ranges[number].range;

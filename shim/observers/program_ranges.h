@@ -19,7 +19,7 @@ struct range_work {
 };
 extern const struct intern_table range_table, range_work_table;
 
-/* A lasting copy, or NULL past the cap. */
+/* A permanent copy of a range's name, or NULL once the table is full. */
 const char *range_name(const char *text);
 
 /* Each domain nests by itself. A range without a name is not counted. Both return the level. */

@@ -44,7 +44,7 @@ static bool write_at(int file, size_t offset, const char *data, size_t length) {
            write_quietly(file, ENDING, strlen(ENDING));
 }
 
-/* Opened each time: the program may close any descriptor, and reuse its number. */
+/* The file is opened for each flush, since the program may close any descriptor and reuse it. */
 static void flush(void) {
     if (timeline.whole_length == 0)
         return;

@@ -9,8 +9,8 @@ DETAIL_TABLE(handle_table, "handles of communicators");
 
 PER_PROCESS struct communication communication;
 
-/* With NCCL_COMM_ID set, every communicator of a job has the same unique id. Another rank of
- * the same one may be in this process too. */
+/* With NCCL_COMM_ID set, all of a job's communicators have one unique id, so they are numbered too.
+ * Only those of the same rank count, since a process may hold several ranks. */
 static uint64_t id_for(uint64_t seed, struct membership own) {
     uint64_t earlier = 0;
     INTERN_EACH (struct communicator, other, communicator_table) {
@@ -52,7 +52,7 @@ void communicator_bind(uintptr_t handle, struct communicator *communicator) {
         communicator_doubt(communicator);
 }
 
-/* The program may have left the frame that held the output. */
+/* Reads the outputs with peek(), since the program may have left the frame that held one. */
 COLD static struct communicator *find_among_awaited(uintptr_t handle) {
     INTERN_EACH (struct communicator, awaited, communicator_table) {
         void *const *output = awaited->awaited_output;

@@ -33,7 +33,7 @@ struct communicator_state {
 
 struct communicator {
     uint64_t serial;
-    uint64_t seed;    /* `id`, before it is told from earlier ones with the same */
+    uint64_t seed;    /* `id`, before earlier ones with the same seed are counted in */
     struct lock lock; /* guards `state`, and its transfers */
     struct communicator_state state;
     /* Where a call that has not finished will put its handle. */
@@ -60,7 +60,7 @@ extern const struct intern_table transfers_table;
 /* NULL past the cap. `parent` may be NULL. */
 struct communicator *communicator_add(struct membership membership, struct communicator *parent,
                                       struct operation made_by);
-/* NULL makes the handle mean none. */
+/* Maps a handle to its communicator. NULL removes the mapping. */
 void communicator_bind(uintptr_t handle, struct communicator *communicator);
 struct communicator *communicator_of(uintptr_t handle);
 

@@ -46,7 +46,7 @@ struct failure_key {
 
 struct failure {
     struct failure_key key;
-    /* Of the first occurrence; or of the first request for memory that no retry has met. */
+    /* These describe the first occurrence, or the first shortage that no retry overcame. */
     const char *name, *message;
     atomic_int_least64_t time_ns;
     struct diagnosis *diagnosis;

@@ -14,7 +14,7 @@ COLD uint32_t library_handle_adopt(struct library_handle *handle, enum kind spac
 /* `value` is 0 if the handle could not be made. */
 void library_handle_finish(struct library_handle *handle, uintptr_t value, int64_t time_ns);
 
-/* Take it out before the real call, since its value can be reused at once; close it after. */
+/* Take a handle before the real destroy, since its value can be reused at once. Close it after. */
 struct library_handle *library_handle_take(uintptr_t value);
 void library_handle_close(struct library_handle *handle, int64_t time_ns);
 

@@ -23,14 +23,14 @@ static inline bool series_is_due(const struct series *series, int64_t time_ns) {
 /* Call before the quantity changes: it has been `value` since the last call. */
 void series_advance(struct series *series, int64_t time_ns, int64_t value);
 
-/* Instead, for a series of the lowest value since the instant before. It needs each new level. */
+/* The same for a series of each interval's lowest value. Pass each level to series_note_level(). */
 void series_advance_lows(struct series *series, int64_t time_ns, int64_t value);
 
 static inline void series_note_level(struct series *series, int64_t value) {
     series->low = value < series->low ? value : series->low;
 }
 
-/* The same for a copy, which is `values`. Returns how many instants it holds. */
+/* Copies the series, advanced to that time, into `values`. Returns how many instants it holds. */
 size_t series_read(const struct series *series, int64_t time_ns, int64_t value,
                    int64_t values[SERIES_LENGTH]);
 

@@ -30,7 +30,7 @@ static int64_t rise_of(const struct span_level *level) {
     return MAX(level->highest_rise, suspensions[SPAN_PEAK_BYTES] ? 0 : level->top - level->floor);
 }
 
-/* What comes or goes during a suspension moves the floor. */
+/* Memory allocated or freed during a suspension moves the floor, so it is not the span's. */
 static void move_floor(struct span_level *level, int sign, int64_t live_bytes) {
     *level = (struct span_level){live_bytes, level->floor + sign * live_bytes, rise_of(level)};
 }

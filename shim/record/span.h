@@ -15,16 +15,16 @@ enum span_topic {
     SPAN_TOPIC_COUNT
 };
 
-/* Of a block. */
+/* Whether a block belongs to the span. */
 enum span_side { NOT_SORTED, INSIDE_SPAN, OUTSIDE_SPAN };
 
-/* Of a counter that only rises. */
+/* The span's part of a counter that only rises. */
 struct span_share {
     atomic_int_least64_t sorted, inside;
 };
 
-/* Of a device's memory. `top` is the highest level since the last sorting, and never above the
- * device's peak. `floor` is how much of that level is not the span's. */
+/* The span's part of a device's memory. `top` is the highest level since the last sorting, and
+ * never above the device's peak. `floor` is how much of that level is not the span's. */
 struct span_level {
     int64_t top, floor, highest_rise;
 };

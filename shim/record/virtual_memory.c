@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/lock.h"
 
-/* Its own address is its key in the ledger. */
+/* A piece of physical memory. The ledger knows it by this record's address. */
 struct physical {
     size_t references;
 };

@@ -1,5 +1,5 @@
-/* The route by which any pool announces its blocks: see include/cudatrace/tracer.h. These names
- * are released. */
+/* The route by which any pool announces its blocks: see include/cudatrace/tracer.h. Compiled
+ * programs depend on the function's name and on these numbers. */
 #include "call/pool_events.h"
 #include "record/announced.h"
 #include "record/session.h"

@@ -2,7 +2,7 @@
 #include "record/call.h"
 #include "routes/routes.h"
 
-/* A forked child keeps the pointers that its parent was given. */
+/* This table is not PER_PROCESS, since a forked child still calls its parent's hooks. */
 static struct intern_state bindings_state;
 static const struct intern_table bindings = {"hooks", &bindings_state, .only_details = false};
 
@@ -25,11 +25,11 @@ const void *function_decoder(const struct function *function) {
 void hook_describe(struct hook *hook, const struct function *function, enum route route) {
     STORE(hook->decoder, function_decoder(function));
     STORE(hook->route, route);
-    /* The runtime answers some questions without the driver. */
+    /* A runtime's decoder runs only after a failure, unless the call may bypass the driver. */
     bool always_decoded = function_decoder(function) &&
                           (function->api != API_RUNTIME || function_decoder(function) == on_query);
     STORE(hook->forwarding, always_decoded ? ALWAYS_DECODED : function->words);
-    hook->function = function; /* last: it shows that the rest is there */
+    hook->function = function; /* set last: other threads take it to mean that all is set */
 }
 
 struct hook *hook_bind(const struct function *function, enum route route, const void *target) {

@@ -32,7 +32,7 @@ struct search {
     size_t position, from_start, copies;
     bool passed_shim, passed_caller, global_precedes_caller;
     struct dynamic of_caller;
-    const void *permanent; /* the first of an object that was loaded with the program */
+    const void *permanent; /* the first copy in an object that was loaded with the program */
     const void *global, *first_copy, *linked_copy;
 };
 
@@ -127,7 +127,7 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     const void *in_driver = function->api == API_DRIVER ? driver_export(symbol) : NULL;
     if (in_driver)
         return settle(hook, in_driver);
-    /* The one case in which a wrong guess would send the call to another copy. */
+    /* With several copies, the choice depends on the global scope, so bring that up to date. */
     if (search.copies > 1 && scope_catch_up())
         search = search_by_name(symbol, version, return_address);
     const void *target = choose_copy(&search);
@@ -145,8 +145,8 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     return target;
 }
 
-/* Targets are forgotten before as well as after: as soon as a library is gone, another thread can
- * load it somewhere else and call it. */
+/* The hooks forget their targets before dlclose as well as after it: as soon as a library is gone,
+ * another thread can load it somewhere else and call it. */
 EXPORTED int dlclose(void *handle) {
     static _Atomic(void *) next_dlclose;
     __typeof__(dlclose) *next = loader_next(&next_dlclose, "dlclose");

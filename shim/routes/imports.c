@@ -26,7 +26,7 @@ static const char *unknown_name(const struct dynamic *dynamic, size_t index) {
     return is_unknown && driver_export(name) ? name : NULL;
 }
 
-/* A large library has few imports, which come first, but very many relocations. */
+/* Checks the few imported symbols first, to skip a large library's many relocations. */
 static bool may_import_unknown(const struct dynamic *dynamic) {
     size_t count = dynamic->gnu_hash ? dynamic->gnu_hash[1] : 0;
     for (size_t i = 1; i < count; i++)
@@ -71,7 +71,7 @@ static bool is_read_only(const struct dl_phdr_info *object, uintptr_t page) {
     return false;
 }
 
-/* During a walk, so that the object stays mapped. A newer one might still be being relocated. */
+/* Runs inside dl_iterate_phdr, so the object stays mapped. Skipped if one was loaded meanwhile. */
 static int replace_import(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     const struct import *import = data;

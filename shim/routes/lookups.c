@@ -16,7 +16,7 @@ static bool asks_for_itself(const struct module *caller, const struct function *
                       starts_with(base_name(caller->path), "libcuda.so"));
 }
 
-/* From the linker: the table of modules may have had no memory to grow. */
+/* Uses the linker's symbols, since the table of modules may have had no memory to grow. */
 static bool is_own_export(const void *address) {
     extern const char __ehdr_start[] __attribute__((visibility("hidden")));
     extern const char __etext[] __attribute__((visibility("hidden")));
@@ -70,8 +70,8 @@ static bool answer_lookup(const struct function *function, void *handle,
     if (is_own_export(address)) {
         if (loader_find(RTLD_NEXT, symbol) || (handle == RTLD_DEFAULT && links_to(caller, symbol)))
             return false;
-        /* Nothing is behind our export, and finding it would claim that CUDA is loaded. This
-         * lookup fails, and sets dlerror. */
+        /* No real function is behind the shim's export, and returning that would suggest that CUDA
+         * is loaded. So make a lookup that fails and sets dlerror. */
         *answer = loader_next_dlsym()(RTLD_NEXT, symbol);
         return true;
     }
@@ -120,13 +120,13 @@ BEFORE_SANITIZERS dlsym_function *intercept_dlsym(void *handle, const char *name
     return may_be_cuda && answer_if_hooked(handle, name, caller, answer) ? NULL : next;
 }
 
-/* A runtime whose own calls are seen. Its getters would only ever be forwarded, and it reports
- * any failure of theirs that matters. */
+/* Whether a watched runtime is looking functions up for itself. Its getters need no hooks, since
+ * the runtime reports any failure of theirs that matters. */
 static bool is_watched_runtime_starting(const struct function *enclosing) {
     return enclosing && enclosing->api == API_RUNTIME && enclosing->family != FAMILY_LOOKUP;
 }
 
-/* The address tells which variant the driver chose, even for a version that is yet to come. */
+/* Hooks the variant that the driver chose. Its address identifies it, even in a future driver. */
 static void *hook_variant(const char *name, void *address, const struct module *caller,
                           bool spares_getters) {
     static const char *const versions[] = {"", "_v2", "_v3", "_v4", "_v5"};

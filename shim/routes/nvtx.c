@@ -15,7 +15,7 @@
 typedef int initialiser(NvtxGetExportTableFunc_t get_table);
 EXPORTED initialiser InitializeInjectionNvtx2;
 
-/* The profiler's, or NULL. */
+/* The other profiler's callbacks. Each may be NULL. */
 static struct {
     _Atomic(NvtxFunctionPointer) push, push_wide, push_event, pop, push_in_domain, pop_in_domain;
     _Atomic(NvtxFunctionPointer) start, start_wide, start_event, end;
@@ -26,7 +26,7 @@ static struct {
 #define PASS_ON(member, function, otherwise, ...) \
     (next.member ? ((__typeof__(function) *)next.member)(__VA_ARGS__) : (otherwise))
 
-/* A profiler has handles of its own for domains and registered texts. */
+/* The names behind the handles of domains and registered texts, which a profiler may choose. */
 DETAIL_TABLE(nvtx_handles, "NVTX handles");
 
 static const void *remember(const void *handle, const char *name) {
@@ -66,7 +66,7 @@ static const char *if_programs(nvtxDomainHandle_t domain, const char *name, cons
     return is_programs ? name : NULL;
 }
 
-/* For want of a profiler's. */
+/* Numbers a range when there is no other profiler to do so. */
 static nvtxRangeId_t new_id(void) {
     static atomic_uint_least64_t last;
     return ++last;
@@ -192,7 +192,7 @@ static bool start_profiler(NvtxGetExportTableFunc_t get_table) {
 }
 
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
-    /* A tool that refers to its own function by this name has been given the shim's. */
+    /* Another tool has called its own function of this name, and reached the shim's. Pass it on. */
     if (!nvtx_is_listened_to()) {
         initialiser *own = export_find(__func__, (uintptr_t)__builtin_return_address(0));
         return own ? own(get_table) : 0;

@@ -129,7 +129,7 @@ void on_out_of_memory(int64_t bytes, size_t allocated, size_t reserved, uint64_t
         target(bytes, allocated, reserved, device);
 }
 
-/* The node's constructor asks for the thread's number next, so asking first changes nothing. */
+/* Reading the thread's number here is harmless, since the node's constructor reads it next. */
 HOT uint64_t on_next_number(void) {
     static struct real real = {.symbol = NEXT_NUMBER}, of_thread = {.symbol = THREAD_NUMBER};
     const struct arch_return_point *caller = ARCH_OWN_RETURN_POINT;

@@ -23,19 +23,19 @@ const void *export_find(const char *symbol, uintptr_t return_address);
 /* Sets `is_global` in the modules of CUDA's libraries, and watches new objects' imports. Calls
  * the loader. */
 void scope_survey(void);
-/* The same from inside a CUDA call, if an object has been loaded since. It waits only briefly for
- * the loader. Returns whether there may be news. */
+/* Surveys from inside a CUDA call, if an object has been loaded since the last survey. It waits
+ * only briefly for the loader. Returns whether anything may have changed. */
 bool scope_catch_up(void);
 
 /* Stands for every driver function that the table lacks. */
 extern const struct function unknown_row;
 /* The address to give out for a driver function that the table lacks: calling it leaves a note. */
 void *unknown_function(const char *name, void *address);
-/* Whether that is worth doing. */
+/* Whether a call of that unknown function would be a blind spot. */
 bool unknown_matters(const char *name, bool is_for_executable);
-/* Does it for those that loaded objects were linked to. Calls the loader. */
+/* Redirects loaded objects' imports of unknown driver functions. Calls the loader. */
 void imports_watch(void);
-/* The long way of such a function's hook. */
+/* Forwards a call of an unknown function, and notes the blind spot. */
 int unknown_enter(struct hook *hook, const struct arch_frame *frame);
 /* Notes a blind spot if a runtime of an unknown version has looked up cuInit. */
 void note_if_unknown_runtime(const char *looked_up, const struct module *module);

@@ -1,5 +1,5 @@
-/* Which of the CUDA libraries that came by dlopen are in the global scope. Only the loader knows,
- * and a CUDA call must not wait for it, so the shim asks while the program itself is asking. */
+/* Finds which CUDA libraries opened by dlopen are in the global scope. Only the loader knows, and a
+ * CUDA call must not wait for it, so the shim asks during the program's dlsym and dlclose. */
 #include "routes/routes.h"
 
 #include "base/lock.h"
@@ -76,7 +76,7 @@ static unsigned long long load_count(void) {
     return count;
 }
 
-/* Again each time: a library joins the scope only after its constructors, or by a later dlopen. */
+/* Every survey asks again, since a library can join the global scope after it was loaded. */
 static void ask_loader(struct module *module) {
     const char *witness = module->witness, *version = module->witness_version;
     if (!witness || module->closed || module->is_global)

@@ -81,7 +81,7 @@ static entry_list find_entry_points(struct arena *arena, const struct dl_phdr_in
     return entries;
 }
 
-/* Below the object: above an executable, its heap needs room to grow. */
+/* Maps the detours below the object, since an executable's heap grows above it. */
 static struct arch_detour *map_detours(uintptr_t object_start, uintptr_t code_end, size_t size) {
     const uintptr_t step = 64 * KIB;
     for (uintptr_t at = (object_start - size) & -step;

@@ -1,4 +1,4 @@
-/* What is too new or too old for the table. It runs as it would untraced, and leaves a note. */
+/* Functions and runtimes that the table lacks. They run as if untraced, and leave a blind spot. */
 #include "routes/routes.h"
 
 #include "call/path.h"
@@ -14,8 +14,8 @@ enum { TABLE_VERSION = 13000 };
 const struct function unknown_row = {
     .api = API_DRIVER, .family = FAMILY_OTHER, .words = UNKNOWN_WORDS};
 
-/* Runtimes and libraries have private functions in the driver, which the table leaves out. Those
- * are all that it lacks, unless the driver is newer. */
+/* The table leaves out the driver's private functions, which runtimes and libraries call. So their
+ * unknown calls matter only if the driver is newer than the table. */
 bool unknown_matters(const char *name, bool is_for_executable) {
     int version = 0;
     return starts_with(name, "cu") && isupper((uint8_t)name[2]) &&
@@ -24,7 +24,7 @@ bool unknown_matters(const char *name, bool is_for_executable) {
             (DRIVER_OK(cuDriverGetVersion, &version) && version > TABLE_VERSION));
 }
 
-/* Its hook has no function, never opens, and keeps the name in place of a decoder. */
+/* An unknown function's hook has no row, never opens, and keeps the name in place of a decoder. */
 void *unknown_function(const char *name, void *address) {
     struct hook *hook = hook_bind(&unknown_row, ROUTE_DRIVER, address);
     if (!hook)

@@ -17,7 +17,7 @@ static const void *address_in(const struct dl_phdr_info *object, uintptr_t value
     return (const void *)(needs_base ? value + object->dlpi_addr : value);
 }
 
-/* GNU's tags are large numbers, so they get places after the standard ones. */
+/* GNU's tags are large numbers, so they are mapped to slots after the standard tags. */
 enum { GNU_HASH_SLOT = DT_NUM + DT_VERSIONTAGNUM, SLOT_COUNT };
 
 static size_t slot_of(size_t tag) {
@@ -196,7 +196,7 @@ static int count_needs(struct dl_phdr_info *object, size_t size, void *data) {
     return ++census->visited >= census->count;
 }
 
-/* Not simply those that the shim's constructor finds: an earlier one may have called dlopen. */
+/* Follows the needed libraries, since a constructor before the shim's may have called dlopen. */
 size_t objects_from_start(void) {
     static atomic_size_t known;
     if (!known) {

@@ -44,5 +44,5 @@ const char *dynamic_version_of(const struct dynamic *dynamic, uint32_t symbol);
 /* Whether the object was linked against the library of that soname. */
 bool dynamic_needs(const struct dynamic *dynamic, const char *soname);
 
-/* May be wrongly true, for a name that the object merely mentions. */
+/* Whether the object imports the name. It may also be true if the object merely mentions it. */
 bool dynamic_imports(const struct dynamic *dynamic, const char *name);

@@ -13,10 +13,10 @@
 
 static atomic_int threads_inside, forks_under_way, closes_under_way, unlocked_walks;
 static THREAD_LOCAL int depth, own_closes;
-/* In a child, of the list at the fork. 0 once the list has changed, which takes the lock. */
+/* In a forked child, the list's signature at the fork; 0 once a change proves the lock is free. */
 static atomic_uintptr_t inherited_signature;
 
-/* Not for ever: a destructor or another fork handler may be waiting for this thread. */
+/* Waits a second at most, since a destructor or a fork handler may be waiting for this thread. */
 static bool wait_for_none(const atomic_int *count) {
     for (int64_t end_ns = 0; *count; sched_yield()) {
         end_ns = end_ns ? end_ns : clock_ns() + SECOND;

@@ -16,7 +16,7 @@ static bool read_at(int file, void *copy, uintptr_t address, size_t size) {
     return syscall(SYS_pread64, file, copy, size, address) == (long)size;
 }
 
-/* The program may have closed it, and got its number again. */
+/* Checks the descriptor, since the program may have closed it and reused its number. */
 static bool shows_memory(int file) {
     static const void *const itself = &itself;
     const void *copy;
@@ -47,13 +47,13 @@ static bool read_through_file(void *copy, uintptr_t address, size_t size) {
     return read_at(file, copy, address, size);
 }
 
-/* By the thread's id: the process's own stops working when its main thread has ended. */
+/* Uses the thread's id, since the process's id stops working once its main thread has ended. */
 static bool read_directly(void *copy, uintptr_t address, size_t size) {
     struct iovec to = {copy, size}, from = {(void *)address, size};
     return syscall(SYS_process_vm_readv, syscall(SYS_gettid), &to, 1, &from, 1, 0) == (long)size;
 }
 
-/* A filter may kill for process_vm_readv, and there is no asking whether it would. */
+/* Under any seccomp filter this reads /proc instead, since process_vm_readv might be fatal. */
 bool peek(void *copy, uintptr_t address, size_t size) {
     KEEP_ERRNO;
     return prctl(PR_GET_SECCOMP) == 0 ? read_directly(copy, address, size)

@@ -16,5 +16,5 @@ static inline uintptr_t peek_word(uintptr_t address) {
 /* Whether a sandbox makes every peek fail. */
 bool peek_is_forbidden(void);
 
-/* In a forked child, which must not keep a way into its parent's memory. */
+/* Closes the descriptor in a forked child, which must not keep access to its parent's memory. */
 void peek_forget(void);

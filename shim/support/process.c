@@ -26,7 +26,7 @@ void process_forget(bool parent_used_cuda) {
 }
 
 bool process_can_read(uintptr_t address) {
-    /* The kernel reads the set before it rejects the operation. */
+    /* The kernel rejects this call, but first reads the address: EFAULT means unreadable. */
     return address != 0 &&
            syscall(SYS_rt_sigprocmask, -1, address & -sizeof(uint64_t), NULL, sizeof(uint64_t)) !=
                0 &&

@@ -12,7 +12,7 @@
 
 enum { PARENT_FIELD = 4, START_TIME_FIELD = 22, MEMORY_FIELD = 23 };
 
-/* As entries of an environment. Kept across fork. */
+/* The run's id and folder, as NAME=value. A forked child keeps them. */
 static char id_entry[sizeof RUN_VARIABLE + sizeof(struct figure)];
 static char folder_entry[sizeof RUN_FOLDER_VARIABLE + PATH_SIZE];
 static bool began_as_orphan;
@@ -27,7 +27,7 @@ static unsigned long long stat_field(pid_t pid, int field) {
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
-/* By its mappings: a program that sets its title overwrites the environment that others can see. */
+/* Looks at the mappings, since a program that sets its title overwrites its visible environment. */
 static bool has_the_shim(pid_t pid) {
     static const char name[] = "/libcudatrace";
     char path[40], window[4096] = "";
@@ -45,12 +45,12 @@ static bool has_the_shim(pid_t pid) {
     return found;
 }
 
-/* A process that is ending has no memory, and so no mappings to know it by. */
+/* An ending process counts as gone: it has no mappings left that could show the shim. */
 static bool has_gone(pid_t pid) {
     return stat_field(pid, MEMORY_FIELD) == 0;
 }
 
-/* posix_spawn() passes on no run, and its caller may have gone before the new program starts. */
+/* posix_spawn() does not pass the run's id on, and its caller may exit before its child starts. */
 static bool is_orphan(pid_t root, pid_t parent) {
     if (parent <= 0)
         return has_gone(root);
@@ -96,7 +96,7 @@ const char *run_folder(void) {
     return folder_entry[0] ? folder_entry + sizeof RUN_FOLDER_VARIABLE : NULL;
 }
 
-/* Once a launcher has gone, some of its workers may not have learnt of its run. */
+/* Workers that start after their launcher has exited may have a different run id. */
 bool run_may_have_written(struct timespec modified) {
     char *rest;
     pid_t root = (pid_t)strtol(id_entry + sizeof RUN_VARIABLE, &rest, 10);

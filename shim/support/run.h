@@ -6,7 +6,7 @@
 #include <sys/types.h>
 #include <time.h>
 
-/* At start-up, while the ancestors still live and the environment is whole. */
+/* Call at start-up, while the ancestors are still alive and the environment is intact. */
 void run_join(void);
 
 /* Whether that process is an ancestor of this one, and runs the same executable. */

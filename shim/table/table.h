@@ -33,7 +33,7 @@ enum family {
     FAMILY_COUNT,
 };
 
-/* A byte a row: clang-tidy takes half a minute over a sum of that many terms. */
+/* Counted by an array's size, since clang-tidy takes half a minute over a sum of all rows. */
 enum {
     FUNCTION_COUNT = sizeof((char[]){
 #define ROW(...) 0,
@@ -41,7 +41,7 @@ enum {
     })
 };
 
-/* For arguments that are not all integers and pointers, or that differ between versions. */
+/* The size of arguments that are not all integers and pointers, or differ between versions. */
 enum { UNKNOWN_WORDS = 127 };
 
 /* scripts/hook_table.py decides which functions have which. */
@@ -56,13 +56,13 @@ enum function_flag {
     INSTANTIATES_GRAPH = 1 << 7,
     UPDATES_GRAPH = 1 << 8,
     LOADS_LIBRARY = 1 << 9,  /* of GPU code */
-    HAS_NO_STREAM = 1 << 10, /* so the decoder of its Async form must not read one */
+    HAS_NO_STREAM = 1 << 10, /* it shares its Async form's decoder, but not `stream` */
 };
 
 struct function {
     const char *symbol;
     uint8_t api, family;
-    uint8_t words;   /* that its arguments take */
+    uint8_t words;   /* how many machine words its arguments take */
     bool per_thread; /* stream 0 means the thread's own default stream */
     uint16_t flags;
 };
@@ -71,12 +71,12 @@ static inline bool function_is_trivial(const struct function *function) {
     return function->family == FAMILY_GETTER || function->family == FAMILY_LAST_ERROR;
 }
 
-/* The driver and the runtime are no libraries, and share their status numbers. */
+/* The driver and the runtime do not count as libraries. They share their status numbers. */
 static inline bool function_is_librarys(const struct function *function) {
     return function->api != API_DRIVER && function->api != API_RUNTIME;
 }
 
-/* No failure: the work goes on. NCCL says so of a communicator that does not block. */
+/* Whether the status only means "still running", as from NCCL's non-blocking communicators. */
 static inline bool status_is_pending(const struct function *function, int status) {
     enum { NOT_READY = 600, NCCL_IN_PROGRESS = 7 };
     if (function->api == API_NCCL)
