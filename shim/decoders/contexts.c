@@ -1,6 +1,5 @@
 #include "decoders/decoders.h"
 #include "gpu/driver.h"
-#include "support/handle_map.h"
 
 CUresult on_init(unsigned flags) {
     driver_find();
@@ -69,8 +68,6 @@ CUresult on_context_detach(CUcontext handle) {
     return status;
 }
 
-DETAIL_TABLE(green_contexts, "green contexts");
-
 /* A green context retains its device's primary context, which the program may never use. */
 static struct context *open_parent(struct call *call, CUdevice device, struct gauge *before) {
     CUcontext handle;
@@ -96,10 +93,9 @@ CUresult on_green_create(CUgreenCtx *green, CUdevResourceDesc resources, CUdevic
     if (status != CUDA_SUCCESS || !DRIVER_OK(cuCtxFromGreenCtx, &handle, *green))
         return status;
     parent = had_parent ? parent : open_parent(call, device, &before);
-    bool has_room = handle_map_set(&green_contexts, *green, NULL);
-    struct context *context = has_room ? context_opened(handle, device, CONTEXT_CREATED) : NULL;
+    struct context *context = context_opened(handle, device, CONTEXT_CREATED);
     if (context) {
-        handle_map_set(&green_contexts, *green, context);
+        context->green = *green;
         context->parent = parent;
         event_context_opened(call, context, &before);
     }
@@ -107,9 +103,10 @@ CUresult on_green_create(CUgreenCtx *green, CUdevResourceDesc resources, CUdevic
 }
 
 CUresult on_green_destroy(CUgreenCtx green) {
-    struct context *context = handle_map_get(&green_contexts, green);
-    handle_map_set(&green_contexts, green, NULL);
-    return event_end_context(current_call(), context, false);
+    INTERN_EACH (struct context, context, context_table)
+        if (green && atomic_compare_exchange_strong(&context->green, &(CUgreenCtx){green}, NULL))
+            return event_end_context(current_call(), context, false);
+    return call_forward(current_call());
 }
 
 /* The stack, the heap and printf's buffer are device memory. */

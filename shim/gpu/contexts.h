@@ -23,6 +23,7 @@ struct context {
     struct reading *spare_watches;
     /* Of a green context: the primary one, which owns the memory that is allocated in it. */
     _Atomic(struct context *) parent;
+    _Atomic(CUgreenCtx) green; /* its other handle, until the program destroys it */
     /* What the driver took to make it, for its modules, graphs and code, and for local memory. */
     atomic_int_least64_t made_with_bytes, taken_bytes, local_bytes;
     atomic_bool may_include_others; /* made_with_bytes may include other processes' memory */
