@@ -29,13 +29,33 @@ static bool has_room(const struct intern_table *table, size_t size) {
     return false;
 }
 
-static void publish(const struct intern_table *table, struct intern_entry *entry) {
-    struct intern_state *state = table->state;
-    _Atomic(struct intern_entry *) *bucket = &state->buckets[entry->hash & (INTERN_BUCKETS - 1)];
-    entry->same_bucket = *bucket;
-    *bucket = entry;
+static void add_to_index(struct intern_index *index, struct intern_entry *entry) {
+    size_t at = entry->hash;
+    while (index->slots[at & index->mask])
+        at++;
+    index->slots[at & index->mask] = entry;
+}
+
+/* False when memory has run out. */
+static bool make_room_in_index(struct intern_state *state) {
+    struct intern_index *index = state->index;
+    if (index && 4 * state->count <= index->mask)
+        return true;
+    size_t length = index ? 2 * (index->mask + 1) : 8;
+    if (!(index = heap_alloc(sizeof *index + length * sizeof *index->slots)))
+        return false;
+    index->mask = length - 1;
+    for (struct intern_entry *entry = state->oldest; entry; entry = entry->newer)
+        add_to_index(index, entry);
+    state->index = index;
+    return true;
+}
+
+static void publish(struct intern_state *state, struct intern_entry *entry) {
+    add_to_index(state->index, entry);
     *(state->newest ? &state->newest->newer : &state->oldest) = entry;
     state->newest = entry;
+    state->count++;
 }
 
 COLD void *intern_insert(const struct intern_table *table, const void *start, size_t key_size,
@@ -47,16 +67,14 @@ COLD void *intern_insert(const struct intern_table *table, const void *start, si
         return intern_find(table, start, key_size);
 
     lock_take(&adding);
-    if (!state->buckets)
-        state->buckets = heap_alloc(INTERN_BUCKETS * sizeof *state->buckets);
     void *record = intern_find(table, start, key_size);
-    struct intern_entry *entry = !record && state->buckets ? heap_alloc(size) : NULL;
+    struct intern_entry *entry = !record && make_room_in_index(state) ? heap_alloc(size) : NULL;
     if (entry) {
         entry->hash = hash;
         entry->key_size = (uint32_t)key_size;
         record = memcpy(entry->record, start, copied_size);
         ADD(state->bytes, size);
-        publish(table, entry);
+        publish(state, entry);
     }
     lock_release(&adding);
     return record;

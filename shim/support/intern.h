@@ -5,14 +5,22 @@
 #include "base/hash.h"
 
 struct intern_entry {
-    struct intern_entry *same_bucket;
     _Atomic(struct intern_entry *) newer;
     uint32_t hash, key_size;
     uint64_t record[];
 };
 
+/* Open addressing, at most a quarter full. It starts small and grows, since each page that a launch
+ * touches is likely to have left the processor's caches. A reader may still hold an outgrown one,
+ * so none is freed. */
+struct intern_index {
+    size_t mask;
+    _Atomic(struct intern_entry *) slots[];
+};
+
 struct intern_state {
-    _Atomic(_Atomic(struct intern_entry *) *) buckets;
+    _Atomic(struct intern_index *) index;
+    size_t count;
     _Atomic(struct intern_entry *) oldest;
     struct intern_entry *newest;
     atomic_size_t bytes;
@@ -32,25 +40,22 @@ struct intern_table {
 #define INTERN_TABLE(name, contents) DEFINE_INTERN_TABLE(name, contents, false)
 #define DETAIL_TABLE(name, contents) DEFINE_INTERN_TABLE(name, contents, true)
 
-/* For a suite of tests, each of which has stacks of its own. It leaves the tables of details alone.
- * Lookups get slower past the old cap. */
+/* For a suite of tests, each of which has stacks of its own. It leaves the tables of details alone. */
 void intern_raise_caps(void);
 size_t intern_cap(const struct intern_table *table);
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 
-enum { INTERN_BUCKETS = 1 << 14 };
-
 /* Inline, so that the hash and the comparison are made for the key's size. */
 ALWAYS_INLINE void *intern_find(const struct intern_table *table, const void *key,
                                 size_t key_size) {
-    _Atomic(struct intern_entry *) *buckets = table->state->buckets;
-    if (UNLIKELY(!buckets))
+    const struct intern_index *index = table->state->index;
+    if (UNLIKELY(!index))
         return NULL;
     uint32_t hash = (uint32_t)hash_bytes(key, key_size);
-    struct intern_entry *entry = buckets[hash & (INTERN_BUCKETS - 1)];
-    for (; entry; entry = entry->same_bucket)
+    struct intern_entry *entry;
+    for (size_t at = hash; (entry = index->slots[at & index->mask]); at++)
         if (entry->hash == hash && entry->key_size == key_size &&
             memcmp(entry->record, key, key_size) == 0)
             return entry->record;

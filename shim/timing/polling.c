@@ -48,6 +48,7 @@ static PER_PROCESS struct {
     atomic_int watch_count;                /* in both */
     struct lock spares;                    /* for each context's spare watches */
     atomic_bool thread_runs, is_spinning, is_saving, has_short_work;
+    atomic_bool has_one_processor; /* on which spinning would hold the program up */
     atomic_int wake_ups; /* the thread sleeps on this word */
 } polling;
 
@@ -185,7 +186,6 @@ static int64_t real_time_ns(void) {
 }
 
 struct poller {
-    bool may_spin;
     int64_t budget_ns, now_ns, lingers_until_ns, worked_ns, milestones_due_ns;
 };
 
@@ -194,7 +194,7 @@ static void wait_for(struct poller *poller, int wake_ups, int64_t nap_ns) {
     bool saves = poller->budget_ns < (polling.is_saving ? BUDGET_TO_GO_ON : 0);
     if (!saves && polling.has_short_work && atomic_exchange(&polling.has_short_work, false))
         poller->lingers_until_ns = poller->now_ns + LINGERING;
-    bool spins = poller->may_spin && !saves &&
+    bool spins = !polling.has_one_processor && !saves &&
                  (nap_ns < SHORTEST_NAP || poller->now_ns < poller->lingers_until_ns);
     if (spins != polling.is_spinning || saves != polling.is_saving) {
         polling.is_spinning = spins;
@@ -238,8 +238,8 @@ static void *run_thread(void *unused) {
     cpu_set_t processors;
     struct poller poller = {.budget_ns = LARGEST_BUDGET, .now_ns = real_time_ns()};
     poller.worked_ns = poller.now_ns;
-    poller.may_spin =
-        sched_getaffinity(0, sizeof processors, &processors) != 0 || CPU_COUNT(&processors) > 1;
+    polling.has_one_processor =
+        sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) == 1;
     prctl(PR_SET_NAME, "cudatrace-poll");
     prctl(PR_SET_TIMERSLACK, MICROSECOND);
     while (keep_looking(&poller)) {
@@ -266,16 +266,18 @@ void polling_wake(void) {
     start_thread();
 }
 
-bool polling_is_ready_for(const struct work *work) {
+enum readiness polling_readiness_for(const struct work *work) {
     const struct work *whole = whole_of(work);
     int64_t recent_ns = LOAD(whole->recent_ns);
     bool is_short = recent_ns ? recent_ns < TIME_TO_WAKE : LOAD(whole->may_be_short);
+    if (LOAD(polling.has_one_processor))
+        return is_short ? POLLING_CANNOT : POLLING_IS_READY;
     /* Work of unknown length is watched in any case, but may well be short. */
     if ((is_short || !recent_ns) && !LOAD(polling.has_short_work)) {
         polling.has_short_work = true;
         polling_wake();
     }
-    return !is_short || LOAD(polling.is_spinning);
+    return !is_short || LOAD(polling.is_spinning) ? POLLING_IS_READY : POLLING_LATER;
 }
 
 static bool record_start(struct watch *watch, CUstream stream) {

@@ -4,9 +4,10 @@
 
 #include "timing/reading.h"
 
-/* False if the work would be over before that thread had woken. It is then asked to stay awake for
- * a later call. */
-bool polling_is_ready_for(const struct work *work);
+/* Short work would be over before that thread had woken. It is then asked to stay awake for a later
+ * call, which it can only with a processor to spare. */
+enum readiness { POLLING_IS_READY, POLLING_LATER, POLLING_CANNOT };
+enum readiness polling_readiness_for(const struct work *work);
 
 /* NULL if this call cannot be timed. Pass any other result to polling_stop, after the real call. */
 struct watch *polling_start(const struct timed_call *call);

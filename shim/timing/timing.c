@@ -18,8 +18,9 @@ struct timing_under_way timing_start(struct lane **lane, const struct call *call
         options.timing == TIMING_ALL ? NO_HAZARD : overlap_hazard(context, history, work, tally);
     if (hazard) {
         STORE(whole_of(tally->work)->hazard, hazard);
-        if (!polling_is_ready_for(tally->work))
-            return (struct timing_under_way){.is_postponed = true};
+        enum readiness readiness = polling_readiness_for(tally->work);
+        if (readiness != POLLING_IS_READY)
+            return (struct timing_under_way){.is_postponed = readiness == POLLING_LATER};
     }
     if (work->type == WORK_KERNEL)
         kernel_load((CUfunction)work->subject);
