@@ -108,7 +108,7 @@ FAMILIES = (
 )
 
 # A library's functions that only describe something, or search for a way to compute. A framework
-# can do without their answers. Nothing that computes a result or moves data belongs here.
+# can do without their answers. A computation or a copy belongs here only as part of a search.
 QUERIES = (
     r"cublas(Xt)?Get(\w+Mode|(FixedPoint)?Emulation\w+|LoggerCallback|SmCountTarget)",
     r"cublasXtGet(BlockDim|NumBoards)",
@@ -118,12 +118,16 @@ QUERIES = (
     r"cufft(Estimate\w+|(Xt)?GetSize\w+|GetPlanProperty\w+)",
     r"cusparse(Const)?(BlockedEll|Coo|Csc|Csr|(Dn|Sp)(Mat|Vec))Get(Values)?",
     r"cudnn((Dropout|RNN)?Get[A-Z]\w+|Find\w+Algorithm(Ex)?|BackendInitialize)",
+    # PyTorch searches for a plan by executing each, and catches the failures.
+    r"cudnnBackendExecute",
     r"(cusolver|cusparse)\w+_bufferSize(Ext|Host)?",
     r"(cublas|cublasLt|cusolver|curand|cusparse)Get(Property|Version(_v2)?)",
 )
 
 # shim/table/table.h says what each flag means. A pattern matches a whole name, and the first wins.
 FLAGS = (
+    (r"cuCtxGetCurrent", "READS_PROPERTY + IS_PURE"),
+    (r"cudaGetDevice|cuDevicePrimaryCtxGetState", "IS_PURE"),
     (r"cudnnBackendFinalize|cublasLtMatmulAlgo(Check|Init)", "TESTS_SUPPORT"),
     ("|".join(QUERIES), "IS_QUERY"),
     (r"cusparse\w+_zeroPivot", "FINDS_ZERO_PIVOT"),

@@ -45,6 +45,7 @@ void event_graph_built(struct call *call, CUgraphExec executable, CUgraph graph,
 void event_graph_ending(CUgraphExec executable);
 
 /* Work, and waiting for it. */
+/* `work` is NULL if the arguments cannot be read. */
 int event_launch(struct call *call, const struct submission *work);
 int event_launch_graph(struct call *call, const struct submission *work);
 /* A memset or a batch of copies. */

@@ -1,6 +1,7 @@
 #include "call/path.h"
 
 #include "call/stages.h"
+#include "call/work_events.h"
 #include "process/signal_stack.h"
 #include "support/process.h"
 
@@ -47,6 +48,7 @@ static void describe(struct call *call, const struct hook *hook, const struct fu
     call->program_errno = *here.errno_address;
     call->hook = hook;
     call->frame = frame;
+    call->left_to_stub = NULL;
 }
 
 static int decode(struct call *call, const void *decoder) {
@@ -105,12 +107,16 @@ outermost_can_return(const struct thread *thread) {
 
 /* The short way, for an open hook while nothing is unusual. */
 
-/* Runs the decoder that an open hook left out. The real call is over, so the decoder gets that
- * status when it forwards the call. */
-static void explain_failure(struct call *call, int status) {
+/* The real call is over, so a decoder gets that status when it forwards the call. */
+static void set_answer(struct call *call, int status) {
     call->target = NULL;
     call->status = status;
     thread_mark_call_unusual();
+}
+
+/* Runs the decoder that an open hook left out. */
+static void explain_failure(struct call *call, int status) {
+    set_answer(call, status);
     const void *decoder = call->frame ? LOAD(call->hook->decoder) : NULL; /* a getter has neither */
     if (status != 0 && decoder && !hook_is_always_decoded(call->hook))
         decode(call, decoder);
@@ -143,7 +149,7 @@ static void start_outermost(const struct hook *hook, const struct arch_frame *fr
 
 HOT int call_begin_outermost(const struct hook *hook, const struct arch_frame *frame) {
     int words = LOAD(hook->forwarding);
-    if (UNLIKELY(locks_held) || UNLIKELY(words == ALWAYS_DECODED))
+    if (UNLIKELY(locks_held) || UNLIKELY(hook_is_always_decoded(hook)))
         return ARCH_DECLINED;
     start_outermost(hook, frame);
     return words;
@@ -194,6 +200,44 @@ HOT int call_enter_inner(const struct hook *hook, const struct arch_frame *frame
     int status = is_decoded ? decode(&call, decoder) : arch_forward(call.target, frame, call.words);
     call.thread->outermost.innermost = call.enclosing;
     return UNLIKELY(status != 0) ? fail_inner(&call, status) : status;
+}
+
+struct launch_note {
+    struct call call;
+    struct work_under_way work;
+};
+_Static_assert(sizeof(struct launch_note) <= NOTE_SIZE, "it lies in the stub's frame");
+
+HOT int call_begin_launch(const struct hook *hook, const struct arch_frame *frame,
+                          struct launch_note *note) {
+    const struct function *function = LOAD(hook->function), *enclosing = NULL;
+    if (here.frame == THREAD_IS_IDLE && LIKELY(!locks_held)) {
+        start_outermost(hook, frame);
+    } else if (LIKELY(is_usual_inner(function, frame))) {
+        enclosing = here.thread->outermost.innermost;
+        here.thread->outermost.innermost = function;
+    } else {
+        return ARCH_DECLINED;
+    }
+    describe(&note->call, hook, function, frame, enclosing);
+    note->call.left_to_stub = &note->work;
+    decode(&note->call, LOAD(hook->decoder));
+    return function->words;
+}
+
+HOT int call_end_launch(struct launch_note *note, int status) {
+    struct call *call = &note->call;
+    call->program_errno = *here.errno_address;
+    work_end(call, &note->work, status);
+    *here.errno_address = call->program_errno;
+    if (UNLIKELY(status != 0)) {
+        set_answer(call, status);
+        decode(call, LOAD(call->hook->decoder));
+    }
+    if (!call->enclosing)
+        return call_end_outermost(call->hook, status);
+    call->thread->outermost.innermost = call->enclosing;
+    return UNLIKELY(status != 0) ? fail_inner(call, status) : 0;
 }
 
 int call_leave_getter(int status) {

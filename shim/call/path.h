@@ -28,6 +28,7 @@ int call_forward_with(struct call *call, size_t position, uintptr_t argument);
 
 /* Stream 0 under a name that means the same in every variant. */
 static inline CUstream call_stream(const struct call *call, CUstream stream) {
-    CUstream by_default = call->function->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    CUstream by_default =
+        call->function->flags & PER_THREAD ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     return stream ? stream : by_default;
 }

@@ -1,5 +1,7 @@
 /* Who hears of work: a launch, a copy or a memset. All of it, by whatever route, goes through
  * work_begin() and work_end(), so a listener there misses none. */
+#include "call/work_events.h"
+
 #include "base/options.h"
 #include "call/events.h"
 #include "gpu/capture.h"
@@ -16,16 +18,6 @@
 #include "timing/overlap.h"
 
 #include <assert.h>
-
-struct work_under_way {
-    struct submission work;
-    struct tally *tally;            /* NULL if the work is not being recorded */
-    struct stream_history *history; /* NULL past the cap, and in a capture */
-    bool is_captured, is_due;
-    struct timing_under_way timing;
-    struct gauge gauge; /* has a context around a kernel's or a graph's first launch there */
-    int64_t gauged_ns;
-};
 
 /* A first launch can make the driver load code, and reserve local memory. What a graph's own nodes
  * allocate is for the ledger to count. */
@@ -44,12 +36,18 @@ COLD static void end_first_launch(const struct call *call, const struct work_und
     driver_memory_add_to_library(call, NULL, kernel, driver_memory_charge(call, it->gauge));
 }
 
-static void work_begin(struct call *call, struct work_under_way *it) {
+HOT APART static void work_begin(struct call *call, struct work_under_way *it,
+                                 const struct submission *given) {
     struct observers *own = observers_of(call);
     const struct submission *work = &it->work;
     bool is_new;
-    if (UNLIKELY(!call->recorded))
+    it->tally = NULL;
+    it->history = NULL;
+    it->gauge.context = NULL;
+    it->is_captured = it->is_due = false;
+    if (UNLIKELY(!call->recorded || !given))
         return;
+    it->work = *given;
     it->work.line = call_line(call);
     if (UNLIKELY(!(it->tally = work_tally(&own->work, call, work, &is_new))))
         return;
@@ -74,7 +72,7 @@ static void work_begin(struct call *call, struct work_under_way *it) {
                                   timeline_is_on ? timeline_add_work : NULL);
 }
 
-static int work_end(struct call *call, struct work_under_way *it, int status) {
+HOT APART int work_end(struct call *call, struct work_under_way *it, int status) {
     struct observers *own = observers_of(call);
     const struct submission *work = &it->work;
     struct stream_history *history = it->history;
@@ -103,17 +101,25 @@ static int work_end(struct call *call, struct work_under_way *it, int status) {
     return status;
 }
 
-HOT APART static int give(struct call *call, struct work_under_way *it) {
-    work_begin(call, it);
-    return work_end(call, it, it->work.is_untimed ? 0 : call_forward(call));
+static int give(struct call *call, const struct submission *work) {
+    struct work_under_way it;
+    work_begin(call, &it, work);
+    return work_end(call, &it, call_forward(call));
 }
 
 int event_launch(struct call *call, const struct submission *work) {
-    return give(call, &(struct work_under_way){.work = *work});
+    /* A launch that its stub has forwarded is decoded again if it failed, to be explained. */
+    if (UNLIKELY(!call->target))
+        return call->status;
+    if (!call->left_to_stub)
+        return give(call, work);
+    work_begin(call, call->left_to_stub, work);
+    return 0;
 }
 
 int event_launch_graph(struct call *call, const struct submission *work) {
-    int status = give(call, &(struct work_under_way){.work = work_of_graph(work)});
+    struct submission by_site = work_of_graph(work);
+    int status = give(call, &by_site);
     if (status == 0 && !capture_takes(work->stream))
         graph_launched((uintptr_t)work->subject, call_time(call));
     return status;
@@ -121,17 +127,18 @@ int event_launch_graph(struct call *call, const struct submission *work) {
 
 int event_transfer(struct call *call, const struct submission *work) {
     event_sized(call, work->size, work->subject);
-    return give(call, &(struct work_under_way){.work = *work});
+    return give(call, work);
 }
 
 int event_copy(struct call *call, const struct submission *work, struct copy_traits traits) {
     struct observers *own = observers_of(call);
-    struct work_under_way it = {.work = *work};
+    struct work_under_way it;
     struct stream_point earlier = history_now(
         traits.finishes_stream ? history_find(stream_key_of(call, work->stream)) : NULL);
     event_sized(call, work->size, work->subject);
     int64_t start_ns = traits.may_wait ? quick_clock_ns(&call->thread->clock) : 0;
-    int status = give(call, &it);
+    work_begin(call, &it, work);
+    int status = work_end(call, &it, call_forward(call));
     if (status != 0 || capture_takes(work->stream))
         return status;
     if (traits.may_wait && call->recorded)
@@ -142,7 +149,9 @@ int event_copy(struct call *call, const struct submission *work, struct copy_tra
 }
 
 void event_submitted_together(struct call *call, const struct submission *work) {
-    struct work_under_way it = {.work = *work};
-    it.work.is_untimed = true;
-    give(call, &it);
+    struct submission untimed = *work;
+    struct work_under_way it;
+    untimed.is_untimed = true;
+    work_begin(call, &it, &untimed);
+    work_end(call, &it, 0);
 }

@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "collect/collect.h"
 #include "collect/suppressions.h"
+#include "gpu/cuda_api.h"
 #include "observers/timeline_file.h"
 #include "record/announced.h"
 #include "record/session.h"
@@ -156,7 +157,7 @@ static void note_faults(struct collector *collector) {
 /* The program handles these itself, but each costs it an instantiation. */
 static void note_refused_updates(struct collector *collector) {
     LIST_EACH (probe, collector->report->probes)
-        if (probe->at.site && !probe->via && probe->call && strstr(probe->call, "GraphExecUpdate"))
+        if (probe->at.site && !probe->via && probe->code == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
             add_note(collector, NOTE_HINT,
                      "%s was refused %s at %s, and the program instantiated anew.", probe->call,
                      counted(collector->arena, probe->count, "time"),

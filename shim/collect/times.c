@@ -13,7 +13,7 @@ static void collect_calls(struct collector *collector) {
     THREAD_EACH (thread) {
         for (size_t i = 1; function_of_total(i); i++) {
             const struct call_total *total = &thread->totals[i];
-            if (LOAD(total->count) == 0)
+            if (LOAD(total->count) == 0 || function_of_total(i)->flags & IS_PURE)
                 continue;
             const char *name = call_name(collector, function_symbol(function_of_total(i)));
             struct call_row *row =

@@ -29,7 +29,7 @@ HOT CUresult on_launch(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsi
 HOT CUresult on_launch_ex(const CUlaunchConfig *config, CUfunction kernel, void **parameters,
                           void **extra) {
     if (!config)
-        return call_forward(current_call());
+        return event_launch(current_call(), NULL);
     bool may_start_early = false;
     for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
         const CUlaunchAttribute *attribute = &config->attrs[i];

@@ -20,6 +20,7 @@ struct call {
     const struct hook *hook;
     struct call *interrupted; /* whose decoder a signal handler may have kept from starting */
     const struct arch_frame *frame;
+    struct work_under_way *left_to_stub; /* if the stub forwards this launch, after its decoder */
 };
 
 static inline const struct function *call_outermost(const struct call *call) {

@@ -28,14 +28,18 @@ void hook_describe(struct hook *hook, const struct function *function, enum rout
     /* A runtime's decoder runs only after a failure, unless the call may bypass the driver. */
     bool always_decoded = function_decoder(function) &&
                           (function->api != API_RUNTIME || function_decoder(function) == on_query);
-    STORE(hook->forwarding, always_decoded ? ALWAYS_DECODED : function->words);
+    bool is_launch =
+        function_decoder(function) == on_launch || function_decoder(function) == on_launch_ex;
+    STORE(hook->forwarding, is_launch        ? DECODED_AS_LAUNCH
+                            : always_decoded ? ALWAYS_DECODED
+                                             : function->words);
     hook->function = function; /* set last: other threads take it to mean that all is set */
 }
 
 struct hook *hook_bind(const struct function *function, enum route route, const void *target) {
     struct binding fresh = {.key = {function, target}};
     const struct binding *binding = intern_find(&bindings, &fresh.key, sizeof fresh.key);
-    if (!binding && (fresh.hook = hook_take(function))) {
+    if (!binding && (fresh.hook = hook_take())) {
         if (function != &unknown_row)
             hook_describe(fresh.hook, function, route);
         fresh.hook->target = target;

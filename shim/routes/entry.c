@@ -14,6 +14,8 @@ static uint8_t state_for(const struct hook *hook) {
     if (session.state != SESSION_RECORDING || function->family == FAMILY_LOOKUP ||
         function->words == UNKNOWN_WORDS)
         return HOOK_CLOSED;
+    if (function->flags & IS_PURE && !guard)
+        return HOOK_PASSES;
     if (function_is_trivial(function))
         return HOOK_OPEN_GETTER | guard;
     /* Until the driver is seen, only the runtime's decoders can tell that it is being missed. */
@@ -52,6 +54,7 @@ int route_enter(struct hook *hook, const struct arch_frame *frame) {
         STORE(hook->total_offset,
               place_for_total(LOAD(hook->function)) * sizeof(struct call_total));
     int status = call_run(hook, frame, target);
-    open_if_ready(hook);
+    if (status == 0 || !(LOAD(hook->function)->flags & IS_PURE))
+        open_if_ready(hook);
     return status;
 }

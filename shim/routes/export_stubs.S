@@ -47,6 +47,6 @@
 
 private_function export_stubs
     .set row, 0
-#define ROW(api, symbol, family, words, decoder, per_thread) export_##api symbol, family;
+#define ROW(api, symbol, family, words, decoder, flags) export_##api symbol, family;
 #include "table/rows.h"
 end export_stubs

@@ -54,6 +54,8 @@ static bool links_to(const struct module *caller, const char *symbol) {
 }
 
 static void *traced(const struct function *function, void *address) {
+    if (function->api == API_DRIVER && function->flags & IS_PURE)
+        return address;
     const struct hook *hook = hook_bind(function, api_route(function->api), address);
     return hook ? arch_bound_stub((size_t)(hook - bound_hooks)) : address;
 }

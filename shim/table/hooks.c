@@ -3,13 +3,10 @@
 _Alignas(64) struct hook export_hooks[FUNCTION_COUNT * API_VERSION_COUNT];
 _Alignas(64) struct hook bound_hooks[BOUND_HOOK_COUNT];
 
-static atomic_uint getters_taken, others_taken;
+static atomic_uint taken;
 
-struct hook *hook_take(const struct function *function) {
-    bool is_getter = function->api == API_DRIVER && function->family == FAMILY_GETTER;
-    unsigned index = is_getter ? getters_taken++ : DRIVER_GETTER_COUNT;
-    if (index >= DRIVER_GETTER_COUNT)
-        index = DRIVER_GETTER_COUNT + others_taken++;
+struct hook *hook_take(void) {
+    unsigned index = taken++;
     return index < BOUND_HOOK_COUNT ? &bound_hooks[index] : NULL;
 }
 
@@ -21,7 +18,7 @@ static void close_all(struct hook *hooks, size_t count) {
 }
 
 void hooks_close(void) {
-    size_t bound_count = DRIVER_GETTER_COUNT + others_taken;
+    size_t bound_count = taken;
     close_all(export_hooks, LENGTH(export_hooks));
     close_all(bound_hooks, bound_count < BOUND_HOOK_COUNT ? bound_count : BOUND_HOOK_COUNT);
 }

@@ -23,7 +23,7 @@ struct hook {
     atomic_uint total_offset; /* of the function's total among a thread's, in bytes */
     _Atomic uint8_t state, route;
     atomic_bool is_settled; /* `target` is right for every caller */
-    /* The function's words, if an open hook decodes only a failure; or ALWAYS_DECODED. */
+    /* The function's words, if an open hook decodes only a failure; or see layout.h. */
     _Atomic uint8_t forwarding;
     /* If it is not settled: the modules for whose calls `target` is right. */
     struct callers {
@@ -38,7 +38,7 @@ _Static_assert(sizeof(struct hook) == HOOK_SIZE && offsetof(struct hook, target)
                "the stubs read these");
 
 static inline bool hook_is_always_decoded(const struct hook *hook) {
-    return LOAD(hook->forwarding) == ALWAYS_DECODED;
+    return LOAD(hook->forwarding) >= DECODED_AS_LAUNCH;
 }
 
 /* Behind the exported symbols: one for each row and version. */
@@ -57,7 +57,7 @@ static inline enum route api_route(enum api api) {
 }
 
 /* An unused bound hook, or NULL. */
-struct hook *hook_take(const struct function *function);
+struct hook *hook_take(void);
 
 void hooks_close(void);
 /* After a library was unloaded. */

@@ -7,7 +7,7 @@
 
 const struct function functions[FUNCTION_COUNT] = {
 #define ROW(api, symbol, family, words, decoder, flags) \
-    {#symbol, API_##api, FAMILY_##family, words, (flags) & PER_THREAD, flags},
+    {#symbol, API_##api, FAMILY_##family, words, flags},
 #include "table/rows.h"
 };
 

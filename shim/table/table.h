@@ -57,13 +57,15 @@ enum function_flag {
     UPDATES_GRAPH = 1 << 8,
     LOADS_LIBRARY = 1 << 9,  /* of GPU code */
     HAS_NO_STREAM = 1 << 10, /* it shares its Async form's decoder, but not `stream` */
+    /* A getter that frameworks call thousands of times a step, and that cannot fail once CUDA is
+     * up. It is not counted, and is watched only until it has succeeded. */
+    IS_PURE = 1 << 11,
 };
 
 struct function {
     const char *symbol;
     uint8_t api, family;
-    uint8_t words;   /* how many machine words its arguments take */
-    bool per_thread; /* stream 0 means the thread's own default stream */
+    uint8_t words; /* how many machine words its arguments take */
     uint16_t flags;
 };
 

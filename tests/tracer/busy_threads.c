@@ -33,7 +33,7 @@ static void run_round(cudaStream_t stream) {
     void *block, *pooled;
     cudaEvent_t event;
     int device;
-    OK(cudaGetDevice(&device));
+    OK(cudaGetDeviceCount(&device));
     OK(cudaMalloc(&block, sizeof host));
     OK(cudaMallocAsync(&pooled, KIB, stream));
     OK(cudaEventCreate(&event));

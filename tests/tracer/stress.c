@@ -50,7 +50,7 @@ static void use_cuda(void) {
             self->allocations++;
             break;
         case 1:
-            OK(cudaGetDevice(&device));
+            OK(cudaGetDeviceCount(&device));
             self->getters++;
             break;
         case 2:

@@ -49,7 +49,7 @@ LEAVING = """
         int device;
         __asm__ volatile("" : : "r"(untouched) : "memory");
         for (int i = 0; i < 10; i++)
-            OK(cudaGetDevice(&device));
+            OK(cudaGetDeviceCount(&device));
         OK(cudaMalloc(&block, MIB)); // mark leak
     }
     static void jump_and_go_on(void) {
@@ -85,7 +85,7 @@ def test_deeper_calls_count_after_a_call_was_left(way, place, first):
         way = argv[1];
         signal(SIGUSR1, jump);
         OK(cudaEventCreate(&event));
-        OK(cudaGetDevice(&device));
+        OK(cudaGetDeviceCount(&device));
         for (; waits < atoi(argv[3]); waits++)
             OK(cudaEventSynchronize(event));
         if (strcmp(argv[2], "fiber") == 0)
@@ -98,7 +98,7 @@ def test_deeper_calls_count_after_a_call_was_left(way, place, first):
         flags=FLAGS,
     )
     run = program.trace(way, place, first, env=NAPPING)
-    assert (run.calls["cudaGetDevice"], run.calls["cudaMalloc"]) == (11, 1)
+    assert (run.calls["cudaGetDeviceCount"], run.calls["cudaMalloc"]) == (11, 1)
     assert f"waits {run.calls['cudaEventSynchronize']}\n" in run.stderr
     one(run.report["leaks"], bytes=MIB, call="cudaMalloc", line=program.line("leak"))
 
@@ -120,7 +120,7 @@ def test_an_exception_ends_the_call_that_it_passes_through():
             char untouched[32768];
             int device;
             __asm__ volatile("" : : "r"(untouched) : "memory");
-            cudaGetDevice(&device);
+            cudaGetDeviceCount(&device);
         }
         int main() {
             cudaEvent_t event;
@@ -132,7 +132,7 @@ def test_an_exception_ends_the_call_that_it_passes_through():
         flags=FLAGS,
         name="throwing.cpp",
     )
-    assert program.trace(env=NAPPING).calls["cudaGetDevice"] == 5
+    assert program.trace(env=NAPPING).calls["cudaGetDeviceCount"] == 5
 
 
 @pytest.mark.parametrize("options", ["", "timeline=trace.json", "on_error=print", "nvtx=1"])

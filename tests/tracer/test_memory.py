@@ -229,7 +229,8 @@ def test_a_reset_sweeps_one_device_and_spares_its_pools(any_build):
         ("device", 2 * MIB - 1, "exit"),
     }
     assert one(report["devices"], index=0)["peak_bytes"] == 2 * MIB + 300
-    one(report["kernels"], launches=2, timed=2)
+    # A thread's own stream is new after a reset, and a new stream's first work gets no markers.
+    one(report["kernels"], launches=2, **({} if any_build == "per-thread" else {"timed": 2}))
     assert report["errors"] == []
 
 

@@ -72,9 +72,9 @@ LIBRARY_FUNCTIONS = {
     ),
     "libcudnn.so.9": (
         5000,
-        "cudnnBackendExecute cudnnBackendPopulateCudaGraph cudnnBackendUpdateCudaGraph",
+        "cudnnBackendPopulateCudaGraph cudnnBackendUpdateCudaGraph",
         "cudnnFindConvolutionForwardAlgorithmEx cudnnGetConvolutionForwardWorkspaceSize"
-        " cudnnBackendFinalize",
+        " cudnnBackendFinalize cudnnBackendExecute",
     ),
     "libnccl.so.2": (2, "ncclGetUniqueId", "ncclGetVersion"),
 }

@@ -15,7 +15,7 @@ MISTAKES_AFTER_PRACTICE = """
     int device;
     cudaStream_t stream;
     for (int i = 0; i < 40; i++) {
-        OK(cudaGetDevice(&device));
+        OK(cudaGetDeviceCount(&device));
         OK(cudaStreamCreate(&stream));
         OK(cudaMalloc((void **)&block, 64));
         OK(cudaMallocHost((void **)&pinned, 64));
@@ -40,17 +40,17 @@ MISTAKES_AFTER_PRACTICE = """
     for (int i = 0; i < 40; i++)
         OK(LAUNCH(step, 0));
     EXPECT(1, cudaLaunchKernel(step, (dim3){1, 1, 1}, (dim3){2048, 1, 1}, NULL, 0, 0));
-    EXPECT(1, cudaGetDevice(NULL));
+    EXPECT(1, cudaGetDeviceCount(NULL));
     EXPECT(1, cudaGetLastError());
     OK(cudaDeviceSynchronize());
     OK(cuCtxSetCurrent(NULL));
-    OK(cudaGetDevice(&device));
+    OK(cudaGetDeviceCount(&device));
 """
 
 
 # What depends on the moment: times, which calls were drawn to be timed, and ids.
 VARYING = ("_ns", "timed", "estimated", "unmeasured", "per_second", "history")
-VARYING += ("run", "pid", "thread", "_unix_us")
+VARYING += ("run", "instance", "pid", "thread", "_unix_us")
 
 
 def facts(value):
@@ -145,7 +145,7 @@ def test_a_pause_closes_the_short_way_and_counts_stay_exact(build_with_lines):
         void (*change[2])(void) = {dlsym(RTLD_DEFAULT, "cudatrace_shim_pause"),
                                    dlsym(RTLD_DEFAULT, "cudatrace_shim_resume")};
         for (int i = 0, device; i < 500; i++) {
-            OK(cudaGetDevice(&device));
+            OK(cudaGetDeviceCount(&device));
             OK(LAUNCH(step, 0));
             if (i % 100 == 99 && change[0])
                 change[i / 100 % 2]();
@@ -155,7 +155,7 @@ def test_a_pause_closes_the_short_way_and_counts_stay_exact(build_with_lines):
         "#include <dlfcn.h>\nKERNEL(step)",
     )
     run = program.trace()
-    assert run.calls["cudaGetDevice"] == run.calls["cudaLaunchKernel"] == 300
+    assert run.calls["cudaGetDeviceCount"] == run.calls["cudaLaunchKernel"] == 300
     one(run.report["kernels"], launches=300)
 
 
@@ -206,14 +206,32 @@ def test_a_getter_that_fails_inside_a_library_is_a_probe_each_time():
 
 def test_a_getter_that_the_runtime_looks_up_for_the_program_is_counted():
     body = """
-        int (*current)(CUcontext *);
-        CUcontext context;
+        int (*flags_of_context)(unsigned *);
+        unsigned flags;
         OK(cudaSetDevice(0));
-        OK(cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", (void **)&current, 13000, 0, NULL));
+        OK(cudaGetDriverEntryPointByVersion("cuCtxGetFlags", (void **)&flags_of_context, 13000, 0,
+                                            NULL));
         for (int i = 0; i < 5; i++)
-            OK(current(&context));
+            OK(flags_of_context(&flags));
     """
-    assert build_main(body).trace().calls["cuCtxGetCurrent"] == 5
+    assert build_main(body).trace().calls["cuCtxGetFlags"] == 5
+
+
+def test_a_pure_getter_is_watched_until_it_succeeds_and_is_never_counted(build_with_lines):
+    body = """
+        int device;
+        for (int i = 0; i < 3; i++)
+            EXPECT(1, cudaGetDevice(NULL));
+        for (int i = 0; i < 4; i++) {
+            OK(cudaSetDevice(i % 2));
+            OK(cudaGetDevice(&device));
+            printf("%d", device);
+        }
+    """
+    run = build_main(body, build_with_lines).trace()
+    assert run.stdout == "0101"
+    one(run.report["errors"], call="cudaGetDevice", count=3)
+    assert run.runtime_calls == {"cudaSetDevice": 4}
 
 
 def test_each_module_keeps_its_own_private_copy_of_a_library():

@@ -40,7 +40,7 @@ def test_traced_is_as_bare_and_the_report_is_exact(seed):
         return sum(row["count"] for row in select(rows, **wanted))
 
     assert calls["cudaMalloc"] == allocations
-    assert calls["cudaGetDevice"] == getters
+    assert calls["cudaGetDeviceCount"] == getters
     assert calls["cudaEventSynchronize"] == sum(map(int, re.findall(r"waits (\d+)\n", run.stderr)))
     one(report["kernels"], name="step", launches=launches)
     assert total(report["errors"], line=program.line("error")) == total(report["errors"]) == errors

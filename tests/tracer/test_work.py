@@ -253,14 +253,14 @@ def test_host_time_is_per_function_and_getters_are_only_counted(build_with_lines
         OK(cudaMalloc((void **)&a, 1));
         OK(cudaFree(a));
         for (int i = 0; i < 1000; i++)
-            OK(cudaGetDevice(&device));
+            OK(cudaGetDeviceCount(&device));
         """,
         build_with_lines,
         SETTING,
     )
     calls = program.trace(env={"STANDIN_CALLS": "cuMemFree=30ms"}).report["calls"]
     assert one(calls, name="cudaFree")["host_ns"] >= 30_000_000
-    assert not one(calls, name="cudaGetDevice", count=1000)["host_ns"]
+    assert not one(calls, name="cudaGetDeviceCount", count=1000)["host_ns"]
 
 
 def test_a_kernel_handle_that_is_reused_gets_its_new_name():

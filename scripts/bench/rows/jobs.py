@@ -42,16 +42,17 @@ def torch_job(title: str, command: tuple[str, ...], steps: int, warm_up: int, **
 def cliff(
     title: str, work: str, steps: int, command: tuple[str, ...] = (CALLS,), is_pinned: bool = True
 ) -> Job:
-    return Job(title, command, work, steps, (work, 3 * steps), 3, 1.5, 0.6, is_pinned=is_pinned)
+    return Job(title, command, work, steps, (work, 40 * steps), 3, 1.5, 0.6, is_pinned=is_pinned)
 
 
+# A warm-up outlasts the first readings of each line, which a job pays for once.
 # The two that take longest to get ready come first, so that the others get ready meanwhile.
 JOBS = {
     "exported": torch_job(
         "A large exported model, a call",
         model("exported"),
         steps=1,
-        warm_up=4,
+        warm_up=40,
         pairs=6,
         seconds=18,
         gib=0.9,
@@ -62,7 +63,7 @@ JOBS = {
         "A large compiled model, a call",
         model("compiled"),
         steps=3,
-        warm_up=20,
+        warm_up=60,
         pairs=6,
         seconds=12,
         gib=0.9,
@@ -73,7 +74,7 @@ JOBS = {
         "Launch-bound training, a GPT-2 step",
         GPT2,
         steps=2,
-        warm_up=20,
+        warm_up=60,
         pairs=8,
         seconds=20,
         gib=2.9,
@@ -84,7 +85,7 @@ JOBS = {
         "Eager decoding, a token",
         model("decoding"),
         steps=3,
-        warm_up=20,
+        warm_up=60,
         pairs=8,
         seconds=12,
         gib=1.1,

@@ -49,11 +49,15 @@ struct hook;
 int route_enter(struct hook *hook, const struct arch_frame *frame);
 int call_enter_outermost(const struct hook *hook, const struct arch_frame *frame);
 int call_enter_inner(const struct hook *hook, const struct arch_frame *frame);
-/* The beginning returns how many words the stub is to forward before it calls the end; or
- * ARCH_DECLINED, with nothing done, for call_enter_outermost() to take the call. */
+/* Each beginning returns how many words the stub is to forward before it calls the end; or
+ * ARCH_DECLINED, with nothing done, for one of the two above to take the call. */
 enum { ARCH_DECLINED = -1 };
 int call_begin_outermost(const struct hook *hook, const struct arch_frame *frame);
 int call_end_outermost(const struct hook *hook, int status);
+struct launch_note;
+int call_begin_launch(const struct hook *hook, const struct arch_frame *frame,
+                      struct launch_note *note);
+int call_end_launch(struct launch_note *note, int status);
 int call_leave_getter(int status);
 int call_inner_getter_failed(const struct hook *hook, int status);
 
@@ -74,9 +78,8 @@ static inline uintptr_t arch_context_target(const ucontext_t *context) {
 
 /* A function that enters the shim with that one of the bound hooks. */
 static inline void *arch_bound_stub(size_t index) {
-    extern char arch_driver_getter_stubs[][DRIVER_GETTER_STUB_SIZE], arch_bound_stubs[][STUB_SIZE];
-    return index < DRIVER_GETTER_COUNT ? arch_driver_getter_stubs[index]
-                                       : arch_bound_stubs[index - DRIVER_GETTER_COUNT];
+    extern char arch_bound_stubs[][STUB_SIZE];
+    return arch_bound_stubs[index];
 }
 
 /* A count of words that makes arch_forward() pass the floating-point registers too. */

@@ -41,8 +41,11 @@
 /* The whole of a getter's call, if its hook in r11 is open and its thread is idle. A training step
  * makes thousands of these, and only one that goes wrong reaches C. */
 .macro outermost_getter otherwise
-    mov here@gottpoff(%rip), %r10
     movzbl HOOK_STATE(%r11), %eax
+    cmp $HOOK_PASSES, %eax
+    jne 4f
+    jmp *HOOK_TARGET(%r11)
+4:  mov here@gottpoff(%rip), %r10
     cmp %rax, %fs:HERE_FRAME(%r10)
     jne \otherwise
 1:  mov %rsp, %fs:HERE_FRAME(%r10)

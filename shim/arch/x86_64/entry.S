@@ -40,16 +40,9 @@
  * driver costs one of the program's, some 20 ns. So an open hook runs its C before the real
  * function and after it, and calls that from here. */
 .set HOOK_SLOT, -56
-
-private_function arch_enter_call, 64
-    ends_call_if_unwound
-    cmpb $HOOK_OPEN_CALL, HOOK_STATE(%r11)
-    jne arch_enter_getter
-.Lopen_call:
-    mov here@gottpoff(%rip), %r10
-    cmpq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
-    jne arch_enter_inner
-    /* As save_integers, with a frame pointer. The hook lies below the frame. */
+.set NOTE_SLOT, HOOK_SLOT - 8 - NOTE_SIZE
+.macro forwarded_call room, begin, end, end_argument, declined
+    /* As save_integers, with a frame pointer. Below the frame lie the hook, and room for C. */
     open_frame
 .irp register, r9, r8, rcx, rdx, rsi, rdi
     push %\register
@@ -57,8 +50,9 @@ private_function arch_enter_call, 64
     mov %rsp, %rsi
     mov %r11, %rdi
     push %r11
-    sub $8, %rsp
-    call call_begin_outermost
+    sub $8 + \room, %rsp
+    mov %rsp, %rdx
+    call \begin
     test %eax, %eax
     js 3f
     /* Calls the hook's target with as many words as eax says. An odd one has padding beside it. */
@@ -77,19 +71,37 @@ private_function arch_enter_call, 64
     mov -16(%rbp), %r8
     mov -8(%rbp), %r9
     call *HOOK_TARGET(%r11)
-    mov HOOK_SLOT(%rbp), %rdi
+    \end_argument, %rdi
     mov %eax, %esi
-    call call_end_outermost
+    call \end
     .cfi_remember_state
     close_frame
     ret
     .cfi_restore_state
 3:  mov HOOK_SLOT(%rbp), %rdi
     lea -48(%rbp), %rsi
-    call call_enter_outermost
+    call \declined
     close_frame
     ret
+.endm
+
+private_function arch_enter_call, 64
+    ends_call_if_unwound
+    cmpb $HOOK_OPEN_CALL, HOOK_STATE(%r11)
+    jne arch_enter_getter
+.Lopen_call:
+    cmpb $DECODED_AS_LAUNCH, HOOK_FORWARDING(%r11)
+    je arch_enter_launch
+    mov here@gottpoff(%rip), %r10
+    cmpq $THREAD_IS_IDLE, %fs:HERE_FRAME(%r10)
+    jne arch_enter_inner
+    forwarded_call 0, call_begin_outermost, call_end_outermost, "mov HOOK_SLOT(%rbp)", call_enter_outermost
 end arch_enter_call
+
+private_function arch_enter_launch, 1
+    ends_call_if_unwound
+    forwarded_call NOTE_SIZE, call_begin_launch, call_end_launch, "lea NOTE_SLOT(%rbp)", call_enter_inner
+end arch_enter_launch
 
 private_function arch_enter_inner, 1
     save_integers
@@ -180,30 +192,11 @@ private_function arch_forward_words
     ret
 end arch_forward_words
 
-/* The runtime calls these inside nearly each of its own calls, where they are only forwarded. */
-private_function arch_driver_getter_stubs, DRIVER_GETTER_STUB_SIZE
-    .set bound, 0
-.rept DRIVER_GETTER_COUNT
-    .balign DRIVER_GETTER_STUB_SIZE
-    mov here@gottpoff(%rip), %r10
-    cmp %rsp, %fs:HERE_FRAME(%r10)
-    jbe 2f
-    push_word %rax
-    call *bound_hooks + HOOK_SIZE * bound + HOOK_TARGET(%rip)
-    pop_word %r11
-    test %eax, %eax
-    jnz 3f
-    ret
-3:  stub bound_hooks, bound, .Linner_getter_failed
-2:  getter_stub bound_hooks, bound
-    .set bound, bound + 1
-.endr
-end arch_driver_getter_stubs
-
     .text
 
 private_function arch_bound_stubs
-.rept BOUND_HOOK_COUNT - DRIVER_GETTER_COUNT
+    .set bound, 0
+.rept BOUND_HOOK_COUNT
     .balign STUB_SIZE
     stub bound_hooks, bound, arch_enter_call
     .set bound, bound + 1

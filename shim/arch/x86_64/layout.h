@@ -18,21 +18,21 @@
 #define HOOK_OPEN_GETTER 1
 #define HOOK_OPEN_CALL 2
 #define HOOK_GUARDED 4 /* with either: open only to the callers that the hook lists */
+#define HOOK_PASSES 8  /* the call goes to its target unseen */
 
 /* A hook's forwarding, if it is not a count of words. */
+#define DECODED_AS_LAUNCH 254
 #define ALWAYS_DECODED 255
 
 #define ARCH_REGISTER_WORDS 6
+#define NOTE_SIZE 224 /* what a launch keeps in the stub's frame while the driver runs */
 
 /* `here.frame` outside any call. One comparison finds a getter's hook open and its thread idle. */
 #define THREAD_IS_IDLE HOOK_OPEN_GETTER
 #define THREAD_HAS_NO_RECORD 3
 
-/* The first of the bound hooks are for the driver's getters, and have stubs of their own. */
 #define BOUND_HOOK_COUNT 8192
-#define DRIVER_GETTER_COUNT 64
 #define STUB_SIZE 16
-#define DRIVER_GETTER_STUB_SIZE 128
 
 /* How many versions of a library are exported. */
 #define API_VERSION_COUNT 2
