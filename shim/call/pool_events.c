@@ -29,7 +29,7 @@ static struct thread *recorder(void) {
 }
 
 static int64_t time_of(struct thread *thread) {
-    return (LIKELY(thread) ? quick_clock_ns(&thread->clock) : clock_ns()) - session.start_ns;
+    return (LIKELY(thread) ? quick_clock_roughly(&thread->clock) : clock_ns()) - session.start_ns;
 }
 
 void event_tensor_made(const struct tensor *tensor, const struct arch_return_point *caller) {

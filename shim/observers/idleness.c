@@ -209,7 +209,9 @@ static void take_samples(struct arena *arena, void *argument) {
         int64_t mean_ns = MIN(MAX(MEAN_NAP, quiet_ns / NAPS_PER_IDLE_PERIOD), LONGEST_NAP);
         int64_t nap_ns = mean_ns / 2 + (int64_t)(sampler->random % (uint64_t)mean_ns);
         state = dozes ? DOZING : AWAKE;
+        quick_clock_announce(dozes ? 0 : clock_ns());
         own_thread_nap(&state, dozes ? DOZING : AWAKE, nap_ns);
+        quick_clock_announce(0);
         sampler->has_ended =
             session.exiting || quiet_ns > ENDS_AFTER ||
             ((dozes || i % SAMPLES_PER_LOOK_AROUND == 0) && own_threads_are_alone());

@@ -19,6 +19,12 @@ void quick_clocks_start(void) {
     may_count = dl_iterate_phdr(is_glibcs_clock, NULL);
 }
 
+PER_PROCESS atomic_int_least64_t quick_clock_announced_ns;
+
+void quick_clock_announce(int64_t now_ns) {
+    STORE(quick_clock_announced_ns, LOAD(may_count) ? now_ns : 0);
+}
+
 COLD int64_t quick_clock_look(struct quick_clock *clock) {
     int64_t now_ns = clock_ns();
     uint64_t ticks = arch_ticks();

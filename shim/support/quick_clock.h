@@ -24,3 +24,16 @@ ALWAYS_INLINE int64_t quick_clock_ns(struct quick_clock *clock) {
         return quick_clock_look(clock);
     return clock->ns + (int64_t)(passed * clock->ns_per_tick >> 32);
 }
+
+/* Even the counter costs 28 ns in a virtual machine, and a training step dates a thousand tensors.
+ * So the sampling thread announces the start of each short nap, and 0 when it wakes. */
+void quick_clock_announce(int64_t now_ns);
+extern atomic_int_least64_t quick_clock_announced_ns;
+
+/* Behind by at most such a nap, which is under 50 ms. */
+ALWAYS_INLINE int64_t quick_clock_roughly(struct quick_clock *clock) {
+    int64_t announced_ns = LOAD(quick_clock_announced_ns);
+    if (UNLIKELY(!announced_ns))
+        return quick_clock_ns(clock);
+    return announced_ns > clock->ns ? announced_ns : clock->ns;
+}

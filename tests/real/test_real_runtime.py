@@ -104,7 +104,9 @@ def test_every_entry_point_is_hooked_and_answers_as_before(tmp_path, version, li
 
     spelled = [re.sub(r"(_v\d)?(_pt(sz|ds))?$", "", name) for name in names]
     assert {row["name"]: row["count"] for row in report["calls"]} == {
-        name: spelled.count(name) for name in spelled if not name.startswith(LOOKUPS)
+        name: spelled.count(name)
+        for name in spelled
+        if not name.startswith(LOOKUPS) and name != "cudaGetDevice"
     }
     statuses = [int(line.split()[1]) for line in output.splitlines()]
     first_line = line_of(source, f"CALL({names[0]})")

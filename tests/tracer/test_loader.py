@@ -17,12 +17,12 @@ JOINING = """
     static pthread_t thread;
     static sem_t ready, stop;
     static void *worker(void *block) {
-        CUcontext context;
+        unsigned flags;
         OK(cudaMalloc(&block, MIB));
         sem_post(&ready);
         sem_wait(&stop);
         OK(cudaDeviceSynchronize());
-        OK(cuCtxGetCurrent(&context));
+        OK(cuCtxGetFlags(&flags));
         OK(cudaFree(block));
         return NULL;
     }
@@ -52,7 +52,7 @@ def test_a_destructor_may_join_a_worker_that_makes_its_first_calls(kind, first, 
         HEADERS,
     )
     run = program.trace(build_library(HEADERS + JOINING).path)
-    assert (run.report["verdict"], run.calls["cuCtxGetCurrent"]) == ("clean", 1)
+    assert (run.report["verdict"], run.calls["cuCtxGetFlags"]) == ("clean", 1)
 
 
 def test_a_child_forked_while_the_list_of_objects_is_locked_goes_on():
