@@ -23,7 +23,7 @@ void event_sized(struct call *call, size_t bytes, const char *direction) {
         label_with_bytes(&observers_of(call)->label, call, bytes, direction);
 }
 
-void event_refused(struct call *call, int status, const struct operands *operands) {
+APART void event_refused(struct call *call, int status, const struct operands *operands) {
     diagnosis_keep_operands(&observers_of(call)->failures, call, status, operands);
 }
 

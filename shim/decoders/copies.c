@@ -16,9 +16,8 @@ static struct pointer_facts facts_of(struct byte_range range) {
                                                                   : DEVICE_POINTER;
 }
 
-HOT APART static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,
-                                      struct pointer_facts from, size_t bytes,
-                                      CUstream given_stream) {
+APART static CUresult submit_copy(struct transfer transfer, struct pointer_facts to,
+                                  struct pointer_facts from, size_t bytes, CUstream given_stream) {
     struct call *call = current_call();
     bool synchronous = call->function->flags & HAS_NO_STREAM;
     CUstream stream = call_stream(call, synchronous ? NULL : given_stream);

@@ -27,7 +27,7 @@ CUresult create_in_context(enum kind kind, const void *output, size_t bytes) {
     return status;
 }
 
-HOT CUresult on_alloc(CUdeviceptr *address, size_t bytes) {
+CUresult on_alloc(CUdeviceptr *address, size_t bytes) {
     return allocate_in_context(KIND_DEVICE, address, bytes);
 }
 
@@ -79,7 +79,7 @@ static CUresult allocate_in_order(const CUdeviceptr *address, size_t bytes, CUst
     return status;
 }
 
-HOT CUresult on_alloc_async(CUdeviceptr *address, size_t bytes, CUstream stream) {
+CUresult on_alloc_async(CUdeviceptr *address, size_t bytes, CUstream stream) {
     return allocate_in_order(address, bytes, stream, NULL);
 }
 
@@ -105,11 +105,11 @@ CUresult on_pool_destroy(CUmemoryPool pool) {
     return event_release(current_call(), KIND_MEMORY_POOL, (uintptr_t)pool);
 }
 
-HOT CUresult on_free(CUdeviceptr address) {
+CUresult on_free(CUdeviceptr address) {
     return event_free(current_call(), KIND_DEVICE, address);
 }
 
-HOT CUresult on_free_async(CUdeviceptr address, CUstream stream) {
+CUresult on_free_async(CUdeviceptr address, CUstream stream) {
     struct call *call = current_call();
     if (capture_takes(call_stream(call, stream)))
         return call_forward(call);

@@ -55,7 +55,7 @@ static struct known_handle *look_up(CUfunction handle) {
     return known;
 }
 
-const char *kernel_name(CUfunction handle) {
+APART const char *kernel_name(CUfunction handle) {
     struct known_handle *known = look_up(handle);
     const char *name = known ? LOAD(known->name) : NULL;
     return name ? name : "(unnamed kernel)";

@@ -30,7 +30,7 @@ struct tally *work_tally(struct work_state *own, const struct call *call,
     return UNLIKELY(*is_new) ? start_tally(own, tally, key) : tally;
 }
 
-static void note_first_stack(struct work *total, const struct call *call) {
+APART static void note_first_stack(struct work *total, const struct call *call) {
     if (total->key.type == WORK_KERNEL && !total->first_stack &&
         LOAD(total->calls) + LOAD(total->captured) == 0)
         total->first_stack = call_stack(call);
@@ -53,8 +53,8 @@ void work_count(struct work_state *own, const struct call *call, const struct su
         ADD(total->extra_items, work->extra_items);
 }
 
-void work_count_captured(const struct call *call, const struct submission *work,
-                         struct tally *tally) {
+APART void work_count_captured(const struct call *call, const struct submission *work,
+                               struct tally *tally) {
     note_first_stack(whole_of(tally->work), call);
     ADD(whole_of(tally->work)->captured, 1 + work->extra_items);
 }

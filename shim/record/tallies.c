@@ -6,7 +6,7 @@ struct tally *tally_at(struct tally_key key) {
     return intern(&tallies, &key, sizeof key, sizeof(struct tally));
 }
 
-void tally_gather(struct tally *tally) {
+APART void tally_gather(struct tally *tally) {
     int64_t gathered = tally->gathered, calls = tally->calls;
     struct work *work = tally->work;
     while (gathered < calls && !atomic_compare_exchange_weak(&tally->gathered, &gathered, calls)) {
@@ -20,7 +20,7 @@ void tallies_gather(void) {
         tally_gather(tally);
 }
 
-void tally_draw(struct tally *tally, struct sampling *sampling) {
+APART void tally_draw(struct tally *tally, struct sampling *sampling) {
     tally_gather(tally);
     tally->one_in = sampling->times_all ? 1 : (uint16_t)work_sparseness(tally->work);
     sampling->random = sampling->random * 6364136223846793005U + 1442695040888963407U;

@@ -50,7 +50,7 @@ static bool write_number(struct stream_history *history, uint64_t number) {
     return status == CUDA_SUCCESS || driver_status_is_sticky(status);
 }
 
-void counter_write(struct stream_history *history, uint64_t number) {
+APART void counter_write(struct stream_history *history, uint64_t number) {
     if (number && !write_number(history, number))
         history->counter_has_gaps = true;
     history->launches_under_way--;

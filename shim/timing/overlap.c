@@ -42,7 +42,7 @@ void overlap_note_new_stream(const struct group *group) {
 }
 
 /* A stream is counted for good: its work can outlast it. */
-void overlap_note_first_work(const struct stream_history *history) {
+APART void overlap_note_first_work(const struct stream_history *history) {
     CUstream stream = history->key.stream;
     struct device *device = device_at(context_device(history->context));
     struct block known;

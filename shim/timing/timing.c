@@ -5,9 +5,10 @@
 #include "timing/overlap.h"
 #include "timing/polling.h"
 
-struct timing_under_way timing_start(struct lane **lane, const struct call *call,
-                                     const struct submission *work, const struct tally *tally,
-                                     struct stream_history *history, placed_listener *on_placed) {
+APART struct timing_under_way timing_start(struct lane **lane, const struct call *call,
+                                           const struct submission *work, const struct tally *tally,
+                                           struct stream_history *history,
+                                           placed_listener *on_placed) {
     if (options.timing == TIMING_OFF || work->is_untimed)
         return (struct timing_under_way){0};
     struct context *context =
@@ -39,7 +40,7 @@ struct timing_under_way timing_start(struct lane **lane, const struct call *call
                   : (struct timing_under_way){.sample = markers_start(lane, &timed)};
 }
 
-void timing_stop(struct timing_under_way timing, bool call_succeeded) {
+APART void timing_stop(struct timing_under_way timing, bool call_succeeded) {
     if (timing.sample)
         markers_stop(timing.sample, call_succeeded);
     if (timing.watch)
