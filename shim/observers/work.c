@@ -25,7 +25,7 @@ struct tally *work_tally(struct work_state *own, const struct call *call,
                          const struct submission *work, bool *is_new) {
     struct tally_key key = {call->thread, work->subject, work->line, work->type,
                             work->is_untimed ? NEVER_TIMED_CLASS : size_class_of(work->size)};
-    struct tally *tally = tally_at(key);
+    struct tally *tally = own->last = tally_at(own->last, key);
     *is_new = !tally || !LOAD(tally->work) || tally->unloads != LOAD(kernels_unloads);
     return UNLIKELY(*is_new) ? start_tally(own, tally, key) : tally;
 }

@@ -5,6 +5,7 @@
 #include "record/tallies.h"
 
 struct work_state {
+    struct tally *last;
     struct sampling sampling;
     struct tally spare; /* for work that the table of tallies has no room for */
 };

@@ -2,8 +2,10 @@
 
 DETAIL_TABLE(tallies, "threads' counts of work");
 
-struct tally *tally_at(struct tally_key key) {
-    return intern(&tallies, &key, sizeof key, sizeof(struct tally));
+struct tally *tally_at(struct tally *last, struct tally_key key) {
+    struct tally *tally = intern_find_after(&tallies, last, &key, sizeof key);
+    return LIKELY(tally) ? tally
+                         : intern_insert(&tallies, &key, sizeof key, sizeof key, sizeof *tally);
 }
 
 APART void tally_gather(struct tally *tally) {

@@ -27,8 +27,8 @@ struct sampling {
     bool times_all;
 };
 
-/* NULL past the cap. Takes no lock for a known key. */
-struct tally *tally_at(struct tally_key key);
+/* NULL past the cap. Takes no lock for a known key. `last` is the thread's last, or NULL. */
+struct tally *tally_at(struct tally *last, struct tally_key key);
 
 /* Makes the tally count for that work. What it has counted so far is not lost. */
 void tally_start(struct tally *tally, struct work *work, struct sampling *sampling);

@@ -156,6 +156,8 @@ ALWAYS_INLINE void add(const struct tensor *tensor, struct note note) {
         slot->stack = note.stack;
     }
     atomic_store_explicit(&log->written, at + 1, memory_order_release);
+    /* The reader had these lines last, and PyTorch's next lock would wait for them. */
+    arch_prefetch_to_write((void *)((uintptr_t)slot + 4 * sizeof *slot));
 }
 
 void tensor_log_made(const struct tensor *tensor, const struct stack *stack,

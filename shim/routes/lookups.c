@@ -53,8 +53,11 @@ static bool links_to(const struct module *caller, const char *symbol) {
     return found;
 }
 
-static void *traced(const struct function *function, void *address) {
-    if (function->api == API_DRIVER && function->flags & IS_PURE)
+/* A library makes several getter calls for each of its own, and their failures are never errors. */
+static void *traced(const struct function *function, void *address, const struct module *caller) {
+    bool is_librarys = caller && caller->provenance.origin == ORIGIN_LIBRARY;
+    if (function->api == API_DRIVER && function->family == FAMILY_GETTER &&
+        (function->flags & IS_PURE || is_librarys))
         return address;
     const struct hook *hook = hook_bind(function, api_route(function->api), address);
     return hook ? arch_bound_stub((size_t)(hook - bound_hooks)) : address;
@@ -80,7 +83,7 @@ static bool answer_lookup(const struct function *function, void *handle,
     if (handle == RTLD_NEXT || asks_for_itself(caller, call_innermost()) ||
         !is_genuine(function, handle, address))
         return false;
-    *answer = traced(function, address);
+    *answer = traced(function, address, caller);
     return true;
 }
 
@@ -141,8 +144,9 @@ static void *hook_variant(const char *name, void *address, const struct module *
         const struct function *function = function_named(symbol);
         bool is_this = driver_export(symbol) == address;
         if (function && function->api == API_DRIVER && is_this)
-            return spares_getters && function->family == FAMILY_GETTER ? address
-                                                                       : traced(function, address);
+            return spares_getters && function->family == FAMILY_GETTER
+                       ? address
+                       : traced(function, address, caller);
         is_decoded |= function && function_decoder(function);
         is_exported |= is_this;
     }

@@ -16,11 +16,11 @@ call_site_node(const struct walker *walker) {
 }
 
 /* The stack is NULL if Python has no frames here, and no forward line is known. */
-static struct call_site python_site(const struct walker *walker) {
+static struct call_site python_site(struct walker *walker) {
     const struct node_run *run = call_site_node(walker);
     if (run && LIKELY(run->forward) && LIKELY(python_is_at(&run->start)))
         return (struct call_site){run->forward, true};
-    const struct stack *python = stack_of_python();
+    const struct stack *python = stack_of_python(walker);
     if (!run)
         return (struct call_site){python, false};
     /* A hook of the user's, or a forward line that a checkpoint repeats, keeps its own frames. */
@@ -104,7 +104,7 @@ static const struct stack *forward_of(struct node_name name) {
 bool call_site_enter_node(struct walker *walker, struct node_run *run,
                           const struct node_name *name) {
     run->start = python_position();
-    run->python_at_start = UNLIKELY(run->start.has_frames) ? stack_of_python() : NULL;
+    run->python_at_start = UNLIKELY(run->start.has_frames) ? stack_of_python(walker) : NULL;
     if (name)
         walker->last_forward = forward_of(*name);
     run->seal = ~(uintptr_t)run;

@@ -14,6 +14,7 @@ INTERN_TABLE(stacks, "stacks");
 INTERN_TABLE(expendable_stacks, "stacks of tensors, launches, copies and waits");
 DETAIL_TABLE(stacks_of_work, "native stacks of launches");
 DETAIL_TABLE(sampled_stacks, "stacks at which the GPU idled");
+DETAIL_TABLE(python_sites, "fingerprints of Python's stacks");
 
 static const struct {
     unsigned native_frames;
@@ -185,9 +186,11 @@ static void add_python(struct stack *stack) {
     stack->python_count = (uint16_t)python_walk(stack->frames + stack->native_count);
 }
 
-/* Added to a stack's address in the memo, so that a stack which a full table refused is also
- * walked only once. */
-enum { WALKED = 1 };
+/* The stack is NULL if a full table refused it, so that it too is walked only once. */
+struct python_site {
+    uint64_t fingerprint;
+    const struct stack *stack;
+};
 
 COLD static const struct stack *walk_python(uint64_t fingerprint) {
     int saved_errno = errno;
@@ -196,17 +199,19 @@ COLD static const struct stack *walk_python(uint64_t fingerprint) {
     *stack = (struct stack){0};
     add_python(stack);
     const struct stack *kept = keep(stack, &expendable_stacks);
-    memo_keep(fingerprint, (uintptr_t)kept + WALKED);
+    intern_add(&python_sites, &(struct python_site){fingerprint, kept}, sizeof fingerprint,
+               sizeof(struct python_site));
     errno = saved_errno;
     return kept;
 }
 
-HOT APART const struct stack *stack_of_python(void) {
+HOT APART const struct stack *stack_of_python(struct walker *walker) {
     uint64_t fingerprint = python_fingerprint();
     if (!fingerprint)
         return NULL;
-    uint64_t known = memo_find(fingerprint);
-    return LIKELY(known) ? (const struct stack *)(known - WALKED) : walk_python(fingerprint);
+    struct python_site *site = walker->last_python_site = intern_find_after(
+        &python_sites, walker->last_python_site, &fingerprint, sizeof fingerprint);
+    return LIKELY(site) ? site->stack : walk_python(fingerprint);
 }
 
 const struct stack *stack_of_frames(const struct python_frame *frames, size_t count) {
@@ -245,6 +250,10 @@ COLD const struct stack *stack_with_forward(const struct stack *own, const struc
     stack->python_count += count;
     return added[index] ? keep(stack, requests[request].table) : NULL;
 }
+
+/* Added to a stack's address in the memo, so that a stack which a full table refused is also
+ * walked only once. */
+enum { WALKED = 1 };
 
 /* Different callers can reach one instruction at the same depth, so it may have several shapes. */
 enum { SHAPES_PER_START = 4 };

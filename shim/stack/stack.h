@@ -31,6 +31,7 @@ struct stack {
 /* What one thread knows about its own stack. Zeros will do. */
 struct walker {
     uintptr_t stack_start, stack_end;
+    struct python_site *last_python_site;
     unsigned shapes_replaced;
     /* For call_site.c. */
     struct node_run *node_run;
@@ -60,7 +61,7 @@ const struct stack *stack_capture(struct walker *walker, const struct arch_retur
 bool caller_is_program(const struct arch_return_point *caller);
 
 /* The calling thread's Python frames alone. NULL if it has none, and once the table is full. */
-const struct stack *stack_of_python(void);
+const struct stack *stack_of_python(struct walker *walker);
 /* The same for frames that were read from another thread. A sample can land anywhere, so only those
  * that a row shows are kept: the user's, and the innermost of a package whose lines are shown. */
 struct python_frame;

@@ -91,8 +91,6 @@ void *intern_first(const struct intern_table *table) {
 }
 
 void *intern_next(const void *record) {
-    const struct intern_entry *entry =
-        (const void *)((const char *)record - offsetof(struct intern_entry, record));
-    struct intern_entry *newer = entry->newer;
+    struct intern_entry *newer = intern_entry_of(record)->newer;
     return newer ? newer->record : NULL;
 }

@@ -40,12 +40,17 @@ struct intern_table {
 #define INTERN_TABLE(name, contents) DEFINE_INTERN_TABLE(name, contents, false)
 #define DETAIL_TABLE(name, contents) DEFINE_INTERN_TABLE(name, contents, true)
 
-/* For a suite of tests, each of which has stacks of its own. It leaves the tables of details alone. */
+/* For a suite of tests, each of which has stacks of its own. It leaves the tables of details alone.
+ */
 void intern_raise_caps(void);
 size_t intern_cap(const struct intern_table *table);
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
+
+static inline const struct intern_entry *intern_entry_of(const void *record) {
+    return (const void *)((const char *)record - offsetof(struct intern_entry, record));
+}
 
 /* Inline, so that the hash and the comparison are made for the key's size. */
 ALWAYS_INLINE void *intern_find(const struct intern_table *table, const void *key,
@@ -60,6 +65,21 @@ ALWAYS_INLINE void *intern_find(const struct intern_table *table, const void *ke
             memcmp(entry->record, key, key_size) == 0)
             return entry->record;
     return NULL;
+}
+
+/* The same, given the record that the thread found last, or NULL. A long loop meets its records in
+ * the order that it added them, so the next one is tried first and the one after it is fetched.
+ * That saves a model of thousands of lines several cache misses at each launch. */
+ALWAYS_INLINE void *intern_find_after(const struct intern_table *table, void *last, const void *key,
+                                      size_t key_size) {
+    if (last && memcmp(last, key, key_size) == 0)
+        return last;
+    struct intern_entry *next = last ? intern_entry_of(last)->newer : NULL;
+    if (!next || memcmp(next->record, key, key_size) != 0)
+        return intern_find(table, key, key_size);
+    __builtin_prefetch(LOAD(next->newer));
+    __builtin_prefetch((const void *)((uintptr_t)LOAD(next->newer) + 64));
+    return next->record;
 }
 
 /* Copies the first `copied_size` bytes of a new record from `start`. */

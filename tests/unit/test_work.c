@@ -18,7 +18,7 @@ static struct work *new_work(void) {
 
 /* Returns its duration. */
 static int64_t launch_once(struct sampling *thread, struct work *work, int64_t gpu_ns) {
-    struct tally *tally = tally_at((struct tally_key){thread, work, NULL, WORK_KERNEL, 0});
+    struct tally *tally = tally_at(NULL, (struct tally_key){thread, work, NULL, WORK_KERNEL, 0});
     if (!tally->work)
         tally_start(tally, work, thread);
     bool is_due = tally_is_due(tally);

@@ -121,6 +121,11 @@ static inline void arch_add(atomic_int_least64_t *counter, int64_t amount) {
     __asm__("addq %1, %0" : "+m"(*(int64_t *)counter) : "er"(amount));
 }
 
+/* Takes the cache line from the processor that read it last. */
+static inline void arch_prefetch_to_write(const void *address) {
+    __asm__ volatile("prefetchw %a0" : : "p"(address));
+}
+
 /* The processor's counter of time. */
 static inline uint64_t arch_ticks(void) {
     return __builtin_ia32_rdtsc();
