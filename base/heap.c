@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-enum { GRAIN = 16, LARGEST_SMALL = 2048, CHUNK_SIZE = 256 * 1024 };
+enum { GRAIN = 16, LARGEST_SMALL = 4096, CHUNK_SIZE = 256 * 1024 };
 
 PER_PROCESS atomic_bool heap_exhausted;
 

@@ -4,6 +4,7 @@
 // expect kernels name~number_threads launches=1
 // expect kernels name~last_index launches=1
 // expect calls name=cudaChooseDevice count=1
+// expect calls name=cudaGetDeviceCount count>0
 // expect calls name=cudaMemGetInfo count=1
 // expect calls name=cudaDeviceReset count=1
 #include "compare.cuh"

@@ -102,11 +102,11 @@ def parse_arguments() -> argparse.Namespace:
         help="one more column: another build of the tracer, or other CUDATRACE_OPTIONS",
     )
     add("--processes", type=positive, help="for each contender (default 6)")
-    add("--pairs", type=positive, help="of processes, for each job and cliff (default 3 to 8)")
+    add("--pairs", type=positive, help="of processes, for each job and cliff (default 3 to 20)")
     add(
         "--seconds",
         type=positive_seconds,
-        help="of turns, for each job and cliff (default 1 to 20)",
+        help="of turns, for each job and cliff (default 1 to 16)",
     )
     add("--gpu-memory", type=positive, metavar="GIB", help="to fill (default: most of the free)")
     add("--rounds", type=positive, help="of turns, for the other rows (default 4)")

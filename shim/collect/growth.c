@@ -52,7 +52,7 @@ static bool rises_throughout(const int64_t *values, struct climb climb) {
 }
 
 /* `values` are levels at evenly spaced instants that cover the run. Returns the rise for each
- * minute, or 0 if they only warm up or swing. docs/memory.md states the rule. */
+ * minute, or 0 if they only warm up or swing. docs/method.md states the rule. */
 static int64_t growth_per_minute(const int64_t *values, size_t count, int64_t spacing_ns,
                                  const int64_t *progress) {
     struct climb climb = climb_of(values, count);

@@ -5,6 +5,7 @@
 #include "collect/estimate.h"
 #include "observers/program_ranges.h"
 #include "report/summary.h"
+#include "streams/history.h"
 #include "support/peek.h"
 
 #include <sys/param.h>
@@ -161,11 +162,24 @@ static void collect_ranges(struct lines *lines) {
     }
 }
 
+/* A sampler that shares the host's one processor may look only once each launch's work is over. One
+ * stream's readings cannot overlap, so they show when its samples have missed much. */
+static void withhold_if_contradicted(const struct report *report, struct device_row *device) {
+    const void *first_stream = intern_first(&history_table);
+    if (device->busy_ns == UNKNOWN || !first_stream || intern_next(first_stream) ||
+        report_totals(report).gpu_ns - device->busy_ns < (device->busy_ns + device->idle_ns) / 4)
+        return;
+    device->busy_ns = device->idle_ns = UNKNOWN;
+    device->busy_history.count = 0;
+}
+
 void collect_lines(struct collector *collector) {
     struct lines lines = {.collector = collector};
     bool knows_idleness = false;
-    LIST_EACH (device, collector->report->devices)
+    LIST_EACH (device, collector->report->devices) {
+        withhold_if_contradicted(collector->report, device);
         knows_idleness |= device->idle_ns != UNKNOWN;
+    }
     gather_parts(&lines, knows_idleness);
     place_parts(&lines);
     fold_lightest(collector->arena, &collector->report->lines);

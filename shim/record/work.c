@@ -43,7 +43,7 @@ static int64_t square_root(int64_t value) {
 }
 
 /* The share of calls that are timed falls as they add up, while the number of readings still grows.
- * docs/method.md states these rules. */
+ * docs/method.md sums this up. */
 uint32_t work_sparseness(const struct work *work) {
     int64_t calls = LOAD(work->calls), others = MAX(LOAD(all_calls) - calls, 0);
     if (calls < FIRST_CALLS_OF_LINE || LOAD(whole_of(work)->calls) < FIRST_CALLS)

@@ -22,24 +22,15 @@ struct milestones {
 
 static PER_PROCESS _Atomic(struct milestones *) newest;
 
-/* An event that went with its context counts as passed. */
-static bool has_passed(struct milestones *all, CUevent event) {
-    CUstreamCaptureMode mode;
-    if (!context_begin_use(all->context, &mode))
-        return true;
-    bool is_queued = all->context->age == all->context_age &&
-                     DRIVER_CALL(cuEventQuery, event) == CUDA_ERROR_NOT_READY;
-    context_end_use(all->context, mode);
-    return !is_queued;
-}
-
 static void look_at(struct milestones *all) {
     uint64_t placed = all->placed, passed = all->passed;
     /* The host may be more than a ring ahead. */
     uint64_t next = MAX(passed, placed - MIN(placed, RING_LENGTH));
     for (; next < placed; next++) {
         int64_t now_ns = clock_ns();
-        if (!has_passed(all, all->events[next % RING_LENGTH])) {
+        /* An event that went with its context counts as passed. */
+        if (all->context->age == all->context_age &&
+            DRIVER_CALL(cuEventQuery, all->events[next % RING_LENGTH]) == CUDA_ERROR_NOT_READY) {
             all->moved_ns = MAX(all->moved_ns, all->placed_ns[next % RING_LENGTH]);
             all->seen_unfinished_ns = now_ns;
             return;
@@ -50,8 +41,13 @@ static void look_at(struct milestones *all) {
 }
 
 int64_t milestones_look(void) {
-    for (struct milestones *all = newest; all; all = all->older)
-        look_at(all);
+    for (struct milestones *all = newest; all; all = all->older) {
+        CUstreamCaptureMode mode;
+        if (all->passed < all->placed && context_begin_use(all->context, &mode)) {
+            look_at(all);
+            context_end_use(all->context, mode);
+        }
+    }
     return newest ? MIN(options.stall * MILLISECOND / LOOKS_PER_STALL, SECOND / 2) : 0;
 }
 

@@ -18,6 +18,8 @@
 static const int64_t TIME_TO_WAKE = 100 * MICROSECOND;
 static const int64_t SHORTEST_NAP = 10 * MICROSECOND, SHORTEST_NAP_WHILE_QUEUED = 50 * MICROSECOND;
 static const int64_t LONGEST_NAP = 10 * MILLISECOND, IDLE_LIFE = SECOND;
+/* How often the thread checks that the program has a thread left. */
+static const int64_t LOOK_AROUND = 100 * MILLISECOND;
 static const int64_t SMALLEST_DOUBT = 2 * MICROSECOND;
 enum { LOOKS_PER_READING = 32, LOOKS_WHILE_QUEUED = 256, LARGEST_SHARE_IN_DOUBT = 4 };
 
@@ -49,7 +51,7 @@ static PER_PROCESS struct {
     struct lock spares;                    /* for each context's spare watches */
     atomic_bool thread_runs, is_spinning, is_saving, has_short_work;
     atomic_bool has_one_processor; /* on which spinning would hold the program up */
-    atomic_int wake_ups; /* the thread sleeps on this word */
+    atomic_int wake_ups;           /* the thread sleeps on this word */
 } polling;
 
 static void put_spare(struct reading *reading) {
@@ -186,7 +188,7 @@ static int64_t real_time_ns(void) {
 }
 
 struct poller {
-    int64_t budget_ns, now_ns, lingers_until_ns, worked_ns, milestones_due_ns;
+    int64_t budget_ns, now_ns, lingers_until_ns, worked_ns, milestones_due_ns, looked_around_ns;
 };
 
 /* Spins once or naps, as far as the budget allows. */
@@ -231,7 +233,10 @@ static bool keep_looking(struct poller *poller) {
     if (session.exiting || poller->now_ns - poller->worked_ns >= IDLE_LIFE)
         return false;
     wait_for(poller, wake_ups, nap_ns);
-    return polling.is_spinning || nap_ns < LONGEST_NAP || !own_threads_are_alone();
+    if (poller->now_ns - poller->looked_around_ns < LOOK_AROUND)
+        return true;
+    poller->looked_around_ns = poller->now_ns;
+    return !own_threads_are_alone();
 }
 
 static void *run_thread(void *unused) {
