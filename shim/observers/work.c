@@ -9,7 +9,8 @@ COLD static struct tally *start_tally(struct work_state *own, struct tally *tall
     unsigned unloads = kernels_unloads;
     const void *subject =
         key.type == WORK_KERNEL ? kernel_name((CUfunction)key.handle) : key.handle;
-    struct work *work = work_at((struct work_key){subject, key.type, key.size_class, key.line});
+    struct work *work =
+        work_at((struct work_key){subject, (uint32_t)key.type, (uint32_t)key.size_class, key.line});
     if (!work)
         return NULL;
     if (!own->sampling.random)

@@ -10,7 +10,8 @@ struct tally {
     struct tally_key {
         const void *thread, *handle; /* the latter is a submission's subject */
         const struct stack *line;
-        uint32_t type, size_class;
+        uint64_t type,
+            size_class; /* whole words: the key is compared as words just after it is stored */
     } key;
     _Atomic(struct work *) work; /* NULL until the tally is started */
     const void *subject;         /* that work's */

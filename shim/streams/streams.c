@@ -12,9 +12,8 @@ struct stream_key stream_key_of(const struct call *call, CUstream stream) {
 struct stream_history *stream_history_of(struct stream_history **last, const struct call *call,
                                          CUstream stream) {
     struct stream_key key = stream_key_of(call, stream);
-    if (!*last || (*last)->key.stream != key.stream || (*last)->key.context != key.context)
-        *last = history_at(key);
-    return *last;
+    struct stream_history *history = intern_find_after(&history_table, *last, &key, sizeof key);
+    return *last = LIKELY(history) ? history : history_at(key);
 }
 
 void stream_begin_work(struct stream_history *history, const struct call *call,
