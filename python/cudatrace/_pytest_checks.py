@@ -108,6 +108,8 @@ class Checks:
         config.add_cleanup(patches.undo)
         for context in (pytest.raises(Exception), unittest.TestCase().assertRaises(Exception)):
             _expect_errors_inside(type(context), patches)
+        if hasattr(pytest, "RaisesGroup"):  # from pytest 8.4 on
+            _expect_errors_inside(pytest.RaisesGroup, patches)
 
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> object:
         """Holds the reports back until the teardown, so that a test fails instead of passing with

@@ -211,7 +211,9 @@ _Static_assert(sizeof(struct launch_note) <= NOTE_SIZE, "it lies in the stub's f
 HOT int call_begin_launch(const struct hook *hook, const struct arch_frame *frame,
                           struct launch_note *note) {
     const struct function *function = LOAD(hook->function), *enclosing = NULL;
-    if (here.frame == THREAD_IS_IDLE && LIKELY(!locks_held)) {
+    if (UNLIKELY(locks_held))
+        return ARCH_DECLINED;
+    if (here.frame == THREAD_IS_IDLE) {
         start_outermost(hook, frame);
     } else if (LIKELY(is_usual_inner(function, frame))) {
         enclosing = here.thread->outermost.innermost;

@@ -188,10 +188,10 @@ def test_a_stream_that_is_destroyed_after_its_work_leaves_the_busy_share_known()
 
 
 def test_a_busy_share_that_one_streams_readings_contradict_is_withheld():
-    """The readings are 8 ms too long here, as if the samples had missed that much work."""
-    body = "TIMES(100) { OK(LAUNCH(step, 0)); OK(cudaDeviceSynchronize()); usleep(8000); }"
+    """The readings are 1 ms too long here, as if the samples had missed that much work."""
+    body = "TIMES(2000) { OK(LAUNCH(step, 0)); OK(cudaDeviceSynchronize()); usleep(200); }"
     made = build_main(body, before=SETTING)
-    for bias_ns, is_known in ((600, True), (8 * MS, False)):
+    for bias_ns, is_known in ((600, True), (MS, False)):
         device = made.trace(env={"STANDIN_IDLE_BIAS_NS": bias_ns}).report["devices"][0]
         assert (device["idle_ns"] is not None) == is_known
 

@@ -94,6 +94,21 @@ def test_just_the_planted_tests_fail_and_show_their_lines(flags):
     assert re.search(rf"- cudatrace -+\nErrors\n(.*\n)+? +at .*{place('assertion')}", run.stdout)
 
 
+def test_an_error_that_comes_in_a_group_may_be_awaited_too():
+    test = """
+        import pytest, standin
+        def test_awaited():
+            with pytest.RaisesGroup(OSError):
+                raise ExceptionGroup("workers", [OSError(standin.load().cudaSetDevice(7))])
+        def test_ignored_afterwards():
+            test_awaited()
+            standin.load().cudaSetDevice(8)
+    """
+    run = Project({"test_a.py": test}).run(*PYTEST, "--cudatrace", "-q")
+    assert last_line(run) == "1 failed, 1 passed", run.stdout
+    assert "FAILED test_a.py::test_ignored_afterwards" in run.stdout
+
+
 def test_a_run_without_the_flag_is_left_alone():
     test = """
         import os, pytest, sys
