@@ -284,6 +284,27 @@ def test_short_work_that_is_polled_gets_its_time_or_the_reason_for_none():
         assert row["not_timed"] == "shared-queues"
 
 
+def test_on_one_processor_short_work_does_not_wake_the_polling_thread():
+    body = """
+        unsigned long processor[16] = {0};
+        unsigned now;
+        struct rusage usage;
+        OK(syscall(SYS_getcpu, &now, NULL, NULL));
+        processor[now / 64] = 1UL << now % 64;
+        OK(syscall(SYS_sched_setaffinity, 0, sizeof processor, processor));
+        cudaStream_t stream = new_stream();
+        TIMES(100000) {
+            OK(LAUNCH(step, stream));
+            OK(cudaStreamSynchronize(stream));
+        }
+        getrusage(RUSAGE_SELF, &usage);
+        printf("%ld", usage.ru_nvcsw);
+    """
+    made = build_main(body, before="#include <sys/resource.h>\n#include <sys/syscall.h>" + SETTING)
+    run = made.trace(env=ONE_QUEUE | {"STANDIN_FROZEN_TIME": 1}, compare=False)
+    assert int(run.stdout) < 2000
+
+
 def test_thousands_of_kernels_are_counted_exactly_and_still_sampled():
     body = """
         static CUfunction kernels[6000];
