@@ -55,7 +55,9 @@ def files_under(folder):
 def check_report(report, program):
     assert one(report["leaks"], line=program.line("leak"))["bytes"] == MIB
     assert one(report["errors"], line=program.line("error"))["call"] == "cudaSetDevice"
-    assert one(report["kernels"], name="step")["timed"] == 1
+    # On a thread's own stream the one short launch is polled, and may end before it is looked at.
+    kernel = one(report["kernels"], name="step", launches=1)
+    assert kernel["timed"] == 1 or kernel["not_timed"] == "new-stream"
 
 
 def check_files(prefix):
