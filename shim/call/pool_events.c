@@ -7,17 +7,15 @@
 #include "observers/tensors.h"
 #include "record/announced.h"
 #include "record/tensor_log.h"
-
-#include <errno.h>
+#include "support/keep_errno.h"
 
 bool pools_are_heard(void) {
     return LIKELY(session.state != SESSION_IDLE && options.tensors && !locks_held);
 }
 
 COLD static struct thread *attach(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct thread *thread = event_thread_arrives();
-    errno = saved_errno;
     return thread;
 }
 
@@ -45,11 +43,10 @@ void event_tensor_freed(const struct tensor *tensor) {
 
 void event_pool_ran_out(const struct tensor *wanted, const struct arch_return_point *caller) {
     struct thread *thread = recorder();
-    int saved_errno = errno;
+    KEEP_ERRNO;
     if (thread)
         shortage_record_of_pool(&((struct observers *)thread)->failures, wanted,
                                 call_site_of(&thread->walker, caller).stack, time_of(thread));
-    errno = saved_errno;
 }
 
 void event_node_made(struct node_name name, const struct arch_return_point *caller) {

@@ -133,8 +133,8 @@ int event_transfer(struct call *call, const struct submission *work) {
 int event_copy(struct call *call, const struct submission *work, struct copy_traits traits) {
     struct observers *own = observers_of(call);
     struct work_under_way it;
-    struct stream_point earlier = history_now(
-        traits.finishes_stream ? history_find(stream_key_of(call, work->stream)) : NULL);
+    struct stream_point earlier =
+        traits.finishes_stream ? stream_now(call, work->stream) : (struct stream_point){0};
     event_sized(call, work->size, work->subject);
     int64_t start_ns = traits.may_wait ? quick_clock_ns(&call->thread->clock) : 0;
     work_begin(call, &it, work);

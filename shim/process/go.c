@@ -3,8 +3,8 @@
 #include "arch.h"
 #include "go_exit.h"
 #include "support/dynamic.h"
+#include "support/keep_errno.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -50,7 +50,6 @@ static int redirect_exit(struct dl_phdr_info *object, size_t size, void *unused)
 }
 
 __attribute__((constructor)) static void watch_go_exits(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     dl_iterate_phdr(redirect_exit, NULL);
-    errno = saved_errno;
 }

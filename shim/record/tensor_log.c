@@ -1,8 +1,8 @@
 #include "record/tensor_log.h"
 
 #include "record/tensor_table.h"
+#include "support/keep_errno.h"
 
-#include <errno.h>
 #include <sys/param.h>
 
 enum { LOG_LENGTH = 4096, FREED = -1, IN_BACKWARD = 1 };
@@ -14,25 +14,20 @@ struct note {
     uintptr_t stack; /* plus IN_BACKWARD */
 };
 
-/* Guarded by the ledger's lock. */
-struct book {
-    struct tensor_table live;
-};
-
-/* Of one device. It has a book of its own, since the order between two logs is lost. */
+/* Of one device. It has a table of its own, since the order between two logs is lost. */
 struct log {
     atomic_uint_least64_t written;
     uint64_t room_until; /* the writer's own, so that it need not read the reader's line */
     _Alignas(64) uint64_t settled;
     const char *pool;
     int device;
-    struct book book;
+    struct tensor_table live; /* guarded by the ledger's lock */
     struct log *older;
     _Alignas(64) struct note notes[LOG_LENGTH];
 };
 
 static PER_PROCESS _Atomic(struct log *) logs[MOST_ORDERED_DEVICES], newest_log;
-static PER_PROCESS struct book unordered;
+static PER_PROCESS struct tensor_table unordered; /* guarded by the ledger's lock */
 
 /* Tensors swing with every step, so their history holds the lowest level of each interval. */
 static void account(const struct live_tensor *tensor, int sign, const struct note *note) {
@@ -59,23 +54,23 @@ static void account(const struct live_tensor *tensor, int sign, const struct not
         level->reserved_at_peak = note->reserved_bytes;
 }
 
-static void enter(struct book *book, const struct note *note, const char *pool, int device) {
-    struct live_tensor *slot = tensor_table_find(&book->live, note->address);
+static void enter(struct tensor_table *live, const struct note *note, const char *pool,
+                  int device) {
+    struct live_tensor *slot = tensor_table_find(live, note->address);
     if (slot->address)
         account(slot, -1, note);
     struct group *group = NULL;
-    if (note->bytes != FREED && tensor_table_has_room(&book->live)) {
+    if (note->bytes != FREED && tensor_table_has_room(live)) {
         struct source source = {(const struct stack *)(note->stack & ~(uintptr_t)IN_BACKWARD), pool,
                                 device, KIND_TENSOR,
                                 note->stack & IN_BACKWARD ? STATUS_BACKWARD : STATUS_ORDINARY};
         group = ledger_group_of(source);
     }
     if (group && note->address) {
-        tensor_table_fill(&book->live, slot,
-                          (struct live_tensor){note->address, note->bytes, group});
+        tensor_table_fill(live, slot, (struct live_tensor){note->address, note->bytes, group});
         account(slot, 1, note);
     } else if (slot->address) {
-        tensor_table_remove(&book->live, slot);
+        tensor_table_remove(live, slot);
     }
 }
 
@@ -87,14 +82,13 @@ bool tensor_log_is_empty(void) {
 }
 
 __attribute__((flatten)) APART static void settle(struct log *log) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     /* Bounded, should two copies of a framework write at once. Its own total then disagrees. */
     uint64_t end = log->written, count = MIN(end - log->settled, LOG_LENGTH);
-    for (uint64_t at = end - count; at != end && tensor_table_make_room(&log->book.live); at++) {
-        enter(&log->book, &log->notes[at % LOG_LENGTH], log->pool, log->device);
+    for (uint64_t at = end - count; at != end && tensor_table_make_room(&log->live); at++) {
+        enter(&log->live, &log->notes[at % LOG_LENGTH], log->pool, log->device);
     }
     log->settled = end;
-    errno = saved_errno;
 }
 
 void tensor_log_settle(void) {
@@ -116,7 +110,7 @@ static struct log *start_log(const char *pool, int device) {
 
 /* Settles only if nobody else has. NULL when memory has run out. */
 COLD static struct log *make_room(const char *pool, int device) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     ledger_lock_unsettled();
     struct log *log = logs[device] ? logs[device] : start_log(pool, device);
     if (log && log->written - log->settled > LOG_LENGTH * 3 / 4)
@@ -124,17 +118,15 @@ COLD static struct log *make_room(const char *pool, int device) {
     if (log)
         log->room_until = log->settled + LOG_LENGTH;
     ledger_unlock();
-    errno = saved_errno;
     return log;
 }
 
 APART static void enter_now(struct note note, const char *pool, int device) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     ledger_lock();
-    if (tensor_table_make_room(&unordered.live))
+    if (tensor_table_make_room(&unordered))
         enter(&unordered, &note, pool, device);
     ledger_unlock();
-    errno = saved_errno;
 }
 
 ALWAYS_INLINE void add(const struct tensor *tensor, struct note note) {

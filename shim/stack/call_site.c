@@ -1,6 +1,7 @@
 #include "stack/call_site.h"
 
 #include "base/hash.h"
+#include "support/keep_errno.h"
 
 #include <errno.h>
 
@@ -73,13 +74,12 @@ static uint64_t check_of(struct node_name name, const struct stack *stack) {
 
 /* The table is written at once, or the first thousand steps would each fault a page in. */
 COLD static bool make_nodes(void) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct node *none = NULL, *fresh = pages_alloc(sizeof *fresh << NODE_BITS);
     if (fresh)
         memset(fresh, 0, sizeof *fresh << NODE_BITS);
     if (fresh && !atomic_compare_exchange_strong(&nodes, &none, fresh))
         pages_free(fresh, sizeof *fresh << NODE_BITS);
-    errno = saved_errno;
     return nodes;
 }
 

@@ -1,8 +1,7 @@
 #include "stack/memo.h"
 
 #include "base/heap.h"
-
-#include <errno.h>
+#include "support/keep_errno.h"
 
 enum { FEWEST_BITS = 11, MOST_BITS = 19, BITS_MASK = 63, MOST_PROBES = 16, COPIES_SIZE = 4 << 20 };
 
@@ -54,9 +53,8 @@ static bool put(uintptr_t in, uint64_t key, uint64_t value, bool may_evict) {
 }
 
 static void *map_pages(size_t size) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     void *pages = pages_alloc(size);
-    errno = saved_errno;
     return pages;
 }
 

@@ -1,5 +1,5 @@
-/* The process's one cache, from a 64-bit fingerprint to a word that was costly to work out: a
- * stack, a shape, a Python line. It grows with the program, and forgets only at its largest size.
+/* A cache from a 64-bit fingerprint to a word that was costly to work out: a native stack, a shape,
+ * a Python line. It grows with the program, and forgets only at its largest size.
  * Nothing here takes a lock, so a signal handler may use it. Each function keeps errno. */
 #pragma once
 

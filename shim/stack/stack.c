@@ -4,6 +4,7 @@
 #include "stack/memo.h"
 #include "stack/python.h"
 #include "support/intern.h"
+#include "support/keep_errno.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -193,7 +194,7 @@ struct python_site {
 };
 
 COLD static const struct stack *walk_python(uint64_t fingerprint) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     stack_storage storage;
     struct stack *stack = (struct stack *)storage;
     *stack = (struct stack){0};
@@ -201,7 +202,6 @@ COLD static const struct stack *walk_python(uint64_t fingerprint) {
     const struct stack *kept = keep(stack, &expendable_stacks);
     intern_add(&python_sites, &(struct python_site){fingerprint, kept}, sizeof fingerprint,
                sizeof(struct python_site));
-    errno = saved_errno;
     return kept;
 }
 
@@ -285,7 +285,7 @@ APART static const struct stack *walk_anew(struct walker *walker,
                                            const struct arch_return_point *caller,
                                            enum stack_request request, bool from_lookup,
                                            uint64_t start, uint64_t python) {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     stack_storage storage;
     struct stack *stack = (struct stack *)storage;
     *stack = (struct stack){.from_lookup = from_lookup};
@@ -302,7 +302,6 @@ APART static const struct stack *walk_anew(struct walker *walker,
         keep_shape(walker, start, &shape);
         memo_keep(fingerprint_of(&shape, caller, start + python), (uintptr_t)kept + WALKED);
     }
-    errno = saved_errno;
     return kept;
 }
 

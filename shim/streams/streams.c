@@ -9,6 +9,10 @@ struct stream_key stream_key_of(const struct call *call, CUstream stream) {
                                stream == CU_STREAM_PER_THREAD ? call->thread : NULL};
 }
 
+struct stream_point stream_now(const struct call *call, CUstream stream) {
+    return history_now(history_find(stream_key_of(call, stream)));
+}
+
 struct stream_history *stream_history_of(struct stream_history **last, const struct call *call,
                                          CUstream stream) {
     struct stream_key key = stream_key_of(call, stream);

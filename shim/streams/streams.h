@@ -8,6 +8,9 @@
 
 struct stream_key stream_key_of(const struct call *call, CUstream stream);
 
+/* All that the stream has been given so far. It has no history if the stream has had nothing. */
+struct stream_point stream_now(const struct call *call, CUstream stream);
+
 /* NULL past the cap. `last` is where the thread keeps the history that it used last. */
 struct stream_history *stream_history_of(struct stream_history **last, const struct call *call,
                                          CUstream stream);

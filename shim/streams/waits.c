@@ -39,7 +39,7 @@ void waits_distrust_events(void) {
 
 struct stream_point waits_begin_record(const struct call *call, CUevent event, CUstream stream) {
     waits_forget_event(event);
-    return history_now(capture_takes(stream) ? NULL : history_find(stream_key_of(call, stream)));
+    return capture_takes(stream) ? (struct stream_point){0} : stream_now(call, stream);
 }
 
 void waits_end_record(CUevent event, struct stream_point point) {
@@ -106,8 +106,8 @@ struct awaited waits_begin(struct awaited_streams *own, const struct call *call,
         list_streams(own, wait.context);
     if (wait.event)
         return waits_for_event(wait.event);
-    return (struct awaited){
-        .point = history_now(wait.stream ? history_find(stream_key_of(call, wait.stream)) : NULL)};
+    return wait.stream ? (struct awaited){.point = stream_now(call, wait.stream)}
+                       : (struct awaited){0};
 }
 
 void waits_end(struct awaited_streams *own, const struct awaited *awaited) {
