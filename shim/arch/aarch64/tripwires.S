@@ -9,8 +9,9 @@ private_function arch_tripwires, TRIPWIRE_SIZE
     adrp x16, tripwires_called + wire
     mov w17, 1
     strb w17, [x16, :lo12:tripwires_called + wire]
-    adrp x16, tripwire_targets + 8 * wire
-    ldr x16, [x16, :lo12:tripwire_targets + 8 * wire]
+    adrp x17, tripwire_targets + 8 * wire
+1:  ldr x16, [x17, :lo12:tripwire_targets + 8 * wire]
+    cbz x16, 1b /* another thread's store of the target may show later than the stub's address */
     br x16
     .set wire, wire + 1
 .endr
