@@ -1,14 +1,14 @@
 #include "stack/elf_file.h"
 
-static const void *part_of(struct bytes file, size_t offset, size_t size) {
+const void *elf_part(struct bytes file, size_t offset, size_t size) {
     return file.start && offset <= file.size && size <= file.size - offset ? file.start + offset
                                                                            : NULL;
 }
 
 struct elf elf_of(struct bytes file) {
-    struct elf elf = {file, .header = part_of(file, 0, sizeof *elf.header)};
+    struct elf elf = {file, .header = elf_part(file, 0, sizeof *elf.header)};
     if (elf.header && elf.header->e_shoff)
-        elf.sections = part_of(file, elf.header->e_shoff, sizeof *elf.sections);
+        elf.sections = elf_part(file, elf.header->e_shoff, sizeof *elf.sections);
     if (!elf.sections)
         return elf;
     /* A count that is too large for the header is in the first section. */
@@ -23,7 +23,7 @@ const elf_section *elf_section_at(const struct elf *elf, size_t index) {
 }
 
 struct bytes elf_contents(const struct elf *elf, const elf_section *section) {
-    const char *start = section ? part_of(elf->file, section->sh_offset, section->sh_size) : NULL;
+    const char *start = section ? elf_part(elf->file, section->sh_offset, section->sh_size) : NULL;
     return (struct bytes){start, start ? section->sh_size : 0};
 }
 

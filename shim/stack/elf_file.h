@@ -22,6 +22,9 @@ struct elf {
     size_t section_count; /* 0 if their table is not all there */
 };
 
+/* NULL unless all of it is in the file. */
+const void *elf_part(struct bytes file, size_t offset, size_t size);
+
 struct elf elf_of(struct bytes file);
 
 /* Each of these takes NULL, and gives NULL, no bytes or "" for what the file lacks. */
