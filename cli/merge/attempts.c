@@ -3,6 +3,7 @@
 #include "report/blind_spots.h"
 #include "report/diagnosis/endings.h"
 #include "report/job/causes.h"
+#include "report/job/lost_peers.h"
 
 static const char RESTARTED[] = "restarted";
 
@@ -95,9 +96,24 @@ static bool are_all_replaced(const struct report *report, integer_list processes
         (report)->list.count = kept;                       \
     } while (0)
 
+/* The failure that caused a restart also took a peer from the other ranks. */
+static void excuse_lost_peers(struct arena *arena, struct report *report) {
+    if (!has_failed_peer(arena, report, true))
+        return;
+    size_t kept = 0;
+    LIST_EACH (error, report->errors)
+        if (may_be_lost_peer(error->call, error->name) &&
+            are_all_replaced(report, error->processes))
+            *LIST_ADD(arena, report->probes) = *error;
+        else
+            report->errors.items[kept++] = *error;
+    report->errors.count = kept;
+}
+
 void set_aside_earlier_attempts(struct arena *arena, struct report *merged) {
     mark_replaced(arena, merged->processes);
     note_restart(arena, merged);
+    excuse_lost_peers(arena, merged);
     REMOVE_REPLACED(merged, threads);
     REMOVE_REPLACED(merged, stalls);
     REMOVE_REPLACED(merged, communicators);

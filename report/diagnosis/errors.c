@@ -1,5 +1,7 @@
 /* Failed calls, other than for a lack of memory. */
 #include "report/diagnosis/rules.h"
+#include "report/job/causes.h"
+#include "report/job/lost_peers.h"
 #include "report/names.h"
 #include "report/summary.h"
 
@@ -72,6 +74,13 @@ static bool follows_a_fault(const struct report *report, const struct error_row 
     return false;
 }
 
+static bool explains_lost_peers(struct arena *arena, const struct report *report) {
+    LIST_EACH (stall, report->stalls)
+        if (is_cause_of_job(stall))
+            return true;
+    return has_failed_peer(arena, report, false);
+}
+
 /* Errors with equal keys are one item. NULL for an error that may follow from any earlier one, as a
  * NULL pointer does from a failed allocation. */
 static const char *key_of(struct arena *arena, const struct error_row *error) {
@@ -82,6 +91,15 @@ static const char *key_of(struct arena *arena, const struct error_row *error) {
         return arena_printf(arena, "%d %s", error->cause,
                             site ? frame_place(arena, site, site->file) : "");
     return cure_for_status(arena, error->name);
+}
+
+/* One destructor has freed the block twice. */
+static bool is_freed_by_a_copy(const struct error_row *error) {
+    LIST_EACH (related, error->related)
+        if (related->role == RELATED_FREED && on_same_line(&related->at, &error->at))
+            return error->cause == CAUSE_DOUBLE_FREE && error->at.site->function &&
+                   strstr(error->at.site->function, "::~");
+    return false;
 }
 
 struct error_group {
@@ -103,6 +121,9 @@ static void add_error(struct diagnosis *diagnosis, struct error_group *group) {
         cure =
             "NCCL reports here that earlier work failed, often because a peer died or the network "
             "failed. Look at the other ranks' output, and run with NCCL_DEBUG=WARN.";
+    if (is_freed_by_a_copy(error))
+        cure = "A copy of the object probably freed it first. Pass the object by reference, and "
+               "delete its copy constructor and assignment.";
     cure = cure ? cure : cure_for_status(arena, error->name);
 
     struct text text = {.arena = arena};
@@ -137,10 +158,12 @@ void diagnose_errors(struct diagnosis *diagnosis) {
     struct arena *arena = diagnosis->arena;
     LIST(struct error_group) groups = {0};
     bool follows_a_shortage = false;
+    bool knows_the_peer = explains_lost_peers(arena, diagnosis->report);
     LIST_EACH (error, diagnosis->report->errors) {
         follows_a_shortage |= is_shortage(error) && error->count > error->retries_succeeded;
         if (is_shortage(error) || is_bad_argument(error) ||
-            follows_a_fault(diagnosis->report, error))
+            follows_a_fault(diagnosis->report, error) ||
+            (knows_the_peer && may_be_lost_peer(error->call, error->name)))
             continue;
         const char *key = key_of(arena, error);
         struct error_group *group = groups.items;

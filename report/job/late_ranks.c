@@ -32,11 +32,17 @@ static timed_list timed_ranks(struct lineup *lineup) {
     return timed;
 }
 
+/* Its last kernel waited for a call that never came, until the communicator was aborted. */
+static bool was_left_waiting(const struct member *member, const struct member *by) {
+    return member->row->state == COMMUNICATOR_ABORTED &&
+           member->row->collectives > by->row->collectives;
+}
+
 /* The median of the other ranks that launched about as many; UNKNOWN if there are none. */
 static int64_t usual_time(struct arena *arena, timed_list timed, const struct timed_rank *own) {
     integer_list times = {0};
     LIST_EACH (other, timed)
-        if (other != own &&
+        if (other != own && !was_left_waiting(other->member, own->member) &&
             llabs(other->launches - own->launches) <= own->launches / LAUNCH_TOLERANCE + 1)
             *LIST_ADD(arena, times) = other->nccl_ns;
     return times.count ? times.items[(times.count - 1) / 2] : UNKNOWN;

@@ -1,5 +1,6 @@
 /* The things to fix, which head the report. */
 #include "report/diagnosis/rules.h"
+#include "report/job/causes.h"
 #include "report/view/sections.h"
 
 enum { KERNEL_WIDTH = 40 };
@@ -31,9 +32,22 @@ static const char *label_of(struct arena *arena, const struct related_row *relat
 }
 
 static void add_known_place(const struct view *view, struct row *row, const char *label,
-                            const struct location *at) {
+                            const struct location *at, bool with_callers) {
     if (at->site || at->stack.count)
-        add_place(view, row, label, at);
+        add_place(view, row, label, at)->with_callers = with_callers;
+}
+
+/* Only their callers tell two frees on one line apart. */
+static bool is_earlier_free(const struct diagnosis_row *item, const struct related_row *related) {
+    return related->role == RELATED_FREED && on_same_line(&related->at, &item->at);
+}
+
+/* A hang between ranks concerns them all, and its processes are those whose line it shows. */
+static bool is_between_ranks(const struct report *report, const struct diagnosis_row *item) {
+    LIST_EACH (stall, report->stalls)
+        if (is_cause_of_job(stall) && same_text(stall_cause_name(stall->cause), item->cause))
+            return true;
+    return false;
 }
 
 bool shows_line(const struct row *row, const struct row *end, const struct location *at) {
@@ -47,11 +61,18 @@ struct row row_of_item(const struct view *view, const struct diagnosis_row *item
     enum { MOST_RELATED = 4 };
     struct row row = {FORM_SENTENCE, arena_printf(view->arena, "%zu. ", number),
                       item->text ? item->text : "?", .processes = tag_of(view, item->processes)};
-    add_known_place(view, &row, "at", &item->at);
+    const char *label = "at", *who = row.processes.text;
+    if (who && is_between_ranks(view->report, item)) {
+        label = arena_printf(view->arena, "%s at",
+                             who + (starts_with(who, "only ") ? strlen("only ") : 0));
+        row.processes = (struct process_tag){0};
+    }
+    add_known_place(view, &row, label, &item->at, false);
     for (size_t i = 0; i < item->related.count && i < MOST_RELATED; i++) {
         const struct related_row *related = &item->related.items[i];
         if (related->role != RELATED_ALLOCATED || !shows_line(&row, NULL, &related->at))
-            add_known_place(view, &row, label_of(view->arena, related), &related->at);
+            add_known_place(view, &row, label_of(view->arena, related), &related->at,
+                            is_earlier_free(item, related));
     }
     add_sentence(view, &row, NULL, item->cure);
     return row;

@@ -91,9 +91,12 @@ struct spread spread_of(const struct view *view, const struct process_measure *m
     return spread_among(view->arena, measure, values);
 }
 
-/* A launcher, or a compiler's worker, asks CUDA some questions and never uses a GPU. */
+/* What a failed process still held is no leak. A launcher, or a compiler's worker, asks CUDA some
+ * questions and never uses a GPU. */
 static bool is_compared(const struct process_row *process, const struct process_measure *measure) {
-    return measure->is_problem || process->totals.peak_bytes > 0 || process->totals.gpu_ns > 0;
+    if (measure->is_problem)
+        return !has_failed(process) && process->ending != ENDING_RESTARTED;
+    return process->totals.peak_bytes > 0 || process->totals.gpu_ns > 0;
 }
 
 static const char *whereabouts(const struct view *view, const struct process_row *process) {
@@ -148,7 +151,7 @@ static void add_first_failure(const struct view *view, struct section *section) 
             first_ns = time_ns;
         }
     }
-    if (first)
+    if (first && view->report->errors.count + view->report->faults.count)
         add(view, section, "first error",
             arena_printf(view->arena, "%s, %s after the first CUDA call", whereabouts(view, first),
                          format_duration(first_ns).text));

@@ -1,9 +1,13 @@
 /* Errors and probes, with their causes. */
 #include "record/errors.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "collect/collect.h"
 #include "failures/probes.h"
+#include "observers/standstill.h"
 #include "record/announced.h"
+#include "record/session.h"
+#include "report/job/lost_peers.h"
 #include "report/names.h"
 #include "stack/symbols.h"
 #include "support/intern.h"
@@ -164,6 +168,12 @@ static void note_death_beside_pool(struct collector *collector) {
                        name, format_bytes(bytes).text);
 }
 
+/* When a job is stopped, some ranks end before the others, or before those get their signal. */
+static bool lost_a_peer_to_the_stop(struct collector *collector, const struct failure *failure) {
+    return may_be_lost_peer(call_name(collector, failure->key.call), failure->name) &&
+           standstill_signal_came_by(session.start_ns + LOAD(failure->time_ns) + SECOND);
+}
+
 static void add_failure(struct collector *collector, const struct failure *failure) {
     struct report *report = collector->report;
     int64_t retried = LOAD(failure->retries_succeeded), count = LOAD(failure->count);
@@ -184,6 +194,8 @@ static void add_failure(struct collector *collector, const struct failure *failu
         handled = count = retried; /* the outcome of the rest is not known yet */
     if (failure->is_of_pool)
         handled = count - (failure == announced.open_shortage && job_has_failed(collector->ending));
+    if (lost_a_peer_to_the_stop(collector, failure))
+        handled = count;
     if (!collector->only_span)
         add_to_rows(collector, &report->probes, failure, handled, retried);
     add_to_rows(collector, &report->errors, failure, count - handled,

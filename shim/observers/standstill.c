@@ -203,10 +203,14 @@ const struct standstill *standstill_at_signal(void) {
                : NULL;
 }
 
-static PER_PROCESS atomic_int_least64_t signal_ns;
+static PER_PROCESS atomic_int_least64_t signal_ns, first_signal_ns;
 
 bool standstill_saw_signal(void) {
     return signal_ns && clock_ns() - signal_ns < LIFE_AFTER_SIGNAL;
+}
+
+bool standstill_signal_came_by(int64_t time_ns) {
+    return standstill_saw_signal() && first_signal_ns <= time_ns;
 }
 
 bool standstill_signal_met_work(void) {
@@ -215,6 +219,8 @@ bool standstill_signal_met_work(void) {
 
 /* Python ends itself with a second SIGINT, and its clean-up may hang too: the first one counts. */
 void standstill_note_signal(void) {
+    if (!standstill_saw_signal())
+        first_signal_ns = clock_ns();
     signal_ns = clock_ns();
     struct standstill *found = standstill_at_signal() ? NULL : atomic_exchange(&present, NULL);
     if (!found)

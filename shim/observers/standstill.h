@@ -21,6 +21,9 @@ void standstill_note_signal(void);
 /* Whether such a signal has come lately. */
 bool standstill_saw_signal(void);
 
+/* Whether it has, and the first of them came by that time of clock_ns(). */
+bool standstill_signal_came_by(int64_t time_ns);
+
 /* Whether it has, and the GPU had work until about then. */
 bool standstill_signal_met_work(void);
 

@@ -96,6 +96,17 @@ def test_an_error_has_its_places_and_its_cure(items):
     assert item["cure"].startswith("Free it once")
 
 
+@pytest.mark.parametrize(("function", "is_copy"), [("Frame::~Frame", True), ("release", False)])
+def test_two_frees_on_one_line_are_told_apart(short, function, is_copy):
+    first = at(function, 7)
+    first["stack"][1]["line"] = 61
+    freed = {"role": "freed", **first}
+    text = short(errors=[error(where=at(function, 7), cause="double-free", related=[freed])])
+    item = text.split("\n\n")[1]
+    assert "solver.cu:61" in item
+    assert ("copy constructor" in " ".join(item.split())) == is_copy
+
+
 def test_an_explanation_that_ends_with_its_cure_is_split(items):
     (item,) = items(errors=[error(cause="wrong-architecture", explanation="For sm_70. Build it.")])
     assert (item["text"].endswith(" For sm_70."), item["cure"]) == (True, "Build it.")

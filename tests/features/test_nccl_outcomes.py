@@ -146,6 +146,19 @@ def test_a_failure_that_a_poll_brings_is_one_error(code, name, options):
     one([error], call="ncclCommGetAsyncError", name=name, count=1, line=program.line("poll"))
 
 
+@pytest.mark.parametrize(
+    ("code", "is_stopped", "listed_in"),
+    [(6, True, "probes"), (6, False, "errors"), (3, True, "errors")],
+)
+def test_a_peer_that_goes_while_the_job_is_stopped_is_no_error(code, is_stopped, listed_in):
+    stop = "#include <signal.h>\nstatic void note(int number) {}\n"
+    body = f"signal(SIGTERM, note); OK({is_stopped:d} && raise(SIGTERM));"
+    program = build_main(START + body + POLLER, "shared", SETTING + stop, NCCL)
+    report = program.trace(1, env={"STANDIN_NCCL_POLLS": 2, "STANDIN_NCCL_FAILURE": code}).report
+    one(report[listed_in], call="ncclCommGetAsyncError", code=code)
+    assert len(report["errors"] + report["probes"]) == 1
+
+
 def test_a_call_in_progress_is_no_error():
     run = with_nccl(POLLER).trace(1, options="stall=100", env={"STANDIN_NCCL_POLLS": 3})
     assert (run.report["verdict"], run.report["stalls"]) == ("clean", [])
