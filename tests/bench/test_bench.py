@@ -44,6 +44,7 @@ def test_a_tracer_that_sees_nothing_fails_its_row_and_no_other():
     assert [len(row["lines"]) for row in rows_of(run).values()] == [0, 1]
 
 
+@pytest.mark.long
 def test_every_job_and_cliff_without_pytorch_runs_for_every_contender():
     run = bench(
         "--rows", "jobs,cliffs", "--seconds", "0.01", "--variant", "off", SHIM, "timing=off"

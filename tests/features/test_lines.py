@@ -126,7 +126,7 @@ def test_streams_that_overlap_count_once_and_only_between_first_and_last_work(ph
     assert "* idle until this line gave it work" in run.text
 
 
-@pytest.mark.parametrize("kind", ["static", "per-thread"])
+@pytest.mark.parametrize("kind", long_except("static", ["static", "per-thread"]))
 @pytest.mark.parametrize("first", ["copy", "launch"])
 def test_idle_time_goes_to_the_work_that_ends_it(kind, first):
     work = {

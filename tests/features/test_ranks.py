@@ -8,6 +8,7 @@ import harness
 import pytest
 from harness import build_main, new_folder, one, select
 from job_parts import NCCL, PATIENCE, Job, await_that, merge, ranks_of, saved, training_job
+from tiers import long_except
 
 SIZE, CULPRIT = 64, 21
 ITS_GROUP = [16, 17, 18, 19, 20, 22, 23]
@@ -231,7 +232,7 @@ def under_run(size, command):
     return harness.Process(words, harness.environment(STANDIN_NCCL_FOLDER=new_folder()), folder)
 
 
-@pytest.mark.parametrize("ending", [SIGINT, SIGTERM, "time-out"])
+@pytest.mark.parametrize("ending", long_except(SIGINT, [SIGINT, SIGTERM, "time-out"]))
 def test_a_python_job_under_its_launcher_however_it_is_ended(ending):
     trainer = harness.script(TRAINER)
     with under_run(2, trainer.command()) as process:

@@ -6,6 +6,7 @@ import harness
 import pytest
 from harness import one
 from header_facts import INCLUDE
+from tiers import long_except
 
 # Each helper is the last thing in a function of its own, where an optimiser could jump to it.
 LEAKING = """
@@ -47,7 +48,7 @@ def assert_at_the_users_lines(program):
 
 @pytest.mark.parametrize("name", ["leaking.c", "leaking.cpp", "leaking.cu"])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.parametrize("kind", ["static", "shared"])
+@pytest.mark.parametrize("kind", long_except("static", ["static", "shared"]))
 def test_a_leak_is_at_the_users_line(name, level, kind):
     assert_at_the_users_lines(harness.build(LEAKING, kind, (level,), name))
 

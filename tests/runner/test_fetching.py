@@ -16,7 +16,7 @@ HEAVY |= {"python3.13t", "python3.14t", "iproute2", "aarch64", "cuda-aarch64", "
     ("goal", "expected"),
     [
         ("test", QUICK),
-        ("test-long", QUICK | HEAVY),
+        pytest.param("test-long", QUICK | HEAVY, marks=pytest.mark.long),
         ("test TESTS=tests/docs", {"python"}),
         ("test-long TESTS=tests/real/test_nsight_systems.py", {"python", "cuda12", "nsys"}),
     ],
