@@ -1,4 +1,5 @@
 /* A kernel fault, as its core dump tells it. */
+#include "base/environment.h"
 #include "base/options.h"
 #include "collect/collect.h"
 #include "failures/asserts.h"
@@ -166,8 +167,11 @@ static void collect_dumped_fault(struct collector *collector, struct dump_file f
     struct arena *arena = collector->arena;
     struct dumped_fault fault = {0};
     const char *problem = read_dump(arena, file.path, &fault);
-    /* The user can also trigger a dump of a healthy job. */
-    if (!problem || is_aborting || options.on_fault == ON_FAULT_DUMP)
+    /* The user can also trigger a dump of a healthy job, after which the driver aborts too. */
+    bool implies_fault = (is_aborting || options.on_fault == ON_FAULT_DUMP) &&
+                         !same_text(process_variable("CUDA_ENABLE_USER_TRIGGERED_COREDUMP"), "1");
+    /* Recording takes locks. One beyond the report's own is held below a signal handler. */
+    if ((!problem || implies_fault) && locks_held <= 1)
         record_fault(arena, &fault);
     collect_faults(collector);
     if (problem)

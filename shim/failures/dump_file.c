@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "gpu/driver.h"
+#include "record/threads.h"
 #include "streams/history.h"
 #include "support/console.h"
 #include "support/keep_errno.h"
@@ -24,8 +25,8 @@ static PER_PROCESS struct {
      * reuse its number, and neither would a file, since the folder's time tells when it began. */
     char folder[DRIVERS_PATH_SIZE - sizeof "/dump"];
     char kept_as[PATH_SIZE];
-    struct stat earlier; /* what the user's path held at the start */
-    bool aborts;
+    struct stat earlier;   /* what the user's path held at the start */
+    bool aborts, is_users; /* the second: it would be written without the shim too */
     const char *problem;
 } dump;
 
@@ -85,7 +86,6 @@ static bool make_folder(void) {
 static void remove_folder(void) {
     if (dump.folder[0])
         rmdir(dump.folder);
-    dump.folder[0] = '\0';
 }
 
 /* Returns what prevents it, or NULL. The driver refuses to change what the environment has set. */
@@ -121,17 +121,18 @@ static bool name_users_dump(void) {
 }
 
 static void prepare(void) {
-    bool is_wanted = options.on_fault == ON_FAULT_DUMP, is_enabled = false;
+    bool is_wanted = options.on_fault == ON_FAULT_DUMP;
     if (!is_wanted && !process_variable("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"))
         return;
-    get(CU_COREDUMP_ENABLE_ON_EXCEPTION, &is_enabled, sizeof is_enabled);
+    get(CU_COREDUMP_ENABLE_ON_EXCEPTION, &dump.is_users, sizeof dump.is_users);
     get(CU_COREDUMP_FILE, dump.path, sizeof dump.path);
-    if (is_enabled)
+    if (dump.is_users)
         dump_is_expected = dump.path[0] || name_users_dump();
     else if (is_wanted)
         dump_is_expected = !(dump.problem = enable());
     if (dump.problem) {
         remove_folder();
+        dump.folder[0] = '\0';
         console_warn("on_fault=dump is off: %s", dump.problem);
     }
     dump.aborts = dump_is_expected && driver_will_abort();
@@ -158,14 +159,20 @@ static int64_t time_of_change(const struct stat *file) {
            clock_ns();
 }
 
-/* Several processes may have been given one name, and only the one that aborts has written it. */
+/* Several processes may have been given one name, and one that fails makes its peers abort too. The
+ * driver aborts right after writing, on a thread that has made no CUDA call. */
+static bool is_drivers_abort(const struct stat *file) {
+    return !this_thread() && clock_ns() - time_of_change(file) < 60 * SECOND;
+}
+
 static bool has_dump(bool is_aborting, struct stat *file) {
     char pid[16];
     snprintf(pid, sizeof pid, "%d", process.pid);
-    return dump_is_expected && getpid() == process.pid &&
-           (dump.folder[0] || is_aborting || strstr(basename(dump.path), pid)) &&
-           stat(dump.path, file) == 0 && S_ISREG(file->st_mode) &&
-           memcmp(&file->st_mtim, &dump.earlier.st_mtim, sizeof file->st_mtim) != 0;
+    return dump_is_expected && getpid() == process.pid && stat(dump.path, file) == 0 &&
+           S_ISREG(file->st_mode) &&
+           memcmp(&file->st_mtim, &dump.earlier.st_mtim, sizeof file->st_mtim) != 0 &&
+           (dump.folder[0] || strstr(basename(dump.path), pid) ||
+            (is_aborting && is_drivers_abort(file)));
 }
 
 struct dump_file dump_file_find(bool is_aborting) {
@@ -214,7 +221,7 @@ bool dump_file_await(void) {
         else
             nanosleep(&(struct timespec){.tv_nsec = 10 * MILLISECOND}, NULL);
     }
-    return has_dump(false, &file);
+    return !dump.is_users && has_dump(false, &file);
 }
 
 const char *dump_file_finish(bool is_aborting) {
@@ -229,4 +236,12 @@ const char *dump_file_finish(bool is_aborting) {
     }
     remove_folder();
     return kept;
+}
+
+void dump_file_resume(void) {
+    /* A folder that exists may be another user's by now. */
+    if (dump.folder[0] && mkdir(dump.folder, S_IRWXU) != 0) {
+        dump.folder[0] = '\0';
+        dump_is_expected = dump.aborts = false;
+    }
 }

@@ -13,7 +13,8 @@ extern bool dump_is_expected;
 const char *dump_file_problem(void);
 
 /* Before an exit, which the program can reach while its fault is being dumped. Usually the driver's
- * abort() then ends the process in here. Returns true if that abort() is still owed. */
+ * abort() then ends the process in here. Returns true if that abort() is still owed for a dump that
+ * the shim has enabled, which may have hidden the fault from the program. */
 bool dump_file_await(void);
 
 struct dump_file {
@@ -24,3 +25,5 @@ struct dump_file dump_file_find(bool is_aborting);
 
 /* After the last report. Removes the dump, or returns where it is kept. */
 const char *dump_file_finish(bool is_aborting);
+/* After an exec that failed: the driver still writes to the folder that was removed for it. */
+void dump_file_resume(void);

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/options.h"
 #include "base/run_folder.h"
+#include "failures/dump_file.h"
 #include "observers/timeline_file.h"
 #include "process/endings.h"
 #include "process/stamps.h"
@@ -157,6 +158,7 @@ enum publication report_publish(const struct ending *ending) {
 void report_withdraw(bool was_shown) {
     int saved_errno = errno;
     stamp_started();
+    dump_file_resume();
     output_file_withdraw(&json_file);
     output_file_withdraw(&file_for_run);
     output_file_withdraw(&log_file);
