@@ -112,7 +112,11 @@ static bool note_script(const char *path, const char *arguments) {
 /* Returns the console script, if the command runs one. */
 static const char *read_command(const char *word) {
     for (word = next_word(word); word[0] == '-' && word[1]; word = next_word(word)) {
-        /* Of Python's options, these four take a value, which may be in the same word. */
+        if (same_text(word, "--check-hash-based-pycs")) {
+            word = next_word(word);
+            continue;
+        }
+        /* Of Python's short options, these four take a value, which may be in the same word. */
         const char *option = word[1] == '-' ? NULL : strpbrk(word, "cmWX");
         if (!option)
             continue;
