@@ -8,17 +8,22 @@
 #include "process/signals.h"
 #include "record/session.h"
 #include "stack/modules.h"
+#include "support/keep_errno.h"
+#include "support/loader.h"
 #include "support/own_stack.h"
 #include "support/run.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+#include <unwind.h>
 
-enum { WATCHDOG_SECONDS = 15 };
+enum { WATCHDOG_SECONDS = 15, LAST_RESORT_SECONDS = 60 };
 
+static uintptr_t abort_address;
 static PER_PROCESS atomic_int fatal_signal; /* the first: the process must die of it */
 static PER_PROCESS atomic_int terminated_by;
 static THREAD_LOCAL volatile sig_atomic_t reporting;
@@ -43,15 +48,40 @@ static void wait_for_death(void) {
         pause();
 }
 
+/* Returns the timer, or -1. Unlike libc's, the raw calls never allocate. */
+static int start_timer(int number, int seconds) {
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
+    struct itimerspec once = {.it_value.tv_sec = seconds};
+    int timer = -1;
+    event.sigev_value.sival_ptr = &fatal_signal;
+    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
+        syscall(SYS_timer_settime, timer, 0, &once, NULL);
+    return timer;
+}
+
+static void stop_timer(int timer) {
+    if (timer >= 0)
+        syscall(SYS_timer_delete, timer);
+}
+
+/* A process that is due to die must do so, even if its report hangs where every signal is blocked.
+ * The timer is deleted afterwards, since SIGKILL would cut a core dump short. */
+static enum publication publish(const struct ending *ending) {
+    int timer = ending->how == ENDING_SIGNAL ? start_timer(SIGKILL, LAST_RESORT_SECONDS) : -1;
+    enum publication result = report_publish(ending);
+    stop_timer(timer);
+    return result;
+}
+
 enum publication report_now(const struct ending *ending) {
     if (!is_traced_process() || reporting)
         return NOT_PUBLISHED;
     if (fatal_signal)
         wait_for_death();
     reporting = true;
-    enum publication result = report_publish(ending);
+    enum publication result = publish(ending);
     if (owes_death)
-        report_publish(&(struct ending){
+        publish(&(struct ending){
             .how = ENDING_SIGNAL, .signal = fatal_signal, .terminated_by = terminated_by});
     reporting = false;
     if (owes_death)
@@ -77,6 +107,34 @@ APART void report_before_kill(const void *context) {
                                     .interruption = interruption_by(context, false)});
 }
 
+/* Looked up at start-up, since dlsym is not safe in a signal handler. */
+__attribute__((constructor)) static void find_abort_address(void) {
+    abort_address = (uintptr_t)loader_find(RTLD_NEXT, "abort");
+}
+
+static _Unwind_Reason_Code stop_at_abort(struct _Unwind_Context *frame, void *found) {
+    *(bool *)found = _Unwind_GetRegionStart(frame) == abort_address;
+    return *(bool *)found ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+static void find_abort(void *found) {
+    _Unwind_Backtrace(stop_at_abort, found);
+}
+
+APART void report_if_in_abort(const void *context) {
+    if (!is_traced_process())
+        return;
+    KEEP_ERRNO;
+    bool aborting = false;
+    int timer = start_timer(SIGKILL, LAST_RESORT_SECONDS); /* unwinding may wait for the loader */
+    run_with_room(find_abort, &aborting);
+    stop_timer(timer);
+    if (aborting)
+        report_now(&(struct ending){.how = ENDING_SIGNAL,
+                                    .signal = SIGABRT,
+                                    .interruption = interruption_by(context, true)});
+}
+
 static void forget_unless_ray(void *argument) {
     const void **caller = argument;
     const struct module *module = module_at((uintptr_t)*caller);
@@ -99,16 +157,6 @@ int report_exit(struct ending ending) {
     ending.status &= 0xff;
     bool fails_gate = report_now(&ending) == PUBLISHED_FAILING && options.exitcode != 0;
     return fails_gate && ending.status == 0 ? options.exitcode : status;
-}
-
-/* If the report hangs, a timer repeats the signal. Unlike libc's, the raw calls never allocate. */
-static void start_watchdog(int number) {
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
-    struct itimerspec once = {.it_value.tv_sec = WATCHDOG_SECONDS};
-    int timer;
-    event.sigev_value.sival_ptr = &fatal_signal;
-    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
-        syscall(SYS_timer_settime, timer, 0, &once, NULL);
 }
 
 static bool is_crash(int number, const siginfo_t *details) {
@@ -149,7 +197,7 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
     if (timed_out || (reporting && cannot_resume))
         die_now(fatal_signal);
     if (first)
-        start_watchdog(number);
+        start_timer(number, WATCHDOG_SECONDS); /* repeats the signal if the report hangs */
     if (first && !cannot_resume)
         standstill_note_signal();
     if (first && number == SIGTERM && details->si_code == SI_USER)
@@ -159,12 +207,12 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
         owes_death |= first;
     } else if (first) {
         reporting = true;
-        report_publish(&(struct ending){
-            .how = ENDING_SIGNAL,
-            .signal = number,
-            .terminated_by = terminated_by,
-            .interruption = interruption_by(context, cannot_resume),
-            .crash_address = is_crash(number, details) ? (uintptr_t)details->si_addr : 0});
+        publish(&(struct ending){.how = ENDING_SIGNAL,
+                                 .signal = number,
+                                 .terminated_by = terminated_by,
+                                 .interruption = interruption_by(context, cannot_resume),
+                                 .crash_address =
+                                     is_crash(number, details) ? (uintptr_t)details->si_addr : 0});
         deliver_again(number, details, context);
     } else if (cannot_resume) {
         wait_for_death();

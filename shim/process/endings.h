@@ -36,8 +36,14 @@ enum publication report_now(const struct ending *ending);
 /* Prints an error or a fault that was not seen before, and aborts, if the options ask for it. */
 void report_new_failure(const struct failure *error, const struct fault *fault);
 
-/* In the handler of a SIGTERM: a program that hangs in CUDA may not end before SIGKILL follows. */
+/* In the handler of a SIGTERM: a program that hangs in CUDA may not end before SIGKILL follows.
+ * The program may also live on, so no watchdog ends this report: it waits for no lock without
+ * limit. */
 void report_before_kill(const void *context);
+
+/* After the program's handler of SIGABRT has returned: abort() would now raise the signal again,
+ * with the default action. */
+void report_if_in_abort(const void *context);
 
 /* Writes the final report. Returns the status to exit with, which the gate may have changed. */
 int report_exit(struct ending ending);
