@@ -144,8 +144,10 @@ void collect_moment(struct collector *collector) {
                         !ending->files_only,
         .is_sigabrt = ending->signal == SIGABRT,
         .with_threads = is_unfinished || (communication.made && !has_ended_well(ending)),
-        /* The report holds one lock. Any other is held by the code that a signal interrupted. */
-        .may_lock = locks_held <= 1};
+        /* The report holds one lock. Any other is held by the code that a signal interrupted. If
+           that code is to go on, no watchdog ends a wait for the loader or for malloc. */
+        .may_lock =
+            locks_held <= 1 && !(ending->how == ENDING_RUNNING && ending->interruption.thread)};
     const struct moment *moment = moment_for_report(collector->arena, flags);
     report->process->seen_at = moment->seen_at;
     report->process->asked_to_end = standstill_saw_signal();

@@ -14,7 +14,7 @@ from harness import COMMAND, ROOT, build_main, new_folder, one, run
 sys.path.insert(0, str(ROOT / "tests" / "dumps"))
 from record import sections
 
-LANES, PARAMETERS = 0x8000000F, 0x80000012
+PROCESSORS, LANES, PARAMETERS = 0x8000000B, 0x8000000F, 0x80000012
 ABORTED = -signal.SIGABRT
 LINE_OF_PUT, LINE_OF_CALL = 8, 13  # in faults.cu
 
@@ -33,11 +33,16 @@ SCATTER = """
         OK(cudaLaunchKernel(scatter, (dim3){blocks, 1, 1}, (dim3){32, 1, 1}, \\
                             (void *[]){&(long){0x7f0000000000}, &(long){jump}}, 0, stream))
     static void leave(int number) { _exit(3); }
+    static void forgive(int number) { _exit(0); }
 """
 LAUNCHES = """
     if (IS("handler"))
         signal(SIGABRT, leave);
+    if (IS("forgiving"))
+        signal(SIGABRT, forgive);
     OK(cudaStreamCreate(&first));
+    if (IS("failed-exec"))
+        execl("/bin/true", "true", memset(calloc(MIB, 1), 'x', MIB - 1), NULL);
     SCATTER(2, far_away, first); // mark finished
     OK(cudaDeviceSynchronize());
     usleep(30000); /* a file's time is coarse */
@@ -82,9 +87,9 @@ def recorded(name="illegal"):
     return dump
 
 
-def without_warps(dump):
+def without(dump, *tables):
     for place, kind, _, _ in sections(dump):
-        if kind == LANES:
+        if kind in tables:
             struct.pack_into("<I", dump, place + 4, 0)
     return dump
 
@@ -134,7 +139,7 @@ def test_two_lines_that_launched_the_same_are_both_suspects(made):
 
 @pytest.mark.parametrize("mode", ["plain", "far-ahead"])
 def test_a_warp_that_had_exited_leaves_the_kernel_and_its_lines(made, mode):
-    fault = one(trace(made, mode, without_warps(recorded())).report["faults"], certain=False)
+    fault = one(trace(made, mode, without(recorded(), LANES)).report["faults"], certain=False)
     assert (fault["kernel"], fault["threads"]) == ("scatter(float*, long)", None)
     marks = ("guilty", "other shape", "other arguments")
     assert set(suspected_lines(fault)) >= {made.line(mark) for mark in marks}
@@ -161,6 +166,23 @@ def test_an_exit_does_not_outrun_the_dump(made, mode):
 
 def test_a_handler_that_ends_the_program_keeps_its_status(made):
     one(trace(made, "handler", status=3).report["faults"], certain=True, line=made.line("guilty"))
+
+
+def test_the_users_own_dump_never_changes_the_status(made):
+    done = trace(made, "forgiving", options="", status=0, CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1)
+    one(done.report["faults"], code=700)
+
+
+def test_a_fault_after_a_failed_exec_still_has_its_dump(made):
+    one(trace(made, "failed-exec").report["faults"], certain=True, line=made.line("guilty"))
+
+
+@pytest.mark.parametrize("may_be_triggered", [0, 1])
+def test_a_dump_that_the_user_may_have_triggered_proves_no_fault(made, may_be_triggered):
+    dump = without(recorded(), LANES, PROCESSORS)
+    report = trace(made, dump=dump, CUDA_ENABLE_USER_TRIGGERED_COREDUMP=may_be_triggered).report
+    assert len(report["faults"]) == (0 if may_be_triggered else 1)
+    assert "core dump shows no fault" in notes(report)
 
 
 @pytest.mark.parametrize(
@@ -219,6 +241,55 @@ def test_the_users_own_dump_is_read_and_stays(made, options, env):
     assert made.line("guilty") in suspected_lines(one(done.report["faults"], code=700))
     (kept,) = done.folder.glob(env.get("CUDA_COREDUMP_FILE", f"core_*_{done.pid}.nvcudmp"))
     assert kept.read_bytes() == recorded()
+
+
+@pytest.mark.parametrize("aborter", ["a thread that uses CUDA", "another, much later"])
+def test_a_peers_dump_under_the_same_name_is_not_read(aborter):
+    made = build_main(
+        """
+        pthread_t thread;
+        int is_late = argv[1][1] == 'n';
+        OK(cudaFree(0));
+        OK(rename(getenv("STANDIN_DUMP"), "shared"));
+        OK(utime("shared", is_late ? &(struct utimbuf){1, time(NULL) - 600} : NULL));
+        if (!is_late)
+            abort();
+        pthread_create(&thread, NULL, (void *(*)(void *))abort, NULL);
+        pthread_join(thread, NULL);
+        """,
+        before="#include <pthread.h>\n#include <utime.h>",
+    )
+    users = {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": 1, "CUDA_COREDUMP_FILE": "shared"}
+    report = trace(made, aborter, options="", **users).report
+    assert not report["faults"]
+    assert "dump" not in notes(report)
+
+
+@pytest.mark.parametrize("mapping", range(1, 5))
+def test_a_signal_that_finds_a_dump_and_the_shims_locks_held_leaves_a_report(mapping):
+    made = build_main(
+        """
+        char path[4096];
+        glob_t folder;
+        OK(cudaFree(0));
+        sprintf(path, "%s/cudatrace-dump.*", getenv("TMPDIR"));
+        OK(glob(path, 0, NULL, &folder));
+        sprintf(path, "%s/dump", folder.gl_pathv[0]);
+        OK(rename(getenv("STANDIN_DUMP"), path));
+        countdown = atoi(argv[1]);
+        for (void *block;;)
+            OK(cudaMalloc(&block, 1));
+        """,
+        before="""
+        #include "shim_mappings.h"
+        #include <glob.h>
+        #include <signal.h>
+        static int countdown;
+        static bool on_shim_mapping(void) { return --countdown != 0 || raise(SIGTERM) == 0; }
+        """,
+        flags=("-rdynamic", f"-I{ROOT}/tests/tracer"),
+    )
+    assert trace(made, mapping, status=-signal.SIGTERM).calls["cudaFree"] == 1
 
 
 def test_an_earlier_runs_dump_is_not_read():

@@ -78,7 +78,10 @@ def test_launchers_and_frameworks_are_not(words):
     assert one(traced(words)["leaks"], bytes=123, owner="framework")["site"] is None
 
 
-@pytest.mark.parametrize("words", [["-u", "-m", "acme.engine"], ["bin/acme"]])
+@pytest.mark.parametrize(
+    "words",
+    [["-u", "-m", "acme.engine"], ["bin/acme"], ["--check-hash-based-pycs", "never", "bin/acme"]],
+)
 def test_the_report_names_what_python_was_started_with(words):
     assert traced(words)["process"]["script"] == words[-1]
 
