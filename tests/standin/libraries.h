@@ -34,20 +34,38 @@ int ncclCommInitRankConfig(void **communicator, int count, struct nccl_id id, in
 int ncclCommInitAll(void **communicators, int count, const int *devices);
 int ncclCommSplit(void *parent, int colour, int key, void **communicator,
                   struct nccl_config *config);
-int ncclAllReduce(const void *input, void *output, size_t count, int type, int operation,
-                  void *communicator, cudaStream_t stream);
-int ncclAllReduceConfig(const void *input, void *output, size_t count, int type, int operation,
-                        void *communicator, cudaStream_t stream, const void *config);
+int ncclCommInitRankScalable(void **communicator, int count, int rank, int id_count,
+                             struct nccl_id *ids, struct nccl_config *config);
+int ncclCommShrink(void *parent, int *excluded, int excluded_count, void **communicator,
+                   struct nccl_config *config, int flags);
 int ncclCommGrow(void *parent, int count, const struct nccl_id *id, int rank, void **communicator,
                  struct nccl_config *config);
-int ncclReduce(const void *input, void *output, size_t count, int type, int operation, int root,
-               void *communicator, cudaStream_t stream);
-int ncclBroadcast(const void *input, void *output, size_t count, int type, int root,
-                  void *communicator, cudaStream_t stream);
+
+/* A name, a number for its kind, its root, and its parameters between the count and the
+ * communicator. Each also has a form that ends in Config. */
+#define NCCL_COLLECTIVES(EACH)                                   \
+    EACH(ncclAllReduce, 2, 0, int type, int operation)           \
+    EACH(ncclReduce, 3, root, int type, int operation, int root) \
+    EACH(ncclBroadcast, 4, root, int type, int root)             \
+    EACH(ncclAllGather, 5, 0, int type)                          \
+    EACH(ncclReduceScatter, 6, 0, int type, int operation)       \
+    EACH(ncclAlltoAll, 7, 0, int type)                           \
+    EACH(ncclGather, 8, root, int type, int root)                \
+    EACH(ncclScatter, 9, root, int type, int root)
+#define NCCL_DECLARE(name, kind, root, ...)                                                  \
+    int name(const void *input, void *output, size_t count, __VA_ARGS__, void *communicator, \
+             cudaStream_t stream);                                                           \
+    int name##Config(const void *input, void *output, size_t count, __VA_ARGS__,             \
+                     void *communicator, cudaStream_t stream, const void *config);
+NCCL_COLLECTIVES(NCCL_DECLARE)
+
 int ncclBcast(void *buffer, size_t count, int type, int root, void *communicator,
               cudaStream_t stream);
-int ncclAllGather(const void *input, void *output, size_t count, int type, void *communicator,
-                  cudaStream_t stream);
+int ncclPutSignal(const void *buffer, size_t count, int type, int peer, void *window, size_t offset,
+                  int index, int context, unsigned flags, void *communicator, cudaStream_t stream);
+int ncclSignal(int peer, int index, int context, unsigned flags, void *communicator,
+               cudaStream_t stream);
+int ncclWaitSignal(int count, void *signals, void *communicator, cudaStream_t stream);
 int ncclSend(const void *buffer, size_t count, int type, int peer, void *communicator,
              cudaStream_t stream);
 int ncclRecv(void *buffer, size_t count, int type, int peer, void *communicator,

@@ -178,6 +178,20 @@ int ncclCommInitRankConfig(void **communicator, int count, struct nccl_id id, in
     return IN_PROGRESS;
 }
 
+int ncclCommInitRankScalable(void **communicator, int count, int rank, int id_count,
+                             struct nccl_id *ids, struct nccl_config *config) {
+    return ids && id_count > 0 ? join(communicator, count, ids, rank, true) : INVALID_ARGUMENT;
+}
+
+int ncclCommShrink(void *parent, int *excluded, int excluded_count, void **communicator,
+                   struct nccl_config *config, int flags) {
+    const struct communicator *own = parent;
+    int size = own->size - excluded_count, rank = own->rank;
+    for (int i = 0; i < excluded_count; i++)
+        rank -= excluded[i] < own->rank;
+    return make(communicator, ~own->name * 8191 + (unsigned)size, size, rank, true);
+}
+
 int ncclCommGrow(void *parent, int count, const struct nccl_id *id, int rank, void **communicator,
                  struct nccl_config *config) {
     const struct communicator *own = parent;
@@ -343,34 +357,20 @@ static int collective(void *communicator, cudaStream_t stream, int kind, size_t 
     if (!own || (own->board && root >= own->size))
         return INVALID_ARGUMENT;
     return submit((struct request){own, meets_others(own, stream) ? next_collective(own) : NULL,
-                                   ((int64_t)count * MOST_RANKS + root) * 8 + kind, own->size,
+                                   ((int64_t)count * MOST_RANKS + root) * 16 + kind, own->size,
                                    .stream = stream});
 }
 
-int ncclAllReduce(const void *input, void *output, size_t count, int type, int operation,
-                  void *communicator, cudaStream_t stream) {
-    return collective(communicator, stream, 2, count, 0);
-}
-
-int ncclAllReduceConfig(const void *input, void *output, size_t count, int type, int operation,
-                        void *communicator, cudaStream_t stream, const void *config) {
-    return collective(communicator, stream, 2, count, 0);
-}
-
-int ncclReduce(const void *input, void *output, size_t count, int type, int operation, int root,
-               void *communicator, cudaStream_t stream) {
-    return collective(communicator, stream, 3, count, root);
-}
-
-int ncclBroadcast(const void *input, void *output, size_t count, int type, int root,
-                  void *communicator, cudaStream_t stream) {
-    return collective(communicator, stream, 4, count, root);
-}
-
-int ncclAllGather(const void *input, void *output, size_t count, int type, void *communicator,
-                  cudaStream_t stream) {
-    return collective(communicator, stream, 5, count, 0);
-}
+#define DEFINE(name, kind, root, ...)                                                        \
+    int name(const void *input, void *output, size_t count, __VA_ARGS__, void *communicator, \
+             cudaStream_t stream) {                                                          \
+        return collective(communicator, stream, kind, count, root);                          \
+    }                                                                                        \
+    int name##Config(const void *input, void *output, size_t count, __VA_ARGS__,             \
+                     void *communicator, cudaStream_t stream, const void *config) {          \
+        return collective(communicator, stream, kind, count, root);                          \
+    }
+NCCL_COLLECTIVES(DEFINE)
 
 /* As the real one may, it goes through the exported symbol. */
 int ncclBcast(void *buffer, size_t count, int type, int root, void *communicator,
@@ -402,6 +402,22 @@ int ncclSend(const void *buffer, size_t count, int type, int peer, void *communi
 int ncclRecv(void *buffer, size_t count, int type, int peer, void *communicator,
              cudaStream_t stream) {
     return transfer(communicator, stream, count, peer, false);
+}
+
+/* One-sided calls launch no kernel, and meet nobody. */
+int ncclSignal(int peer, int index, int context, unsigned flags, void *communicator,
+               cudaStream_t stream) {
+    const struct communicator *own = communicator;
+    return own && peer >= 0 && peer < own->size ? 0 : INVALID_ARGUMENT;
+}
+
+int ncclPutSignal(const void *buffer, size_t count, int type, int peer, void *window, size_t offset,
+                  int index, int context, unsigned flags, void *communicator, cudaStream_t stream) {
+    return ncclSignal(peer, index, context, flags, communicator, stream);
+}
+
+int ncclWaitSignal(int count, void *signals, void *communicator, cudaStream_t stream) {
+    return communicator ? 0 : INVALID_ARGUMENT;
 }
 
 int ncclGroupStart(void) {

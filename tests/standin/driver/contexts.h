@@ -22,6 +22,10 @@ extern int device_count;
 int devices_discover(void);
 size_t device_free_bytes(int device);
 
+bool location_is_host(CUmemLocation location);
+/* 0 for the host. */
+int location_device(CUmemLocation location);
+
 #define VALID_DEVICE(device) \
     REQUIRE((device) >= 0 && (device) < device_count, CUDA_ERROR_INVALID_DEVICE)
 

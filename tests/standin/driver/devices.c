@@ -2,6 +2,8 @@
 #include "contexts.h"
 #include "settings.h"
 
+#include "../recent.h"
+
 #include <limits.h>
 #include <stdio.h>
 
@@ -84,6 +86,16 @@ int devices_discover(void) {
             visible = strchr(visible, ',') ? strchr(visible, ',') + 1 : "";
     }
     return device_count;
+}
+
+bool location_is_host(CUmemLocation location) {
+    return location.type != CU_MEM_LOCATION_TYPE_DEVICE && location.type != LOCALITY_DOMAIN;
+}
+
+int location_device(CUmemLocation location) {
+    if (location_is_host(location))
+        return 0;
+    return location.type == LOCALITY_DOMAIN ? location.id & 0xff : location.id;
 }
 
 size_t device_free_bytes(int device) {

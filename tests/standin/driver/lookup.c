@@ -18,7 +18,8 @@ static const struct {
     {"cuEventElapsedTime_v2", 12080}, {"cuGetProcAddress_v2", 12000},
     {"cuGraphAddNode_v2", 12030},     {"cuLogsRegisterCallback", 12090},
     {"cuMemAlloc_v3", 99000},         {"cuMemcpy3DBatchAsync_v2", 13000},
-    {"cuMemcpyBatchAsync_v2", 13000},
+    {"cuMemcpyBatchAsync_v2", 13000}, {"cuLaunchHostFunc_v2", 13010},
+    {"cuGraphAddNode_v3", 13040},
 };
 
 extern const char __ehdr_start[];

@@ -94,11 +94,10 @@ CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
     ENTER(NEED_LOCK);
     VALID(pool && properties);
-    bool on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
-    int device = on_host ? 0 : properties->location.id;
+    int device = location_device(properties->location);
     VALID_DEVICE(device);
     *pool = create(device);
-    (*pool)->on_host = on_host;
+    (*pool)->on_host = location_is_host(properties->location);
     return CUDA_SUCCESS;
 }
 

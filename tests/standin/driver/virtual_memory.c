@@ -29,7 +29,7 @@ static struct physical *physical_of(CUmemGenericAllocationHandle handle) {
 }
 
 static int device_of(const CUmemAllocationProp *properties) {
-    return properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? properties->location.id : 0;
+    return location_device(properties->location);
 }
 
 static struct physical *create(const CUmemAllocationProp *properties, struct store store) {
@@ -96,7 +96,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     VALID_DEVICE(device);
     REQUIRE(size <= device_free_bytes(device), CUDA_ERROR_OUT_OF_MEMORY);
     struct physical *physical = create(properties, (struct store){.size = size});
-    physical->charged = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? size : 0;
+    physical->charged = location_is_host(properties->location) ? 0 : size;
     devices[device].used_bytes += physical->charged;
     ANSWER(handle, (uintptr_t)physical);
 }

@@ -103,21 +103,6 @@ CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
     return capture_begin(stream, graph, mode);
 }
 
-/* CUDA 13.3 added it. Here it only adds to the graph. */
-#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-#define RECAPTURE cuStreamBeginRecaptureToGraph_ptsz
-#else
-#define RECAPTURE cuStreamBeginRecaptureToGraph
-#endif
-#if CUDA_VERSION < 13030
-typedef void *CUgraphRecaptureCallback;
-CUresult RECAPTURE(CUstream, CUstreamCaptureMode, CUgraph, CUgraphRecaptureCallback, void *);
-#endif
-CUresult RECAPTURE(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
-                   CUgraphRecaptureCallback callback, void *data) {
-    return cuStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0, mode);
-}
-
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
     ENTER(NEED_LOCK);
     RESOLVE(stream);
