@@ -18,7 +18,9 @@
 
 /* Kept across fork, as signal actions are. */
 static atomic_bool is_watching;
-static struct sigaction programs_actions[NSIG]; /* where the kernel has a handler of the shim's */
+/* The program's actions, where the kernel has a handler of the shim's. The two kinds are apart: a
+ * signal that came just before the default was set must still find the program's handler. */
+static struct sigaction programs_handlers[NSIG], programs_defaults[NSIG];
 static uintptr_t abort_address;
 static const struct sigaction default_action = {.sa_handler = SIG_DFL};
 
@@ -86,8 +88,8 @@ static bool needs_wrapping(int number, const struct sigaction *action) {
 typedef void signal_handler(int number, siginfo_t *details, void *context);
 
 APART static signal_handler *before_handler(int number, void *context) {
-    signal_handler *handler = programs_actions[number].sa_sigaction;
-    int flags = programs_actions[number].sa_flags, saved_errno = errno;
+    signal_handler *handler = programs_handlers[number].sa_sigaction;
+    int flags = programs_handlers[number].sa_flags, saved_errno = errno;
     if (flags & SA_ONSTACK)
         signal_stack_make_room(context);
     if (flags & SA_RESETHAND && default_is_fatal(number))
@@ -138,6 +140,11 @@ static bool is_ours(const struct sigaction *action) {
            action->sa_sigaction == around_programs_handler;
 }
 
+static struct sigaction *programs_action_behind(int number, const struct sigaction *ours) {
+    return ours->sa_sigaction == instead_of_default ? &programs_defaults[number]
+                                                    : &programs_handlers[number];
+}
+
 APART static int install(int number, const struct sigaction *wanted) {
     struct sigaction action = *wanted;
     /* A vfork child has actions of its own, but its parent's memory. */
@@ -160,7 +167,7 @@ APART static int install(int number, const struct sigaction *wanted) {
     if (may_be_own_fault(number))
         protections_note_handler(is_ours(&action) ? action.sa_sigaction : NULL);
     if (is_ours(&action) && !is_ours(wanted))
-        programs_actions[number] = *wanted;
+        *programs_action_behind(number, &action) = *wanted;
     return real_sigaction(number, &action, NULL);
 }
 
@@ -170,9 +177,9 @@ static int read_programs_action(int number, struct sigaction *action) {
         return result;
     /* siginterrupt() changes this flag of the wrapper's without calling the shim. */
     int changed = action->sa_sigaction == around_programs_handler
-                      ? (action->sa_flags ^ programs_actions[number].sa_flags) & SA_RESTART
+                      ? (action->sa_flags ^ programs_handlers[number].sa_flags) & SA_RESTART
                       : 0;
-    *action = programs_actions[number];
+    *action = *programs_action_behind(number, action);
     action->sa_flags ^= changed;
     return 0;
 }
