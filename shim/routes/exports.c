@@ -2,6 +2,8 @@
  * It reads the objects' own tables: the loader may be busy with a destructor that waits for us. */
 #include "routes/routes.h"
 
+#include "base/clock.h"
+#include "base/lock.h"
 #include "gpu/driver.h"
 #include "support/dynamic.h"
 #include "support/intern.h"
@@ -24,6 +26,7 @@ struct private_target {
 };
 
 static atomic_bool may_lose_targets;
+static PER_PROCESS struct lock admitting; /* for changing a hook's callers */
 
 struct search {
     const char *symbol, *version; /* any version will do for NULL */
@@ -34,6 +37,8 @@ struct search {
     struct dynamic of_caller;
     const void *permanent; /* the first copy in an object that was loaded with the program */
     const void *global, *first_copy, *linked_copy;
+    const void *former; /* the hook's target so far */
+    bool former_is_loaded;
 };
 
 static int read_caller(struct dl_phdr_info *object, size_t size, void *data) {
@@ -61,6 +66,7 @@ static int consider(struct dl_phdr_info *object, size_t size, void *data) {
         return 0;
     if (search->copies++ == 0)
         search->first_copy = copy;
+    search->former_is_loaded |= copy == search->former;
     if (!search->linked_copy && (is_caller || dynamic_needs(&search->of_caller, dynamic.soname)))
         search->linked_copy = copy;
     const struct module *module = module_if_known((uintptr_t)copy);
@@ -71,8 +77,10 @@ static int consider(struct dl_phdr_info *object, size_t size, void *data) {
     return 0;
 }
 
-static struct search search_by_name(const char *symbol, const char *version, uintptr_t caller) {
-    struct search search = {symbol, version, caller, .from_start = objects_from_start()};
+static struct search search_by_name(const char *symbol, const char *version, uintptr_t caller,
+                                    const void *former) {
+    struct search search = {symbol, version, caller, .from_start = objects_from_start(),
+                            .former = former};
     dl_iterate_phdr(read_caller, &search);
     dl_iterate_phdr(consider, &search);
     return search;
@@ -84,16 +92,27 @@ static const void *settle(struct hook *hook, const void *target) {
     return target;
 }
 
-/* Lets the stubs send that module's later calls to `target`, if the hook has room for it. */
-static void admit_caller(struct hook *hook, uintptr_t caller, const void *target) {
-    const struct module *module = module_at(caller);
-    struct callers *first = &hook->callers[0], *place = first->size ? first + 1 : first;
-    uintptr_t unused = 0;
-    if (!module || first->start == module->start || (place != first && hook->target != target) ||
-        !atomic_compare_exchange_strong(&place->start, &unused, module->start))
+/* Lets the stubs send that module's later calls to `target`, if the hook has room for it. A target
+ * stays for as long as it is loaded: a stub checks the caller first, and reads the target later. */
+static void admit_caller(struct hook *hook, const struct search *search, const void *target) {
+    const struct module *module = module_at(search->caller);
+    if (!module || !lock_within(&admitting, MILLISECOND))
         return;
-    hook->target = target;
-    place->size = module->end - module->start;
+    struct callers *first = &hook->callers[0], *place = first->size ? first + 1 : first;
+    if (!first->size && hook->target == search->former && !search->former_is_loaded)
+        hook->target = target;
+    if (hook->target == target && !place->size && first->start != module->start) {
+        place->start = module->start;
+        place->size = module->end - module->start;
+    }
+    lock_release(&admitting);
+}
+
+static void forget_targets(void) {
+    bool is_locked = lock_within(&admitting, SECOND);
+    hooks_forget_exports();
+    if (is_locked)
+        lock_release(&admitting);
 }
 
 static const void *choose_copy(const struct search *search) {
@@ -103,7 +122,7 @@ static const void *choose_copy(const struct search *search) {
 }
 
 const void *export_find(const char *symbol, uintptr_t return_address) {
-    struct search search = search_by_name(symbol, NULL, return_address);
+    struct search search = search_by_name(symbol, NULL, return_address, NULL);
     return search.permanent ? search.permanent : choose_copy(&search);
 }
 
@@ -121,7 +140,7 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address) {
     const char *symbol = function_symbol(function);
     const char *version =
         api_version(function->api, (size_t)(hook - export_hooks) % API_VERSION_COUNT);
-    struct search search = search_by_name(symbol, version, return_address);
+    struct search search = search_by_name(symbol, version, return_address, hook->target);
     if (search.permanent)
         return settle(hook, search.permanent);
     const void *in_driver = function->api == API_DRIVER ? driver_export(symbol) : NULL;
@@ -129,7 +148,7 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address) {
         return settle(hook, in_driver);
     /* With several copies, the choice depends on the global scope, so bring that up to date. */
     if (search.copies > 1 && scope_catch_up())
-        search = search_by_name(symbol, version, return_address);
+        search = search_by_name(symbol, version, return_address, hook->target);
     const void *target = choose_copy(&search);
     if (!target || !is_steady)
         return target;
@@ -141,7 +160,7 @@ const void *export_resolve(struct hook *hook, uintptr_t return_address) {
         known->target = target;
         known->modules_changes = changes;
     }
-    admit_caller(hook, return_address, target);
+    admit_caller(hook, &search, target);
     return target;
 }
 
@@ -156,7 +175,7 @@ EXPORTED int dlclose(void *handle) {
     unsigned unloads = modules_unloads;
     modules_closing();
     if (may_lose_targets)
-        hooks_forget_exports();
+        forget_targets();
     object_list_will_shrink();
     errno = saved_errno;
     int result = next(handle);
@@ -164,7 +183,7 @@ EXPORTED int dlclose(void *handle) {
     object_list_has_shrunk();
     modules_closed();
     if (may_lose_targets && unloads != modules_unloads)
-        hooks_forget_exports();
+        forget_targets();
     errno = saved_errno;
     return result;
 }
