@@ -30,7 +30,8 @@
 
 /* On any processor, these keep the order that x86-64 keeps for free: whoever loads a value also
  * sees all that came before its store. Only STORE and a later load may still change places, so two
- * threads that each set a flag and then read the other's must use a plain atomic assignment. */
+ * threads that each set a flag and then read the other's must use a plain atomic assignment.
+ * Fields that a reader checks by loading a counter again must be atomic too. */
 #define LOAD(variable) atomic_load_explicit(&(variable), memory_order_seq_cst)
 #define STORE(variable, value) atomic_store_explicit(&(variable), value, memory_order_release)
 #define ADD(variable, amount) atomic_fetch_add_explicit(&(variable), amount, memory_order_seq_cst)

@@ -210,7 +210,8 @@ static void add_live_tensor(struct live_tensor *tensor, void *unused) {
                                          tensor->group->source.stack, KIND_TENSOR});
 }
 
-/* A tensor is logged before the checker hears of it, so the log has all that the checker missed. */
+/* A tensor is logged before the checker hears of it, so the log has all that the checker missed.
+ * Without a fence, a tensor made at this very instant can escape both. It then goes unchecked. */
 COLD static void end_rest(void) {
     if (!enter())
         return;

@@ -79,6 +79,7 @@ static void before_mask(int how, const uint64_t *mask) {
 }
 
 static long forward(size_t index, const long *a) {
+    arch_finish_loads(); /* the original was stored before the slot that led the caller here */
     return originals[index](a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
 }
 

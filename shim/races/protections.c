@@ -29,8 +29,12 @@ bool protections_exist(void) {
     return LOAD(in_use) > 0;
 }
 
+static struct pages pages_of(const struct protection *it) {
+    return (struct pages){it->start, it->end};
+}
+
 bool protection_covers(const struct protection *it, struct pages range) {
-    return it->state == PROTECTING && pages_overlap((struct pages){it->start, it->end}, range);
+    return it->state == PROTECTING && pages_overlap(pages_of(it), range);
 }
 
 bool protections_open_pages(uintptr_t start, uintptr_t end) {
@@ -41,15 +45,14 @@ bool protections_open_pages(uintptr_t start, uintptr_t end) {
 
 /* At the limit on mappings, one that two protections share cannot be split. The whole block opens
  * without that. */
-static void open_protection(const struct protection *it) {
-    const struct raced_memory *block = &it->copy.block;
-    if (!protections_open_pages(it->start, it->end) && errno == ENOMEM)
-        protections_open_pages(PAGE_OF(block->address), block->address + block->bytes);
+static void open_protection(struct pages own, struct raced_memory block) {
+    if (!protections_open_pages(own.start, own.end) && errno == ENOMEM)
+        protections_open_pages(PAGE_OF(block.address), block.address + block.bytes);
 }
 
 void protection_release(struct protection *it) {
     if (it->state == PROTECTING)
-        open_protection(it);
+        open_protection(pages_of(it), it->copy.block);
     it->state = FREE;
     in_use--;
 }
@@ -67,10 +70,17 @@ bool protections_cover(struct pages range) {
     return false;
 }
 
+/* The lock's holder may reuse an entry meanwhile, and mixed bounds would span foreign pages. */
 static void open_without_lock(struct pages range) {
-    PROTECTION_EACH (it)
-        if (protection_covers(it, range))
-            open_protection(it);
+    PROTECTION_EACH (it) {
+        if (!protection_covers(it, range))
+            continue;
+        struct pages own = pages_of(it);
+        struct raced_memory block = it->copy.block;
+        arch_finish_loads();
+        if (it->state == PROTECTING && it->start == own.start && it->end == own.end)
+            open_protection(own, block);
+    }
 }
 
 void protections_lift(struct pages range) {

@@ -40,6 +40,7 @@ static void start(void *hook) {
 
 int route_enter(struct hook *hook, const struct arch_frame *frame) {
     int program_errno = errno;
+    arch_finish_loads(); /* a bound hook was filled in before the pointer that led here */
     const void *target =
         hook->is_settled ? hook->target : export_resolve(hook, frame->caller.address);
     if (target && session.state == SESSION_IDLE && !locks_held &&
