@@ -122,9 +122,10 @@ typedef void stall_visitor(struct stall stall, void *context);
 /* Visits either the threads that wait to load code, or the others. */
 static void visit_threads(int64_t patience_ns, bool loading, stall_visitor *visit, void *context) {
     THREAD_EACH (thread) {
-        int64_t start_ns = LOAD(thread->outermost.start_ns);
-        const struct function *call = LOAD(thread->outermost.function);
-        if (!LOAD(thread->outermost.return_address) || !has_lasted(start_ns, patience_ns))
+        struct call_under_way under_way = thread_call(thread);
+        int64_t start_ns = under_way.start_ns;
+        const struct function *call = under_way.function;
+        if (!has_lasted(start_ns, patience_ns))
             continue;
         const struct function *inner = thread->outermost.innermost;
         inner = inner ? inner : call;

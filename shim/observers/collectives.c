@@ -162,8 +162,9 @@ bool collectives_polled(const struct call *call, uintptr_t handle, int state) {
 }
 
 int64_t collectives_stuck_since(const struct communicator *communicator, int64_t patience_ns) {
-    int64_t since_ns = communicator->pending_since_ns;
-    if (since_ns && communicator->seen_pending_ns - since_ns >= patience_ns)
+    /* In this order, so that a poll of the next call is never set against this one's start. */
+    int64_t seen_ns = communicator->seen_pending_ns, since_ns = communicator->pending_since_ns;
+    if (since_ns && seen_ns - since_ns >= patience_ns)
         return since_ns;
     return milestones_stuck_since(communicator->milestones, patience_ns);
 }

@@ -121,10 +121,9 @@ static enum host_activity activity_of_sleeper(struct arena *arena, const struct 
 
 const struct function *thread_long_call(const struct thread *thread) {
     const int64_t shortest_ns = 100 * MICROSECOND;
-    int64_t start_ns = LOAD(thread->outermost.start_ns);
-    bool is_long = start_ns && clock_ns() - start_ns > shortest_ns;
-    return is_long && LOAD(thread->outermost.return_address) ? LOAD(thread->outermost.function)
-                                                             : NULL;
+    int64_t now_ns = clock_ns();
+    struct call_under_way call = thread_call(thread);
+    return now_ns - call.start_ns > shortest_ns ? call.function : NULL;
 }
 
 /* A quick call is a part of launching, as cuBLASLt's choice of an algorithm usually is. */

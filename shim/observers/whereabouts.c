@@ -46,13 +46,11 @@ static candidate_list list_candidates(struct arena *arena, pid_t interrupted) {
 
 /* Returns whether the thread is in a call. */
 static bool walk_call(struct candidate *candidate, bool may_lock, struct stack *stack) {
-    const struct outermost *call = &candidate->record->outermost;
-    int64_t start_ns = LOAD(call->start_ns);
-    struct walk_start at = {.pc = LOAD(call->return_address)};
-    const struct function *function = LOAD(call->function);
+    struct call_under_way call = thread_call(candidate->record);
+    struct walk_start at = {.pc = call.return_address};
     struct here theirs;
     struct arch_return_point point;
-    if (!at.pc || !start_ns)
+    if (!call.function)
         return false;
     if (peek(&theirs, LOAD(candidate->record->here_address), sizeof theirs) &&
         peek(&point, (uintptr_t)arch_return_point_at(theirs.frame), sizeof point) &&
@@ -62,10 +60,10 @@ static bool walk_call(struct candidate *candidate, bool may_lock, struct stack *
         stack->from_lookup = hook_is_bound(theirs.hook) && LOAD(theirs.hook->route) == ROUTE_DRIVER;
     }
     stack->native_count = (uint16_t)other_thread_walk(at, may_lock, stack->frames);
-    if (LOAD(call->start_ns) != start_ns || !LOAD(call->return_address))
+    if (thread_call(candidate->record).start_ns != call.start_ns)
         stack->native_count = stack->native_count > 0; /* the callers may have changed */
-    candidate->found.call = function;
-    candidate->found.start_ns = start_ns;
+    candidate->found.call = call.function;
+    candidate->found.start_ns = call.start_ns;
     return true;
 }
 

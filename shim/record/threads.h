@@ -44,6 +44,26 @@ struct thread {
     char log[MESSAGE_SIZE];        /* what the driver has said during this call */
 };
 
+/* A call that a thread was inside, with all three facts from that one call. */
+struct call_under_way {
+    const struct function *function;
+    uintptr_t return_address;
+    int64_t start_ns;
+};
+
+/* For any thread to ask. Zeros between calls, and in a call that is not timed. A call stores its
+ * start before the rest, so an unchanged start shows that no other has begun. */
+static inline struct call_under_way thread_call(const struct thread *thread) {
+    const struct outermost *outermost = &thread->outermost;
+    struct call_under_way call;
+    do {
+        call.start_ns = LOAD(outermost->start_ns);
+        call.return_address = LOAD(outermost->return_address);
+        call.function = LOAD(outermost->function);
+    } while (LOAD(outermost->start_ns) != call.start_ns);
+    return call.start_ns && call.return_address ? call : (struct call_under_way){0};
+}
+
 /* The few words that the stubs reach without a pointer. */
 extern THREAD_LOCAL struct here {
     /* Where the outermost call's return address is; or THREAD_IS_IDLE, or THREAD_HAS_NO_RECORD. */

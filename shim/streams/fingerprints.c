@@ -60,13 +60,15 @@ HOT APART struct fingerprint *fingerprint_add(const struct stream_history *histo
     struct ring *ring = rings[history->index];
     if (UNLIKELY(!ring) && !(ring = add_ring(history)))
         return NULL;
-    struct fingerprint fresh = {key_of(launch, tally), UINT64_MAX,
-                                .finished = history->finished[LAUNCHES]};
-    fresh.progress_ns = history->progress_ns;
-    /* A reader may see the fields in any order. What they point to was complete before this ADD. */
+    struct fingerprint_key key = key_of(launch, tally);
+    uint64_t finished = history->finished[LAUNCHES];
+    /* A reader may see a key in parts. What they point to was complete before this ADD. */
     uint64_t count = ADD(ring->count, 1);
     struct fingerprint *slot = &ring->items[count % RING_LENGTH];
-    *slot = fresh;
+    slot->key = key;
+    slot->number = UINT64_MAX;
+    STORE(slot->progress_ns, LOAD(history->progress_ns));
+    STORE(slot->finished, finished);
     return slot;
 }
 
@@ -126,9 +128,11 @@ static void search_stream(struct search *search, const struct stream_history *hi
     uint64_t count = ring ? ring->count : 0, oldest = count - MIN(count, RING_LENGTH);
     uint64_t finished = history->finished[LAUNCHES];
     finished = history->progress_ns < trusted_ns ? finished : 0;
-    for (uint64_t i = oldest; i < count; i++)
+    for (uint64_t i = oldest; i < count; i++) {
+        uint64_t by_then = ring->items[i % RING_LENGTH].finished;
         if (ring->items[i % RING_LENGTH].progress_ns < trusted_ns)
-            finished = MAX(finished, ring->items[i % RING_LENGTH].finished);
+            finished = MAX(finished, by_then);
+    }
     for (uint64_t i = count; i-- > oldest;) {
         /* The program's threads may still be launching. */
         struct fingerprint launch = ring->items[i % RING_LENGTH];

@@ -13,9 +13,9 @@ struct fingerprint {
         uint32_t shape, arguments;
     } key;
     uint64_t number; /* in its stream; UINT64_MAX until the call returns, and 0 if that failed */
-    /* The stream's progress, as known at this launch. */
-    uint64_t finished;
-    int64_t progress_ns;
+    /* The stream's progress, as known at this launch: stored and read in its history's order. */
+    atomic_uint_least64_t finished;
+    atomic_int_least64_t progress_ns;
 };
 
 /* Before the call, inside which the kernel may already fault. The caller then sets the number,

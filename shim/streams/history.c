@@ -144,8 +144,9 @@ void history_finish(struct stream_point point) {
             assert(point.counts[i] <= history->given[i]);
         if (point.generation > history->trusted_generation)
             continue;
-        if (advance_to(&history->finished[LAUNCHES], point.counts[LAUNCHES]))
+        if (LOAD(history->finished[LAUNCHES]) < point.counts[LAUNCHES])
             STORE(history->progress_ns, clock_ns());
+        advance_to(&history->finished[LAUNCHES], point.counts[LAUNCHES]);
         advance_to(&history->finished[TRANSFERS], point.counts[TRANSFERS]);
         forget_finished_orphans(history);
         if (!advance_to(&history->finished[ORDERINGS], point.counts[ORDERINGS]))

@@ -48,7 +48,9 @@ struct stream_history {
     atomic_bool is_blocking, has_dependent_launches;
     atomic_uint_least64_t given[SEQUENCE_COUNT], finished[SEQUENCE_COUNT];
     atomic_uint_least64_t transfers_begun; /* a copy can be running long before its call returns */
-    atomic_int_least64_t progress_ns;      /* when a launch was last found to have finished */
+    /* When a launch was last found to have finished. It is stored before `finished` and read after
+     * it, so that progress never seems older than it is. */
+    atomic_int_least64_t progress_ns;
 
     _Atomic(struct burst *) bursts; /* a ring */
     atomic_uint_least64_t burst_count;

@@ -53,7 +53,8 @@ enum stream_state stream_query(struct stream_history *history) {
     /* A thread's own default stream has no name elsewhere, but the legacy stream answers for it. */
     bool has_name = history->key.stream != CU_STREAM_PER_THREAD;
     CUresult status = ask(history, has_name ? history->key.stream : CU_STREAM_LEGACY);
-    if (status == CUDA_SUCCESS && has_name)
+    /* If the stream was destroyed meanwhile, the next one with its handle may have answered. */
+    if (status == CUDA_SUCCESS && has_name && history->generation == point.generation)
         history_finish(point);
     if (status == CUDA_SUCCESS && !history_has_orphans(history))
         return STREAM_IS_IDLE;

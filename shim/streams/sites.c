@@ -74,6 +74,21 @@ void site_add_launch(struct launch_site *site, uint64_t number) {
     STORE(site->launches, launches + 1);
 }
 
+static void resume_looks(struct launch_site *site) {
+    atomic_compare_exchange_strong(&site->next_look, &(uint64_t){UINT64_MAX},
+                                   LOAD(site->earliest_look));
+}
+
+/* Looks stop before the flags are read. Another thread sets a flag first, so one of the two sees
+ * the other. */
+static void stop_looks_unless_wanted(struct launch_site *site) {
+    site->next_look = UINT64_MAX;
+    if (site->is_always_watched)
+        site->next_look = 0;
+    else if (site->has_lost_a_block)
+        resume_looks(site);
+}
+
 /* The gap between looks doubles after every few, so a loop that allocates and frees stays cheap. */
 bool site_begin_look(struct launch_site *site) {
     enum { LOOKS_AT_EACH_GAP = 4, MOST_DOUBLINGS = 16 };
@@ -85,8 +100,7 @@ bool site_begin_look(struct launch_site *site) {
         STORE(site->earliest_look, launches + ((uint64_t)1 << MIN(doublings, MOST_DOUBLINGS)));
     }
     if (launches >= FIRST_LAUNCHES && !LOAD(site->is_always_watched))
-        STORE(site->next_look,
-              LOAD(site->has_lost_a_block) ? LOAD(site->earliest_look) : UINT64_MAX);
+        stop_looks_unless_wanted(site);
     return is_due || launches <= FIRST_LAUNCHES;
 }
 
@@ -110,12 +124,13 @@ void sites_note_free(uintptr_t block) {
         use->is_listed = false;
         site->has_lost_a_block = true;
         if (LOAD(site->next_look) == UINT64_MAX)
-            STORE(site->next_look, LOAD(site->earliest_look));
+            resume_looks(site);
     }
 }
 
 int64_t site_unfinished(const struct launch_site *site, uint64_t finished) {
-    uint64_t first = site->first, last = site->last, count = site->launches - site->earlier;
+    uint64_t earlier = site->earlier; /* first, since it can overtake an older count */
+    uint64_t first = site->first, last = site->last, count = site->launches - earlier;
     if (last <= finished)
         return 0;
     if (first > finished)

@@ -97,6 +97,7 @@ void milestone_place(_Atomic(struct milestones *) *milestones, CUstream stream) 
 int64_t milestones_stuck_since(const struct milestones *milestones, int64_t patience_ns) {
     if (!milestones || milestones->passed >= milestones->placed)
         return 0;
-    int64_t moved_ns = milestones->moved_ns;
-    return milestones->seen_unfinished_ns - moved_ns >= patience_ns ? moved_ns : 0;
+    /* In this order, so that a look at new work is never set against an earlier movement. */
+    int64_t seen_ns = milestones->seen_unfinished_ns, moved_ns = milestones->moved_ns;
+    return seen_ns - moved_ns >= patience_ns ? moved_ns : 0;
 }
