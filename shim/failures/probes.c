@@ -76,17 +76,22 @@ static bool must_be_passed_on(const struct function *function, int status) {
     }
 }
 
+/* Under a Python that cannot be read, any caller may be a package. */
+static bool may_be_framework(const struct stack *stack, struct attribution receiver) {
+    return receiver.framework || (stack && receiver.is_unknown);
+}
+
 bool may_be_handled(const struct function *function, int status, const struct stack *stack) {
     if (function->flags & UPDATES_GRAPH && status == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
         return true;
     struct attribution receiver = attribute(stack, NULL);
+    bool by_framework = may_be_framework(stack, receiver);
     /* Running out of memory is an error until retries.c sees a retry succeed. */
-    if ((!receiver.library && !receiver.framework) ||
+    if ((!receiver.library && !by_framework) ||
         (!function_is_librarys(function) && status == CUDA_ERROR_OUT_OF_MEMORY))
         return false;
     /* A library reports a serious failure of its own thread later, through one of its functions. */
-    return (!receiver.framework && !receiver.reaches_program) ||
-           !must_be_passed_on(function, status);
+    return (!by_framework && !receiver.reaches_program) || !must_be_passed_on(function, status);
 }
 
 DETAIL_TABLE(refused_updates, "refused updates of graphs");
@@ -113,7 +118,8 @@ static int64_t count_instantiations(void) {
 
 void probe_await_outcome(const struct failure *probe, const struct call *call) {
     struct attribution receiver = attribute(probe->key.stack, NULL);
-    if (receiver.framework || (receiver.library && receiver.reaches_program)) {
+    if (may_be_framework(probe->key.stack, receiver) ||
+        (receiver.library && receiver.reaches_program)) {
         latest_ns = call_time(call);
         latest = probe;
     } else if (!receiver.library && !intern_find(&refused_updates, &probe, sizeof(void *))) {

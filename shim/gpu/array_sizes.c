@@ -36,6 +36,18 @@ static const struct format {
     {ONE(Y444_PLANAR10), 48, false},
     {ONE(YUV444_8bit_SemiPlanar), 24, false},
     {ONE(YUV444_16bit_SemiPlanar), 48, false},
+/* The headers of CUDA 13.0 lack these YUV formats: two packed ones, then semi-planar and planar
+ * ones with 4:2:0, 4:2:2 and 4:4:4 sampling, each of 8 and of 16 bits. */
+#define NUMBER(value, bits) {(CUarray_format)(value), (CUarray_format)(value), bits, false}
+#define BOTH_DEPTHS(value, bits) NUMBER(value, bits), NUMBER((value) + 1, 2 * (bits))
+    NUMBER(0x51, 16),
+    NUMBER(0x52, 32),
+    BOTH_DEPTHS(0x53, 12),
+    BOTH_DEPTHS(0x55, 16),
+    BOTH_DEPTHS(0x57, 24),
+    BOTH_DEPTHS(0x59, 12),
+    BOTH_DEPTHS(0x5b, 16),
+    BOTH_DEPTHS(0x5d, 24),
 };
 
 static size_t texel_bits(const CUDA_ARRAY3D_DESCRIPTOR *shape) {

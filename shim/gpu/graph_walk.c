@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "gpu/driver.h"
 #include "gpu/kernels.h"
+#include "gpu/memory.h"
 #include "record/graphs.h"
 #include "record/work.h"
 
@@ -71,10 +72,10 @@ static void add_nodes(struct arena *arena, CUgraph graph, struct contents *conte
             add_kernel(arena, nodes[i], contents);
         else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
                  DRIVER_OK(cuGraphMemAllocNodeGetParams, nodes[i], &allocation))
-            *LIST_ADD(arena, contents->steps) =
-                (struct allocation){.address = allocation.dptr,
-                                    .bytes = (int64_t)allocation.bytesize,
-                                    .source.device = allocation.poolProps.location.id};
+            *LIST_ADD(arena, contents->steps) = (struct allocation){
+                .address = allocation.dptr,
+                .bytes = (int64_t)allocation.bytesize,
+                .source.device = location_device(allocation.poolProps.location)};
         else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE &&
                  DRIVER_OK(cuGraphMemFreeNodeGetParams, nodes[i], &freed))
             *LIST_ADD(arena, contents->steps) = (struct allocation){.address = freed};

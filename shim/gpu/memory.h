@@ -3,6 +3,16 @@
 
 #include "base/common.h"
 #include "gpu/cuda_api.h"
+#include "record/events.h"
+
+/* NO_DEVICE for the host's memory. */
+static inline int location_device(CUmemLocation location) {
+    /* Newer drivers can name a part of a device. The device is then the id's low byte. */
+    enum { LOCALITY_DOMAIN = 6 };
+    if ((int)location.type == LOCALITY_DOMAIN)
+        return location.id & 0xff;
+    return location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : NO_DEVICE;
+}
 
 /* Call after a pool is created, and with NO_DEVICE before it is destroyed. */
 void pool_set_device(CUmemoryPool pool, int device);
