@@ -1,6 +1,7 @@
 #include "stack/other_thread.h"
 
 #include "prologue.h"
+#include "support/object_list.h"
 #include "support/peek.h"
 #include "support/tasks.h"
 
@@ -114,6 +115,9 @@ static void pass_unknown_caller(struct walk_start *at, bool may_lock) {
 unsigned other_thread_walk(struct walk_start at, bool may_lock,
                            code_place frames[MOST_NATIVE_FRAMES]) {
     unsigned count = 0;
+    /* A libgcc that was built for glibc before 2.35 walks the loader's list itself. */
+    bool never_waited = object_list_never_waits;
+    object_list_never_waits = !may_lock;
     while (at.pc && count < MOST_NATIVE_FRAMES) {
         const struct module *module = may_lock ? module_at(at.pc - 1) : module_if_known(at.pc - 1);
         if (!module)
@@ -124,6 +128,7 @@ unsigned other_thread_walk(struct walk_start at, bool may_lock,
         if (at.pc == UNKNOWN_LINK)
             pass_unknown_caller(&at, may_lock);
     }
+    object_list_never_waits = never_waited;
     return count;
 }
 

@@ -11,6 +11,8 @@
 #include <signal.h>
 #include <sys/auxv.h>
 
+THREAD_LOCAL bool object_list_never_waits;
+
 static atomic_int threads_inside, forks_under_way, closes_under_way, unlocked_walks;
 static THREAD_LOCAL int depth, own_closes;
 /* In a forked child, the list's signature at the fork; 0 once a change proves the lock is free. */
@@ -86,10 +88,19 @@ static int walk_unlocked(object_visitor *visit, void *data) {
     struct dl_phdr_info object;
     for (const struct link_map *map = _r_debug.r_map; map && !result; map = map->l_next) {
         describe(map, &object);
-        result = visit(&object, sizeof object, data);
+        /* The short size keeps libgcc away from its cache, which relies on the lock. */
+        result = visit(&object, offsetof(struct dl_phdr_info, dlpi_adds), data);
     }
     unlocked_walks--;
     return result;
+}
+
+static int walk_unless_changing(object_visitor *visit, void *data) {
+    unlocked_walks++;
+    if (closes_under_way == 0 && _r_debug.r_state == RT_CONSISTENT)
+        return walk_unlocked(visit, data);
+    unlocked_walks--;
+    return 0;
 }
 
 int walk_locked(object_visitor *visit, void *data) __asm__("__real_dl_iterate_phdr");
@@ -98,9 +109,14 @@ __attribute__((used)) int walk_objects(object_visitor *visit, void *data) {
     sigset_t all, previous; /* a handler might jump out, or fork */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    enter();
-    int result = begin_unlocked_walk() ? walk_unlocked(visit, data) : walk_locked(visit, data);
-    leave();
+    int result;
+    if (object_list_never_waits) {
+        result = walk_unless_changing(visit, data);
+    } else {
+        enter();
+        result = begin_unlocked_walk() ? walk_unlocked(visit, data) : walk_locked(visit, data);
+        leave();
+    }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return result;
 }

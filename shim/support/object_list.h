@@ -5,6 +5,12 @@
  * a child, nor waits for it in a child that may have inherited it held. */
 #pragma once
 
+#include "base/common.h"
+
+/* Set in a signal handler, since the lock's holder may be waiting for the interrupted code. Walks
+ * then take no lock, and see nothing while the list is changing. */
+extern THREAD_LOCAL bool object_list_never_waits;
+
 /* Bracket a dlclose, which may take that lock. */
 void object_list_will_shrink(void);
 void object_list_has_shrunk(void);
