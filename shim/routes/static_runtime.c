@@ -4,6 +4,7 @@
 #include "arch.h"
 #include "base/arena.h"
 #include "record/call.h"
+#include "stack/elf_file.h"
 #include "stack/modules.h"
 #include "support/dynamic.h"
 #include "support/keep_errno.h"
@@ -25,16 +26,7 @@ struct entry_point {
 };
 typedef LIST(struct entry_point) entry_list;
 
-struct mapped_file {
-    const uint8_t *bytes;
-    size_t size;
-};
-
-static const void *part_of(const struct mapped_file *file, size_t offset, size_t size) {
-    return offset <= file->size && size <= file->size - offset ? file->bytes + offset : NULL;
-}
-
-static bool is_in_code(const struct dl_phdr_info *object, const ElfW(Sym) * symbol) {
+static bool is_in_code(const struct dl_phdr_info *object, const elf_symbol *symbol) {
     for (const ElfW(Phdr) *segment = object->dlpi_phdr;
          segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
         if (segment->p_type == PT_LOAD && segment->p_flags == (PF_R | PF_X) &&
@@ -44,40 +36,29 @@ static bool is_in_code(const struct dl_phdr_info *object, const ElfW(Sym) * symb
     return false;
 }
 
-static void add_entry_points(struct arena *arena, const struct dl_phdr_info *object,
-                             const struct mapped_file *file, const ElfW(Shdr) * table,
-                             const ElfW(Shdr) * strings, entry_list *entries) {
-    const ElfW(Sym) *symbols = part_of(file, table->sh_offset, table->sh_size);
-    const char *names = part_of(file, strings->sh_offset, strings->sh_size);
-    if (!symbols || !names || strings->sh_size == 0 || names[strings->sh_size - 1] != '\0')
-        return;
-    for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++) {
-        const ElfW(Sym) *symbol = &symbols[i];
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
-            symbol->st_name >= strings->sh_size || !starts_with(names + symbol->st_name, "cuda"))
-            continue;
-        const struct function *function = function_named(names + symbol->st_name);
-        if (function && function->api == API_RUNTIME && is_in_code(object, symbol))
-            *LIST_ADD(arena, *entries) = (struct entry_point){
-                function, (uint8_t *)(object->dlpi_addr + symbol->st_value), symbol->st_size};
-    }
+/* The path may have been given to another file since the object was loaded. */
+static bool is_file_of(const struct dl_phdr_info *object, const struct elf *elf) {
+    size_t size = object->dlpi_phnum * sizeof *object->dlpi_phdr;
+    const char *segments = elf->header ? elf_part(elf->file, elf->header->e_phoff, size) : NULL;
+    return segments && memcmp(segments, object->dlpi_phdr, size) == 0;
 }
 
 static entry_list find_entry_points(struct arena *arena, const struct dl_phdr_info *object,
-                                    const struct mapped_file *file) {
+                                    struct elf elf) {
     entry_list entries = {0};
-    const ElfW(Ehdr) *header = part_of(file, 0, sizeof *header);
-    if (!header)
+    if (!is_file_of(object, &elf))
         return entries;
-    size_t segments_size = object->dlpi_phnum * sizeof *object->dlpi_phdr;
-    const void *segments = part_of(file, header->e_phoff, segments_size);
-    const ElfW(Shdr) *sections = part_of(file, header->e_shoff, header->e_shnum * sizeof *sections);
-    if (!segments || !sections || memcmp(segments, object->dlpi_phdr, segments_size) != 0)
-        return entries;
-    for (size_t i = 0; i < header->e_shnum; i++)
-        if (sections[i].sh_type == SHT_SYMTAB && sections[i].sh_link < header->e_shnum)
-            add_entry_points(arena, object, file, &sections[i], &sections[sections[i].sh_link],
-                             &entries);
+    struct elf_symbols symbols = elf_symbols_of(&elf);
+    for (size_t i = 0; i < symbols.count; i++) {
+        const elf_symbol *symbol = &symbols.items[i];
+        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF)
+            continue;
+        const char *name = elf_string(&elf, symbols.names, symbol->st_name);
+        const struct function *function = starts_with(name, "cuda") ? function_named(name) : NULL;
+        if (function && function->api == API_RUNTIME && is_in_code(object, symbol))
+            *LIST_ADD(arena, entries) = (struct entry_point){
+                function, (uint8_t *)(object->dlpi_addr + symbol->st_value), symbol->st_size};
+    }
     return entries;
 }
 
@@ -148,13 +129,13 @@ static void patch_object(struct arena *arena, const struct dl_phdr_info *object)
     int descriptor = open(path_of(object), O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return;
-    struct mapped_file file = {.size = (size_t)lseek(descriptor, 0, SEEK_END)};
-    file.bytes = mmap(NULL, file.size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    struct bytes file = {.size = (size_t)lseek(descriptor, 0, SEEK_END)};
+    file.start = mmap(NULL, file.size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     close(descriptor);
-    if (file.bytes == MAP_FAILED)
+    if (file.start == MAP_FAILED)
         return;
-    entry_list entries = find_entry_points(arena, object, &file);
-    munmap((void *)file.bytes, file.size);
+    entry_list entries = find_entry_points(arena, object, elf_of(file));
+    munmap((void *)file.start, file.size);
     if (entries.count > 0)
         patch(object, &entries);
 }
