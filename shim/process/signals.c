@@ -8,20 +8,16 @@
 #include "process/signal_stack.h"
 #include "races/protections.h"
 #include "support/loader.h"
-#include "support/own_stack.h"
 #include "support/process.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <unistd.h>
-#include <unwind.h>
 
 /* Kept across fork, as signal actions are. */
 static atomic_bool is_watching;
 /* The program's actions, where the kernel has a handler of the shim's. The two kinds are apart: a
  * signal that came just before the default was set must still find the program's handler. */
 static struct sigaction programs_handlers[NSIG], programs_defaults[NSIG];
-static uintptr_t abort_address;
 static const struct sigaction default_action = {.sa_handler = SIG_DFL};
 
 enum setter { BSD_SIGNAL, SYSV_SIGNAL, SIGSET, SETTER_COUNT };
@@ -30,7 +26,6 @@ static _Atomic(void *) next_sigaction, next_setters[SETTER_COUNT];
 
 /* Looked up at start-up, since dlsym is not safe in a signal handler or a CUDA call. */
 __attribute__((constructor)) static void find_next_functions(void) {
-    abort_address = (uintptr_t)loader_find(RTLD_NEXT, "abort");
     loader_next(&next_sigaction, "sigaction");
     for (enum setter setter = 0; setter < SETTER_COUNT; setter++)
         loader_next(&next_setters[setter], setter_names[setter]);
@@ -44,15 +39,6 @@ BEFORE_SANITIZERS static int real_sigaction(int number, const struct sigaction *
 
 void signals_restore_default(int number) {
     real_sigaction(number, &default_action, NULL);
-}
-
-static _Unwind_Reason_Code stop_at_abort(struct _Unwind_Context *frame, void *found) {
-    *(bool *)found = _Unwind_GetRegionStart(frame) == abort_address;
-    return *(bool *)found ? _URC_END_OF_STACK : _URC_NO_REASON;
-}
-
-static void find_abort(void *found) {
-    _Unwind_Backtrace(stop_at_abort, found);
 }
 
 static int install(int number, const struct sigaction *wanted);
@@ -105,16 +91,6 @@ APART static signal_handler *before_handler(int number, void *context) {
     return (void *)handler == SIG_IGN ? NULL : handler;
 }
 
-/* Once its handler has returned, abort() raises the signal again with the default action. */
-APART static void report_if_aborting(void *context) {
-    bool aborting = false;
-    run_with_room(find_abort, &aborting);
-    if (aborting)
-        report_now(&(struct ending){.how = ENDING_SIGNAL,
-                                    .signal = SIGABRT,
-                                    .interruption = interruption_by(context, true)});
-}
-
 /* The work is in other functions, so that this frame takes little of the handler's stack. */
 static void around_programs_handler(int number, siginfo_t *details, void *context) {
     if (may_be_own_fault(number) && protections_take_fault(details, context))
@@ -123,7 +99,7 @@ static void around_programs_handler(int number, siginfo_t *details, void *contex
     if (handler)
         handler(number, details, context);
     if (number == SIGABRT)
-        report_if_aborting(context);
+        report_if_in_abort(context);
 }
 
 /* Does nothing if a handler of the program's, which found it by a raw system call, chains to it. */
