@@ -5,6 +5,8 @@
 #include "streams/suspects.h"
 #include "table/table.h"
 
+#include <sys/param.h>
+
 enum { MOST_LAST_LAUNCHES = 16 };
 
 /* Joins the suspect to an equal row, since different raw stacks may give the same frames. */
@@ -114,7 +116,7 @@ void collect_last_launches(struct collector *collector) {
              age++)
             *LIST_ADD(collector->arena, all) = (struct dated_launch){
                 burst->time_ns,
-                {burst->kernel, burst->stack, history, (int64_t)(burst->last - burst->first + 1)}};
+                {burst->kernel, burst->stack, history, MAX(unfinished_in(burst, 0), 1)}};
     LIST_SORT_BY(collector->arena, all, time_ns, descending);
     for (size_t i = 0; i < all.count && i < MOST_LAST_LAUNCHES; i++)
         *LIST_ADD(collector->arena, collector->report->last_launches) =

@@ -224,6 +224,27 @@ def test_called_as_another_handlers_predecessor_the_shim_does_nothing():
     assert_ended(program.trace(), program, "exit")
 
 
+def test_a_signal_on_its_way_to_a_handler_is_not_lost_when_the_default_is_set():
+    """The raw call puts back the action that the kernel had chosen for such a signal."""
+    program = program_of(
+        """
+        void *chosen[4];
+        leak();
+        signal(SIGTERM, count);
+        syscall(SYS_rt_sigaction, SIGTERM, NULL, chosen, 8);
+        signal(SIGTERM, SIG_DFL);
+        syscall(SYS_rt_sigaction, SIGTERM, chosen, NULL, 8);
+        raise(SIGTERM);
+        return handled != 1;
+        """,
+        """
+        static volatile sig_atomic_t handled;
+        static void count(int number) { handled++; }
+        """,
+    )
+    assert_ended(program.trace(), program, "exit")
+
+
 def test_a_crash_inside_malloc_with_its_lock_held():
     program = program_of(
         """
