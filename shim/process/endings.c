@@ -168,6 +168,12 @@ static bool is_abort(int number, const siginfo_t *details) {
     return number == SIGABRT && details->si_code == SI_TKILL && details->si_pid == process.pid;
 }
 
+/* A handler such as Python's faulthandler or Ray's prints the stack, and raises the crash again. */
+static bool is_crash_raised_again(int number, const siginfo_t *details) {
+    return signal_is_from_processor(number) && details->si_code == SI_TKILL &&
+           details->si_pid == process.pid;
+}
+
 /* The signal comes when the handler returns, so that a core dump shows the program's own frame. */
 static void deliver_again(int number, siginfo_t *details, ucontext_t *context) {
     sigset_t only;
@@ -207,12 +213,13 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
         owes_death |= first;
     } else if (first) {
         reporting = true;
-        publish(&(struct ending){.how = ENDING_SIGNAL,
-                                 .signal = number,
-                                 .terminated_by = terminated_by,
-                                 .interruption = interruption_by(context, cannot_resume),
-                                 .crash_address =
-                                     is_crash(number, details) ? (uintptr_t)details->si_addr : 0});
+        publish(&(struct ending){
+            .how = ENDING_SIGNAL,
+            .signal = number,
+            .terminated_by = terminated_by,
+            .interruption =
+                interruption_by(context, cannot_resume || is_crash_raised_again(number, details)),
+            .crash_address = is_crash(number, details) ? (uintptr_t)details->si_addr : 0});
         deliver_again(number, details, context);
     } else if (cannot_resume) {
         wait_for_death();
