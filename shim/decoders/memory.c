@@ -94,8 +94,7 @@ CUresult on_pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties) {
     CUresult status = call_forward(call);
     if (status != CUDA_SUCCESS)
         return status;
-    bool is_on_device = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-    int device = is_on_device ? properties->location.id : NO_DEVICE;
+    int device = location_device(properties->location);
     event_acquired(call, &(struct object){KIND_MEMORY_POOL, (uintptr_t)*pool, .device = device});
     pool_set_device(*pool, device);
     return status;

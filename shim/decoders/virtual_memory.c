@@ -17,9 +17,8 @@ CUresult on_address_free(CUdeviceptr address, size_t bytes) {
 CUresult on_physical_create(CUmemGenericAllocationHandle *handle, size_t bytes,
                             const CUmemAllocationProp *properties, unsigned long long flags) {
     struct call *call = current_call();
-    struct request request = {bytes, KIND_PINNED, NO_DEVICE};
-    if (properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
-        request = (struct request){bytes, KIND_VIRTUAL, properties->location.id};
+    int device = properties ? location_device(properties->location) : NO_DEVICE;
+    struct request request = {bytes, device == NO_DEVICE ? KIND_PINNED : KIND_VIRTUAL, device};
     CUresult status = event_request(call, request);
     if (status == CUDA_SUCCESS)
         event_acquired(call, &(struct object){request.kind, *handle, bytes, request.device,

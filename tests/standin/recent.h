@@ -4,7 +4,7 @@
 #include <cuda.h>
 
 /* A location of this type has the device in its id's low byte, and the domain in the next. */
-#define LOCALITY_DOMAIN ((CUmemLocationType)6)
+enum { LOCALITY_DOMAIN = 6 };
 
 #ifndef cuMemcpyWithAttributesAsync
 #define cuMemcpyWithAttributesAsync __CUDA_API_PTSZ(cuMemcpyWithAttributesAsync)

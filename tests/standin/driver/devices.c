@@ -89,13 +89,13 @@ int devices_discover(void) {
 }
 
 bool location_is_host(CUmemLocation location) {
-    return location.type != CU_MEM_LOCATION_TYPE_DEVICE && location.type != LOCALITY_DOMAIN;
+    return location.type != CU_MEM_LOCATION_TYPE_DEVICE && (int)location.type != LOCALITY_DOMAIN;
 }
 
 int location_device(CUmemLocation location) {
     if (location_is_host(location))
         return 0;
-    return location.type == LOCALITY_DOMAIN ? location.id & 0xff : location.id;
+    return (int)location.type == LOCALITY_DOMAIN ? location.id & 0xff : location.id;
 }
 
 size_t device_free_bytes(int device) {
