@@ -56,6 +56,12 @@ static const char *explain(struct arena *arena, const struct process_row *proces
     if (ending_of(process) == SNAPSHOT)
         return "Only a snapshot, of a process that was still running or was killed later: its "
                "leaks cannot be known until it exits.";
+    if (ending_of(process) == UNREPORTED && starts_with(program, "ray::"))
+        return arena_printf(
+            arena,
+            "%s used CUDA and left no report. Ray may kill the workers that are left when its "
+            "driver ends: end each actor with ray.kill(), and wait a second.",
+            program);
     if (ending_of(process) == UNREPORTED)
         return arena_printf(
             arena,

@@ -120,8 +120,10 @@ def test_a_graphs_private_pool_is_no_fragment():
 
 def test_tensors_whose_pool_sleeps_hold_nothing():
     made = program("""
-        void *other;
-        memory_usage((void *)512, 12000 * MIB, 12000 * MIB, 12000 * MIB, 1);
+        void *segment, *other;
+        OK(cudaMalloc(&segment, 12000 * MIB));
+        memory_usage(segment, 12000 * MIB, 12000 * MIB, 12000 * MIB, 1);
+        OK(cudaFree(segment));
         OK(cudaMalloc(&other, 10000 * MIB)); // mark holder
         return cudaMalloc(&other, 10000 * MIB) != 0;
     """)
