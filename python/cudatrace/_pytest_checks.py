@@ -113,6 +113,8 @@ def _tear_down_the_rest(item: pytest.Item) -> None:
     fixtures = item.session._setupstate
     call = pytest.CallInfo.from_call(lambda: fixtures.teardown_exact(None), "teardown")
     if call.excinfo:
+        if hasattr(item, "_initrequest"):  # plugins read the funcargs, which pytest has dropped
+            item._initrequest()
         report = item.ihook.pytest_runtest_makereport(item=item, call=call)
         item.ihook.pytest_runtest_logreport(report=report)
 

@@ -9,6 +9,8 @@ RAISING_FIXTURE = """
     def server():
         yield
         raise OSError("the server would not stop")
+    def pytest_runtest_makereport(item):
+        item.funcargs.get("benchmark")  # as pytest-benchmark does
 """
 FAILING = """
     def test_fails():
