@@ -162,14 +162,12 @@ static void record_fault(struct arena *arena, const struct dumped_fault *fault) 
                   (struct fault_clues){is_never_healthy, kernels_unloads});
 }
 
-static void collect_dumped_fault(struct collector *collector, struct dump_file file,
-                                 bool is_aborting) {
+static void collect_dumped_fault(struct collector *collector, struct dump_file file) {
     struct arena *arena = collector->arena;
     struct dumped_fault fault = {0};
     const char *problem = read_dump(arena, file.path, &fault);
     /* The user can also trigger a dump of a healthy job, after which the driver aborts too. */
-    bool implies_fault = (is_aborting || options.on_fault == ON_FAULT_DUMP) &&
-                         !same_text(process_variable("CUDA_ENABLE_USER_TRIGGERED_COREDUMP"), "1");
+    bool implies_fault = !same_text(process_variable("CUDA_ENABLE_USER_TRIGGERED_COREDUMP"), "1");
     /* Recording takes locks. One beyond the report's own is held below a signal handler. */
     if ((!problem || implies_fault) && locks_held <= 1)
         record_fault(arena, &fault);
@@ -200,7 +198,7 @@ void collect_faults_with_dump(struct collector *collector) {
     bool is_last = ending->how != ENDING_RUNNING;
     struct dump_file file = is_last ? dump_file_find(is_aborting) : (struct dump_file){0};
     if (file.path)
-        collect_dumped_fault(collector, file, is_aborting);
+        collect_dumped_fault(collector, file);
     else
         collect_faults(collector);
     const char *kept = is_last ? dump_file_finish(is_aborting) : NULL;

@@ -1,5 +1,6 @@
 /* Kernel faults with their suspects, and the last launches. */
 #include "collect/suspects.h"
+#include "failures/dump_file.h"
 #include "gpu/kernels.h"
 #include "record/session.h"
 #include "streams/suspects.h"
@@ -90,8 +91,10 @@ static void add_unseen_assert(struct collector *collector, const struct failed_a
 void collect_faults(struct collector *collector) {
     const struct failed_assert *unclaimed = asserts_first(collector->arena);
     INTERN_EACH (const struct fault, fault, fault_table) {
-        const struct failed_assert *failed =
-            fault->first.code == CUDA_ERROR_ASSERT ? unclaimed : NULL;
+        /* While the driver writes a core dump, it calls a failed assert a failed launch. */
+        bool may_be_assert = fault->first.code == CUDA_ERROR_ASSERT ||
+                             (fault->first.code == CUDA_ERROR_LAUNCH_FAILED && dump_is_expected);
+        const struct failed_assert *failed = may_be_assert ? unclaimed : NULL;
         unclaimed = failed ? NULL : unclaimed;
         if (collector->only_span && span_share_of(&fault->signs_in_span, fault_signs(fault)) == 0)
             continue;

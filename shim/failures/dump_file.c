@@ -201,7 +201,9 @@ static int64_t time_of_last_work(void) {
     return latest_ns;
 }
 
-/* A kernel whose faulting warp has exited seems to succeed, some time before its dump begins. */
+/* A kernel whose faulting warp has exited seems to succeed, some time before its dump begins. A
+ * dump that only the user enabled may take minutes, and would not hold up the exit without the
+ * shim. */
 bool dump_file_await(void) {
     const int64_t until_dump_ns = 250 * MILLISECOND, until_abort_ns = 2 * SECOND,
                   longest_pause_ns = 30 * SECOND;
@@ -214,7 +216,8 @@ bool dump_file_await(void) {
     for (int64_t end_ns = time_of_last_work() + until_dump_ns; !has_waited;) {
         if (has_dump(false, &file) && file.st_size != size) {
             size = file.st_size;
-            end_ns = clock_ns() + (is_complete(&file) ? until_abort_ns : longest_pause_ns);
+            int64_t patience_ns = is_complete(&file) ? until_abort_ns : longest_pause_ns;
+            end_ns = clock_ns() + (options.on_fault == ON_FAULT_DUMP ? patience_ns : 0);
         }
         if (clock_ns() >= end_ns)
             has_waited = true;

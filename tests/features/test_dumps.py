@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import os
 import signal
 import stat
 import struct
@@ -173,6 +174,19 @@ def test_the_users_own_dump_never_changes_the_status(made):
     one(done.report["faults"], code=700)
 
 
+def test_the_users_own_dump_does_not_hold_up_the_exit(made):
+    """The stand-in's dump begins, and then waits for a pipe that never ends."""
+    os.mkfifo(endless := new_folder() / "endless")
+    env = setting(CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1, STANDIN_DUMP_HIDES_FAULT=1)
+    with (
+        endless.open("r+b", buffering=0),
+        made.start("plain", env=env | {"STANDIN_DUMP": endless}) as process,
+    ):
+        assert process.finish(timeout=25).status == 0
+        (report,) = process.reports()
+    assert (report["verdict"], len(report["faults"])) == ("problems", 1)
+
+
 def test_a_fault_after_a_failed_exec_still_has_its_dump(made):
     one(trace(made, "failed-exec").report["faults"], certain=True, line=made.line("guilty"))
 
@@ -196,8 +210,7 @@ def test_a_dump_of_no_use_leaves_the_suspects_and_a_note(made, end, start, reaso
     assert f"core dump {reason}" in notes(report)
 
 
-@pytest.mark.parametrize("end", [None, 100000])
-def test_an_assert_keeps_its_condition_whether_or_not_the_dump_is_whole(end):
+def asserting():
     made = build_main(
         "LAUNCH(check, 0); // mark guilty\ncudaDeviceSynchronize();",
         before='KERNEL_NAMED(check, "_Z11check_limitj")',
@@ -206,6 +219,20 @@ def test_an_assert_keeps_its_condition_whether_or_not_the_dump_is_whole(end):
         "faults.cu:23: void check_limit(unsigned int): block: [0,0,0], thread: [30,0,0] "
         "Assertion `threadIdx.x < limit`"
     )
+    return made, message
+
+
+def test_an_assert_is_heard_though_a_dump_makes_it_a_failed_launch():
+    made, message = asserting()
+    env = {"STANDIN_KERNELS": "check=719", "STANDIN_ASSERT": message}
+    report = made.trace(env=env | {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": 1}).report
+    one(report["faults"], code=719, condition="threadIdx.x < limit", line=made.line("guilty"))
+    assert report["diagnosis"][0]["cause"] == "failed-assert"
+
+
+@pytest.mark.parametrize("end", [None, 100000])
+def test_an_assert_keeps_its_condition_whether_or_not_the_dump_is_whole(end):
+    made, message = asserting()
     dump = recorded("assert")[:end]
     report = trace(made, dump=dump, STANDIN_KERNELS="check=710", STANDIN_ASSERT=message).report
     (fault,) = report["faults"]

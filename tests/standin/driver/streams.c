@@ -155,7 +155,7 @@ CUresult work_run(CUstream stream, const struct work *work) {
     if (work->behaviour.fault && (!context->fault || end < context->fault_time)) {
         context->fault = work->behaviour.fault;
         context->fault_time = end;
-        if (context->fault == CUDA_ERROR_ASSERT)
+        if (context->fault == CUDA_ERROR_ASSERT || context->fault == CUDA_ERROR_LAUNCH_FAILED)
             kernel_print_assert();
     }
     return CUDA_SUCCESS;
