@@ -6,6 +6,8 @@
 #include "report/view/processes.h"
 #include "report/view/sections.h"
 
+#include <sys/param.h>
+
 static void add_device_names(struct text *out, const struct report *report) {
     const char *name = NULL;
     size_t count = 0;
@@ -40,13 +42,26 @@ static void add_ending(struct text *out, const struct process_row *process) {
         text_add(out, " when asked to end");
 }
 
-/* The rarest ending, since a launcher ends the other ranks once one has failed. */
+/* A launcher ends the other ranks once one has failed, and then fails itself. So a rank's own
+ * failure tells the most, and next a rank that was stopped. */
+static int telling_of(const struct report *report, const struct ending_group *group) {
+    int most = 0;
+    LIST_EACH (index, group->processes) {
+        const struct process_row *process = &report->processes.items[*index];
+        most = MAX(most, 2 * (process->rank != UNKNOWN) + !was_stopped(process));
+    }
+    return most;
+}
+
+/* Of the most telling endings, the rarest. */
 static void add_endings(struct text *out, const struct view *view) {
     ending_list groups = unusual_endings(view);
     const struct ending_group *rarest = groups.items;
     size_t count = 0;
     LIST_EACH (group, groups) {
-        rarest = group->processes.count < rarest->processes.count ? group : rarest;
+        int lead = telling_of(view->report, group) - telling_of(view->report, rarest);
+        if (lead > 0 || (lead == 0 && group->processes.count < rarest->processes.count))
+            rarest = group;
         count += group->processes.count;
     }
     if (!rarest)

@@ -1,5 +1,6 @@
 /* The things to fix, which head the report. */
 #include "report/diagnosis/rules.h"
+#include "report/diagnosis/shortages.h"
 #include "report/job/causes.h"
 #include "report/view/sections.h"
 
@@ -42,12 +43,25 @@ static bool is_earlier_free(const struct diagnosis_row *item, const struct relat
     return related->role == RELATED_FREED && on_same_line(&related->at, &item->at);
 }
 
-/* A hang between ranks concerns them all, and its processes are those whose line it shows. */
-static bool is_between_ranks(const struct report *report, const struct diagnosis_row *item) {
+static const struct stall_row *stall_between_ranks(const struct report *report,
+                                                   const struct diagnosis_row *item) {
     LIST_EACH (stall, report->stalls)
-        if (is_cause_of_job(stall) && same_text(stall_cause_name(stall->cause), item->cause))
-            return true;
-    return false;
+        if (is_cause_of_job(stall) && same_text(stall_cause_name(stall->cause), item->cause) &&
+            share_a_process(stall->processes, item->processes))
+            return stall;
+    return NULL;
+}
+
+/* Such a stall concerns all ranks, and its processes are those whose line it shows. A rank that has
+ * left no stack has only the line of its last call. */
+static const char *label_of_ranks(struct arena *arena, const struct stall_row *stall,
+                                  const char *who) {
+    const char *verb = "";
+    LIST_EACH (party, stall->related)
+        if (party->role == PARTY_LAST_CALLED && on_same_line(&party->at, &stall->at))
+            verb = " last called NCCL";
+    return arena_printf(arena, "%s%s at", who + (starts_with(who, "only ") ? strlen("only ") : 0),
+                        verb);
 }
 
 bool shows_line(const struct row *row, const struct row *end, const struct location *at) {
@@ -61,10 +75,10 @@ struct row row_of_item(const struct view *view, const struct diagnosis_row *item
     enum { MOST_RELATED = 4 };
     struct row row = {FORM_SENTENCE, arena_printf(view->arena, "%zu. ", number),
                       item->text ? item->text : "?", .processes = tag_of(view, item->processes)};
-    const char *label = "at", *who = row.processes.text;
-    if (who && is_between_ranks(view->report, item)) {
-        label = arena_printf(view->arena, "%s at",
-                             who + (starts_with(who, "only ") ? strlen("only ") : 0));
+    const struct stall_row *stall = stall_between_ranks(view->report, item);
+    const char *label = "at";
+    if (stall && row.processes.text) {
+        label = label_of_ranks(view->arena, stall, row.processes.text);
         row.processes = (struct process_tag){0};
     }
     add_known_place(view, &row, label, &item->at, false);

@@ -1,7 +1,7 @@
 """NCCL's errors that only follow from the end of another rank."""
 
 import pytest
-from cli_parts import cudatrace, error, kernel, leak, merged, report, save_all
+from cli_parts import at, cudatrace, error, kernel, leak, merged, report, save_all
 from test_causes_of_stalls import SECOND, TERMINATED, rank
 
 POLL = "ncclCommGetAsyncError"
@@ -65,8 +65,23 @@ def test_the_wait_for_a_rank_that_left_does_not_make_it_late(tmp_path, calls, is
 def test_a_hang_between_ranks_says_whose_line_it_shows(tmp_path):
     text = cudatrace("report", save_all(tmp_path, [rank(0, 51, 30), rank(1, 50, 31)])).stdout
     item = text.split("\n\n")[1]
-    assert "rank 1 at step" in item
+    assert "rank 1 last called NCCL at step" in item
     assert "[only" not in item
+
+
+def test_a_rank_with_a_stack_is_shown_where_it_is(tmp_path):
+    threads = [{"thread": 1, **at("load", 7)}]
+    ranks = [rank(0, 51, 30), rank(1, 50, 31, lists={"threads": threads})]
+    assert "rank 1 at load" in cudatrace("report", save_all(tmp_path, ranks)).stdout
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"), [({"signal": 11}, "rank 1 ended by SIGSEGV"), ({}, "2 ended by SIGTERM")]
+)
+def test_the_title_has_the_ending_of_a_rank_and_not_its_launchers(tmp_path, ending, words):
+    launcher = report(None, EXITED | {"pid": 5})
+    save_all(tmp_path, [launcher, report(0, TERMINATED), report(1, TERMINATED | ending)])
+    assert words in cudatrace("report", tmp_path).stdout.splitlines()[0]
 
 
 @pytest.mark.parametrize(("ending", "is_said"), [({}, True), (TERMINATED, False)])
