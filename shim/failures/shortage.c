@@ -31,16 +31,17 @@ static void add_share(struct shortage *shortage, const struct group *group) {
     *slot = (struct share){group, .amount = group->live};
 }
 
-/* A pool can give up the memory under its tensors without a word, as a sleeping engine's does. */
-static bool knows_tensors(int64_t device) {
+/* A pool can give up the memory under its tensors without a word, as a sleeping engine's does. It
+ * then claims more than the process holds. */
+static bool knows_tensors(int64_t device, int64_t reserved_bytes) {
     const struct device *known = device == NO_DEVICE ? NULL : device_at((int)device);
     return known && known->tensors.peak_bytes > 0 && tensors_are_believed() &&
-           known->tensors.live_bytes <= known->live_bytes;
+           MAX(known->tensors.live_bytes, or_zero(reserved_bytes)) <= known->live_bytes;
 }
 
 /* Lists who holds the memory. Where tensors are known, they replace their cache's segments. */
-static int64_t gather_shares(struct shortage *shortage, enum kind wanted, int64_t device) {
-    bool by_tensor = kind_is(wanted, ON_DEVICE) && knows_tensors(device);
+static int64_t gather_shares(struct shortage *shortage, enum kind wanted, int64_t device,
+                             bool by_tensor) {
     int64_t held_bytes = 0;
     if (shortage)
         shortage->share_count = 0;
@@ -218,13 +219,14 @@ static void describe(struct failure *failure, const struct request *request, int
     ledger_lock();
     struct diagnosis *diagnosis = failure_begin_diagnosis(failure, true);
     if (diagnosis) {
-        int64_t held_bytes = gather_shares(diagnosis->shortage, kind, figures.device);
+        bool by_tensor = kind_is(kind, ON_DEVICE) && knows_tensors(figures.device, reserved_bytes);
+        int64_t held_bytes = gather_shares(diagnosis->shortage, kind, figures.device, by_tensor);
         if (figures.device != NO_DEVICE || !kind_is(kind, ON_DEVICE))
             figures.held_bytes = held_bytes;
         if (figures.free_bytes >= 0)
             figures.unexplained_bytes =
                 figures.total_bytes - figures.free_bytes - held_bytes - figures.pool_reserve_bytes;
-        if (knows_tensors(figures.device))
+        if (by_tensor)
             figures.tensor_bytes = device_at((int)figures.device)->tensors.live_bytes;
         if (reserved_bytes != UNKNOWN)
             describe_cache(&figures, reserved_bytes);

@@ -132,6 +132,22 @@ def test_tensors_whose_pool_sleeps_hold_nothing():
     assert one(error["related"])["site"]["line"] == made.line("holder")
 
 
+def test_a_sleeping_pool_that_is_smaller_than_the_unused_cache_holds_nothing():
+    made = program("""
+        void *asleep, *awake;
+        OK(cudaMalloc(&asleep, 2000 * MIB));
+        memory_usage(asleep, 2000 * MIB, 2000 * MIB, 2000 * MIB, 1);
+        OK(cudaFree(asleep));
+        OK(cudaMalloc(&awake, 15000 * MIB)); // mark holder
+        memory_usage(awake, 10000 * MIB, 12000 * MIB, 17000 * MIB, 1);
+        out_of_memory(6000 * MIB, 12000 * MIB, 17000 * MIB, 1);
+        return 1;
+    """)
+    error = one(made.trace(status=1).report["errors"])
+    assert error["out_of_memory"]["tensor_bytes"] is None
+    assert one(error["related"])["site"]["line"] == made.line("holder")
+
+
 WORK = """
     KERNEL(step)
     static inline void launch(int count) { TIMES(count) OK(LAUNCH(step, 0)); }
