@@ -17,13 +17,16 @@ import sys, time, torch
 from torch import nn
 MIB, BYTES = 1 << 20, {"dtype": torch.uint8, "device": "cuda"}
 """
+# PyTorch's autograd thread aborts, traced or not, if it still waits for the GIL when Python ends.
+SITE = "import atexit, time; atexit.register(time.sleep, 0.2)"
 
 
 @functools.cache
 def setting(release):
     packages, libraries = DEPS / f"torch-{release}" / "site-packages", harness.new_folder()
     provide_libraries(packages / "torch", libraries)
-    return {"PYTHONPATH": packages, "LD_LIBRARY_PATH": f"{libraries}:{STANDIN}"}
+    (libraries / "sitecustomize.py").write_text(SITE)
+    return {"PYTHONPATH": f"{packages}:{libraries}", "LD_LIBRARY_PATH": f"{libraries}:{STANDIN}"}
 
 
 def trace(release, text, *arguments, allocator=None, **how):
