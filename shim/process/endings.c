@@ -26,6 +26,7 @@ enum { WATCHDOG_SECONDS = 15, LAST_RESORT_SECONDS = 60 };
 static uintptr_t abort_address;
 static PER_PROCESS atomic_int fatal_signal; /* the first: the process must die of it */
 static PER_PROCESS atomic_int terminated_by;
+static PER_PROCESS atomic_int exiting_thread, decided_status;
 static THREAD_LOCAL volatile sig_atomic_t reporting;
 static THREAD_LOCAL volatile sig_atomic_t owes_death; /* a fatal signal waits for this report */
 
@@ -46,6 +47,26 @@ static void die_now(int number) {
 static void wait_for_death(void) {
     for (;;)
         pause();
+}
+
+/* The same holds during the report of an exit, when the libraries' objects are already destroyed
+ * and their threads may crash. This thread may hold a lock that the exit needs, hence the limit. */
+static void yield_to_exit(void) {
+    int exiting = exiting_thread;
+    if (!exiting || exiting == syscall(SYS_gettid) || reporting || locks_held)
+        return;
+    for (struct timespec left = {.tv_sec = LAST_RESORT_SECONDS}; nanosleep(&left, &left) != 0;)
+        continue;
+    syscall(SYS_exit_group, LOAD(decided_status));
+}
+
+static void decide_exit(int status) {
+    int nobody = 0;
+    if (!is_traced_process())
+        return;
+    if (atomic_compare_exchange_strong(&exiting_thread, &nobody, (int)syscall(SYS_gettid)))
+        decided_status = status;
+    yield_to_exit();
 }
 
 /* Returns the timer, or -1. Unlike libc's, the raw calls never allocate. */
@@ -125,6 +146,7 @@ APART void report_if_in_abort(const void *context) {
     if (!is_traced_process())
         return;
     KEEP_ERRNO;
+    yield_to_exit();
     bool aborting = false;
     int timer = start_timer(SIGKILL, LAST_RESORT_SECONDS); /* unwinding may wait for the loader */
     run_with_room(find_abort, &aborting);
@@ -154,6 +176,7 @@ int report_exit(struct ending ending) {
     if (dump_file_await() && (ending.status & 0xff) == 0)
         ending.status = 128 + SIGABRT;
     int status = ending.status;
+    decide_exit(status);
     ending.status &= 0xff;
     bool fails_gate = report_now(&ending) == PUBLISHED_FAILING && options.exitcode != 0;
     return fails_gate && ending.status == 0 ? options.exitcode : status;
@@ -197,8 +220,10 @@ void report_fatal_signal(int number, siginfo_t *details, void *context) {
         return;
     }
     int saved_errno = errno, none = 0;
-    bool first = atomic_compare_exchange_strong(&fatal_signal, &none, number);
     bool cannot_resume = is_crash(number, details) || is_abort(number, details);
+    if (cannot_resume || is_crash_raised_again(number, details))
+        yield_to_exit();
+    bool first = atomic_compare_exchange_strong(&fatal_signal, &none, number);
     bool timed_out = details->si_code == SI_TIMER && details->si_value.sival_ptr == &fatal_signal;
     if (timed_out || (reporting && cannot_resume))
         die_now(fatal_signal);

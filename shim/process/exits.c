@@ -56,7 +56,13 @@ void exits_watch_cuda(void) {
 
 /* Registered before main's start-up code registers the destructors, so it runs after them all. */
 static void after_everything(int status, void *unused) {
-    (void)unused;
+    static THREAD_LOCAL bool has_run;
+    if (has_run)
+        return;
+    has_run = true;
+    /* Another thread's exit() would otherwise find no handler, and cut the report short. */
+    if (is_traced_process())
+        on_exit(after_everything, unused);
     int gated = report_exit((struct ending){.how = ENDING_EXIT, .status = status});
     if (gated != status)
         exit(gated); /* glibc goes on with the remaining handlers, and flushes the streams */
