@@ -25,3 +25,5 @@ if __name__ == "__main__":
         asyncio.run(fetch(Path(sys.argv[1])))
     except Exception as error:  # rattler's errors have no other common base
         sys.exit(f"cudatrace set-up: cannot fetch micromamba: {error}")
+    # A thread of rattler's may still be in Python, and would abort an ordinary exit.
+    os._exit(0)
