@@ -1,6 +1,5 @@
 /* Failed calls, other than for a lack of memory. */
 #include "report/diagnosis/rules.h"
-#include "report/job/causes.h"
 #include "report/job/lost_peers.h"
 #include "report/names.h"
 #include "report/summary.h"
@@ -72,13 +71,6 @@ static bool follows_a_fault(const struct report *report, const struct error_row 
         if (fault->time_ns <= error->time_ns)
             return true;
     return false;
-}
-
-static bool explains_lost_peers(struct arena *arena, const struct report *report) {
-    LIST_EACH (stall, report->stalls)
-        if (is_cause_of_job(stall))
-            return true;
-    return has_failed_peer(arena, report, false);
 }
 
 /* Errors with equal keys are one item. NULL for an error that may follow from any earlier one, as a

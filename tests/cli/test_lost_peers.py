@@ -2,7 +2,7 @@
 
 import pytest
 from cli_parts import at, cudatrace, error, kernel, leak, merged, report, save_all
-from test_causes_of_stalls import SECOND, TERMINATED, rank
+from test_causes_of_stalls import ABORTED, SECOND, TERMINATED, rank
 
 POLL = "ncclCommGetAsyncError"
 EXITED = {"exit_status": 1}
@@ -32,6 +32,18 @@ def causes(job):
 def test_the_rank_that_failed_by_itself_is_the_item(tmp_path, peer, its_lists, failure, expected):
     job = merged(save_all(tmp_path, [report(0, **failure), report(1, peer, **its_lists)]))
     assert (causes(job), job["verdict"]) == (expected, "problems")
+
+
+def test_a_launcher_that_fails_with_its_job_explains_no_lost_peer(tmp_path):
+    ranks = [report(number, EXITED, **lost()) for number in (0, 1)]
+    job = merged(save_all(tmp_path, [report(None, EXITED | {"pid": 5}), *ranks]))
+    assert causes(job) == ["error"]
+
+
+@pytest.mark.parametrize(("ending", "cause"), [(ABORTED, "died"), (TERMINATED, "did-not-arrive")])
+def test_the_error_of_the_rank_that_is_blamed_stays_an_item(tmp_path, ending, cause):
+    ranks = [rank(0, 51, 30), rank(1, 50, 31, ending, lists=lost())]
+    assert causes(merged(save_all(tmp_path, ranks))) == [cause, "error"]
 
 
 def test_the_end_of_a_hang_is_no_second_item(tmp_path):
