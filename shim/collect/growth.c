@@ -152,18 +152,29 @@ static uintptr_t *rate_of(struct arena *arena, struct arena_map *rates, const st
     return arena_map_at(arena, rates, &group, sizeof(void *));
 }
 
-/* The rate of each group that was piling up at a shortage which no retry overcame. It reads without
- * the ledger's lock: a share that changes meanwhile still names a group. */
-static struct arena_map piles_at_shortages(struct arena *arena) {
+/* Another thread may be describing the failure. Empty if it was no shortage. */
+static struct shortage copy_shortage(struct collector *collector, const struct failure *failure) {
+    struct shortage copy = {0};
+    if (!collector->ledger_is_stuck)
+        collector->ledger_is_stuck = !ledger_lock_soon();
+    if (failure->diagnosis && failure->diagnosis->shortage)
+        copy = *failure->diagnosis->shortage;
+    if (!collector->ledger_is_stuck)
+        ledger_unlock();
+    return copy;
+}
+
+/* The rate of each group that was piling up at a shortage which no retry overcame. */
+static struct arena_map piles_at_shortages(struct collector *collector) {
     struct arena_map rates = {0};
     INTERN_EACH (const struct failure, failure, error_table) {
-        const struct shortage *shortage = failure->diagnosis ? failure->diagnosis->shortage : NULL;
-        if (!shortage || LOAD(failure->count) <= LOAD(failure->retries_succeeded))
+        if (LOAD(failure->count) <= LOAD(failure->retries_succeeded))
             continue;
-        for (size_t i = 0; i < shortage->share_count; i++)
-            if (shortage->shares[i].per_minute)
-                *rate_of(arena, &rates, shortage->shares[i].group) =
-                    (uintptr_t)shortage->shares[i].per_minute;
+        struct shortage shortage = copy_shortage(collector, failure);
+        for (size_t i = 0; i < shortage.share_count; i++)
+            if (shortage.shares[i].per_minute)
+                *rate_of(collector->arena, &rates, shortage.shares[i].group) =
+                    (uintptr_t)shortage.shares[i].per_minute;
     }
     return rates;
 }
@@ -216,7 +227,7 @@ void collect_growth(struct collector *collector) {
     struct arena *arena = collector->arena;
     struct report *report = collector->report;
     LIST(struct candidate) candidates = {0};
-    struct arena_map rates = piles_at_shortages(arena);
+    struct arena_map rates = piles_at_shortages(collector);
     LIST_EACH (group, collector->groups) {
         int64_t at_shortage = (int64_t)*rate_of(arena, &rates, group->original);
         if (!(at_shortage || has_risen(group, collector->history_length)) ||
