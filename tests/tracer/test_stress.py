@@ -79,7 +79,12 @@ def test_under_a_sanitizer(sanitizer, options, tmp_path):
     # It sees neither the loader's lock, nor that mremap has moved a page away.
     rules.write_text("race:ld-linux\nrace:stack_reserve\n")
     env = {**SLOW_WAITS, "ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": f"suppressions={rules}"}
-    run = harness.trace(command, options, env, preload=None, compare=False)
+    # GCC 12's ThreadSanitizer sometimes crashes in its own record of stacks, with no verdict.
+    for _ in range(5):
+        run = harness.start(command, options, env, None, None).finish()
+        if "CHECK failed: tsan_rtl_report" not in run.stderr:
+            break
+    assert run.status == 0, run.stderr
     assert "Sanitizer" not in run.stderr
     assert_exact(run, program, plugins)
 
