@@ -1,8 +1,8 @@
 /* Errors and probes, with their causes. */
-#include "record/errors.h"
+#include "collect/errors.h"
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "collect/collect.h"
 #include "failures/probes.h"
 #include "observers/standstill.h"
 #include "record/announced.h"
@@ -83,19 +83,25 @@ static void add_launch(struct arena *arena, struct error_row *row,
                      launch->block[2], format_count((int64_t)launch->shared_bytes).text);
 }
 
-static void add_diagnosis(struct collector *collector, struct error_row *row,
-                          const struct failure *failure) {
+struct diagnosis copy_diagnosis(struct collector *collector, const struct failure *failure,
+                                struct shortage *shortage) {
     struct diagnosis diagnosis = {0};
-    struct shortage shortage = {0};
+    *shortage = (struct shortage){0};
     if (!collector->ledger_is_stuck)
         collector->ledger_is_stuck = !ledger_lock_soon();
     if (failure->diagnosis)
         diagnosis = *failure->diagnosis;
     if (diagnosis.shortage)
-        shortage = *diagnosis.shortage;
+        *shortage = *diagnosis.shortage;
     if (!collector->ledger_is_stuck)
         ledger_unlock();
+    return diagnosis;
+}
 
+static void add_diagnosis(struct collector *collector, struct error_row *row,
+                          const struct failure *failure) {
+    struct shortage shortage;
+    struct diagnosis diagnosis = copy_diagnosis(collector, failure, &shortage);
     row->cause = diagnosis.cause;
     row->reason = diagnosis.reason;
     row->explanation =

@@ -1,6 +1,6 @@
 /* The stacks whose live blocks or handles kept rising. */
 #include "base/clock.h"
-#include "collect/collect.h"
+#include "collect/errors.h"
 #include "record/errors.h"
 #include "report/diagnosis/holders.h"
 #include "report/diagnosis/shortages.h"
@@ -152,25 +152,14 @@ static uintptr_t *rate_of(struct arena *arena, struct arena_map *rates, const st
     return arena_map_at(arena, rates, &group, sizeof(void *));
 }
 
-/* Another thread may be describing the failure. Empty if it was no shortage. */
-static struct shortage copy_shortage(struct collector *collector, const struct failure *failure) {
-    struct shortage copy = {0};
-    if (!collector->ledger_is_stuck)
-        collector->ledger_is_stuck = !ledger_lock_soon();
-    if (failure->diagnosis && failure->diagnosis->shortage)
-        copy = *failure->diagnosis->shortage;
-    if (!collector->ledger_is_stuck)
-        ledger_unlock();
-    return copy;
-}
-
 /* The rate of each group that was piling up at a shortage which no retry overcame. */
 static struct arena_map piles_at_shortages(struct collector *collector) {
     struct arena_map rates = {0};
     INTERN_EACH (const struct failure, failure, error_table) {
         if (LOAD(failure->count) <= LOAD(failure->retries_succeeded))
             continue;
-        struct shortage shortage = copy_shortage(collector, failure);
+        struct shortage shortage;
+        copy_diagnosis(collector, failure, &shortage);
         for (size_t i = 0; i < shortage.share_count; i++)
             if (shortage.shares[i].per_minute)
                 *rate_of(collector->arena, &rates, shortage.shares[i].group) =
