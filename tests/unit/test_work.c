@@ -185,6 +185,8 @@ TEST(polled_short_work_has_a_wide_interval) {
 /* A kernel that has work in one step of `one_in`, from the step `quiet_steps` on. */
 struct uneven_job {
     int64_t steps, quiet_steps, one_in, short_ns, long_ns;
+    int64_t set_up_calls;  /* of another kernel, after this one's first call */
+    int64_t earlier_steps; /* of the steady kernels, without this one */
 };
 
 struct outcome {
@@ -210,14 +212,20 @@ static struct outcome simulate(struct uneven_job job) {
         int64_t truth = 0;
         for (size_t i = 0; i < KERNELS; i++)
             tally_start(&tallies[i], new_work(), thread);
-        for (int64_t step = 0; step < job.steps + DELAY; step++) {
+        if (job.set_up_calls) {
+            truth += job.short_ns;
+            tally_count(&tallies[0]);
+            tally_draw(&tallies[0], thread);
+            work_add_calls(new_work(), job.set_up_calls);
+        }
+        for (int64_t step = -job.earlier_steps; step < job.steps + DELAY; step++) {
             uint64_t luck = hash_mix(hash_mix(1, seed), (uint64_t)step) >> 8;
             bool is_long = step >= job.quiet_steps && luck % (uint64_t)job.one_in == 0;
             int64_t uneven_ns = is_long ? job.long_ns : job.short_ns;
-            truth += step < job.steps ? uneven_ns : 0;
-            for (size_t i = 0; i < KERNELS; i++) {
+            truth += step >= 0 && step < job.steps ? uneven_ns : 0;
+            for (size_t i = step < 0; i < KERNELS; i++) {
                 struct tally *tally = &tallies[i];
-                __auto_type reading = &unread[step % DELAY][i];
+                __auto_type reading = &unread[(step + job.earlier_steps) % DELAY][i];
                 if (reading->one_in)
                     work_add_reading(tally->work, reading->ns, reading->one_in, false);
                 reading->one_in = step < job.steps && tally_is_due(tally) ? tally->one_in : 0;
@@ -252,21 +260,32 @@ static struct outcome simulate(struct uneven_job job) {
 }
 
 TEST(a_kernel_with_work_in_one_launch_of_seven_is_estimated_closely) {
-    struct outcome outcome = simulate((struct uneven_job){15000, 0, 7, 1000, 200000});
+    struct outcome outcome = simulate((struct uneven_job){15000, 0, 7, 1000, 200000, 0, 0});
     assert_true(outcome.worst_error < 0.2);
     assert_in_range(outcome.readings, 1000, 4000);
 }
 
 TEST(a_kernel_whose_first_readings_are_all_short_is_found_out) {
-    assert_true(simulate((struct uneven_job){15000, 100, 7, 1000, 200000}).worst_error < 0.2);
+    assert_true(simulate((struct uneven_job){15000, 100, 7, 1000, 200000, 0, 0}).worst_error < 0.2);
+}
+
+TEST(an_uneven_kernel_is_found_out_after_a_long_set_up) {
+    struct uneven_job job = {8000, 100, 7, 1000, 200000, .set_up_calls = 12000};
+    assert_true(simulate(job).worst_error < 0.25);
+}
+
+TEST(an_uneven_kernel_that_joins_a_running_loop_is_found_out) {
+    struct uneven_job job = {8000, 100, 7, 1000, 200000, .earlier_steps = 5000};
+    assert_true(simulate(job).worst_error < 0.25);
 }
 
 TEST(a_neighbour_list_in_a_short_run_is_estimated_closely) {
-    simulate((struct uneven_job){4000, 0, 4, 2500, 120000});
+    simulate((struct uneven_job){4000, 0, 4, 2500, 120000, 0, 0});
 }
 
 TEST(a_kernel_that_varies_a_little_needs_few_readings) {
-    assert_in_range(simulate((struct uneven_job){15000, 0, 2, 20000, 60000}).readings, 50, 300);
+    assert_in_range(simulate((struct uneven_job){15000, 0, 2, 20000, 60000, 0, 0}).readings, 50,
+                    300);
 }
 
 TEST(the_noise_of_a_short_kernel_buys_no_readings) {
@@ -323,6 +342,10 @@ TEST(many_kernels_share_their_readings) {
 
 TEST(many_short_kernels_get_fewer_still) {
     assert_in_range(later_readings_among_many(5 * MICROSECOND, 1), 100, 200);
+}
+
+TEST(many_empty_kernels_are_not_searched_for_hidden_work) {
+    assert_in_range(later_readings_among_many(MICROSECOND, 1), 100, 200);
 }
 
 TEST(a_tally_that_is_given_other_work_keeps_its_count) {
