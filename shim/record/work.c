@@ -19,7 +19,7 @@ const char *const direction_names[DIRECTION_COUNT] = {"host-to-host",   "host-to
                                                       "device-to-host", "device-to-device",
                                                       "peer-to-peer",   "prefetch"};
 
-static PER_PROCESS atomic_int_least64_t all_calls, all_first_calls, all_gpu_ns;
+static PER_PROCESS atomic_int_least64_t all_calls, all_gpu_ns;
 
 struct work *work_at(struct work_key key) {
     struct work_key of_whole = {key.subject, key.type, key.size_class, NULL};
@@ -31,25 +31,11 @@ struct work *work_at(struct work_key key) {
     return share ? share : whole;
 }
 
-/* Notes whether much other work is new at the same time. Older work does not count, so that neither
- * a job's set-up nor a loop that is already running has any effect. */
-static void count_first_call(struct work *whole) {
-    enum { MOST_NEW_AT_ONCE = 64 };
-    int64_t all = ADD(all_first_calls, 1), own = LOAD(whole->calls) - WARM_UP_CALLS;
-    if (own <= 0)
-        STORE(whole->first_calls_before, all);
-    else
-        STORE(whole->began_among_many,
-              all - LOAD(whole->first_calls_before) > MOST_NEW_AT_ONCE * own);
-}
-
 void work_add_calls(struct work *work, int64_t calls) {
     ADD(work->calls, calls);
     if (work->whole)
         ADD(work->whole->calls, calls);
     ADD(all_calls, calls);
-    if (LOAD(whole_of(work)->calls) <= FIRST_CALLS)
-        count_first_call(whole_of(work));
 }
 
 /* To the nearest power of two. */
@@ -112,21 +98,20 @@ static int64_t sparseness_by_spread(const struct work *work) {
 }
 
 /* A kernel that has always returned at once may have work in only some of its launches, which its
- * first readings can all miss. A search of many kernels at once would slow the job. */
-static bool may_hide_work(const struct work *whole) {
-    enum { CALLS_SEARCHED = 1024 };
+ * first readings can all miss. The search thins out but goes on, since that work may begin late. */
+static int64_t sparseness_of_search(const struct work *whole) {
+    enum { DENSEST = 20, READINGS_PER_GROWTH = 50 }; /* as its calls grow by a factor of e */
     static const double EMPTY_KERNEL_NS = 4 * MICROSECOND;
-    if (whole->key.type != WORK_KERNEL || LOAD(whole->calls) >= CALLS_SEARCHED ||
-        LOAD(whole->began_among_many))
-        return false;
     struct moments rest = recurring_of(whole).rest;
-    return rest.weight < 1 || rest.sum < EMPTY_KERNEL_NS * rest.weight;
+    bool looks_empty = rest.weight < 1 || rest.sum < EMPTY_KERNEL_NS * rest.weight;
+    return whole->key.type == WORK_KERNEL && looks_empty
+               ? MAX(LOAD(whole->calls) / READINGS_PER_GROWTH, DENSEST)
+               : INT64_MAX;
 }
 
 /* Apart, so that its arithmetic stays between the changes of floating-point state. */
 APART static int64_t sparseness_if_uneven(const struct work *work) {
-    enum { SPARSENESS_OF_SEARCH = 20 };
-    int64_t one_in = may_hide_work(whole_of(work)) ? SPARSENESS_OF_SEARCH : INT64_MAX;
+    int64_t one_in = sparseness_of_search(whole_of(work));
     one_in = MIN(one_in, sparseness_by_spread(work));
     return work->whole ? MIN(one_in, sparseness_by_spread(work->whole)) : one_in;
 }

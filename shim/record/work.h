@@ -76,10 +76,8 @@ struct work {
      * period in which other processes shared the GPU, and every reading was milliseconds. */
     atomic_int_least64_t recent_ns;
     struct readings alone, beside_others;
-    atomic_int_least64_t polled;             /* of a whole's readings */
-    atomic_int_least64_t first_calls_before; /* of all work, when a whole's warm-up ended */
-    _Atomic(enum hazard) hazard;             /* why a call of it last got no marker */
-    atomic_bool began_among_many; /* much other work was new at the same time as this whole */
+    atomic_int_least64_t polled;           /* of a whole's readings */
+    _Atomic(enum hazard) hazard;           /* why a call of it last got no marker */
     atomic_bool precedes_dependent_launch; /* at least once */
     atomic_bool may_be_short;              /* it was over before polling could look at it */
 };

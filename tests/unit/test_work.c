@@ -187,6 +187,7 @@ struct uneven_job {
     int64_t steps, quiet_steps, one_in, short_ns, long_ns;
     int64_t set_up_calls;  /* of another kernel, after this one's first call */
     int64_t earlier_steps; /* of the steady kernels, without this one */
+    size_t more_kernels;   /* steady ones, beyond the usual twenty */
 };
 
 struct outcome {
@@ -199,18 +200,19 @@ enum { RUNS = 100 };
 
 /* Twenty steady kernels run beside it. A reading arrives 50 steps late, as behind a full queue. */
 static struct outcome simulate(struct uneven_job job) {
-    enum { KERNELS = 21, DELAY = 50 };
+    enum { MOST_KERNELS = 300, DELAY = 50 };
+    size_t kernels = 21 + job.more_kernels;
     struct outcome outcome = {0};
     for (uint64_t seed = 1; seed <= RUNS; seed++) {
         process_forget(false);
         struct sampling *thread = new_thread(seed);
-        struct tally tallies[KERNELS] = {0};
+        struct tally tallies[MOST_KERNELS] = {0};
         struct {
             int64_t ns;
             unsigned one_in;
-        } unread[DELAY][KERNELS] = {0};
+        } unread[DELAY][MOST_KERNELS] = {0};
         int64_t truth = 0;
-        for (size_t i = 0; i < KERNELS; i++)
+        for (size_t i = 0; i < kernels; i++)
             tally_start(&tallies[i], new_work(), thread);
         if (job.set_up_calls) {
             truth += job.short_ns;
@@ -223,7 +225,7 @@ static struct outcome simulate(struct uneven_job job) {
             bool is_long = step >= job.quiet_steps && luck % (uint64_t)job.one_in == 0;
             int64_t uneven_ns = is_long ? job.long_ns : job.short_ns;
             truth += step >= 0 && step < job.steps ? uneven_ns : 0;
-            for (size_t i = step < 0; i < KERNELS; i++) {
+            for (size_t i = step < 0; i < kernels; i++) {
                 struct tally *tally = &tallies[i];
                 __auto_type reading = &unread[(step + job.earlier_steps) % DELAY][i];
                 if (reading->one_in)
@@ -260,13 +262,14 @@ static struct outcome simulate(struct uneven_job job) {
 }
 
 TEST(a_kernel_with_work_in_one_launch_of_seven_is_estimated_closely) {
-    struct outcome outcome = simulate((struct uneven_job){15000, 0, 7, 1000, 200000, 0, 0});
+    struct outcome outcome = simulate((struct uneven_job){15000, 0, 7, 1000, 200000, 0, 0, 0});
     assert_true(outcome.worst_error < 0.2);
     assert_in_range(outcome.readings, 1000, 4000);
 }
 
 TEST(a_kernel_whose_first_readings_are_all_short_is_found_out) {
-    assert_true(simulate((struct uneven_job){15000, 100, 7, 1000, 200000, 0, 0}).worst_error < 0.2);
+    assert_true(simulate((struct uneven_job){15000, 100, 7, 1000, 200000, 0, 0, 0}).worst_error <
+                0.2);
 }
 
 TEST(an_uneven_kernel_is_found_out_after_a_long_set_up) {
@@ -279,12 +282,27 @@ TEST(an_uneven_kernel_that_joins_a_running_loop_is_found_out) {
     assert_true(simulate(job).worst_error < 0.25);
 }
 
+TEST(an_uneven_kernel_among_a_hundred_is_found_out) {
+    struct uneven_job job = {15000, 0, 7, 1000, 2000000, .more_kernels = 80};
+    assert_true(simulate(job).worst_error < 0.25);
+}
+
+TEST(an_uneven_kernel_among_hundreds_is_found_out) {
+    struct uneven_job job = {8000, 0, 7, 1000, 2000000, .more_kernels = 240};
+    assert_true(simulate(job).worst_error < 0.25);
+}
+
+TEST(a_kernel_whose_work_begins_late_is_found_out) {
+    assert_true(simulate((struct uneven_job){30000, 3000, 7, 1000, 200000, 0, 0, 0}).worst_error <
+                0.25);
+}
+
 TEST(a_neighbour_list_in_a_short_run_is_estimated_closely) {
-    simulate((struct uneven_job){4000, 0, 4, 2500, 120000, 0, 0});
+    simulate((struct uneven_job){4000, 0, 4, 2500, 120000, 0, 0, 0});
 }
 
 TEST(a_kernel_that_varies_a_little_needs_few_readings) {
-    assert_in_range(simulate((struct uneven_job){15000, 0, 2, 20000, 60000, 0, 0}).readings, 50,
+    assert_in_range(simulate((struct uneven_job){15000, 0, 2, 20000, 60000, 0, 0, 0}).readings, 50,
                     300);
 }
 
@@ -344,8 +362,17 @@ TEST(many_short_kernels_get_fewer_still) {
     assert_in_range(later_readings_among_many(5 * MICROSECOND, 1), 100, 200);
 }
 
-TEST(many_empty_kernels_are_not_searched_for_hidden_work) {
-    assert_in_range(later_readings_among_many(MICROSECOND, 1), 100, 200);
+TEST(the_search_of_an_empty_kernel_thins_out) {
+    process_forget(false);
+    struct sampling *thread = new_thread(1);
+    struct work *empty = new_work(), *other = new_work();
+    for (int step = 1; step <= CALLS; step++) {
+        launch_once(thread, empty, MICROSECOND);
+        work_add_calls(other, 100);
+        if (step == 1000)
+            assert_in_range(empty->alone.count, 60, 70);
+    }
+    assert_in_range(empty->alone.count, 250, 320);
 }
 
 TEST(a_tally_that_is_given_other_work_keeps_its_count) {
