@@ -88,7 +88,7 @@ static const char *key_of(struct arena *arena, const struct error_row *error) {
 /* One destructor has freed the block twice. */
 static bool is_freed_by_a_copy(const struct error_row *error) {
     LIST_EACH (related, error->related)
-        if (related->role == RELATED_FREED && on_same_line(&related->at, &error->at))
+        if (is_free_on_line(related, &error->at))
             return error->cause == CAUSE_DOUBLE_FREE && error->at.site->function &&
                    strstr(error->at.site->function, "::~");
     return false;

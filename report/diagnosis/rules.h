@@ -41,6 +41,11 @@ const struct item *item_with_cause(const struct diagnosis *diagnosis, const char
 
 /* Whether both have a site, and it is the same line. */
 bool on_same_line(const struct location *a, const struct location *b);
+
+static inline bool is_free_on_line(const struct related_row *related, const struct location *at) {
+    return related->role == RELATED_FREED && on_same_line(&related->at, at);
+}
+
 /* Whether the line is the item's own, or a related one. */
 bool item_has_line(const struct diagnosis_row *item, const struct location *at);
 

@@ -38,11 +38,6 @@ static void add_known_place(const struct view *view, struct row *row, const char
         add_place(view, row, label, at)->with_callers = with_callers;
 }
 
-/* Only their callers tell two frees on one line apart. */
-static bool is_earlier_free(const struct diagnosis_row *item, const struct related_row *related) {
-    return related->role == RELATED_FREED && on_same_line(&related->at, &item->at);
-}
-
 static const struct stall_row *stall_between_ranks(const struct report *report,
                                                    const struct diagnosis_row *item) {
     LIST_EACH (stall, report->stalls)
@@ -60,8 +55,7 @@ static const char *label_of_ranks(struct arena *arena, const struct stall_row *s
     LIST_EACH (party, stall->related)
         if (party->role == PARTY_LAST_CALLED && on_same_line(&party->at, &stall->at))
             verb = " last called NCCL";
-    return arena_printf(arena, "%s%s at", who + (starts_with(who, "only ") ? strlen("only ") : 0),
-                        verb);
+    return arena_printf(arena, "%s%s at", who, verb);
 }
 
 bool shows_line(const struct row *row, const struct row *end, const struct location *at) {
@@ -78,15 +72,16 @@ struct row row_of_item(const struct view *view, const struct diagnosis_row *item
     const struct stall_row *stall = stall_between_ranks(view->report, item);
     const char *label = "at";
     if (stall && row.processes.text) {
-        label = label_of_ranks(view->arena, stall, row.processes.text);
+        label = label_of_ranks(view->arena, stall, row.processes.names);
         row.processes = (struct process_tag){0};
     }
     add_known_place(view, &row, label, &item->at, false);
     for (size_t i = 0; i < item->related.count && i < MOST_RELATED; i++) {
         const struct related_row *related = &item->related.items[i];
+        /* Only their callers tell two frees on one line apart. */
+        bool with_callers = is_free_on_line(related, &item->at);
         if (related->role != RELATED_ALLOCATED || !shows_line(&row, NULL, &related->at))
-            add_known_place(view, &row, label_of(view->arena, related), &related->at,
-                            is_earlier_free(item, related));
+            add_known_place(view, &row, label_of(view->arena, related), &related->at, with_callers);
     }
     add_sentence(view, &row, NULL, item->cure);
     return row;

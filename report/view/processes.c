@@ -42,8 +42,10 @@ struct process_tag tag_of(const struct view *view, integer_list processes) {
     integer_list ranks = {0};
     if (processes.count == 0 || total < 2)
         return (struct process_tag){0};
-    if (processes.count == total)
-        return (struct process_tag){arena_printf(arena, "all %zu processes", total), false};
+    if (processes.count == total) {
+        const char *all = arena_printf(arena, "all %zu processes", total);
+        return (struct process_tag){all, false, all};
+    }
     LIST_EACH (index, processes) {
         const struct process_row *process = process_at(view, *index);
         if (process && is_known_by_rank(view, process))
@@ -59,7 +61,7 @@ struct process_tag tag_of(const struct view *view, integer_list processes) {
         text_printf(&out, " and %zu more", others - MOST_OTHERS_NAMED);
     return (struct process_tag){
         arena_printf(arena, "%s%s", processes.count == 1 ? "only " : "", out.data),
-        2 * processes.count <= total};
+        2 * processes.count <= total, out.data};
 }
 
 #define MEASURE(field) offsetof(struct process_row, field)

@@ -18,6 +18,7 @@ enum { MOST_COLUMNS = 4, FIRST_COLUMN_WIDTH = 56, ITEMS_IN_VIEW = 3 };
 struct process_tag {
     const char *text;
     bool are_few;
+    const char *names; /* the text as a sentence's subject */
 };
 
 struct row {
