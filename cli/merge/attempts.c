@@ -98,7 +98,7 @@ static bool are_all_replaced(const struct report *report, integer_list processes
 
 /* The failure that caused a restart also took a peer from the other ranks. */
 static void excuse_lost_peers(struct arena *arena, struct report *report) {
-    if (!has_failed_peer(arena, report, true))
+    if (!replaced_rank_failed(arena, report))
         return;
     size_t kept = 0;
     LIST_EACH (error, report->errors)

@@ -29,14 +29,17 @@ static const bool *who_lost_a_peer(struct arena *arena, const struct report *rep
     return flags;
 }
 
-bool has_failed_peer(struct arena *arena, const struct report *report, bool among_replaced) {
-    process_list all = report->processes;
-    const bool *has_lost_one = who_lost_a_peer(arena, report);
+/* Whether a rank failed or vanished by itself, and had lost no peer. */
+static bool another_failed(process_list all, const bool *has_lost_one, bool among_replaced) {
     LIST_EACH (process, all)
         if (!has_lost_one[process - all.items] && ended_by_itself(process) &&
             (process->ending == ENDING_RESTARTED) == among_replaced)
             return true;
     return false;
+}
+
+bool replaced_rank_failed(struct arena *arena, const struct report *report) {
+    return another_failed(report->processes, who_lost_a_peer(arena, report), true);
 }
 
 /* A rank that met a fault of the network also dies, or misses its next call. */
@@ -54,5 +57,5 @@ bool explains_lost_peers(struct arena *arena, const struct report *report) {
         if (!report->process && is_cause_of_job(stall) &&
             !may_follow_from_the_error(report, stall, has_lost_one))
             return true;
-    return has_failed_peer(arena, report, false);
+    return another_failed(report->processes, has_lost_one, false);
 }
