@@ -31,7 +31,12 @@ test test-long: | $(filter all,$(MAKECMDGOALS))
 
 # Each CPython whose frames the shim reads. A final t is the free-threaded build.
 READ_PYTHONS := $(addprefix $(DEPS)/python,3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15)
-LONG_TEST_NEEDS.tracer += $(READ_PYTHONS:=.done)
+
+# The folders whose tests run Python programs, and those that try several versions.
+$(foreach folder,cli clusters features python standin torch tracer, \
+	$(eval TEST_NEEDS.$(folder) += $$(DEPS)/python3.12.done))
+$(foreach folder,features python torch tracer, \
+	$(eval LONG_TEST_NEEDS.$(folder) += $$(READ_PYTHONS:=.done)))
 
 # TEST_NEEDS is for every test, TEST_NEEDS.FOLDER for one folder's, and LONG_TEST_NEEDS.FOLDER for
 # its long cases.

@@ -5,7 +5,6 @@ STANDIN_LIBRARIES := $(addprefix $(STANDIN)/,libcuda.so.1 libcuda.so libcudart.s
 	libcudart.so.12 libcudart_static.a libcublas.so.13 libcublas.so libcublas_static.a \
 	libcufft.so.12 libcusparse.so.12 libcudnn.so.9 libnccl.so.2 libnvtx_listener.so)
 TEST_NEEDS += $(STANDIN_LIBRARIES)
-TEST_NEEDS.standin += $(DEPS)/python3.12.done
 
 .PHONY: standin
 standin: $(STANDIN_LIBRARIES)

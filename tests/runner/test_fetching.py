@@ -19,8 +19,9 @@ HEAVY |= {"python3.13t", "python3.14t", "iproute2", "aarch64", "cuda-aarch64", "
         pytest.param("test-long", QUICK | HEAVY, marks=pytest.mark.long),
         ("test TESTS=tests/docs", {"python"}),
         ("test-long TESTS=tests/real/test_nsight_systems.py", {"python", "cuda12", "nsys"}),
+        ("test TESTS=tests/torch", {"python", f"python{harness.USUAL_PYTHON}"}),
     ],
-    ids=["quick", "long", "one folder", "one file"],
+    ids=["quick", "long", "one folder", "one file", "python programs"],
 )
 def test_a_target_fetches_only_what_its_cases_need(goal, expected, tmp_path):
     places = [f"DEPS={tmp_path}/deps", f"BUILD={tmp_path}/build", f"TOOLKIT={harness.TOOLKIT}"]
