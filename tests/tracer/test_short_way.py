@@ -82,6 +82,9 @@ TURNS = """
     cudaStream_t streams[3];
     OK(cudaMalloc(&a, MIB));
     TIMES(3) OK(cudaStreamCreate(&streams[i]));
+    // A stream's first work is timed on the host's clock, which is not frozen.
+    TIMES(3) OK(cudaMemsetAsync(a, 0, 4, streams[i]));
+    OK(cudaDeviceSynchronize());
     for (int round = 0; round < 30; round++) {
         for (int turn = 0; turn < 3; turn++) {
             OK(cudaMemsetAsync(a, 0, 4, cudaStreamLegacy));
