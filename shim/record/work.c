@@ -97,22 +97,17 @@ static int64_t sparseness_by_spread(const struct work *work) {
     return (int64_t)MAX(1 + (double)calls / needed, affordable);
 }
 
-/* A kernel that has always returned at once may have work in only some of its launches, which its
- * first readings can all miss. The search thins out but goes on, since that work may begin late. */
+/* A kernel or graph may have extra work in only some launches, which its first readings can all
+ * miss. The search thins out but goes on, since that work may begin late. */
 static int64_t sparseness_of_search(const struct work *whole) {
     enum { DENSEST = 20, READINGS_PER_GROWTH = 50 }; /* as its calls grow by a factor of e */
-    static const double EMPTY_KERNEL_NS = 4 * MICROSECOND;
-    struct moments rest = recurring_of(whole).rest;
-    bool looks_empty = rest.weight < 1 || rest.sum < EMPTY_KERNEL_NS * rest.weight;
-    return whole->key.type == WORK_KERNEL && looks_empty
-               ? MAX(LOAD(whole->calls) / READINGS_PER_GROWTH, DENSEST)
-               : INT64_MAX;
+    return is_launch(whole->key.type) ? MAX(LOAD(whole->calls) / READINGS_PER_GROWTH, DENSEST)
+                                      : INT64_MAX;
 }
 
 /* Apart, so that its arithmetic stays between the changes of floating-point state. */
 APART static int64_t sparseness_if_uneven(const struct work *work) {
-    int64_t one_in = sparseness_of_search(whole_of(work));
-    one_in = MIN(one_in, sparseness_by_spread(work));
+    int64_t one_in = sparseness_by_spread(work);
     return work->whole ? MIN(one_in, sparseness_by_spread(work->whole)) : one_in;
 }
 
@@ -123,7 +118,7 @@ uint32_t work_sparseness(const struct work *work) {
     if (calls < FIRST_CALLS_OF_LINE || LOAD(whole_of(work)->calls) < FIRST_CALLS)
         return 1;
     int64_t alone = MIN(calls / 8, 2 * square_root(calls));
-    /* A hundred kernels must not cost a hundred times the readings of one. */
+    /* A hundred groups must not cost a hundred times the readings of one. */
     int64_t among_others = MIN(MIN(4 * calls, others / 16), SPARSEST);
     int64_t length_ns = MIN(MAX(LOAD(work->recent_ns), 1), SECOND);
     /* A line's first readings may still be under way. */
@@ -134,7 +129,7 @@ uint32_t work_sparseness(const struct work *work) {
     unsigned float_state = arch_swap_float_state(ARCH_USUAL_FLOAT_STATE);
     int64_t if_uneven = sparseness_if_uneven(work);
     arch_swap_float_state(float_state);
-    one_in = MIN(one_in, if_uneven);
+    one_in = MIN(one_in, MIN(if_uneven, sparseness_of_search(whole_of(work))));
     return (uint32_t)MAX(MIN(one_in, 2 * LONG_WORK_NS * LONG_WORK_NS / (length_ns * length_ns)), 1);
 }
 

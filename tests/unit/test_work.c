@@ -11,9 +11,13 @@ enum { CALLS = 100000, SEEDS = 40 };
 
 typedef int64_t workload(int64_t call);
 
-static struct work *new_work(void) {
+static struct work *new_work_of(enum work_type type) {
     static uint32_t made;
-    return work_at((struct work_key){"kernel", WORK_KERNEL, .size_class = made++});
+    return work_at((struct work_key){"work", type, .size_class = made++});
+}
+
+static struct work *new_work(void) {
+    return new_work_of(WORK_KERNEL);
 }
 
 /* Returns its duration. */
@@ -257,7 +261,7 @@ static struct outcome simulate(struct uneven_job job) {
     assert_true(fabs(outcome.bias) < 0.02);
     assert_in_range(outcome.within_15_percent, RUNS * 9 / 10, RUNS);
     assert_in_range(outcome.covered, RUNS * 88 / 100, RUNS);
-    assert_in_range(outcome.steady_readings, 16, 28);
+    assert_in_range(outcome.steady_readings, 100, 250);
     return outcome;
 }
 
@@ -295,6 +299,13 @@ TEST(an_uneven_kernel_among_hundreds_is_found_out) {
 TEST(a_kernel_whose_work_begins_late_is_found_out) {
     assert_true(simulate((struct uneven_job){30000, 3000, 7, 1000, 200000, 0, 0, 0}).worst_error <
                 0.25);
+}
+
+TEST(hidden_work_is_found_whatever_the_kernel_usually_takes) {
+    for (int64_t usual_ns = 6 * MICROSECOND; usual_ns < 200 * MICROSECOND; usual_ns *= 3) {
+        struct uneven_job job = {5000, 20, 7, usual_ns, 25 * usual_ns, 0, 0, 0};
+        assert_true(simulate(job).worst_error < 0.3);
+    }
 }
 
 TEST(a_neighbour_list_in_a_short_run_is_estimated_closely) {
@@ -335,18 +346,18 @@ TEST(a_wide_mix_is_estimated_without_bias) {
     assert_estimates(mixed, 0.33, 0.05);
 }
 
-/* The readings beyond their first calls, which would be about 35 for each kernel alone. */
+/* The readings beyond their first calls, which would be about 35 for each group alone. */
 static int64_t later_readings_among_many(int64_t gpu_ns, int64_t fewest_each) {
-    enum { KERNELS = 100, STEPS = 1000, FIRST_CALLS = 16 };
+    enum { GROUPS = 100, STEPS = 1000, FIRST_CALLS = 16 };
     struct sampling *thread = new_thread(1);
-    struct work *works[KERNELS];
-    for (size_t i = 0; i < KERNELS; i++)
-        works[i] = new_work();
-    for (int call = 0; call < KERNELS * STEPS; call++)
-        launch_once(thread, works[call % KERNELS], gpu_ns);
+    struct work *works[GROUPS];
+    for (size_t i = 0; i < GROUPS; i++)
+        works[i] = new_work_of(WORK_COPY);
+    for (int call = 0; call < GROUPS * STEPS; call++)
+        launch_once(thread, works[call % GROUPS], gpu_ns);
     tallies_gather();
     int64_t readings = 0;
-    for (size_t i = 0; i < KERNELS; i++) {
+    for (size_t i = 0; i < GROUPS; i++) {
         assert_in_range(works[i]->alone.count - FIRST_CALLS, fewest_each, 6);
         assert_int_equal(work_estimate(works[i]).gpu_ns, STEPS * gpu_ns);
         readings += works[i]->alone.count - FIRST_CALLS;
@@ -354,25 +365,30 @@ static int64_t later_readings_among_many(int64_t gpu_ns, int64_t fewest_each) {
     return readings;
 }
 
-TEST(many_kernels_share_their_readings) {
+TEST(many_groups_of_copies_share_their_readings) {
     assert_in_range(later_readings_among_many(20 * MICROSECOND, 2), 250, 450);
 }
 
-TEST(many_short_kernels_get_fewer_still) {
+TEST(many_groups_of_short_copies_get_fewer_still) {
     assert_in_range(later_readings_among_many(5 * MICROSECOND, 1), 100, 200);
 }
 
-TEST(the_search_of_an_empty_kernel_thins_out) {
+static void assert_search_thins_out(enum work_type type) {
     process_forget(false);
     struct sampling *thread = new_thread(1);
-    struct work *empty = new_work(), *other = new_work();
+    struct work *even = new_work_of(type), *other = new_work();
     for (int step = 1; step <= CALLS; step++) {
-        launch_once(thread, empty, MICROSECOND);
+        launch_once(thread, even, steady(step));
         work_add_calls(other, 100);
         if (step == 1000)
-            assert_in_range(empty->alone.count, 60, 70);
+            assert_in_range(even->alone.count, 60, 70);
     }
-    assert_in_range(empty->alone.count, 250, 320);
+    assert_in_range(even->alone.count, 250, 320);
+}
+
+TEST(the_search_of_a_kernel_or_graph_thins_out) {
+    assert_search_thins_out(WORK_KERNEL);
+    assert_search_thins_out(WORK_GRAPH);
 }
 
 TEST(a_tally_that_is_given_other_work_keeps_its_count) {
