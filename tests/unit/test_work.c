@@ -308,6 +308,11 @@ TEST(hidden_work_is_found_whatever_the_kernel_usually_takes) {
     }
 }
 
+TEST(hidden_work_in_one_launch_of_twenty_is_found) {
+    struct uneven_job job = {5000, 20, 20, 6000, 650000, 0, 0, 0};
+    assert_true(simulate(job).worst_error < 0.3);
+}
+
 TEST(a_neighbour_list_in_a_short_run_is_estimated_closely) {
     simulate((struct uneven_job){4000, 0, 4, 2500, 120000, 0, 0, 0});
 }
