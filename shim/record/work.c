@@ -129,7 +129,8 @@ uint32_t work_sparseness(const struct work *work) {
     unsigned float_state = arch_swap_float_state(ARCH_USUAL_FLOAT_STATE);
     int64_t if_uneven = sparseness_if_uneven(work);
     arch_swap_float_state(float_state);
-    one_in = MIN(one_in, MIN(if_uneven, sparseness_of_search(whole_of(work))));
+    int64_t to_search = sparseness_of_search(whole_of(work));
+    one_in = MIN(one_in, MIN(if_uneven, to_search));
     return (uint32_t)MAX(MIN(one_in, 2 * LONG_WORK_NS * LONG_WORK_NS / (length_ns * length_ns)), 1);
 }
 
